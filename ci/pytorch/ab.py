@@ -1,0 +1,229 @@
+"""Times PPO under several stacks in turn, and reports each one's speed relative to the first.
+
+Two processes with the same stack differ by more than two iterations of one process do. So the
+unit of the confidence interval is the process, and each stack gets several.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import csv
+import json
+import math
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import overlay_statistics
+from stacks import Stack
+
+FORMAT = 1
+# Marks the worker's answers among whatever else the libraries print.
+REPLY = "shimforge-ppo "
+NVIDIA_NOTE = "On an NVIDIA GPU this measures the overlay's cost, not the speed of a Radeon."
+# Student's t for a two-sided 95% interval, by degrees of freedom.
+STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 9: 2.262}
+STUDENT |= {11: 2.201, 15: 2.131, 20: 2.086, 30: 2.042}
+# Every stack starts from the same seed, and only rounding may steer it elsewhere.
+LOSS_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True)
+class Batches:
+    environments: int
+    epochs: int
+    minibatch: int
+
+
+BATCHES = {
+    # CUDA-for-AMD-Windows' A/B has these environments and epochs. It does not give its minibatch.
+    "large": Batches(2048, 1, 16384),
+    # The GPU mostly waits for the host, which shows the cost of a call at its worst.
+    "small": Batches(512, 2, 4096),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    batches: str
+    processes: int
+    warm_up: int
+    iterations: int
+    device: str
+
+
+@dataclass(frozen=True)
+class Iteration:
+    stack: str
+    process: int
+    iteration: int
+    warm_up: bool
+    steps_per_second: float
+    loss: float
+
+
+class Worker:
+    def __init__(self, stack: Stack, process: int, plan: Plan, work: Path) -> None:
+        self.stack, self.process, self.log = stack, process, stack.log_file(work)
+        self.child = stack.start(
+            "ppo_worker.py", [plan.device, plan.batches], work, subprocess.PIPE
+        )
+
+    def ask(self) -> None:
+        assert self.child.stdin
+        # A worker that has died is reported when its answer is missing.
+        with contextlib.suppress(OSError):
+            print(file=self.child.stdin, flush=True)
+
+    def answer(self) -> dict[str, Any]:
+        for line in self.child.stdout or ():
+            if REPLY in line:
+                return dict(json.loads(line.partition(REPLY)[2]))
+        log = self.log.read_text(errors="replace")[-2000:]
+        sys.exit(f"error: PPO stopped under the {self.stack.name} stack:\n{log}")
+
+    def stop(self) -> None:
+        try:
+            self.child.wait(60)
+        except subprocess.TimeoutExpired:
+            self.child.kill()
+
+
+def measure(stacks: list[Stack], plan: Plan, work: Path) -> tuple[list[Iteration], dict[str, Any]]:
+    groups = [[Worker(s, i, plan, work) for s in stacks] for i in range(plan.processes)]
+    # Counting calls takes time, so processes that are not timed show which way the calls go.
+    witnesses = [Worker(stack.counting(work), -1, plan, work) for stack in stacks[1:]]
+    timed = [worker for group in groups for worker in group]
+    workers = timed + witnesses
+    rows, facts, start = [], {}, time.monotonic()
+
+    def note(worker: Worker, number: int) -> None:
+        reply = worker.answer()
+        speed, loss = reply["steps"] / reply.pop("seconds"), reply.pop("loss")
+        warm_up = number < plan.warm_up
+        rows.append(Iteration(worker.stack.name, worker.process, number, warm_up, speed, loss))
+        facts.update(reply)
+
+    try:
+        # The first iteration loads libraries and kernels, which all can do side by side.
+        for worker in workers:
+            worker.ask()
+        for worker in timed:
+            note(worker, 0)
+        for worker in witnesses:
+            worker.answer()
+        rounds = plan.warm_up + plan.iterations
+        for number in range(1, rounds):
+            elapsed = time.monotonic() - start
+            print(f"round {number + 1} of {rounds}, after {elapsed:.0f} s", file=sys.stderr)
+            for index, group in enumerate(groups):
+                # Only one runs at a time, and the stacks take turns at going first.
+                first = (number + index) % len(group)
+                for worker in group[first:] + group[:first]:
+                    worker.ask()
+                    note(worker, number)
+    finally:
+        for worker in workers:
+            assert worker.child.stdin
+            with contextlib.suppress(OSError):
+                worker.child.stdin.close()
+        for worker in workers:
+            worker.stop()
+    return rows, facts
+
+
+def interval(ratios: list[float]) -> tuple[float, float, float]:
+    """The geometric mean, between the ends of its 95% confidence interval."""
+    logs = [math.log(ratio) for ratio in ratios]
+    t = STUDENT[max(freedom for freedom in STUDENT if freedom < len(logs))]
+    mean, margin = statistics.mean(logs), t * statistics.stdev(logs) / math.sqrt(len(logs))
+    return math.exp(mean - margin), math.exp(mean), math.exp(mean + margin)
+
+
+def summarise(stack: Stack, baseline: Stack, rows: list[Iteration], plan: Plan) -> dict[str, Any]:
+    def speeds(name: str, process: int) -> list[float]:
+        timed = (row for row in rows if row.stack == name and not row.warm_up)
+        return [row.steps_per_second for row in timed if row.process == process]
+
+    ratios, every = [], []
+    for process in range(plan.processes):
+        ours, theirs = speeds(stack.name, process), speeds(baseline.name, process)
+        # Neighbours in time share whatever else the machine was doing.
+        ratios.append(statistics.median(a / b for a, b in zip(ours, theirs, strict=True)))
+        every += ours
+    low, ratio, high = interval(ratios)
+    return {
+        "name": stack.name,
+        "median_steps_per_second": statistics.median(every),
+        "ratio": ratio,
+        "interval_95": [low, high],
+        "ratio_by_process": ratios,
+        "goal": stack.goal,
+        "met": stack.goal is None or ratio >= stack.goal,
+        "first_loss": next(row.loss for row in rows if row.stack == stack.name),
+    }
+
+
+def plot(report: dict[str, Any], rows: list[Iteration], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    timeline, summary = figure.subplots(1, 2, width_ratios=(3, 2))
+    timed, results = [row for row in rows if not row.warm_up], report["results"]
+    for index, result in enumerate(results):
+        points = [(i, r.steps_per_second) for i, r in enumerate(timed) if r.stack == result["name"]]
+        timeline.plot(*zip(*points, strict=True), ".", color=f"C{index}", label=result["name"])
+        if index:
+            (low, high), ratio = result["interval_95"], result["ratio"]
+            errors = [[ratio - low], [high - ratio]]
+            summary.errorbar(index, ratio, errors, fmt="o", color=f"C{index}", capsize=6)
+        if result["goal"]:
+            summary.hlines(result["goal"], index - 0.3, index + 0.3, "grey", "dashed")
+    timeline.set(xlabel="iteration, in the order run", ylabel="steps per second")
+    timeline.legend()
+    summary.axhline(1, color="C0")
+    summary.set_xticks(range(1, len(results)), [result["name"] for result in results[1:]])
+    summary.set(xlim=(0.5, len(results) - 0.5), title="95% intervals; goals dashed")
+    summary.set_ylabel(f"speed relative to {results[0]['name']}")
+    figure.suptitle(
+        f"PPO, {report['batches']} batches, {report['gpu']}. {report['note']}", fontsize=10
+    )
+    figure.savefig(path, dpi=100)
+
+
+def run(stacks: list[Stack], plan: Plan, note: str, work: Path, out: Path) -> bool:
+    """Returns whether every stack met its goal, on the right route and with the right numbers."""
+    rows, facts = measure(stacks, plan, work)
+    results = [summarise(stack, stacks[0], rows, plan) for stack in stacks]
+    passed = True
+    for stack, result in zip(stacks, results, strict=True):
+        low, high = result["interval_95"]
+        goal = f", goal {stack.goal}: {'met' if result['met'] else 'MISSED'}" if stack.goal else ""
+        print(
+            f"{stack.name:10} {result['median_steps_per_second']:9,.0f} steps/s,"
+            f" {result['ratio']:.3f} of {stacks[0].name} [{low:.3f}, {high:.3f}]{goal}"
+        )
+        complaint = None
+        if stack is not stacks[0]:
+            calls = overlay_statistics.read(stack.statistics_file(work))
+            result["statistics"], complaint = asdict(calls), calls.complaint(stack.route)
+            print(f"{'':10} {calls}")
+        if not math.isclose(result["first_loss"], results[0]["first_loss"], rel_tol=LOSS_TOLERANCE):
+            complaint = f"its first loss is {result['first_loss']}, not {results[0]['first_loss']}"
+        if complaint:
+            print(f"{'':10} {complaint}")
+        passed &= result["met"] and not complaint
+    print(note)
+
+    report = {"format": FORMAT, "note": note, **facts, **asdict(plan), "results": results}
+    (out / "ab.json").write_text(json.dumps(report, indent=1) + "\n")
+    with (out / "ab.csv").open("w", newline="") as file:
+        table = csv.DictWriter(file, [column.name for column in fields(Iteration)])
+        table.writeheader()
+        table.writerows(map(asdict, rows))
+    plot(report, rows, out / "ab.png")
+    return passed

@@ -1,0 +1,128 @@
+//! A workgroup's LDS, with a byte of history beside each byte of data.
+//!
+//! Between two barriers each wave runs once, from start to end. So it is enough to know, for each
+//! byte, what the running wave did to it and what the waves before it did. A race is found
+//! whichever of its two accesses happens to run first.
+
+use crate::Fault;
+use crate::fault::{Result, fault};
+
+const READ: u8 = 1;
+const WRITTEN: u8 = 2;
+const UPDATED: u8 = 4;
+const OWN: u8 = READ | WRITTEN | UPDATED;
+/// Shifts the running wave's marks to those of the other waves.
+const OTHERS: u8 = 3;
+const UNINITIALISED: u8 = 0x80;
+
+const BLOCKS_READ: u8 = UNINITIALISED | (WRITTEN | UPDATED) << OTHERS;
+const BLOCKS_WRITE: u8 = OWN << OTHERS;
+/// Atomic updates may meet each other, but no plain access.
+const BLOCKS_UPDATE: u8 = UNINITIALISED | (READ | WRITTEN) << OTHERS;
+
+pub struct Lds {
+    data: Vec<u8>,
+    marks: Vec<u8>,
+    /// Whether the running wave has left any mark.
+    touched: bool,
+}
+
+impl Lds {
+    pub fn new(size: usize) -> Self {
+        Self { data: vec![0; size], marks: vec![UNINITIALISED; size], touched: false }
+    }
+
+    pub fn start_workgroup(&mut self) {
+        self.marks.fill(UNINITIALISED);
+        self.touched = false;
+    }
+
+    pub fn switch_wave(&mut self) {
+        if std::mem::take(&mut self.touched) {
+            for mark in &mut self.marks {
+                *mark = *mark & !OWN | (*mark & OWN) << OTHERS;
+            }
+        }
+    }
+
+    pub fn pass_barrier(&mut self) {
+        self.marks.iter_mut().for_each(|mark| *mark &= UNINITIALISED);
+        self.touched = false;
+    }
+
+    /// Inlined so that a constant length becomes a few word operations.
+    #[inline(always)]
+    pub fn read(&mut self, address: u32, into: &mut [u8]) -> Result<()> {
+        let range = address as usize..address as usize + into.len();
+        match self.marks.get_mut(range.clone()) {
+            Some(marks) if gather(marks) & spread(BLOCKS_READ) == 0 => {
+                scatter(gather(marks) | spread(READ), marks);
+            }
+            _ => return Err(self.explain("read", address, into.len(), BLOCKS_READ)),
+        }
+        self.touched = true;
+        into.copy_from_slice(&self.data[range]);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, address: u32, from: &[u8]) -> Result<()> {
+        let range = address as usize..address as usize + from.len();
+        match self.marks.get_mut(range.clone()) {
+            Some(marks) if gather(marks) & spread(BLOCKS_WRITE) == 0 => {
+                scatter(gather(marks) & !spread(UNINITIALISED) | spread(WRITTEN), marks);
+            }
+            _ => return Err(self.explain("write", address, from.len(), BLOCKS_WRITE)),
+        }
+        self.touched = true;
+        self.data[range].copy_from_slice(from);
+        Ok(())
+    }
+
+    /// The bytes for an atomic operation to change.
+    pub fn update(&mut self, address: u32, len: usize) -> Result<&mut [u8]> {
+        let range = address as usize..address as usize + len;
+        match self.marks.get_mut(range.clone()) {
+            Some(marks) if gather(marks) & spread(BLOCKS_UPDATE) == 0 => {
+                scatter(gather(marks) | spread(UPDATED), marks);
+            }
+            _ => return Err(self.explain("atomic update", address, len, BLOCKS_UPDATE)),
+        }
+        self.touched = true;
+        Ok(&mut self.data[range])
+    }
+
+    #[cold]
+    fn explain(&self, action: &str, address: u32, len: usize, blocking: u8) -> Fault {
+        let access = format!("LDS {action} of {len} bytes at offset {address}");
+        let Some(marks) = self.marks.get(address as usize..address as usize + len) else {
+            return fault!(OutOfBounds, "{access}: the workgroup has {} bytes", self.data.len());
+        };
+        let found = marks.iter().fold(0, |all, mark| all | mark) & blocking;
+        if found & UNINITIALISED != 0 {
+            return fault!(
+                UninitialisedLds,
+                "{access}, which nothing has written; if another wave writes it, a barrier is missing"
+            );
+        }
+        let other = if found == READ << OTHERS { "read" } else { "wrote" };
+        fault!(LdsRace, "{access}, which another wave {other} with no barrier between")
+    }
+}
+
+/// The marks of one access, which is at most 16 bytes, as one word.
+#[inline(always)]
+fn gather(marks: &[u8]) -> u128 {
+    let mut word = [0; 16];
+    word[..marks.len()].copy_from_slice(marks);
+    u128::from_le_bytes(word)
+}
+
+#[inline(always)]
+fn scatter(word: u128, marks: &mut [u8]) {
+    marks.copy_from_slice(&word.to_le_bytes()[..marks.len()]);
+}
+
+const fn spread(mark: u8) -> u128 {
+    u128::from_le_bytes([mark; 16])
+}

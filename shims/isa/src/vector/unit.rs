@@ -1,0 +1,123 @@
+//! One decoded vector operation: stage the sources, compute, and write under the EXEC mask.
+
+use super::op::{Kernel, Op, Slots};
+use super::source::{Part, Source};
+use crate::decode::Action;
+use crate::float;
+use crate::machine::wave::{LANES, VGPRS, Wave, blend, blend_bits, compress, join};
+use crate::number::Type;
+
+/// What a write to part of a register does to the rest of it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rest {
+    Kept,
+    Zeroed,
+    /// Zeros below the part, and copies of its sign above.
+    SignExtended,
+}
+
+#[derive(Clone, Copy)]
+pub struct Destination {
+    pub register: usize,
+    pub ty: Type,
+    pub part: Part,
+    pub rest: Rest,
+    /// Limits a float result to [0, 1].
+    pub clamp: bool,
+}
+
+pub struct Unit {
+    kernel: Kernel,
+    slots: Slots,
+    staged: Vec<(Source, usize)>,
+    destination: Option<Destination>,
+    /// The scalar register that takes the flags.
+    flags: Option<usize>,
+}
+
+impl Unit {
+    pub fn new(
+        op: Op,
+        sources: Vec<Source>,
+        destination: Option<Destination>,
+        flags: Option<usize>,
+    ) -> Self {
+        let (mut slots, mut staged) = ([0; 4], Vec::new());
+        for (index, source) in sources.into_iter().enumerate() {
+            slots[index] = source.direct().unwrap_or(VGPRS + 2 * index);
+            if slots[index] >= VGPRS {
+                staged.push((source, slots[index]));
+            }
+        }
+        Self { kernel: op.kernel, slots, staged, destination, flags }
+    }
+
+    pub fn into_action(self) -> Action {
+        Action::compute(move |wave| {
+            let lanes = self.compute(wave, 0);
+            self.write(wave, 0, lanes);
+        })
+    }
+
+    /// Both read their sources before either writes.
+    pub fn beside(self, other: Self) -> Action {
+        Action::compute(move |wave| {
+            let lanes = (self.compute(wave, 0), other.compute(wave, 1));
+            self.write(wave, 0, lanes.0);
+            other.write(wave, 1, lanes.1);
+        })
+    }
+
+    /// Returns the lanes to write.
+    #[inline(always)]
+    fn compute(&self, wave: &mut Wave, half: usize) -> u32 {
+        let mut lanes = wave.exec();
+        for (source, slot) in &self.staged {
+            lanes &= source.stage(wave, *slot);
+        }
+        (self.kernel)(&wave.v, &self.slots, &mut wave.results[half]);
+        lanes
+    }
+
+    #[inline(always)]
+    fn write(&self, wave: &mut Wave, half: usize, lanes: u32) {
+        if let Some(to) = &self.destination {
+            if to.clamp {
+                to.saturate(wave, half);
+            }
+            if to.part == Part::Whole {
+                blend(&mut wave.v[to.register], &wave.results[half].low, lanes);
+                if to.ty.bits() == 64 {
+                    blend(&mut wave.v[to.register + 1], &wave.results[half].high, lanes);
+                }
+            } else {
+                to.write_part(wave, half, lanes);
+            }
+        }
+        if let Some(register) = self.flags {
+            wave.s[register] = compress(&wave.results[half].flag) & lanes;
+        }
+    }
+}
+
+impl Destination {
+    #[inline(never)]
+    fn saturate(&self, wave: &mut Wave, half: usize) {
+        let results = &mut wave.results[half];
+        for lane in 0..LANES {
+            let bits = float::saturate(self.ty, join(results.low[lane], results.high[lane]));
+            (results.low[lane], results.high[lane]) = (bits as u32, (bits >> 32) as u32);
+        }
+    }
+
+    #[inline(never)]
+    fn write_part(&self, wave: &mut Wave, half: usize, lanes: u32) {
+        let bits = self.part.bits();
+        let (shift, mask) = (bits.trailing_zeros(), bits >> bits.trailing_zeros());
+        let top = if self.rest == Rest::SignExtended { mask ^ mask >> 1 } else { 0 };
+        let values = &mut wave.results[half].low;
+        values.iter_mut().for_each(|x| *x = (*x & mask ^ top).wrapping_sub(top) << shift);
+        let written = if self.rest == Rest::Kept { bits } else { u32::MAX };
+        blend_bits(&mut wave.v[self.register], values, lanes, written);
+    }
+}

@@ -1,0 +1,183 @@
+// GEMM in 128×128 tiles, for large problems.
+//
+// It works on 32-bit words, each of which packs 1, 2 or 4 neighbours along k. While one step of 8
+// words is multiplied from shared memory, the next is on its way from global memory to registers.
+// A core (cores.h) decides the layout in shared memory and does the multiplying.
+#pragma once
+
+#include "cores.h"
+#include "result.h"
+
+namespace tiled {
+
+// Brings the lines of one operand, rows of A or columns of B, to shared memory.
+template <class Format, class Core> struct Stager {
+    static constexpr int PACK = Format::PACK, SIZE = Format::SIZE;
+    // A chunk is 16 bytes: of one line if k is contiguous, and otherwise of GROUP lines at one k.
+    // Fetching is the same either way. A branch there would make the compiler wait for A's loads
+    // before it starts B's.
+    static constexpr int CHUNKS = TILE * STEP_WORDS / 4 / THREADS;
+    static constexpr int CHUNKS_PER_LINE = STEP_WORDS / 4, GROUP = 16 / SIZE;
+
+    Matrix lines;
+    u32 line_count;
+    bool along_k;
+    // One address for the whole block, and a 32-bit offset for each chunk, leave the vector unit
+    // no address arithmetic to do.
+    u64 source;
+    u32 offsets[CHUNKS];
+    Words<4> chunks[CHUNKS];
+
+    // Across lines, chunks come in pairs: one group at an even k and at the next.
+    struct Pair {
+        u32 group, k;
+
+        DEVICE explicit Pair(int chunk) {
+            constexpr int GROUPS = TILE / GROUP, K_LANES = Core::LANES_ALONG_K;
+            u32 index = thread_index() + chunk / 2 * THREADS;
+            group = index / K_LANES % GROUPS;
+            k = 2 * (index / (K_LANES * GROUPS) * K_LANES + index % K_LANES);
+        }
+    };
+
+    DEVICE Stager(Matrix matrix, i64 first, i64 total) : lines(matrix) {
+        source = lines.base = matrix.at(first, 0);
+        line_count = smaller<i64>(total - first, TILE);
+        along_k = lines.column_stride == SIZE;
+        // Lines past the edge repeat the last ones. Their products are never written.
+        u32 last = line_count - 1;
+        UNROLL for (int i = 0; i < CHUNKS; i++) {
+            u32 chunk = thread_index() + i * THREADS;
+            u32 line = along_k ? smaller(Core::line_in_slot(chunk / CHUNKS_PER_LINE), last)
+                               : smaller(Pair(i).group, last / GROUP) * GROUP;
+            u32 k = along_k ? chunk % CHUNKS_PER_LINE * GROUP : Pair(i).k + i % 2;
+            offsets[i] = line * u32(lines.row_stride) + k * u32(lines.column_stride);
+        }
+    }
+
+    // How much of a sum of `depth` terms the strides and alignment allow to be read in chunks.
+    DEVICE i64 chunked_depth(i64 depth) const {
+        if (u64(lines.row_stride | lines.column_stride) >= (1ull << 32) / TILE) return 0;
+        if (along_k) return is_aligned(lines.base | lines.row_stride, 16) ? depth : 0;
+        if (lines.row_stride != SIZE || lines.column_stride < 16) return 0;
+        if (!is_aligned(lines.base | lines.column_stride, 16)) return 0;
+        // A chunk that hangs over the last line is inside the matrix at every k but the last.
+        return line_count % GROUP == 0 || depth == 0 ? depth : depth - 1;
+    }
+
+    // Moves on by `elements` along k, starts loading that step, and does not wait for it.
+    DEVICE void fetch(u32 elements) {
+        source += elements * u32(lines.column_stride);
+        UNROLL for (int i = 0; i < CHUNKS; i++) chunks[i] = load_words<4>(source, offsets[i]);
+    }
+
+    // Stores the step that was fetched.
+    DEVICE void commit(typename Core::Tile& tile) const {
+        if (along_k) {
+            UNROLL for (int i = 0; i < CHUNKS; i++) {
+                u32 chunk = thread_index() + i * THREADS;
+                tile.put_line(chunk / CHUNKS_PER_LINE, chunk % CHUNKS_PER_LINE, chunks[i]);
+            }
+        } else {
+            UNROLL for (int i = 0; i < CHUNKS; i += 2) {
+                put_pair(tile, Pair(i), chunks[i], chunks[i + 1]);
+            }
+        }
+    }
+
+    // Two values of k make two words of f32, one of f16 or bf16, and half of one of int8.
+    DEVICE static void put_pair(typename Core::Tile& tile, Pair pair, Words<4> even, Words<4> odd) {
+        auto both = [&](int line) {
+            u32 shift = line % PACK * SIZE * 8;
+            using Bits = typename Format::Bits;
+            u32 low = Bits(even[line / PACK] >> shift), high = Bits(odd[line / PACK] >> shift);
+            return low | high << (PACK == 2 ? 16 : 8);
+        };
+        if constexpr (PACK == 1) {
+            tile.put_quad(pair.group, pair.k, even);
+            tile.put_quad(pair.group, pair.k + 1, odd);
+        } else if constexpr (PACK == 2) {
+            tile.put_quad(2 * pair.group, pair.k / 2, {{both(0), both(1), both(2), both(3)}});
+            tile.put_quad(2 * pair.group + 1, pair.k / 2, {{both(4), both(5), both(6), both(7)}});
+        } else {
+            typedef u16 __attribute__((may_alias)) HalfWord;
+            UNROLL for (int line = 0; line < GROUP; line++) {
+                u32& word = tile.word(pair.group * GROUP + line, pair.k / 4);
+                ((HalfWord*)&word)[pair.k / 2 % 2] = both(line);
+            }
+        }
+    }
+
+    // Element by element, for odd strides and for the last step, which it pads with zeros.
+    DEVICE void gather(typename Core::Tile& tile, i64 done, u32 depth) const {
+        constexpr int AT_ONCE = 4 / PACK;
+        u64 start = lines.base + done * lines.column_stride;
+        ROLLED for (u32 first = 0; first < TILE * STEP_WORDS; first += AT_ONCE * THREADS) {
+            UNROLL for (int i = 0; i < AT_ONCE; i++) {
+                u32 index = first + i * THREADS + thread_index();
+                u32 line = along_k ? index / STEP_WORDS : index % TILE;
+                u32 word = along_k ? index % STEP_WORDS : index / TILE;
+                u64 address = start + smaller(line, line_count - 1) * lines.row_stride;
+                u32 packed = 0;
+                UNROLL for (int p = 0; p < PACK; p++) {
+                    u32 step = word * PACK + p;
+                    u32 bits = *global<typename Format::Bits>(
+                        address + smaller(step, depth - 1) * lines.column_stride);
+                    packed |= (step < depth ? bits : 0) << (p * SIZE * 8);
+                }
+                tile.word(line, word) = packed;
+            }
+        }
+    }
+};
+
+template <class Format, class Core> DEVICE void gemm(const Args& args) {
+    using Sum = typename Format::Sum;
+    constexpr int STEP = STEP_WORDS * Format::PACK;
+    // Two buffers need only one barrier a step: no thread can be more than one step ahead.
+    SHARED typename Core::Tile tiles[2][2];
+
+    Block block(args);
+    Stager<Format, Core> a(member(args.a, block.z), block.x * TILE, args.m);
+    Stager<Format, Core> b(member(args.b, block.z).transposed(), block.y * TILE, args.n);
+    Core core = {};
+
+    i64 total = block.depth(args);
+    i64 chunked = smaller(a.chunked_depth(total), b.chunked_depth(total)) & -STEP;
+    u32 buffer = 0;
+    if (chunked > 0) {
+        a.fetch(0);
+        b.fetch(0);
+        ROLLED for (i64 left = chunked; left != 0; buffer ^= 1) {
+            a.commit(tiles[buffer][0]);
+            b.commit(tiles[buffer][1]);
+            left -= STEP;
+            // Loads that come before the barrier cannot be put off until the arithmetic is done.
+            // The last round fetches its own step again, which is cheaper than a branch.
+            a.fetch(left != 0 ? STEP : 0);
+            b.fetch(left != 0 ? STEP : 0);
+            barrier();
+            core.template multiply<STEP_WORDS>(tiles[buffer][0], tiles[buffer][1]);
+        }
+    }
+    ROLLED for (i64 done = chunked; done < total; done += STEP, buffer ^= 1) {
+        u32 depth = smaller<i64>(total - done, STEP);
+        a.gather(tiles[buffer][0], done, depth);
+        b.gather(tiles[buffer][1], done, depth);
+        barrier();
+        core.template multiply<1>(tiles[buffer][0], tiles[buffer][1]);
+    }
+
+    // Shifting within groups of 8, and whole groups in turn, moves fewer registers than one shift.
+    Quad<Sum> quads[QUADS];
+    UNROLL for (int i = 0; i < QUADS; i++) quads[i] = core.quad(i);
+    write_result<Sum>(args, block.z, QUADS, [&](u32 i) {
+        if (i % 8 == 0 && i > 0) {
+            UNROLL for (int j = 8; j < QUADS; j++) quads[j - 8] = quads[j];
+        }
+        return Piece<Sum>{block.x * TILE + Core::quad_row(i), block.y * TILE + Core::quad_column(i),
+                          take_first<8>(quads)};
+    });
+}
+
+}  // namespace tiled

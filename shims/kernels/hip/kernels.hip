@@ -1,0 +1,64 @@
+// Every kernel of a code object. src/kernel.rs lists the same names and block sizes.
+//
+// This needs no SDK and no header from outside this folder. It also compiles for NVIDIA:
+//     nvcc -x cu -std=c++17 -cubin -arch=native kernels.hip
+
+#include "gemm_general.h"
+#include "gemm_thin.h"
+#include "gemm_tiled.h"
+#include "layout.h"
+#include "pointwise.h"
+#include "reduction.h"
+#include "rotmg.h"
+#include "symmetric.h"
+#include "triangular.h"
+
+using c32 = Complex<float>;
+using c64 = Complex<double>;
+
+KERNEL(gemm_general_f32, general::THREADS) { general::gemm<float>(ARGS); }
+KERNEL(gemm_general_f64, general::THREADS) { general::gemm<double>(ARGS); }
+KERNEL(gemm_general_c32, general::THREADS) { general::gemm<c32>(ARGS); }
+KERNEL(gemm_general_c64, general::THREADS) { general::gemm<c64>(ARGS); }
+KERNEL(gemm_general_i32, general::THREADS) { general::gemm<u32>(ARGS); }
+
+#define TILED_KERNEL(name, Format, Core)                                      \
+    LIMITED_KERNEL(name, tiled::THREADS, tiled::Core<Format>::REGISTERS, 2) { \
+        tiled::gemm<Format, tiled::Core<Format>>(ARGS);                       \
+    }
+
+TILED_KERNEL(gemm_tiled_f32, FormatF32, VectorCore)
+TILED_KERNEL(gemm_tiled_f16, FormatF16, NarrowCore)
+TILED_KERNEL(gemm_tiled_bf16, FormatBF16, NarrowCore)
+TILED_KERNEL(gemm_tiled_i8, FormatI8, NarrowCore)
+
+KERNEL(gemm_thin_rows_f32, thin::THREADS) { thin::gemm_rows<float>(ARGS); }
+KERNEL(gemm_thin_rows_f64, thin::THREADS) { thin::gemm_rows<double>(ARGS); }
+KERNEL(gemm_thin_rows_i32, thin::THREADS) { thin::gemm_rows<u32>(ARGS); }
+KERNEL(gemm_thin_columns_f32, thin::THREADS) { thin::gemm_columns<float>(ARGS); }
+KERNEL(gemm_thin_columns_f64, thin::THREADS) { thin::gemm_columns<double>(ARGS); }
+
+KERNEL(combine_f32, pointwise::THREADS) { pointwise::combine<float>(ARGS); }
+KERNEL(combine_f64, pointwise::THREADS) { pointwise::combine<double>(ARGS); }
+KERNEL(combine_c32, pointwise::THREADS) { pointwise::combine<c32>(ARGS); }
+KERNEL(combine_c64, pointwise::THREADS) { pointwise::combine<c64>(ARGS); }
+KERNEL(combine_i32, pointwise::THREADS) { pointwise::combine<u32>(ARGS); }
+KERNEL(epilogue_f32, pointwise::THREADS) { pointwise::epilogue<float>(ARGS); }
+KERNEL(epilogue_f64, pointwise::THREADS) { pointwise::epilogue<double>(ARGS); }
+KERNEL(copy_elements, pointwise::THREADS) { pointwise::copy(ARGS); }
+
+KERNEL(dot_f32, reduction::THREADS) { reduction::dot<float>(ARGS); }
+KERNEL(dot_f64, reduction::THREADS) { reduction::dot<double>(ARGS); }
+KERNEL(nrm2, reduction::THREADS) { reduction::nrm2(ARGS); }
+
+KERNEL(triangular_f32, triangular::THREADS) { triangular::apply<FormatF32>(ARGS); }
+KERNEL(triangular_f64, triangular::THREADS) { triangular::apply<FormatF64>(ARGS); }
+KERNEL(triangular_c32, triangular::THREADS) { triangular::apply<ComplexOf<FormatF32>>(ARGS); }
+KERNEL(triangular_c64, triangular::THREADS) { triangular::apply<ComplexOf<FormatF64>>(ARGS); }
+
+KERNEL(symmetric_f32, general::THREADS) { symmetric::gemm<FormatF32>(ARGS); }
+KERNEL(symmetric_f64, general::THREADS) { symmetric::gemm<FormatF64>(ARGS); }
+KERNEL(symmetric_c32, general::THREADS) { symmetric::gemm<ComplexOf<FormatF32>>(ARGS); }
+KERNEL(symmetric_c64, general::THREADS) { symmetric::gemm<ComplexOf<FormatF64>>(ARGS); }
+
+KERNEL(construct_rotation, 1) { rotmg::construct(ARGS); }

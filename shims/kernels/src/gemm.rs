@@ -1,0 +1,244 @@
+//! Matrix products, and the choice among their kernels.
+
+use crate::plan::{Split, Stage, require, require_sizes};
+use crate::transform::combine_kernel;
+use crate::{
+    Args, Kernel, MAX_SCRATCH_BYTES, Matrix, Plan, Scalar, Target, Type, Unit, Unsupported, Vector,
+};
+
+/// A function that a GEMM applies to its result. GELU is the tanh form.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Activation {
+    #[default]
+    None,
+    Relu,
+    Gelu,
+}
+
+/// A family of GEMM kernels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Path {
+    /// 32×32 tiles, for every type. Small problems and the 64-bit and complex types take it.
+    General,
+    /// 128×128 tiles of f32, f16, bf16 or int8, on the target's best [`Unit`].
+    Tiled,
+    /// One pass over the larger operand when the other has at most a few columns.
+    Thin,
+}
+
+/// `D = activation(alpha · A·B + beta · C + bias)` for each member of a batch.
+///
+/// | A and B | C and D | Sums in | Scales in |
+/// |---|---|---|---|
+/// | f32, f16 or bf16 | f32, f16, bf16 or int8 | f32 | f32 |
+/// | int8 | int32 | int32 | int32 |
+/// | int8 | f32, f16, bf16 or int8 | int32 | f32 |
+/// | f64, c32 or c64 | the same | the same | the same |
+/// | c8 | c32 | c32 | c32 |
+///
+/// An int8 result is rounded to nearest even and saturated. A zero beta ignores C, and a zero
+/// alpha ignores A·B, NaN included. C may be D, but must not otherwise overlap it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Gemm {
+    pub m: u64,
+    pub n: u64,
+    pub k: u64,
+    pub batch: u64,
+    /// m × k, after any [`Matrix::transposed`].
+    pub a: Matrix,
+    /// k × n.
+    pub b: Matrix,
+    pub c: Matrix,
+    pub d: Matrix,
+    pub alpha: Scalar,
+    pub beta: Scalar,
+    /// One value for each row of D.
+    pub bias: Option<Vector>,
+    pub activation: Activation,
+}
+
+/// Up to this many columns, streaming A once or twice beats filling a 128-wide tile.
+const THIN_COLUMNS: u64 = 8;
+
+impl Gemm {
+    /// `D = A·B`, to be refined with struct update syntax. C starts as D.
+    pub const fn new([m, n, k]: [u64; 3], a: Matrix, b: Matrix, d: Matrix) -> Self {
+        let (alpha, beta) = (Scalar::ONE, Scalar::ZERO);
+        let activation = Activation::None;
+        Self { m, n, k, batch: 1, a, b, c: d, d, alpha, beta, bias: None, activation }
+    }
+
+    pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
+        self.plan_on(self.path(target), target)
+    }
+
+    /// Plans on the given path, whatever the shape. It fails if the path lacks these types.
+    pub fn plan_on(&self, path: Path, target: &Target) -> Result<Plan, Unsupported> {
+        self.check()?;
+        let stage = self.stage(path, target);
+        Ok(Plan::of(target, stage.ok_or(Unsupported("that GEMM path lacks these types"))?))
+    }
+
+    /// The path that [`Gemm::plan`] takes.
+    pub fn path(&self, target: &Target) -> Path {
+        let (short, long) = (self.m.min(self.n), self.m.max(self.n));
+        let product = self.oriented(Path::Thin);
+        if short <= THIN_COLUMNS && self.k >= 64 && product.kernel(Path::Thin).is_some() {
+            return Path::Thin;
+        }
+        // Matrix instructions are fast enough to pay for a mostly empty tile.
+        let narrowest = if target.unit(self.a.element) == Unit::Wmma { 9 } else { 33 };
+        let work = [long, self.k, self.batch].into_iter().fold(short, u64::saturating_mul);
+        let fills_tiles = short >= narrowest && long >= 96 && work >= 1 << 21;
+        if fills_tiles && product.kernel(Path::Tiled).is_some() {
+            Path::Tiled
+        } else {
+            Path::General
+        }
+    }
+
+    fn scale(&self) -> Type {
+        if self.d.element == Type::I32 { Type::I32 } else { self.d.element.widened() }
+    }
+
+    fn check(&self) -> Result<(), Unsupported> {
+        require_sizes(&[self.m, self.n, self.k, self.batch])?;
+        let (input, output, scale) = (self.a.element, self.d.element, self.scale());
+        require(input == self.b.element, "A and B differ in type")?;
+        let served = match (input, output) {
+            (Type::I32, _) | (_, Type::C8) => false,
+            (_, Type::I32) => input == Type::I8,
+            _ => input.widened() == scale,
+        };
+        require(served, "no kernel multiplies this input type into this output type")?;
+        let readable = |element: Type| match scale {
+            Type::I32 => element == Type::I32,
+            _ => element.widened() == scale,
+        };
+        require(readable(self.c.element), "C's type does not go with D's")?;
+        require(
+            self.bias.is_none_or(|bias| readable(bias.element())),
+            "the bias has the wrong type",
+        )?;
+        require(
+            self.alpha.fits(scale) && self.beta.fits(scale),
+            "alpha or beta has the wrong type",
+        )?;
+        require(
+            self.activation == Activation::None || scale.is_real_float(),
+            "activations need a real floating-point scale type",
+        )
+    }
+
+    pub(crate) fn stage(&self, path: Path, target: &Target) -> Option<Stage> {
+        let product = self.oriented(path);
+        let mut args = Args::sized([self.m, self.n, product.k]);
+        args.set_factors(&self.alpha, &self.beta, self.scale());
+        (args.c, args.d) = (self.c.view, self.d.view);
+        args.bias = self.bias.map(|bias| bias.column(self.m).view).unwrap_or_default();
+        args.function = match self.activation {
+            Activation::None => Args::FUNCTION_NONE,
+            Activation::Relu => Args::FUNCTION_RELU,
+            Activation::Gelu => Args::FUNCTION_GELU,
+        };
+        if product.transposed {
+            args.transpose_result();
+        }
+        (args.a, args.b) = (product.a.view, product.b.view);
+
+        let (kernel, [rows, columns]) = product.kernel(path)?;
+        let tiles = [(args.m as u64).div_ceil(rows), (args.n as u64).div_ceil(columns)];
+        let split = self.split(&args, path, product.sum, tiles, target);
+        Some(Stage { kernel, blocks: [tiles[0], tiles[1], self.batch], args, split })
+    }
+
+    /// `Dᵀ = Bᵀ·Aᵀ` is the same problem. The thin kernels want the long side as rows, and the
+    /// others want to store down contiguous columns.
+    fn oriented(&self, path: Path) -> Product {
+        let transposed = match path {
+            Path::Thin => self.n > self.m,
+            Path::General | Path::Tiled => self.d.prefers_transpose(self.m, self.n),
+        };
+        let (a, b) =
+            if transposed { (self.b.transposed(), self.a.transposed()) } else { (self.a, self.b) };
+        let k = if self.alpha == Scalar::ZERO { 0 } else { self.k };
+        // 2^17 products of -128 and -128 overflow an i32, which only an i32 result expects.
+        let exact = a.element == Type::I8 && (k < 1 << 17 || self.d.element == Type::I32);
+        let sum = if exact { Type::I32 } else { a.element.widened() };
+        Product { a, b, k, sum, transposed }
+    }
+
+    /// Slices k when the result alone has too few tiles to keep the GPU busy.
+    fn split(
+        &self,
+        args: &Args,
+        path: Path,
+        partial: Type,
+        tiles: [u64; 2],
+        target: &Target,
+    ) -> Option<Split> {
+        let tiles = tiles[0].saturating_mul(tiles[1]);
+        if self.batch != 1 || tiles == 0 || args.a.is_indirect() || args.b.is_indirect() {
+            return None;
+        }
+        let blocks_per_unit = if path == Path::Tiled { 2 } else { 8 };
+        let slice_bytes = Split::slice_bytes(partial, args.m as u64, args.n as u64);
+        let k = args.k as u64;
+        let slices = (target.compute_units * blocks_per_unit / tiles)
+            .min(MAX_SCRATCH_BYTES / slice_bytes)
+            .min(k / 256)
+            .min(64);
+        (slices > 1).then(|| Split {
+            // A multiple of every kernel's step, so that slices keep their operands' alignment.
+            slice_length: k.div_ceil(slices).next_multiple_of(32),
+            partial,
+            merge: combine_kernel(partial),
+        })
+    }
+}
+
+/// The operands as a kernel sees them.
+struct Product {
+    a: Matrix,
+    b: Matrix,
+    k: u64,
+    sum: Type,
+    transposed: bool,
+}
+
+impl Product {
+    /// The kernel, and the rows and columns of the result that one block computes.
+    fn kernel(&self, path: Path) -> Option<(Kernel, [u64; 2])> {
+        Some(match path {
+            Path::General => {
+                let kernel = match self.sum {
+                    Type::F64 => Kernel::GemmGeneralF64,
+                    Type::C32 => Kernel::GemmGeneralC32,
+                    Type::C64 => Kernel::GemmGeneralC64,
+                    Type::I32 => Kernel::GemmGeneralI32,
+                    _ => Kernel::GemmGeneralF32,
+                };
+                (kernel, [32, 32])
+            }
+            Path::Tiled => {
+                let kernel = match (self.a.element, self.sum) {
+                    (Type::F32, _) => Kernel::GemmTiledF32,
+                    (Type::F16, _) => Kernel::GemmTiledF16,
+                    (Type::BF16, _) => Kernel::GemmTiledBF16,
+                    (Type::I8, Type::I32) => Kernel::GemmTiledI8,
+                    _ => return None,
+                };
+                (kernel, [128, 128])
+            }
+            Path::Thin => match (self.a.element, self.sum, self.a.has_contiguous_rows()) {
+                (Type::I8, Type::I32, true) => (Kernel::GemmThinRowsI32, [16, 4]),
+                (Type::I8, ..) => return None,
+                (_, Type::F32, true) => (Kernel::GemmThinRowsF32, [16, 4]),
+                (_, Type::F32, false) => (Kernel::GemmThinColumnsF32, [64, 4]),
+                (_, Type::F64, true) => (Kernel::GemmThinRowsF64, [16, 1]),
+                (_, Type::F64, false) => (Kernel::GemmThinColumnsF64, [64, 1]),
+                _ => return None,
+            },
+        })
+    }
+}

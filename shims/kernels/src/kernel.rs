@@ -1,0 +1,89 @@
+//! The kernels that every code object exports.
+
+use core::ffi::CStr;
+
+use crate::{Type, Unsupported};
+
+macro_rules! kernels {
+    ($($variant:ident = $name:literal, $threads:literal;)*) => {
+        /// A kernel of `hip/kernels.hip`. Names and block sizes are the same on every target.
+        ///
+        /// `kernel as usize` is its place in [`Kernel::ALL`], for tables of loaded functions.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum Kernel {
+            $($variant,)*
+        }
+
+        impl Kernel {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+            pub const COUNT: usize = Self::ALL.len();
+
+            /// The symbol, as `hipModuleGetFunction` wants it.
+            pub const fn c_name(self) -> &'static CStr {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            /// Threads in a block.
+            pub const fn threads(self) -> u32 {
+                match self {
+                    $(Self::$variant => $threads,)*
+                }
+            }
+        }
+    };
+}
+
+kernels! {
+    GemmGeneralF32 = c"gemm_general_f32", 64;
+    GemmGeneralF64 = c"gemm_general_f64", 64;
+    GemmGeneralC32 = c"gemm_general_c32", 64;
+    GemmGeneralC64 = c"gemm_general_c64", 64;
+    GemmGeneralI32 = c"gemm_general_i32", 64;
+    GemmTiledF32 = c"gemm_tiled_f32", 128;
+    GemmTiledF16 = c"gemm_tiled_f16", 128;
+    GemmTiledBF16 = c"gemm_tiled_bf16", 128;
+    GemmTiledI8 = c"gemm_tiled_i8", 128;
+    GemmThinRowsF32 = c"gemm_thin_rows_f32", 128;
+    GemmThinRowsF64 = c"gemm_thin_rows_f64", 128;
+    GemmThinRowsI32 = c"gemm_thin_rows_i32", 128;
+    GemmThinColumnsF32 = c"gemm_thin_columns_f32", 128;
+    GemmThinColumnsF64 = c"gemm_thin_columns_f64", 128;
+    CombineF32 = c"combine_f32", 256;
+    CombineF64 = c"combine_f64", 256;
+    CombineC32 = c"combine_c32", 256;
+    CombineC64 = c"combine_c64", 256;
+    CombineI32 = c"combine_i32", 256;
+    EpilogueF32 = c"epilogue_f32", 256;
+    EpilogueF64 = c"epilogue_f64", 256;
+    Copy = c"copy_elements", 256;
+    DotF32 = c"dot_f32", 256;
+    DotF64 = c"dot_f64", 256;
+    Nrm2 = c"nrm2", 256;
+    TriangularF32 = c"triangular_f32", 64;
+    TriangularF64 = c"triangular_f64", 64;
+    TriangularC32 = c"triangular_c32", 64;
+    TriangularC64 = c"triangular_c64", 64;
+    SymmetricF32 = c"symmetric_f32", 64;
+    SymmetricF64 = c"symmetric_f64", 64;
+    SymmetricC32 = c"symmetric_c32", 64;
+    SymmetricC64 = c"symmetric_c64", 64;
+    Rotmg = c"construct_rotation", 1;
+}
+
+impl Kernel {
+    /// The GEMM kernels that do the bulk of large problems.
+    pub const TILED: [Self; 4] =
+        [Self::GemmTiledF32, Self::GemmTiledF16, Self::GemmTiledBF16, Self::GemmTiledI8];
+
+    /// Of a family's kernels for f32, f64, c32 and c64, the one for `element`.
+    pub(crate) fn for_type(family: [Self; 4], element: Type) -> Result<Self, Unsupported> {
+        let place = [Type::F32, Type::F64, Type::C32, Type::C64].iter().position(|&t| t == element);
+        place.map(|place| family[place]).ok_or(Unsupported("the type is not f32, f64, c32 or c64"))
+    }
+
+    pub fn name(self) -> &'static str {
+        self.c_name().to_str().unwrap_or_default()
+    }
+}

@@ -1,0 +1,43 @@
+//! Turns BLAS problems into launches of the kernels in `hip/`.
+//!
+//! Describe a problem, such as a [`Gemm`], call its `plan`, and enqueue the plan's launches in
+//! order on one stream:
+//!
+//! ```text
+//! let plan = Gemm::new([m, n, k], a, b, d).plan(&Target::new("gfx1031"))?;
+//! for launch in plan.launches(scratch) {
+//!     // launch.kernel.name(), launch.grid, launch.block, and launch.args as the only parameter
+//! }
+//! ```
+//!
+//! Nothing here allocates, touches a device or dereferences an address. Callers check their own
+//! API's rules, such as leading dimensions, first. An empty problem gives a plan with no launches.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+pub mod args;
+mod epilogue;
+mod gemm;
+mod kernel;
+mod operand;
+mod plan;
+mod reorder;
+mod symmetric;
+mod target;
+mod transform;
+mod triangular;
+mod vector;
+
+pub use args::Args;
+pub use epilogue::{Epilogue, Mask, Pointwise, RowSums};
+pub use gemm::{Activation, Gemm, Path};
+pub use kernel::Kernel;
+pub use operand::{Address, Matrix, Scalar, Type, Vector};
+pub use plan::{Launch, MAX_SCRATCH_BYTES, Plan, Unsupported};
+pub use reorder::{Order, Reorder};
+pub use symmetric::{RankUpdate, Symm};
+pub use target::{Target, Unit};
+pub use transform::Transform;
+pub use triangular::{Side, Triangle, Triangular};
+pub use vector::{Axpy, Dot, Gemv, Nrm2, Rotmg, Scal, VectorCopy};

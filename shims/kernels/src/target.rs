@@ -1,0 +1,70 @@
+//! What planning needs to know about a GPU.
+
+use crate::Type;
+
+/// The instructions with which a target's tiled GEMM multiplies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// One multiply-add at a time.
+    Fma,
+    /// Two f16 or four int8 products at a time.
+    PackedDot,
+    /// 16×16×16 matrix instructions.
+    Wmma,
+}
+
+impl core::fmt::Display for Unit {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        f.pad(match self {
+            Self::Fma => "FMA",
+            Self::PackedDot => "packed dot",
+            Self::Wmma => "WMMA",
+        })
+    }
+}
+
+/// The GPU that a plan is for. It steers speed only: any plan is correct on any target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    best_unit: Unit,
+    pub(crate) compute_units: u64,
+    pub(crate) grid_limit: [u32; 3],
+}
+
+impl Target {
+    /// HIP counts a grid's threads in 32 bits, and CUDA allows 65,535 blocks along y and z.
+    pub const GRID_LIMIT: [u32; 3] = [1 << 22, 65_535, 65_535];
+
+    /// Takes a name such as `gfx1031` or `gfx906:xnack-`. An unknown name gets plain choices.
+    pub fn new(gfx: &str) -> Self {
+        let name = gfx.split(':').next().unwrap_or(gfx);
+        let best_unit = match name.strip_prefix("gfx").unwrap_or("").as_bytes() {
+            [b'1', b'1', _, _] | b"1200" | b"1201" => Unit::Wmma,
+            [b'1', b'0', b'3', _] | [b'9', b'4' | b'5', _] => Unit::PackedDot,
+            b"1011" | b"1012" | b"906" | b"908" | b"90a" => Unit::PackedDot,
+            _ => Unit::Fma,
+        };
+        Self { best_unit, compute_units: 64, grid_limit: Self::GRID_LIMIT }
+    }
+
+    /// Sets how many compute units there are to keep busy. The default is 64.
+    #[must_use]
+    pub fn with_compute_units(self, count: u32) -> Self {
+        Self { compute_units: count.max(1).into(), ..self }
+    }
+
+    /// Lowers the most blocks that one launch may have along x, y and z.
+    #[must_use]
+    pub fn with_grid_limit(self, limit: [u32; 3]) -> Self {
+        let grid_limit = [0, 1, 2].map(|axis| limit[axis].clamp(1, Self::GRID_LIMIT[axis]));
+        Self { grid_limit, ..self }
+    }
+
+    /// What the tiled GEMM multiplies this input type with.
+    pub fn unit(&self, input: Type) -> Unit {
+        match (input, self.best_unit) {
+            (Type::F16 | Type::I8, unit) | (Type::BF16, unit @ Unit::Wmma) => unit,
+            _ => Unit::Fma,
+        }
+    }
+}

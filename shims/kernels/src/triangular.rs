@@ -1,0 +1,173 @@
+//! Triangular solves and products: small diagonal blocks by their own kernel, the rest by GEMM.
+
+use crate::plan::{Body, Stage, require, require_sizes};
+use crate::{
+    Args, Gemm, Kernel, Matrix, Order, Plan, Reorder, Scalar, Target, Transform, Unsupported,
+};
+
+/// Rows in a diagonal block.
+const BLOCK: u64 = 32;
+
+const KERNELS: [Kernel; 4] =
+    [Kernel::TriangularF32, Kernel::TriangularF64, Kernel::TriangularC32, Kernel::TriangularC64];
+
+/// The side of the other operand on which A stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Left,
+    Right,
+}
+
+/// The half of a matrix, as it is stored, that holds the triangle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Triangle {
+    Lower,
+    Upper,
+}
+
+/// A triangular A beside an m × n B, in f32, f64, c32 or c64.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Triangular {
+    pub m: u64,
+    pub n: u64,
+    pub batch: u64,
+    pub side: Side,
+    pub triangle: Triangle,
+    /// Whether op(A) is the transpose of `a`, which may also be [`Matrix::conjugated`].
+    pub transpose: bool,
+    pub unit_diagonal: bool,
+    pub alpha: Scalar,
+    pub a: Matrix,
+    pub b: Matrix,
+}
+
+impl Triangular {
+    /// `trsm`: solves `op(A)·X = alpha · B` or `X·op(A) = alpha · B`. X replaces B.
+    pub fn solve(&self, target: &Target) -> Result<Plan, Unsupported> {
+        self.plan(None, target)
+    }
+
+    /// `trmm`: `C = alpha · op(A)·B` or `C = alpha · B·op(A)`. C may be B.
+    pub fn multiply(&self, c: Matrix, target: &Target) -> Result<Plan, Unsupported> {
+        self.plan(Some(c), target)
+    }
+
+    fn plan(&self, product: Option<Matrix>, target: &Target) -> Result<Plan, Unsupported> {
+        let Self { m, n, batch, alpha, a, b, .. } = *self;
+        let d = product.unwrap_or(b);
+        require_sizes(&[m, n, batch])?;
+        let kernel = Kernel::for_type(KERNELS, d.element)?;
+        require([a.element, b.element] == [d.element; 2], "the matrices differ in type")?;
+        require(
+            alpha.fits(d.element) && !matches!(alpha, Scalar::PerRow(_)),
+            "alpha has the wrong type",
+        )?;
+        if alpha == Scalar::ZERO || [m, n, batch].contains(&0) {
+            let zero = Scalar::ZERO;
+            return Transform { m, n, batch, alpha: zero, a: d, beta: zero, b: None, d }
+                .plan(target);
+        }
+        let (from, to) = ((b, Order::Strided), (d, Order::Strided));
+        let copy = (d != b).then(|| Reorder { m, n, batch, from, to, triangle: None }.stage());
+        // X·A = B is Aᵀ·Xᵀ = Bᵀ.
+        let right = self.side == Side::Right;
+        let flip = self.transpose != right;
+        let blocks = Blocks {
+            copy: copy.transpose()?,
+            kernel,
+            multiply: product.is_some(),
+            order: if right { n } else { m },
+            sides: if right { m } else { n },
+            batch,
+            lower: (self.triangle == Triangle::Lower) != flip,
+            unit_diagonal: self.unit_diagonal,
+            alpha,
+            a: if flip { a.transposed() } else { a },
+            b: if right { d.transposed() } else { d },
+        };
+        Ok(Plan::new(target, Body::Triangular(blocks)))
+    }
+}
+
+/// A on the left of `sides` columns of B, which the result replaces.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Blocks {
+    /// Fills B first.
+    copy: Option<Stage>,
+    kernel: Kernel,
+    multiply: bool,
+    order: u64,
+    sides: u64,
+    batch: u64,
+    lower: bool,
+    unit_diagonal: bool,
+    alpha: Scalar,
+    a: Matrix,
+    b: Matrix,
+}
+
+impl Blocks {
+    /// Diagonal blocks alternate with updates. A product undoes a solve, and so takes its steps in
+    /// reverse.
+    pub fn stage(&self, index: u64, target: &Target) -> Option<Stage> {
+        let Some(index) = index.checked_sub(self.copy.is_some().into()) else { return self.copy };
+        let from_the_end = (2 * (self.order.div_ceil(BLOCK) - 1)).checked_sub(index)?;
+        let step = if self.multiply { from_the_end } else { index };
+        let block = step.div_ceil(2);
+        if step.is_multiple_of(2) { Some(self.diagonal(block)) } else { self.update(block, target) }
+    }
+
+    /// The lowest row of the `count` that follow the first `solved`. An upper triangle is solved
+    /// from the bottom.
+    fn first_row(&self, solved: u64, count: u64) -> u64 {
+        if self.lower { solved } else { self.order - solved - count }
+    }
+
+    fn diagonal(&self, block: u64) -> Stage {
+        let solved = block * BLOCK;
+        let start = self.first_row(solved, 1);
+        let mut args = Args::sized([BLOCK.min(self.order - solved), self.sides, 0]);
+        args.set_factors(&self.alpha, &Scalar::ZERO, self.b.element);
+        (args.a, args.d) = (self.a.at(start, start).view, self.b.at(start, 0).view);
+        if !self.lower {
+            // Read backwards, an upper triangle is a lower one.
+            for stride in
+                [&mut args.a.row_stride, &mut args.a.column_stride, &mut args.d.row_stride]
+            {
+                *stride = stride.wrapping_neg();
+            }
+        }
+        if self.unit_diagonal {
+            args.flags |= Args::UNIT_DIAGONAL;
+        }
+        if self.multiply {
+            args.flags |= Args::MULTIPLY;
+        } else if block > 0 {
+            args.flags |= Args::ALREADY_SCALED;
+        }
+        let columns = self.sides.div_ceil(self.kernel.threads().into());
+        Stage::new(self.kernel, [columns, 1, self.batch], args)
+    }
+
+    /// Subtracts solved rows from those that come next, or adds rows not yet multiplied, in the
+    /// order that recursive halving would, so that most of the work falls in a few large products.
+    fn update(&self, blocks_solved: u64, target: &Target) -> Option<Stage> {
+        let solved = blocks_solved * BLOCK;
+        let span = BLOCK << blocks_solved.trailing_zeros();
+        let rows = span.min(self.order - solved);
+        let (from, to) = (self.first_row(solved - span, span), self.first_row(solved, rows));
+        let (alpha, beta) = match self.multiply {
+            true => (self.alpha, Scalar::ONE),
+            // Alpha is applied by the first launch that touches a row.
+            false => (Scalar::real(-1.0), if span == solved { self.alpha } else { Scalar::ONE }),
+        };
+        let shape = [rows, self.sides, span];
+        let product = Gemm {
+            batch: self.batch,
+            alpha,
+            beta,
+            ..Gemm::new(shape, self.a.at(to, from), self.b.at(from, 0), self.b.at(to, 0))
+        };
+        product.stage(product.path(target), target)
+    }
+}

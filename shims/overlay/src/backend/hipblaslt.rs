@@ -1,0 +1,188 @@
+//! hipBLASLt's handle and descriptors, each freed when dropped.
+
+use std::ptr;
+
+use shimforge_rocm::hipblaslt::*;
+
+use super::{call, hip};
+use crate::pointer::Ptr;
+use crate::status::Result;
+use crate::workspace::Buffer;
+
+/// The handle, and the one stream on which it runs kernels that use a workspace.
+pub struct Hipblaslt(hipblasLtHandle_t, Option<Ptr>);
+pub struct Layout(hipblasLtMatrixLayout_t);
+pub struct Descriptor(hipblasLtMatmulDesc_t);
+struct Preference(hipblasLtMatmulPreference_t);
+
+pub type Algorithm = hipblasLtMatmulHeuristicResult_t;
+
+macro_rules! destroyed_by {
+    ($($object:ident: $destroy:ident,)*) => {$(
+        impl Drop for $object {
+            fn drop(&mut self) {
+                // SAFETY: the object is live, and is not used again.
+                unsafe { call!(Hipblaslt, hipblaslt::$destroy(self.0)) }.ok();
+            }
+        }
+    )*};
+}
+
+destroyed_by! {
+    Hipblaslt: hipblasLtDestroy,
+    Layout: hipblasLtMatrixLayoutDestroy,
+    Descriptor: hipblasLtMatmulDescDestroy,
+    Preference: hipblasLtMatmulPreferenceDestroy,
+}
+
+impl Layout {
+    /// Column-major: matmul accepts the row-major order and ignores it.
+    pub fn new(ty: hipDataType, (rows, columns): (i64, i64), ld: i64) -> Result<Self> {
+        let (mut layout, rows, columns) = (ptr::null_mut(), rows as u64, columns as u64);
+        // SAFETY: the result goes to a local.
+        unsafe {
+            call!(
+                Hipblaslt,
+                hipblaslt::hipblasLtMatrixLayoutCreate(&mut layout, ty, rows, columns, ld)
+            )
+        }?;
+        Ok(Self(layout))
+    }
+
+    pub fn set<T>(&self, attribute: hipblasLtMatrixLayoutAttribute_t, value: T) -> Result<()> {
+        let (value, size) = ((&raw const value).cast(), size_of::<T>());
+        // SAFETY: the layout is live, and the value has the size that is passed.
+        unsafe {
+            call!(
+                Hipblaslt,
+                hipblaslt::hipblasLtMatrixLayoutSetAttribute(self.0, attribute, value, size)
+            )
+        }
+    }
+}
+
+impl Descriptor {
+    pub fn new(compute: hipblasComputeType_t, scale: hipDataType) -> Result<Self> {
+        let mut descriptor = ptr::null_mut();
+        // SAFETY: the result goes to a local.
+        unsafe {
+            call!(Hipblaslt, hipblaslt::hipblasLtMatmulDescCreate(&mut descriptor, compute, scale))
+        }?;
+        Ok(Self(descriptor))
+    }
+
+    pub fn set<T>(&self, attribute: hipblasLtMatmulDescAttributes_t, value: T) -> Result<()> {
+        let (value, size) = ((&raw const value).cast(), size_of::<T>());
+        // SAFETY: the descriptor is live, and the value has the size that is passed.
+        unsafe {
+            call!(
+                Hipblaslt,
+                hipblaslt::hipblasLtMatmulDescSetAttribute(self.0, attribute, value, size)
+            )
+        }
+    }
+}
+
+impl Preference {
+    fn new(workspace_bytes: u64) -> Result<Self> {
+        let mut preference = ptr::null_mut();
+        let (attribute, value) =
+            (HIPBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &raw const workspace_bytes);
+        // SAFETY: the result goes to a local, and the value has the size that is passed.
+        unsafe {
+            call!(Hipblaslt, hipblaslt::hipblasLtMatmulPreferenceCreate(&mut preference))?;
+            let preference = Self(preference);
+            call!(
+                Hipblaslt,
+                hipblaslt::hipblasLtMatmulPreferenceSetAttribute(
+                    preference.0,
+                    attribute,
+                    value.cast(),
+                    8
+                )
+            )?;
+            Ok(preference)
+        }
+    }
+}
+
+impl Hipblaslt {
+    pub fn new() -> Result<Self> {
+        let mut handle = ptr::null_mut();
+        // SAFETY: the result goes to a local.
+        unsafe { call!(Hipblaslt, hipblaslt::hipblasLtCreate(&mut handle)) }?;
+        Ok(Self(handle, None))
+    }
+
+    /// Kernels that use a workspace also share counters in the handle, and can deadlock if two of
+    /// them overlap. So only the first stream to ask gets them, and never a graph, which may be
+    /// launched on any stream.
+    pub fn allows_workspace(&mut self, stream: Ptr) -> bool {
+        stream != hip::PER_THREAD_STREAM
+            && self.1.is_none_or(|owner| owner == stream)
+            && !hip::is_capturing(stream)
+            && *self.1.get_or_insert(stream) == stream
+    }
+
+    /// Up to `count` algorithms, best first. Having none is not an error to hipBLASLt.
+    pub fn algorithms(
+        &self,
+        descriptor: &Descriptor,
+        [a, b, c, d]: &[Layout; 4],
+        workspace_bytes: usize,
+        count: usize,
+    ) -> Result<Vec<Algorithm>> {
+        let preference = Preference::new(workspace_bytes as u64)?;
+        let mut found = 0;
+        // SAFETY: a result is plain numbers, every object is live, and there is room for `count`.
+        let mut results = unsafe {
+            let mut results: Vec<Algorithm> = vec![std::mem::zeroed(); count];
+            let (count, room) = (count as i32, results.as_mut_ptr());
+            call!(
+                Hipblaslt,
+                hipblaslt::hipblasLtMatmulAlgoGetHeuristic(
+                    self.0,
+                    descriptor.0,
+                    a.0,
+                    b.0,
+                    c.0,
+                    d.0,
+                    preference.0,
+                    count,
+                    room,
+                    &mut found
+                )
+            )?;
+            results
+        };
+        results.truncate(found.max(0) as usize);
+        results.retain(|result| result.state == HIPBLAS_STATUS_SUCCESS);
+        Ok(results)
+    }
+
+    pub fn matmul(
+        &self,
+        descriptor: &Descriptor,
+        layouts: &[Layout; 4],
+        algorithm: &Algorithm,
+        scalars: [Ptr; 2],
+        matrices: [Ptr; 4],
+        workspace: Buffer,
+        stream: Ptr,
+    ) -> Result<()> {
+        let ([alpha, beta], [a, b, c, d]) = (scalars.map(Ptr::raw), matrices.map(Ptr::raw));
+        let [la, lb, lc, ld] = layouts.each_ref().map(|layout| layout.0);
+        let (algo, room, bytes) = (&algorithm.algo, workspace.address.raw(), workspace.bytes);
+        let (handle, desc, stream) = (self.0, descriptor.0, stream.raw());
+        // SAFETY: every object is live, and the matrices are what the application described.
+        unsafe {
+            call!(
+                Hipblaslt,
+                hipblaslt::hipblasLtMatmul(
+                    handle, desc, alpha, a, la, b, lb, beta, c, lc, d, ld, algo, room, bytes,
+                    stream
+                )
+            )
+        }
+    }
+}

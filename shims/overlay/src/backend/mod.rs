@@ -1,0 +1,18 @@
+//! Checked calls into HIP, AMD's math libraries and our own code object.
+
+pub mod hip;
+pub mod hipblaslt;
+pub mod own;
+pub mod rocblas;
+
+/// Calls a ROCm function and checks its status. A function that cannot be had is `NOT_SUPPORTED`.
+macro_rules! call {
+    ($library:ident, $module:ident :: $name:ident ($($argument:expr),* $(,)?)) => {
+        match shimforge_rocm::function!($library, $module::$name) {
+            Ok(function) => $crate::status::AmdStatus::check(function($($argument),*)),
+            Err(reason) => Err($crate::status::Error::unsupported(reason)),
+        }
+    };
+}
+
+pub(crate) use call;

@@ -1,0 +1,297 @@
+//! rocBLAS and rocSOLVER, which share a handle.
+
+use std::ptr;
+
+use shimforge_rocm::abi::{Class, Signature};
+use shimforge_rocm::function;
+use shimforge_rocm::rocblas::*;
+use shimforge_rocm::symbol::Symbol;
+
+use super::call;
+use crate::context::Context;
+use crate::pointer::Ptr;
+use crate::session::Session;
+use crate::status::{AmdStatus, Error, Outcome, Result, Route};
+use crate::types::Type;
+use crate::workspace::Buffer;
+
+/// One precision of a routine: a row of a family's table. Made by [`form!`](crate::form).
+pub struct Form {
+    pub ty: Type,
+    /// The type of the result, where the routine mixes types.
+    pub output: Type,
+    pub narrow: Symbol,
+    /// The `_64` function, for sizes that need it.
+    pub wide: Option<Symbol>,
+}
+
+/// A `&'static Form`: `form!(F32, rocblas_sgemv)`, or `form!(F16 -> F32, rocblas_hssgemv_batched)`.
+/// With a library and a module, as in `form!(F32, Rocsolver rocsolver::…)`, there is no `_64`.
+#[macro_export]
+macro_rules! form {
+    ($ty:ident, $($rest:tt)*) => { $crate::form!($ty -> $ty, $($rest)*) };
+    ($ty:ident -> $output:ident, $name:ident) => {
+        $crate::pastey::paste! {
+            $crate::form!(@static $ty $output, $crate::rocm::symbol!(Rocblas, rocblas::$name),
+                Some($crate::rocm::symbol!(Rocblas, rocblas::[<$name _64>])))
+        }
+    };
+    ($ty:ident -> $output:ident, $library:ident $module:ident :: $name:ident) => {
+        $crate::form!(@static $ty $output, $crate::rocm::symbol!($library, $module::$name), None)
+    };
+    (@static $ty:ident $output:ident, $narrow:expr, $wide:expr) => {{
+        use $crate::types::Type;
+        static FORM: $crate::Form =
+            $crate::Form { ty: Type::$ty, output: Type::$output, narrow: $narrow, wide: $wide };
+        &FORM
+    }};
+}
+
+/// A value as rocBLAS's 32-bit and 64-bit functions take it. An `i64` is a size.
+pub trait Argument: Copy {
+    type Narrow: Class;
+    type Wide: Class;
+    /// Zero if it fits the 32-bit function.
+    fn excess(self) -> u64;
+    fn narrow(self) -> Self::Narrow;
+    fn wide(self) -> Self::Wide;
+}
+
+impl Argument for i64 {
+    type Narrow = i32;
+    type Wide = i64;
+    #[inline(always)]
+    fn excess(self) -> u64 {
+        (self.wrapping_sub(i32::MIN.into()) as u64) >> 32
+    }
+    #[inline(always)]
+    fn narrow(self) -> i32 {
+        self as i32
+    }
+    #[inline(always)]
+    fn wide(self) -> i64 {
+        self
+    }
+}
+
+/// A batch's stride, which has 64 bits in both forms.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Stride(pub i64);
+
+impl Class for Stride {
+    const CODE: u64 = i64::CODE;
+}
+
+macro_rules! same_in_both {
+    ($($ty:ty),*) => {$(
+        impl Argument for $ty {
+            type Narrow = Self;
+            type Wide = Self;
+            #[inline(always)]
+            fn excess(self) -> u64 { 0 }
+            #[inline(always)]
+            fn narrow(self) -> Self { self }
+            #[inline(always)]
+            fn wide(self) -> Self { self }
+        }
+    )*};
+}
+
+same_in_both!(Ptr, Stride, i32, u32, rocblas_datatype, rocblas_gemm_algo);
+same_in_both!(rocblas_operation, rocblas_fill, rocblas_diagonal, rocblas_side);
+
+/// A routine's arguments after the handle.
+pub trait Arguments: Copy {
+    /// Calls the 32-bit function if the sizes fit it, unless `wide` insists on the other.
+    fn call(self, form: &Form, wide: bool, handle: rocblas_handle) -> Result<rocblas_status>;
+}
+
+#[inline(always)]
+fn resolve<F: Signature>(symbol: Option<&Symbol>) -> Result<F> {
+    let symbol = symbol.ok_or(Error::unsupported("this routine has no 64-bit form in ROCm"))?;
+    symbol.get().map_err(Error::unsupported)
+}
+
+macro_rules! arguments {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        arguments!(@tuple $first $($rest)*);
+        arguments!($($rest)*);
+    };
+    (@tuple $($name:ident)*) => {
+        #[allow(non_snake_case)]
+        impl<$($name: Argument),*> Arguments for ($($name,)*) {
+            #[inline(always)]
+            fn call(
+                self, form: &Form, wide: bool, handle: rocblas_handle,
+            ) -> Result<rocblas_status> {
+                let ($($name,)*) = self;
+                if !wide && 0 $(| $name.excess())* == 0 {
+                    let function: unsafe extern "C" fn(rocblas_handle, $($name::Narrow),*) -> _ =
+                        resolve(Some(&form.narrow))?;
+                    // SAFETY: the prototype was compared, and the pointers are the application's.
+                    Ok(unsafe { function(handle, $($name.narrow()),*) })
+                } else {
+                    let function: unsafe extern "C" fn(rocblas_handle, $($name::Wide),*) -> _ =
+                        resolve(form.wide.as_ref())?;
+                    // SAFETY: as above.
+                    Ok(unsafe { function(handle, $($name.wide()),*) })
+                }
+            }
+        }
+    };
+}
+
+arguments!(A B C D E F G H I J K L M N O P Q R S T U V W X Y Z AA AB);
+
+pub struct Rocblas {
+    handle: rocblas_handle,
+    /// What the handle is set to.
+    applied: Context,
+    /// The context that `applied` was made for.
+    bound: Option<Context>,
+}
+
+impl Rocblas {
+    /// rocBLAS always works in a buffer of ours or the application's. Left to itself it frees and
+    /// allocates in the middle of calls, which waits for the device and breaks a capture.
+    pub fn new(workspace: Buffer) -> Result<Self> {
+        let mut handle = ptr::null_mut();
+        // SAFETY: the result goes to a local.
+        unsafe { call!(Rocblas, rocblas::rocblas_create_handle(&mut handle)) }?;
+        // Atomics start on in rocBLAS 4 and off in 5, so the first `apply` must set them.
+        let applied = Context { atomics: true, ..Context::default() };
+        let mut rocblas = Self { handle, applied, bound: None };
+        rocblas.apply(Context { workspace, ..Context::default() })?;
+        Ok(rocblas)
+    }
+
+    /// The handle, if it is ready for calls in this context.
+    pub fn bound_to(&self, context: Context) -> Option<rocblas_handle> {
+        (self.bound == Some(context)).then_some(self.handle)
+    }
+
+    pub fn unbind(&mut self) {
+        self.bound = None;
+    }
+
+    fn apply(&mut self, wanted: Context) -> Result<()> {
+        let (handle, applied) = (self.handle, &mut self.applied);
+        // SAFETY: the handle is live and this thread's alone, and rocBLAS checks the values.
+        unsafe {
+            if applied.stream != wanted.stream {
+                // It queries the stream, which would end another thread's capture.
+                let _relaxed = super::hip::relax_capture();
+                call!(Rocblas, rocblas::rocblas_set_stream(handle, wanted.stream.raw()))?;
+                applied.stream = wanted.stream;
+            }
+            if applied.workspace != wanted.workspace {
+                let Buffer { address, bytes } = wanted.workspace;
+                call!(Rocblas, rocblas::rocblas_set_workspace(handle, address.raw(), bytes))?;
+                applied.workspace = wanted.workspace;
+            }
+            if applied.device_scalars != wanted.device_scalars {
+                let modes = [rocblas_pointer_mode_host, rocblas_pointer_mode_device];
+                let mode = modes[usize::from(wanted.device_scalars)];
+                call!(Rocblas, rocblas::rocblas_set_pointer_mode(handle, mode))?;
+                applied.device_scalars = wanted.device_scalars;
+            }
+            if applied.atomics != wanted.atomics {
+                let modes = [rocblas_atomics_not_allowed, rocblas_atomics_allowed];
+                let mode = modes[usize::from(wanted.atomics)];
+                call!(Rocblas, rocblas::rocblas_set_atomics_mode(handle, mode))?;
+                applied.atomics = wanted.atomics;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Rocblas {
+    fn drop(&mut self) {
+        // SAFETY: the handle is live, and is not used again.
+        unsafe { call!(Rocblas, rocblas::rocblas_destroy_handle(self.handle)) }.ok();
+    }
+}
+
+type Call<'a> = &'a dyn Fn(rocblas_handle) -> Result<rocblas_status>;
+
+impl Session<'_> {
+    pub fn rocblas(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
+        self.with_rocblas(|handle| arguments.call(form, false, handle))
+    }
+
+    pub fn rocsolver(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
+        self.rocblas(form, arguments).map(|_| Route::Rocsolver)
+    }
+
+    /// Runs `call` on a handle that is set to this session's context.
+    pub fn with_rocblas(
+        &mut self,
+        call: impl Fn(rocblas_handle) -> Result<rocblas_status>,
+    ) -> Outcome {
+        let context = self.context;
+        let ready = self.engine().rocblas.as_ref().and_then(|rocblas| rocblas.bound_to(context));
+        let handle = ready.map_or_else(|| self.bind(), Ok)?;
+        let status = call(handle)?;
+        if status != rocblas_status_success {
+            self.recover(status, handle, &call)?;
+        }
+        Ok(Route::Rocblas)
+    }
+
+    #[inline(never)]
+    fn bind(&mut self) -> Result<rocblas_handle> {
+        const NO_HANDLE: Error = Error::unsupported("there is no rocBLAS handle for this call");
+        self.device.require_rocblas()?;
+        self.engine().rocblas.as_ref().ok_or(NO_HANDLE)?;
+        let context = self.context;
+        let workspace = self.workspace(0)?;
+        let lasting =
+            workspace == context.workspace || self.engine().workspaces.is_settled(context.stream);
+        let rocblas = self.engine().rocblas.as_mut().ok_or(NO_HANDLE)?;
+        rocblas.bound = None;
+        rocblas.apply(Context { workspace, ..context })?;
+        rocblas.bound = lasting.then_some(context);
+        Ok(rocblas.handle)
+    }
+
+    /// rocBLAS asks for its workspace before it touches any data, so a call that found it too
+    /// small can be repeated.
+    #[cold]
+    fn recover(
+        &mut self,
+        mut status: rocblas_status,
+        handle: rocblas_handle,
+        call: Call,
+    ) -> Result<()> {
+        for _ in 0..8 {
+            if status != rocblas_status_memory_error {
+                break;
+            }
+            let tried = self.workspace(0)?.bytes;
+            self.context.workspace =
+                self.free_workspace(needed_bytes(handle, call).max(tried + 1))?;
+            status = call(self.bind()?)?;
+        }
+        status.check()
+    }
+}
+
+/// Zero if rocBLAS does not say.
+fn needed_bytes(handle: rocblas_handle, call: Call) -> usize {
+    let mut bytes = 0;
+    if let Ok(start) = function!(Rocblas, rocblas::rocblas_start_device_memory_size_query)
+        && let Ok(stop) = function!(Rocblas, rocblas::rocblas_stop_device_memory_size_query)
+    {
+        // SAFETY: the handle is live. Between these two, a routine only reports its needs.
+        unsafe {
+            if start(handle) == rocblas_status_success {
+                call(handle).ok();
+                stop(handle, &mut bytes);
+            }
+        }
+    }
+    bytes
+}

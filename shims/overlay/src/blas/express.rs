@@ -1,0 +1,237 @@
+//! The shortest way from a GEMM's export to rocBLAS.
+//!
+//! It is open while the handle is set as it was when this thread's last call on it went straight
+//! to rocBLAS. Whatever is unusual, or rocBLAS refuses, is left to the full path, which
+//! checks every argument and gives the reason. `None` means that nothing was done.
+
+use shimforge_rocm::rocblas::*;
+
+use crate::backend::rocblas::{Arguments, Stride};
+use crate::cuda::*;
+use crate::gemm::MOST_COLUMNS;
+use crate::handle::Handle;
+use crate::pointer::Ptr;
+use crate::status::{AmdStatus, Outcome, Route};
+use crate::types::{ComputeType, DataType, Op, Type};
+use crate::{Form, form};
+
+/// rocBLAS checks the leading dimensions of a product that is not empty just as cuBLAS does.
+#[inline(always)]
+fn enter(
+    handle: Handle, [transa, transb]: [Op; 2], [m, n, k]: [i64; 3],
+) -> Option<(rocblas_handle, rocblas_operation, rocblas_operation)> {
+    let rocblas = handle.state().ok()?.express()?;
+    let known = |op: Op| (CUBLAS_OP_N.0..=CUBLAS_OP_C.0).contains(&op.0);
+    // Both libraries number N, T and C in that order.
+    let convert = |op: Op| rocblas_operation(op.0.wrapping_add(rocblas_operation_none.0));
+    (known(transa) && known(transb) && m > 0 && k > 0 && (1..=MOST_COLUMNS).contains(&n))
+        .then_some((rocblas, convert(transa), convert(transb)))
+}
+
+#[inline(always)]
+fn call(form: &Form, rocblas: rocblas_handle, arguments: impl Arguments) -> Option<Outcome> {
+    let status = arguments.call(form, false, rocblas).ok()?;
+    if status == rocblas_status_success { Some(Ok(Route::Rocblas)) } else { after_failure(status) }
+}
+
+/// Only a call that rocBLAS did not start may be tried again.
+#[cold]
+fn after_failure(status: rocblas_status) -> Option<Outcome> {
+    let refusals = [
+        rocblas_status_invalid_size, rocblas_status_invalid_pointer, rocblas_status_invalid_value,
+        rocblas_status_not_implemented, rocblas_status_memory_error,
+    ];
+    (!refusals.contains(&status)).then(|| status.check().map(|()| Route::Rocblas))
+}
+
+#[inline(always)]
+pub fn plain(
+    handle: Handle, form: &Form, transa: Op, transb: Op, m: i64, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64, beta: Ptr, c: Ptr, ldc: i64,
+) -> Option<Outcome> {
+    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k])?;
+    call(form, rocblas, (opa, opb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc))
+}
+
+#[inline(always)]
+pub fn batched(
+    handle: Handle, form: &Form, transa: Op, transb: Op, m: i64, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64, beta: Ptr, c: Ptr, ldc: i64, count: i64,
+) -> Option<Outcome> {
+    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k]).filter(|_| count > 0)?;
+    call(form, rocblas, (opa, opb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, count))
+}
+
+#[inline(always)]
+pub fn strided(
+    handle: Handle, form: &Form, transa: Op, transb: Op, m: i64, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, lda: i64, stride_a: i64, b: Ptr, ldb: i64, stride_b: i64,
+    beta: Ptr, c: Ptr, ldc: i64, stride_c: i64, count: i64,
+) -> Option<Outcome> {
+    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k]).filter(|_| count > 0)?;
+    let (sa, sb, sc) = (Stride(stride_a), Stride(stride_b), Stride(stride_c));
+    call(form, rocblas, (opa, opb, m, n, k, alpha, a, lda, sa, b, ldb, sb, beta, c, ldc, sc, count))
+}
+
+/// An f16 that is zero or normal, in fewer steps than a full conversion takes.
+#[inline(always)]
+fn widen(half: u16) -> Option<f32> {
+    let half = u32::from(half);
+    let (sign, magnitude) = (half & 0x8000, half & 0x7fff);
+    let rebiased = (magnitude << 13) + ((127 - 15) << 23);
+    match magnitude {
+        0x0400..0x7c00 => Some(f32::from_bits(sign << 16 | rebiased)),
+        _ => (half == 0).then_some(0.0),
+    }
+}
+
+/// rocBLAS's types of the inputs, the output and the sum, and the scalars in the type of the sum.
+/// Half scalars are widened into `room`.
+#[inline(always)]
+fn translate(
+    [a, b, c]: [DataType; 3], compute: ComputeType, [alpha, beta]: [Ptr; 2], room: &mut [f32; 2],
+) -> Option<([rocblas_datatype; 3], [Ptr; 2])> {
+    let single = matches!(
+        compute,
+        CUBLAS_COMPUTE_32F | CUBLAS_COMPUTE_32F_FAST_TF32 | CUBLAS_COMPUTE_32F_FAST_16F
+    );
+    let mut scalars = [alpha, beta];
+    let types = match (a, c) {
+        _ if a != b => return None,
+        (CUDA_R_16F, CUDA_R_16F) if single => [Type::F16, Type::F16, Type::F32],
+        (CUDA_R_16F, CUDA_R_16F) if compute == CUBLAS_COMPUTE_16F => {
+            *room = [widen(alpha.read_host(0).ok()?)?, widen(beta.read_host(0).ok()?)?];
+            scalars = room.each_ref().map(Ptr::of);
+            [Type::F16, Type::F16, Type::F32]
+        }
+        (CUDA_R_16BF, CUDA_R_16BF) if single => [Type::BF16, Type::BF16, Type::F32],
+        (CUDA_R_16F, CUDA_R_32F) if single => [Type::F16, Type::F32, Type::F32],
+        (CUDA_R_16BF, CUDA_R_32F) if single => [Type::BF16, Type::F32, Type::F32],
+        (CUDA_R_32F, CUDA_R_32F) if single => [Type::F32; 3],
+        (CUDA_C_32F, CUDA_C_32F) if single => [Type::C32; 3],
+        (CUDA_R_64F, CUDA_R_64F) if compute == CUBLAS_COMPUTE_64F => [Type::F64; 3],
+        (CUDA_C_64F, CUDA_C_64F) if compute == CUBLAS_COMPUTE_64F => [Type::C64; 3],
+        (CUDA_R_8I, CUDA_R_32I) if compute == CUBLAS_COMPUTE_32I => {
+            [Type::I8, Type::I32, Type::I32]
+        }
+        _ => return None,
+    };
+    Some(([types[0].rocblas(), types[1].rocblas(), types[2].rocblas()], scalars))
+}
+
+const STANDARD: rocblas_gemm_algo = rocblas_gemm_algo_standard;
+
+#[inline(always)]
+pub fn plain_ex(
+    handle: Handle, (): (), transa: Op, transb: Op, m: i64, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, a_type: DataType, lda: i64, b: Ptr, b_type: DataType, ldb: i64,
+    beta: Ptr, c: Ptr, c_type: DataType, ldc: i64, compute: ComputeType, _: cublasGemmAlgo_t,
+) -> Option<Outcome> {
+    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k])?;
+    let room = &mut [0.0; 2];
+    let ([input, output, sum], [alpha, beta]) =
+        translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;
+    call(form!(F32, rocblas_gemm_ex), rocblas, (
+        opa, opb, m, n, k, alpha, a, input, lda, b, input, ldb, beta,
+        c, output, ldc, c, output, ldc, sum, STANDARD, 0_i32, 0_u32,
+    ))
+}
+
+#[inline(always)]
+pub fn batched_ex(
+    handle: Handle, (): (), transa: Op, transb: Op, m: i64, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, a_type: DataType, lda: i64, b: Ptr, b_type: DataType, ldb: i64,
+    beta: Ptr, c: Ptr, c_type: DataType, ldc: i64,
+    count: i64, compute: ComputeType, _: cublasGemmAlgo_t,
+) -> Option<Outcome> {
+    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k]).filter(|_| count > 0)?;
+    let room = &mut [0.0; 2];
+    let ([input, output, sum], [alpha, beta]) =
+        translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;
+    call(form!(F32, rocblas_gemm_batched_ex), rocblas, (
+        opa, opb, m, n, k, alpha, a, input, lda, b, input, ldb, beta,
+        c, output, ldc, c, output, ldc, count, sum, STANDARD, 0_i32, 0_u32,
+    ))
+}
+
+#[inline(always)]
+pub fn strided_ex(
+    handle: Handle, (): (), transa: Op, transb: Op, m: i64, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, a_type: DataType, lda: i64, stride_a: i64,
+    b: Ptr, b_type: DataType, ldb: i64, stride_b: i64,
+    beta: Ptr, c: Ptr, c_type: DataType, ldc: i64, stride_c: i64,
+    count: i64, compute: ComputeType, _: cublasGemmAlgo_t,
+) -> Option<Outcome> {
+    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k]).filter(|_| count > 0)?;
+    let room = &mut [0.0; 2];
+    let ([input, output, sum], [alpha, beta]) =
+        translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;
+    let (sa, sb, sc) = (Stride(stride_a), Stride(stride_b), Stride(stride_c));
+    call(form!(F32, rocblas_gemm_strided_batched_ex), rocblas, (
+        opa, opb, m, n, k, alpha, a, input, lda, sa, b, input, ldb, sb, beta,
+        c, output, ldc, sc, c, output, ldc, sc, count, sum, STANDARD, 0_i32, 0_u32,
+    ))
+}
+
+const HALF: DataType = CUDA_R_16F;
+
+/// rocBLAS's `hgemm` sums in f16, so the half forms take its `Ex` functions, to sum in f32.
+#[inline(always)]
+pub fn plain_half(
+    handle: Handle, _: &Form, transa: Op, transb: Op, m: i64, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64, beta: Ptr, c: Ptr, ldc: i64,
+) -> Option<Outcome> {
+    plain_ex(
+        handle, (), transa, transb, m, n, k, alpha, a, HALF, lda, b, HALF, ldb,
+        beta, c, HALF, ldc, CUBLAS_COMPUTE_16F, CUBLAS_GEMM_DEFAULT,
+    )
+}
+
+#[inline(always)]
+pub fn batched_half(
+    handle: Handle, _: &Form, transa: Op, transb: Op, m: i64, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64, beta: Ptr, c: Ptr, ldc: i64, count: i64,
+) -> Option<Outcome> {
+    batched_ex(
+        handle, (), transa, transb, m, n, k, alpha, a, HALF, lda, b, HALF, ldb,
+        beta, c, HALF, ldc, count, CUBLAS_COMPUTE_16F, CUBLAS_GEMM_DEFAULT,
+    )
+}
+
+#[inline(always)]
+pub fn strided_half(
+    handle: Handle, _: &Form, transa: Op, transb: Op, m: i64, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, lda: i64, stride_a: i64, b: Ptr, ldb: i64, stride_b: i64,
+    beta: Ptr, c: Ptr, ldc: i64, stride_c: i64, count: i64,
+) -> Option<Outcome> {
+    strided_ex(
+        handle, (), transa, transb, m, n, k, alpha, a, HALF, lda, stride_a, b, HALF, ldb, stride_b,
+        beta, c, HALF, ldc, stride_c, count, CUBLAS_COMPUTE_16F, CUBLAS_GEMM_DEFAULT,
+    )
+}
+
+/// `SgemmEx`, which has no complex types, and `CgemmEx`, which has no others.
+#[inline(always)]
+pub fn mixed(
+    handle: Handle, scale: Type, transa: Op, transb: Op, m: i64, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, a_type: DataType, lda: i64, b: Ptr, b_type: DataType, ldb: i64,
+    beta: Ptr, c: Ptr, c_type: DataType, ldc: i64,
+) -> Option<Outcome> {
+    if scale.is_complex() != (c_type == CUDA_C_32F) {
+        return None;
+    }
+    plain_ex(
+        handle, (), transa, transb, m, n, k, alpha, a, a_type, lda, b, b_type, ldb,
+        beta, c, c_type, ldc, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT,
+    )
+}
+
+#[cfg(test)]
+#[test]
+fn widening_is_exact_or_declined() {
+    for bits in 0..=u16::MAX {
+        let half = half::f16::from_bits(bits);
+        let wanted = (half.is_normal() || bits == 0).then(|| half.to_f32().to_bits());
+        assert_eq!(widen(bits).map(f32::to_bits), wanted, "{bits:#x}");
+    }
+}

@@ -1,0 +1,143 @@
+//! The batched solvers. Matrices are device arrays of pointers.
+
+use shimforge_rocm::rocblas::rocblas_operation_none;
+
+use super::level3::{Task, triangular};
+use super::{require_ld_or_empty, require_sizes};
+use crate::Form;
+use crate::backend::hip;
+use crate::backend::rocblas::Stride;
+use crate::cuda::*;
+use crate::handle::State;
+use crate::pointer::{Out, Ptr, require_pointers};
+use crate::status::{Error, Outcome, Result, Route, require, support};
+use crate::types::{Op, Operation};
+
+/// A solver's forms for when the caller gives pivots, and for when it does not.
+pub type Pivoting = [&'static Form; 2];
+
+/// Writes LAPACK's `info`: zero, or minus the position of the first argument that is wrong. The
+/// positions are those that cuBLAS gives, which for `gels` are not the documented ones.
+fn check<const N: usize>(info: Out<i32>, checks: [(bool, i32); N]) -> Result<()> {
+    let wrong = checks.into_iter().find(|(holds, _)| !holds).map(|(_, position)| -position);
+    info.answer(wrong.unwrap_or(0))?;
+    require(wrong.is_none(), "the argument that `info` names is wrong")
+}
+
+pub fn getrf(
+    handle: &State, [pivoting, plain]: Pivoting,
+    n: i64, a: Ptr, lda: i64, pivots: Ptr, info: Ptr, count: i64,
+) -> Outcome {
+    require_sizes([n, count])?;
+    require_ld_or_empty(lda, n)?;
+    if n == 0 || count == 0 {
+        return Ok(Route::Host);
+    }
+    let mut session = handle.session()?;
+    let info = if info.is_null() { session.reserve(4 * count)? } else { info };
+    if pivots.is_null() {
+        return session.rocsolver(plain, (n, n, a, lda, info, count));
+    }
+    session.rocsolver(pivoting, (n, n, a, lda, pivots, Stride(n), info, count))
+}
+
+pub fn getri(
+    handle: &State, [pivoting, plain]: Pivoting,
+    n: i64, a: Ptr, lda: i64, pivots: Ptr, c: Ptr, ldc: i64, info: Ptr, count: i64,
+) -> Outcome {
+    require_sizes([n, count])?;
+    require_ld_or_empty(lda.min(ldc), n)?;
+    if n == 0 || count == 0 {
+        return Ok(Route::Host);
+    }
+    let mut session = handle.session()?;
+    if pivots.is_null() {
+        return session.rocsolver(plain, (n, a, lda, c, ldc, info, count));
+    }
+    session.rocsolver(pivoting, (n, a, lda, pivots, Stride(n), c, ldc, info, count))
+}
+
+/// rocSOLVER has no form without pivots, so that one is two triangular solves.
+pub fn getrs(
+    handle: &State, [pivoting, trsm]: Pivoting, trans: Op, n: i64, sides: i64,
+    a: Ptr, lda: i64, pivots: Ptr, b: Ptr, ldb: i64, info: Out<i32>, count: i64,
+) -> Outcome {
+    let (op, least) = (Operation::parse(trans), n.max(1));
+    let sizes = [(n >= 0, 2), (sides >= 0, 3), (lda >= least, 5), (ldb >= least, 8)];
+    check(info, [(op.is_ok(), 1), sizes[0], sizes[1], sizes[2], sizes[3]])?;
+    if n == 0 || sides == 0 || count <= 0 {
+        return Ok(Route::Host);
+    }
+    let (mut session, op) = (handle.session()?, op?);
+    if !pivots.is_null() {
+        let (op, stride) = (op.rocblas(pivoting.ty), Stride(n));
+        return session.rocsolver(pivoting, (op, n, sides, a, lda, pivots, stride, b, ldb, count));
+    }
+    let lower = (CUBLAS_FILL_MODE_LOWER, CUBLAS_DIAG_UNIT);
+    let upper = (CUBLAS_FILL_MODE_UPPER, CUBLAS_DIAG_NON_UNIT);
+    let [first, second] = if op.transposed { [upper, lower] } else { [lower, upper] };
+    let one = trsm.ty.encode([1.0, 0.0]);
+    session.context.device_scalars = false;
+    let mut step = |(uplo, diag)| {
+        let modes = (CUBLAS_SIDE_LEFT, uplo, trans, diag);
+        let (one, task) = (Ptr::of(&one), Task::SolveBatch(count));
+        triangular(&mut session, trsm, modes, [n, sides], one, (a, lda), (b, ldb), task)
+    };
+    step(first)?;
+    step(second)
+}
+
+/// A must stay as it is, so it is copied to where its inverse goes, and inverted there.
+pub fn matinv(
+    handle: &State, [geam, getrf, getri]: [&'static Form; 3],
+    n: i64, a: Ptr, lda: i64, inverse: Ptr, ld: i64, info: Ptr, count: i64,
+) -> Outcome {
+    require_sizes([n, count])?;
+    require_ld_or_empty(lda.min(ld), n)?;
+    require(n <= 32, "matinv takes matrices of up to 32 rows")?;
+    if n == 0 || count == 0 {
+        return Ok(Route::Host);
+    }
+    require_pointers(&[a, inverse, info])?;
+    let mut session = handle.session()?;
+    let pivots = session.reserve(4 * n * count)?;
+    let scalars = [1.0, 0.0].map(|value| geam.ty.encode([value, 0.0]));
+    let ([one, zero], none) = (scalars.each_ref().map(Ptr::of), rocblas_operation_none);
+    session.context.device_scalars = false;
+    session.rocblas(geam, (none, none, n, n, one, a, lda, zero, a, lda, inverse, ld, count))?;
+    session.rocsolver(getrf, (n, n, inverse, ld, pivots, Stride(n), info, count))?;
+    session.rocsolver(getri, (n, inverse, ld, pivots, Stride(n), info, count))
+}
+
+pub fn geqrf(
+    handle: &State, form: &Form,
+    m: i64, n: i64, a: Ptr, lda: i64, tau: Ptr, info: Out<i32>, count: i64,
+) -> Outcome {
+    require_sizes([count])?;
+    check(info, [(m >= 0, 1), (n >= 0, 2), (lda >= m.max(1), 4)])?;
+    if m == 0 || n == 0 || count == 0 {
+        return Ok(Route::Host);
+    }
+    handle.session()?.rocsolver(form, (m, n, a, lda, tau, count))
+}
+
+pub fn gels(
+    handle: &State, form: &Form, trans: Op, m: i64, n: i64, sides: i64,
+    a: Ptr, lda: i64, c: Ptr, ldc: i64, info: Out<i32>, ranks: Ptr, count: i64,
+) -> Outcome {
+    if ldc < m && lda >= m {
+        return Err(Error::invalid("a leading dimension is too small"));
+    }
+    let least = m.max(1);
+    check(info, [(m >= 0, 1), (sides >= 0, 2), (n >= 0, 3), (lda >= least, 5), (count >= 0, 8)])?;
+    if m == 0 || n == 0 || count == 0 {
+        return Ok(Route::Host);
+    }
+    support(trans == CUBLAS_OP_N && m >= n, "gels takes only tall matrices, untransposed")?;
+    let mut session = handle.session()?;
+    let ranks = if ranks.is_null() { session.reserve(4 * count)? } else { ranks };
+    if sides == 0 {
+        return hip::zero(ranks, 4 * count as usize, session.context.stream).map(|()| Route::Hip);
+    }
+    session.rocsolver(form, (rocblas_operation_none, m, n, sides, a, lda, c, ldc, ranks, count))
+}

@@ -1,0 +1,214 @@
+//! Level 1. No argument is refused here: a size or increment that makes no sense means no work.
+
+use shimforge_kernels::{Axpy, Dot, Gemv, Matrix, Nrm2, Scal, Scalar, VectorCopy};
+
+use super::forward;
+use crate::Form;
+use crate::backend::hip;
+use crate::backend::rocblas::Arguments;
+use crate::handle::State;
+use crate::pointer::{Ptr, require_pointers};
+use crate::session::Session;
+use crate::status::{Outcome, Result, Route};
+use crate::types::Type;
+
+/// The result of a reduction over nothing.
+pub(super) fn zero(handle: &State, result: Ptr, bytes: usize) -> Outcome {
+    if !handle.device_scalars() {
+        return result.write_host_bytes(&[0; 16][..bytes]).map(|()| Route::Host);
+    }
+    require_pointers(&[result])?;
+    let session = handle.session()?;
+    hip::zero(result, bytes, session.context.stream).map(|()| Route::Hip)
+}
+
+/// Where a vector's first element is. With a negative increment, that is the far end.
+pub(super) fn first_element(x: Ptr, ty: Type, n: i64, increment: i64) -> Ptr {
+    x.offset((1 - n).wrapping_mul(increment.min(0)).wrapping_mul(ty.size()))
+}
+
+/// A vector as an n × 1 matrix.
+pub(super) fn column(x: Ptr, ty: Type, n: i64, increment: i64) -> Result<Matrix> {
+    let first = first_element(x, ty, n, increment).address();
+    Ok(Matrix::with_strides(first, ty.own()?, increment, 0))
+}
+
+/// Ours comes first, because rocBLAS squares without scaling, and so overflows at 1e19.
+pub fn nrm2(handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, result: Ptr) -> Outcome {
+    let real = form.ty.real();
+    if n <= 0 || incx <= 0 {
+        return zero(handle, result, real.size() as usize);
+    }
+    require_pointers(&[x, result])?;
+    let mut session = handle.session()?;
+    if session.device.kernels().is_err() {
+        return match form.ty.is_half() {
+            true => {
+                let (ty, execution) = (form.ty.rocblas(), Type::F32.rocblas());
+                session.rocblas(form, (n, x, ty, incx, result, ty, execution))
+            }
+            false => session.rocblas(form, (n, x, incx, result)),
+        };
+    }
+    session.deliver(result, real.size(), |session, result| {
+        let (x, result) = (form.ty.vector(x, incx)?, real.vector(result, 1)?);
+        session.launch(&Nrm2 { n: n as u64, batch: 1, x, result }.plan(&session.device.target)?)
+    })
+}
+
+pub fn asum(handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, result: Ptr) -> Outcome {
+    if n <= 0 || incx <= 0 {
+        return zero(handle, result, form.ty.real().size() as usize);
+    }
+    handle.session()?.rocblas(form, (n, x, incx, result))
+}
+
+/// `iamax` and `iamin`. The index has `width` bytes, so the caller's form decides rocBLAS's.
+pub fn index(
+    handle: &State, (form, width): (&Form, usize), n: i64, x: Ptr, incx: i64, result: Ptr,
+) -> Outcome {
+    if n <= 0 || incx <= 0 {
+        return zero(handle, result, width);
+    }
+    let mut session = handle.session()?;
+    let (x, incx) = match form.output.is_half() {
+        true => (super::level1_ex::widen(&mut session, form.output, n, x, incx)?, 1),
+        false => (x, incx),
+    };
+    session.with_rocblas(|rocblas| (n, x, incx, result).call(form, width == 8, rocblas))
+}
+
+/// With `conjugate`, `dotc`.
+pub fn dot(
+    handle: &State, (form, conjugate): (&Form, bool),
+    n: i64, x: Ptr, incx: i64, y: Ptr, incy: i64, result: Ptr,
+) -> Outcome {
+    let ty = form.ty;
+    if n <= 0 {
+        return zero(handle, result, ty.size() as usize);
+    }
+    require_pointers(&[x, y, result])?;
+    let mut session = handle.session()?;
+    if session.prefers_own() && session.device.kernels().is_ok() {
+        return session.deliver(result, ty.size(), |session, result| {
+            let (y, result) = (ty.vector(y, incy)?, ty.vector(result, 1)?);
+            let target = &session.device.target;
+            let plan = if ty.is_complex() {
+                let row = column(x, ty, n, incx)?.transposed();
+                let a = if conjugate { row.conjugated() } else { row };
+                let (alpha, beta, columns) = (Scalar::ONE, Scalar::ZERO, n as u64);
+                Gemv { rows: 1, columns, batch: 1, alpha, a, x: y, beta, y: result }.plan(target)
+            } else {
+                Dot { n: n as u64, batch: 1, x: ty.vector(x, incx)?, y, result }.plan(target)
+            };
+            session.launch(&plan?)
+        });
+    }
+    if ty.is_half() {
+        let (ty, execution) = (ty.rocblas(), Type::F32.rocblas());
+        return session.rocblas(form, (n, x, ty, incx, y, ty, incy, result, ty, execution));
+    }
+    session.rocblas(form, (n, x, incx, y, incy, result))
+}
+
+/// The form's `output` is the type of x, and its `ty` that of alpha.
+pub fn scal(handle: &State, form: &Form, n: i64, alpha: Ptr, x: Ptr, incx: i64) -> Outcome {
+    if n <= 0 || incx <= 0 {
+        return Ok(Route::Host);
+    }
+    require_pointers(&[alpha, x])?;
+    let (mut session, element) = (handle.session()?, form.output);
+    let own = session.try_own(false, |target| {
+        let alpha = form.ty.scalar(alpha, handle.device_scalars())?;
+        // A real alpha scales the two parts of a complex vector as a batch of two.
+        let (x, batch) = match element.is_complex() && !form.ty.is_complex() {
+            true => (element.real().vector(x, incx.wrapping_mul(2))?.strided(1), 2),
+            false => (element.vector(x, incx)?, 1),
+        };
+        Ok(Scal { n: n as u64, batch, alpha, x }.plan(target)?)
+    });
+    own.unwrap_or_else(|| match element.is_half() {
+        true => {
+            let (alpha_type, execution) = (form.ty.rocblas(), Type::F32.rocblas());
+            session.rocblas(form, (n, alpha, alpha_type, x, element.rocblas(), incx, execution))
+        }
+        false => session.rocblas(form, (n, alpha, x, incx)),
+    })
+}
+
+/// The form's `output` is the type of the vectors, and its `ty` that of alpha.
+pub fn axpy(
+    handle: &State, form: &Form, n: i64, alpha: Ptr, x: Ptr, incx: i64, y: Ptr, incy: i64,
+) -> Outcome {
+    if n <= 0 {
+        return Ok(Route::Host);
+    }
+    let (mut session, element) = (handle.session()?, form.output);
+    let own = session.try_own(false, |target| {
+        let alpha = form.ty.scalar(alpha, handle.device_scalars())?;
+        require_pointers(&[x, y])?;
+        let (x, y) = (element.vector(x, incx)?, element.vector(y, incy)?);
+        Ok(Axpy { n: n as u64, batch: 1, alpha, x, y }.plan(target)?)
+    });
+    own.unwrap_or_else(|| match element.is_half() {
+        true => {
+            let [alpha_type, ty, execution] = [form.ty, element, Type::F32].map(Type::rocblas);
+            session.rocblas(form, (n, alpha, alpha_type, x, ty, incx, y, ty, incy, execution))
+        }
+        false => session.rocblas(form, (n, alpha, x, incx, y, incy)),
+    })
+}
+
+pub(super) fn copy_with_own(
+    session: &mut Session, ty: Type, n: i64, (x, incx): (Ptr, i64), (y, incy): (Ptr, i64),
+) -> Outcome {
+    require_pointers(&[x, y])?;
+    let (x, y) = (ty.vector(x, incx)?, ty.vector(y, incy)?);
+    session.launch(&VectorCopy { n: n as u64, batch: 1, x, y }.plan(&session.device.target)?)
+}
+
+/// rocBLAS has no copy or swap of 16-bit elements.
+fn moves_with_own(session: &mut Session, form: &Form) -> bool {
+    form.output.is_half() || (session.prefers_own() && session.device.kernels().is_ok())
+}
+
+pub fn copy(handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, y: Ptr, incy: i64) -> Outcome {
+    if n <= 0 {
+        return Ok(Route::Host);
+    }
+    let mut session = handle.session()?;
+    if moves_with_own(&mut session, form) {
+        return copy_with_own(&mut session, form.output, n, (x, incx), (y, incy));
+    }
+    session.rocblas(form, (n, x, incx, y, incy))
+}
+
+pub fn swap(handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, y: Ptr, incy: i64) -> Outcome {
+    if n <= 0 {
+        return Ok(Route::Host);
+    }
+    let (mut session, ty) = (handle.session()?, form.output);
+    if !moves_with_own(&mut session, form) {
+        return session.rocblas(form, (n, x, incx, y, incy));
+    }
+    let (x, y, spare) = ((x, incx), (y, incy), (session.reserve(n.saturating_mul(ty.size()))?, 1));
+    copy_with_own(&mut session, ty, n, x, spare)?;
+    copy_with_own(&mut session, ty, n, y, x)?;
+    copy_with_own(&mut session, ty, n, spare, y)
+}
+
+pub fn rot(
+    handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, y: Ptr, incy: i64, c: Ptr, s: Ptr,
+) -> Outcome {
+    forward(handle, form, n <= 0, (n, x, incx, y, incy, c, s))
+}
+
+pub fn rotm(
+    handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, y: Ptr, incy: i64, param: Ptr,
+) -> Outcome {
+    forward(handle, form, n <= 0, (n, x, incx, y, incy, param))
+}
+
+pub fn rotg(handle: &State, form: &Form, a: Ptr, b: Ptr, c: Ptr, s: Ptr) -> Outcome {
+    forward(handle, form, false, (a, b, c, s))
+}

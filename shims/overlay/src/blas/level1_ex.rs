@@ -1,0 +1,242 @@
+//! Level 1 with the types as arguments. Each routine picks a form, and goes on as the typed one.
+
+use shimforge_kernels::{Scalar, Transform};
+
+use super::forward;
+use super::level1::{self, column};
+use crate::handle::State;
+use crate::pointer::{Ptr, require_pointers};
+use crate::session::Session;
+use crate::status::{Error, Outcome, Result, Route};
+use crate::types::{DataType, Type, Type::*};
+use crate::form;
+
+// cuBLAS has two answers to types that it lacks, depending on the routine's age.
+const INVALID: Error = Error::invalid("this routine lacks these types");
+const UNSUPPORTED: Error = Error::unsupported("this routine lacks these types");
+
+fn parse<const N: usize>(types: [DataType; N], refusal: Error) -> Result<[Type; N]> {
+    let mut parsed = [F32; N];
+    for (slot, ty) in parsed.iter_mut().zip(types) {
+        *slot = Type::parse(ty).map_err(|_| refusal)?;
+    }
+    Ok(parsed)
+}
+
+fn convert(session: &mut Session, n: i64, from: (Ptr, Type, i64), to: (Ptr, Type, i64)) -> Outcome {
+    require_pointers(&[from.0, to.0])?;
+    let (a, d) = (column(from.0, from.1, n, from.2)?, column(to.0, to.1, n, to.2)?);
+    let (alpha, beta) = (Scalar::ONE, Scalar::ZERO);
+    let transform = Transform { m: n as u64, n: 1, batch: 1, alpha, a, beta, b: None, d };
+    session.launch(&transform.plan(&session.device.target)?)
+}
+
+/// A dense f32 copy of a 16-bit vector, for the routines that rocBLAS has only in f32.
+pub(super) fn widen(session: &mut Session, ty: Type, n: i64, x: Ptr, incx: i64) -> Result<Ptr> {
+    let wide = session.reserve(n.saturating_mul(F32.size()))?;
+    convert(session, n, (x, ty, incx), (wide, F32, 1))?;
+    Ok(wide)
+}
+
+pub fn nrm2(
+    handle: &State, (): (), n: i64, x: Ptr, x_type: DataType, incx: i64,
+    result: Ptr, result_type: DataType, execution: DataType,
+) -> Outcome {
+    let form = match parse([x_type, result_type, execution], INVALID)? {
+        [F16, F16, F32] => form!(F16, rocblas_nrm2_ex),
+        [BF16, BF16, F32] => form!(BF16, rocblas_nrm2_ex),
+        [F32, F32, F32] => form!(F32, rocblas_snrm2),
+        [F64, F64, F64] => form!(F64, rocblas_dnrm2),
+        [C32, F32, F32 | C32] => form!(C32, rocblas_scnrm2),
+        [C64, F64, F64 | C64] => form!(C64, rocblas_dznrm2),
+        _ => return Err(INVALID),
+    };
+    level1::nrm2(handle, form, n, x, incx, result)
+}
+
+pub fn asum(
+    handle: &State, (): (), n: i64, x: Ptr, x_type: DataType, incx: i64,
+    result: Ptr, result_type: DataType, execution: DataType,
+) -> Outcome {
+    let form = match parse([x_type, result_type, execution], UNSUPPORTED)? {
+        [F32, F32, F32] => form!(F32, rocblas_sasum),
+        [F64, F64, F64] => form!(F64, rocblas_dasum),
+        [C32, F32, C32] => form!(C32, rocblas_scasum),
+        [C64, F64, C64] => form!(C64, rocblas_dzasum),
+        _ => return Err(UNSUPPORTED),
+    };
+    level1::asum(handle, form, n, x, incx, result)
+}
+
+/// `IamaxEx` if `largest`, and otherwise `IaminEx`.
+pub fn index(
+    handle: &State, (largest, width): (bool, usize),
+    n: i64, x: Ptr, x_type: DataType, incx: i64, result: Ptr,
+) -> Outcome {
+    let forms = match parse([x_type], UNSUPPORTED)? {
+        [F16] => [form!(F32 -> F16, rocblas_isamin), form!(F32 -> F16, rocblas_isamax)],
+        [BF16] => [form!(F32 -> BF16, rocblas_isamin), form!(F32 -> BF16, rocblas_isamax)],
+        [F32] => [form!(F32, rocblas_isamin), form!(F32, rocblas_isamax)],
+        [F64] => [form!(F64, rocblas_idamin), form!(F64, rocblas_idamax)],
+        [C32] => [form!(C32, rocblas_icamin), form!(C32, rocblas_icamax)],
+        [C64] => [form!(C64, rocblas_izamin), form!(C64, rocblas_izamax)],
+        _ => return Err(UNSUPPORTED),
+    };
+    level1::index(handle, (forms[usize::from(largest)], width), n, x, incx, result)
+}
+
+pub fn dot(
+    handle: &State, conjugate: bool, n: i64, x: Ptr, x_type: DataType, incx: i64,
+    y: Ptr, y_type: DataType, incy: i64, result: Ptr, result_type: DataType, execution: DataType,
+) -> Outcome {
+    let form = match (parse([x_type, y_type, result_type, execution], INVALID)?, conjugate) {
+        ([F16, F16, F16, F32], _) => form!(F16, rocblas_dot_ex),
+        ([BF16, BF16, BF16, F32], _) => form!(BF16, rocblas_dot_ex),
+        ([F32, F32, F32, F32], _) => form!(F32, rocblas_sdot),
+        ([F64, F64, F64, F64], _) => form!(F64, rocblas_ddot),
+        ([C32, C32, C32, C32], false) => form!(C32, rocblas_cdotu),
+        ([C32, C32, C32, C32], true) => form!(C32, rocblas_cdotc),
+        ([C64, C64, C64, C64], false) => form!(C64, rocblas_zdotu),
+        ([C64, C64, C64, C64], true) => form!(C64, rocblas_zdotc),
+        _ => return Err(INVALID),
+    };
+    level1::dot(handle, (form, conjugate), n, x, incx, y, incy, result)
+}
+
+pub fn scal(
+    handle: &State, (): (), n: i64, alpha: Ptr, alpha_type: DataType,
+    x: Ptr, x_type: DataType, incx: i64, execution: DataType,
+) -> Outcome {
+    let form = match parse([alpha_type, x_type, execution], INVALID)? {
+        [F32, F16, F32] => form!(F32 -> F16, rocblas_scal_ex),
+        [F32, BF16, F32] => form!(F32 -> BF16, rocblas_scal_ex),
+        [F32, F32, F32] => form!(F32, rocblas_sscal),
+        [F64, F64, F64] => form!(F64, rocblas_dscal),
+        [C32, C32, C32] => form!(C32, rocblas_cscal),
+        [C64, C64, C64] => form!(C64, rocblas_zscal),
+        [F32, C32, C32] => form!(F32 -> C32, rocblas_csscal),
+        [F64, C64, C64] => form!(F64 -> C64, rocblas_zdscal),
+        _ => return Err(INVALID),
+    };
+    level1::scal(handle, form, n, alpha, x, incx)
+}
+
+pub fn axpy(
+    handle: &State, (): (), n: i64, alpha: Ptr, alpha_type: DataType,
+    x: Ptr, x_type: DataType, incx: i64, y: Ptr, y_type: DataType, incy: i64, execution: DataType,
+) -> Outcome {
+    let form = match parse([alpha_type, x_type, y_type, execution], INVALID)? {
+        [F32, F16, F16, F32] => form!(F32 -> F16, rocblas_axpy_ex),
+        [F32, BF16, BF16, F32] => form!(F32 -> BF16, rocblas_axpy_ex),
+        [F32, F32, F32, F32] => form!(F32, rocblas_saxpy),
+        [F64, F64, F64, F64] => form!(F64, rocblas_daxpy),
+        [C32, C32, C32, C32] => form!(C32, rocblas_caxpy),
+        [C64, C64, C64, C64] => form!(C64, rocblas_zaxpy),
+        _ => return Err(INVALID),
+    };
+    level1::axpy(handle, form, n, alpha, x, incx, y, incy)
+}
+
+pub fn copy(
+    handle: &State, (): (),
+    n: i64, x: Ptr, x_type: DataType, incx: i64, y: Ptr, y_type: DataType, incy: i64,
+) -> Outcome {
+    let form = match parse([x_type, y_type], UNSUPPORTED)? {
+        [F16, F16] | [BF16, BF16] => form!(F32 -> F16, rocblas_scopy),
+        [F32, F32] => form!(F32, rocblas_scopy),
+        [F64, F64] => form!(F64, rocblas_dcopy),
+        [C32, C32] => form!(C32, rocblas_ccopy),
+        [C64, C64] => form!(C64, rocblas_zcopy),
+        _ => return Err(UNSUPPORTED),
+    };
+    level1::copy(handle, form, n, x, incx, y, incy)
+}
+
+pub fn swap(
+    handle: &State, (): (),
+    n: i64, x: Ptr, x_type: DataType, incx: i64, y: Ptr, y_type: DataType, incy: i64,
+) -> Outcome {
+    let form = match parse([x_type, y_type], UNSUPPORTED)? {
+        [F16, F16] | [BF16, BF16] => form!(F32 -> F16, rocblas_sswap),
+        [F32, F32] => form!(F32, rocblas_sswap),
+        [F64, F64] => form!(F64, rocblas_dswap),
+        [C32, C32] => form!(C32, rocblas_cswap),
+        [C64, C64] => form!(C64, rocblas_zswap),
+        _ => return Err(UNSUPPORTED),
+    };
+    level1::swap(handle, form, n, x, incx, y, incy)
+}
+
+pub fn rot(
+    handle: &State, (): (), n: i64, x: Ptr, x_type: DataType, incx: i64,
+    y: Ptr, y_type: DataType, incy: i64, c: Ptr, s: Ptr, cs_type: DataType, execution: DataType,
+) -> Outcome {
+    let types = parse([x_type, y_type, cs_type, execution], UNSUPPORTED)?;
+    let [vector, other, cs, execution] = types;
+    if vector != other || execution != vector.sum() || ![vector, vector.real()].contains(&cs)
+        || !matches!(vector, F16 | BF16 | F32 | F64 | C32 | C64)
+    {
+        return Err(UNSUPPORTED);
+    }
+    let [vector, _, cs, execution] = types.map(Type::rocblas);
+    let arguments = (n, x, vector, incx, y, vector, incy, c, s, cs, execution);
+    forward(handle, form!(F32, rocblas_rot_ex), n <= 0, arguments)
+}
+
+pub fn rotm(
+    handle: &State, (): (), n: i64, x: Ptr, x_type: DataType, incx: i64,
+    y: Ptr, y_type: DataType, incy: i64, param: Ptr, param_type: DataType, execution: DataType,
+) -> Outcome {
+    let (ty, form) = match parse([x_type, y_type, param_type, execution], UNSUPPORTED)? {
+        [F16, F16, F16, F32] => (F16, form!(F32, rocblas_srotm)),
+        [BF16, BF16, BF16, F32] => (BF16, form!(F32, rocblas_srotm)),
+        [F32, F32, F32, F32] => (F32, form!(F32, rocblas_srotm)),
+        [F64, F64, F64, F64] => (F64, form!(F64, rocblas_drotm)),
+        _ => return Err(UNSUPPORTED),
+    };
+    if !ty.is_half() || n <= 0 {
+        return level1::rotm(handle, form, n, x, incx, y, incy, param);
+    }
+    let mut session = handle.session()?;
+    let mut on_host = [0_f32; 5];
+    let param = if handle.device_scalars() {
+        widen(&mut session, ty, 5, param, 1)?
+    } else {
+        for (index, value) in (0..).zip(&mut on_host) {
+            *value = ty.read(param.offset(index * ty.size()))?[0] as f32;
+        }
+        Ptr::of(&on_host)
+    };
+    let wide_x = widen(&mut session, ty, n, x, incx)?;
+    let wide_y = widen(&mut session, ty, n, y, incy)?;
+    session.rocblas(form, (n, wide_x, 1_i64, wide_y, 1_i64, param))?;
+    convert(&mut session, n, (wide_x, F32, 1), (x, ty, incx))?;
+    convert(&mut session, n, (wide_y, F32, 1), (y, ty, incy))?;
+    Ok(Route::RocblasAndOwn)
+}
+
+pub fn rotg(
+    handle: &State, (): (),
+    a: Ptr, b: Ptr, ab_type: DataType, c: Ptr, s: Ptr, cs_type: DataType, execution: DataType,
+) -> Outcome {
+    let form = match parse([ab_type, cs_type, execution], UNSUPPORTED)? {
+        [F32, F32, F32] => form!(F32, Rocblas rocblas::rocblas_srotg),
+        [F64, F64, F64] => form!(F64, Rocblas rocblas::rocblas_drotg),
+        _ => return Err(UNSUPPORTED),
+    };
+    level1::rotg(handle, form, a, b, c, s)
+}
+
+pub fn rotmg(
+    handle: &State, (): (), d1: Ptr, d1_type: DataType, d2: Ptr, d2_type: DataType,
+    x1: Ptr, x1_type: DataType, y1: Ptr, y1_type: DataType,
+    param: Ptr, param_type: DataType, execution: DataType,
+) -> Outcome {
+    let types = [d1_type, d2_type, x1_type, y1_type, param_type, execution];
+    let form = match parse(types, UNSUPPORTED)? {
+        [F32, F32, F32, F32, F32, F32] => form!(F32, Rocblas rocblas::rocblas_srotmg),
+        [F64, F64, F64, F64, F64, F64] => form!(F64, Rocblas rocblas::rocblas_drotmg),
+        _ => return Err(UNSUPPORTED),
+    };
+    super::rotmg::rotmg(handle, form, d1, d2, x1, y1, param)
+}

@@ -1,0 +1,237 @@
+//! Level 2. Routines that share an argument list and its checks share a function.
+
+use shimforge_kernels::{Gemm, Gemv, Scalar};
+
+use super::level1::column;
+use super::{forward, require_increments, require_ld, require_ld_or_empty, require_sizes};
+use crate::Form;
+use crate::backend::rocblas::Stride;
+use crate::handle::State;
+use crate::pointer::{Ptr, require_pointers};
+use crate::status::{Outcome, Result, Route};
+use crate::types::{Diag, Fill, Op, Operation, diagonal, fill};
+
+#[derive(Clone, Copy)]
+enum Batch {
+    Single,
+    Strided([i64; 3], i64),
+    Pointers(i64),
+}
+
+fn any_gemv(
+    handle: &State, form: &Form, trans: Op, [m, n]: [i64; 2], [alpha, beta]: [Ptr; 2],
+    (a, lda): (Ptr, i64), (x, incx): (Ptr, i64), (y, incy): (Ptr, i64), batch: Batch,
+) -> Outcome {
+    let count = match batch {
+        Batch::Single => 1,
+        Batch::Strided(_, count) | Batch::Pointers(count) => count,
+    };
+    // Alone among its kind, gemv takes a negative size for an empty one.
+    if m <= 0 || n <= 0 {
+        return Ok(Route::Host);
+    }
+    let op = Operation::parse(trans)?;
+    require_sizes([count])?;
+    require_ld(lda, m)?;
+    require_increments([incx, incy])?;
+    if count == 0 {
+        return Ok(Route::Host);
+    }
+    let mut session = handle.session()?;
+    let own = session.try_own(false, |target| {
+        let scalar = |scalar| form.ty.sum().scalar(scalar, handle.device_scalars());
+        let (alpha, beta) = (scalar(alpha)?, scalar(beta)?);
+        require_pointers(&[a, x, y][if alpha == Scalar::ZERO { 2 } else { 0 }..])?;
+        let a = op.matrix(a, form.ty, lda)?;
+        let (x, y) = (form.ty.vector(x, incx)?, form.output.vector(y, incy)?);
+        let (a, x, y) = match batch {
+            Batch::Single => (a, x, y),
+            Batch::Strided([sa, sx, sy], _) => (a.strided(sa), x.strided(sx), y.strided(sy)),
+            Batch::Pointers(_) => (a.indirect(), x.indirect(), y.indirect()),
+        };
+        let ((rows, columns), batch) = (op.apply(m, n), count as u64);
+        let (rows, columns) = (rows as u64, columns as u64);
+        Ok(Gemv { rows, columns, batch, alpha, a, x, beta, y }.plan(target)?)
+    });
+    let op = op.rocblas(form.ty);
+    own.unwrap_or_else(|| match batch {
+        Batch::Single => session.rocblas(form, (op, m, n, alpha, a, lda, x, incx, beta, y, incy)),
+        Batch::Pointers(_) => {
+            session.rocblas(form, (op, m, n, alpha, a, lda, x, incx, beta, y, incy, count))
+        }
+        Batch::Strided(strides, _) => {
+            let [sa, sx, sy] = strides.map(Stride);
+            let arguments = (op, m, n, alpha, a, lda, sa, x, incx, sx, beta, y, incy, sy, count);
+            session.rocblas(form, arguments)
+        }
+    })
+}
+
+pub fn gemv(
+    handle: &State, form: &Form, trans: Op, m: i64, n: i64,
+    alpha: Ptr, a: Ptr, lda: i64, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64,
+) -> Outcome {
+    let batch = Batch::Single;
+    any_gemv(handle, form, trans, [m, n], [alpha, beta], (a, lda), (x, incx), (y, incy), batch)
+}
+
+pub fn gemv_batched(
+    handle: &State, form: &Form, trans: Op, m: i64, n: i64,
+    alpha: Ptr, a: Ptr, lda: i64, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64, count: i64,
+) -> Outcome {
+    let batch = Batch::Pointers(count);
+    any_gemv(handle, form, trans, [m, n], [alpha, beta], (a, lda), (x, incx), (y, incy), batch)
+}
+
+pub fn gemv_strided(
+    handle: &State, form: &Form, trans: Op, m: i64, n: i64,
+    alpha: Ptr, a: Ptr, lda: i64, stride_a: i64, x: Ptr, incx: i64, stride_x: i64,
+    beta: Ptr, y: Ptr, incy: i64, stride_y: i64, count: i64,
+) -> Outcome {
+    let batch = Batch::Strided([stride_a, stride_x, stride_y], count);
+    any_gemv(handle, form, trans, [m, n], [alpha, beta], (a, lda), (x, incx), (y, incy), batch)
+}
+
+pub fn gbmv(
+    handle: &State, form: &Form, trans: Op, m: i64, n: i64, kl: i64, ku: i64,
+    alpha: Ptr, a: Ptr, lda: i64, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64,
+) -> Outcome {
+    let op = Operation::parse(trans)?.rocblas(form.ty);
+    require_sizes([m, n, kl, ku])?;
+    require_ld(lda, kl.saturating_add(ku).saturating_add(1))?;
+    require_increments([incx, incy])?;
+    let arguments = (op, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy);
+    forward(handle, form, m == 0 || n == 0, arguments)
+}
+
+/// `symv` and `hemv`.
+pub fn symv(
+    handle: &State, form: &Form, uplo: Fill, n: i64,
+    alpha: Ptr, a: Ptr, lda: i64, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64,
+) -> Outcome {
+    let uplo = triangle(uplo, n, [incx, incy])?;
+    require_ld_or_empty(lda, n)?;
+    forward(handle, form, n == 0, (uplo, n, alpha, a, lda, x, incx, beta, y, incy))
+}
+
+/// `sbmv` and `hbmv`.
+pub fn sbmv(
+    handle: &State, form: &Form, uplo: Fill, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, lda: i64, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64,
+) -> Outcome {
+    let uplo = triangle(uplo, n, [incx, incy])?;
+    require_band(k, lda)?;
+    forward(handle, form, n == 0, (uplo, n, k, alpha, a, lda, x, incx, beta, y, incy))
+}
+
+/// `spmv` and `hpmv`.
+pub fn spmv(
+    handle: &State, form: &Form, uplo: Fill, n: i64,
+    alpha: Ptr, ap: Ptr, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64,
+) -> Outcome {
+    let uplo = triangle(uplo, n, [incx, incy])?;
+    forward(handle, form, n == 0, (uplo, n, alpha, ap, x, incx, beta, y, incy))
+}
+
+/// `trmv` and `trsv`.
+pub fn triangular(
+    handle: &State, form: &Form, uplo: Fill, trans: Op, diag: Diag,
+    n: i64, a: Ptr, lda: i64, x: Ptr, incx: i64,
+) -> Outcome {
+    let (uplo, op) = (triangle(uplo, n, [incx])?, Operation::parse(trans)?.rocblas(form.ty));
+    require_ld(lda, n)?;
+    forward(handle, form, n == 0, (uplo, op, diagonal(diag)?, n, a, lda, x, incx))
+}
+
+/// `tbmv` and `tbsv`.
+pub fn triangular_banded(
+    handle: &State, form: &Form, uplo: Fill, trans: Op, diag: Diag,
+    n: i64, k: i64, a: Ptr, lda: i64, x: Ptr, incx: i64,
+) -> Outcome {
+    let (uplo, op) = (triangle(uplo, n, [incx])?, Operation::parse(trans)?.rocblas(form.ty));
+    require_band(k, lda)?;
+    forward(handle, form, n == 0, (uplo, op, diagonal(diag)?, n, k, a, lda, x, incx))
+}
+
+/// `tpmv` and `tpsv`.
+pub fn triangular_packed(
+    handle: &State, form: &Form, uplo: Fill, trans: Op, diag: Diag,
+    n: i64, ap: Ptr, x: Ptr, incx: i64,
+) -> Outcome {
+    let (uplo, op) = (triangle(uplo, n, [incx])?, Operation::parse(trans)?.rocblas(form.ty));
+    forward(handle, form, n == 0, (uplo, op, diagonal(diag)?, n, ap, x, incx))
+}
+
+/// With `conjugate`, `gerc`.
+pub fn ger(
+    handle: &State, (form, conjugate): (&Form, bool), m: i64, n: i64,
+    alpha: Ptr, x: Ptr, incx: i64, y: Ptr, incy: i64, a: Ptr, lda: i64,
+) -> Outcome {
+    require_sizes([m, n])?;
+    require_ld(lda, m)?;
+    require_increments([incx, incy])?;
+    if m == 0 || n == 0 {
+        return Ok(Route::Host);
+    }
+    let (mut session, ty) = (handle.session()?, form.ty);
+    let own = session.try_own(false, |target| {
+        require_pointers(&[x, y, a])?;
+        let row = column(y, ty, n, incy)?.transposed();
+        let row = if conjugate { row.conjugated() } else { row };
+        let d = Operation::NONE.matrix(a, ty, lda)?;
+        let outer = Gemm::new([m as u64, n as u64, 1], column(x, ty, m, incx)?, row, d);
+        let alpha = ty.scalar(alpha, handle.device_scalars())?;
+        Ok(Gemm { alpha, beta: Scalar::ONE, ..outer }.plan(target)?)
+    });
+    own.unwrap_or_else(|| session.rocblas(form, (m, n, alpha, x, incx, y, incy, a, lda)))
+}
+
+/// `syr` and `her`.
+pub fn syr(
+    handle: &State, form: &Form, uplo: Fill, n: i64,
+    alpha: Ptr, x: Ptr, incx: i64, a: Ptr, lda: i64,
+) -> Outcome {
+    let uplo = triangle(uplo, n, [incx])?;
+    require_ld(lda, n)?;
+    forward(handle, form, n == 0, (uplo, n, alpha, x, incx, a, lda))
+}
+
+/// `spr` and `hpr`.
+pub fn spr(
+    handle: &State, form: &Form, uplo: Fill, n: i64, alpha: Ptr, x: Ptr, incx: i64, ap: Ptr,
+) -> Outcome {
+    forward(handle, form, n == 0, (triangle(uplo, n, [incx])?, n, alpha, x, incx, ap))
+}
+
+/// `syr2` and `her2`.
+pub fn syr2(
+    handle: &State, form: &Form, uplo: Fill, n: i64,
+    alpha: Ptr, x: Ptr, incx: i64, y: Ptr, incy: i64, a: Ptr, lda: i64,
+) -> Outcome {
+    let uplo = triangle(uplo, n, [incx, incy])?;
+    require_ld(lda, n)?;
+    forward(handle, form, n == 0, (uplo, n, alpha, x, incx, y, incy, a, lda))
+}
+
+/// `spr2` and `hpr2`.
+pub fn spr2(
+    handle: &State, form: &Form, uplo: Fill, n: i64,
+    alpha: Ptr, x: Ptr, incx: i64, y: Ptr, incy: i64, ap: Ptr,
+) -> Outcome {
+    let uplo = triangle(uplo, n, [incx, incy])?;
+    forward(handle, form, n == 0, (uplo, n, alpha, x, incx, y, incy, ap))
+}
+
+/// The checks of every routine on one triangle of an n × n matrix.
+fn triangle<const N: usize>(
+    uplo: Fill, n: i64, increments: [i64; N],
+) -> Result<shimforge_rocm::rocblas::rocblas_fill> {
+    require_sizes([n])?;
+    require_increments(increments)?;
+    fill(uplo)
+}
+
+fn require_band(k: i64, lda: i64) -> Result<()> {
+    require_sizes([k])?;
+    require_ld(lda, k.saturating_add(1))
+}

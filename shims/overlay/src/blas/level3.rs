@@ -1,0 +1,252 @@
+//! Level 3 with a symmetric, Hermitian or triangular matrix.
+
+use shimforge_kernels::{self as kernels, Matrix, RankUpdate, Scalar, Symm, Triangular};
+use shimforge_rocm::rocblas::{rocblas_diagonal_unit, rocblas_side, rocblas_side_left};
+
+use super::{require_ld, require_sizes};
+use crate::gemm::MOST_COLUMNS;
+use crate::gemm::problem::Layout;
+use crate::handle::State;
+use crate::pointer::{Ptr, require_pointers};
+use crate::session::Session;
+use crate::status::{Error, Outcome, Result, Route, require};
+use crate::types::{self, DataType, Diag, Fill, Op, Operation, Side, Type, diagonal, fill, triangle};
+use crate::{Form, form};
+
+/// Whether our kernels should go first, for a result of this many columns. rocBLAS would wait for
+/// the stream to read scalars from the device, and leaves too many columns unwritten.
+fn suits_ours(session: &Session, columns: i64) -> bool {
+    session.context.device_scalars || columns > MOST_COLUMNS
+}
+
+fn own_side(side: rocblas_side) -> kernels::Side {
+    if side == rocblas_side_left { kernels::Side::Left } else { kernels::Side::Right }
+}
+
+/// Inputs may be null if alpha leaves them unread.
+fn require_inputs(alpha: Scalar, inputs: &[Ptr]) -> Result<()> {
+    require_pointers(if alpha == Scalar::ZERO { &[] } else { inputs })
+}
+
+/// With `hermitian`, `hemm`.
+pub fn symm(
+    handle: &State, (form, hermitian): (&Form, bool), side: Side, uplo: Fill, m: i64, n: i64,
+    alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64, beta: Ptr, c: Ptr, ldc: i64,
+) -> Outcome {
+    let ((side, order), uplo) = (types::side(side, m, n)?, fill(uplo)?);
+    require_sizes([m, n])?;
+    require_ld(lda, order)?;
+    require_ld(ldb.min(ldc), m)?;
+    if m == 0 || n == 0 {
+        return Ok(Route::Host);
+    }
+    let mut session = handle.session()?;
+    let own = session.try_own(suits_ours(&session, n), |target| {
+        let [alpha, beta] = [alpha, beta].map(|x| form.ty.scalar(x, handle.device_scalars()));
+        require_inputs(alpha?, &[a, b])?;
+        require_pointers(&[c])?;
+        let matrix = |address, ld| Operation::NONE.matrix(address, form.ty, ld);
+        let symm = Symm {
+            m: m as u64, n: n as u64, side: own_side(side), triangle: triangle(uplo), hermitian,
+            alpha: alpha?, a: matrix(a, lda)?, b: matrix(b, ldb)?, beta: beta?, c: matrix(c, ldc)?,
+        };
+        Ok(symm.plan(target)?)
+    });
+    let arguments = (side, uplo, m, n, alpha, a, lda, b, ldb, beta, c, ldc);
+    own.unwrap_or_else(|| session.rocblas(form, arguments))
+}
+
+/// With `hermitian`, `herk`.
+pub fn syrk(
+    handle: &State, (form, hermitian): (&Form, bool), uplo: Fill, trans: Op, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, lda: i64, beta: Ptr, c: Ptr, ldc: i64,
+) -> Outcome {
+    let update = Update { form, hermitian, input: form.ty, b: None, with_transpose: false };
+    update.run(handle, uplo, trans, [n, k], [alpha, beta], (a, lda), (c, ldc))
+}
+
+/// `CsyrkEx`, or with `hermitian`, `CherkEx`.
+pub fn syrk_ex(
+    handle: &State, hermitian: bool, uplo: Fill, trans: Op, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, a_type: DataType, lda: i64, beta: Ptr, c: Ptr, c_type: DataType, ldc: i64,
+) -> Outcome {
+    let form = if hermitian { form!(C32, rocblas_cherk) } else { form!(C32, rocblas_csyrk) };
+    let input = match (Type::parse(a_type), Type::parse(c_type)) {
+        (Ok(Type::C8), Ok(Type::C32)) if k > 0 => Type::C8,
+        (Ok(Type::C32 | Type::C8), Ok(Type::C32)) => Type::C32,
+        _ => return Err(Error::invalid("this routine lacks these types")),
+    };
+    let update = Update { form, hermitian, input, b: None, with_transpose: false };
+    update.run(handle, uplo, trans, [n, k], [alpha, beta], (a, lda), (c, ldc))
+}
+
+/// With `hermitian`, `her2k`.
+pub fn syr2k(
+    handle: &State, (form, hermitian): (&Form, bool), uplo: Fill, trans: Op, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64, beta: Ptr, c: Ptr, ldc: i64,
+) -> Outcome {
+    let b = Some((b, ldb));
+    let update = Update { form, hermitian, input: form.ty, b, with_transpose: true };
+    update.run(handle, uplo, trans, [n, k], [alpha, beta], (a, lda), (c, ldc))
+}
+
+/// With `hermitian`, `herkx`.
+pub fn syrkx(
+    handle: &State, (form, hermitian): (&Form, bool), uplo: Fill, trans: Op, n: i64, k: i64,
+    alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64, beta: Ptr, c: Ptr, ldc: i64,
+) -> Outcome {
+    let b = Some((b, ldb));
+    let update = Update { form, hermitian, input: form.ty, b, with_transpose: false };
+    update.run(handle, uplo, trans, [n, k], [alpha, beta], (a, lda), (c, ldc))
+}
+
+/// What tells the rank-k updates apart.
+struct Update<'a> {
+    form: &'a Form,
+    hermitian: bool,
+    input: Type,
+    /// The second operand and its leading dimension, unless it is the first.
+    b: Option<(Ptr, i64)>,
+    with_transpose: bool,
+}
+
+impl Update<'_> {
+    fn run(
+        self, handle: &State, uplo: Fill, trans: Op, [n, k]: [i64; 2], [alpha, beta]: [Ptr; 2],
+        (a, lda): (Ptr, i64), (c, ldc): (Ptr, i64),
+    ) -> Outcome {
+        let Self { form, hermitian, input, with_transpose, .. } = self;
+        let (b, ldb) = self.b.unwrap_or((a, lda));
+        // A routine has one kind of transpose, which rocBLAS takes only under its own name. cuBLAS
+        // takes either name, except in complex `syrk`.
+        let Operation { transposed, conjugated } = Operation::parse(trans)?;
+        let is_complex_syrk = form.ty.is_complex() && !hermitian && self.b.is_none();
+        require(!(is_complex_syrk && conjugated), "a symmetric update cannot conjugate")?;
+        let op = Operation { transposed, conjugated: hermitian && transposed };
+        require_sizes([n, k])?;
+        require_ld(lda.min(ldb), op.apply(n, k).0)?;
+        require_ld(ldc, n)?;
+        let uplo = fill(uplo)?;
+        if n == 0 {
+            return Ok(Route::Host);
+        }
+        let plan = |target: &_| {
+            let scalar = |x, is_real: bool| {
+                if is_real { form.ty.real() } else { form.ty }.scalar(x, handle.device_scalars())
+            };
+            let is_real = hermitian && self.b.is_none();
+            let alpha = if k == 0 { Scalar::ZERO } else { scalar(alpha, is_real)? };
+            require_inputs(alpha, &[a, b])?;
+            require_pointers(&[c])?;
+            let update = RankUpdate {
+                n: n as u64, k: k as u64, triangle: triangle(uplo), hermitian, with_transpose,
+                alpha, a: op.matrix(a, input, lda)?, b: op.matrix(b, input, ldb)?,
+                beta: scalar(beta, hermitian)?, c: Operation::NONE.matrix(c, form.ty, ldc)?,
+            };
+            Ok(update.plan(target)?)
+        };
+        let (mut session, op) = (handle.session()?, op.rocblas(form.ty));
+        // rocBLAS has no complex int8.
+        if input != form.ty {
+            return session.launch(&plan(&session.device.target)?);
+        }
+        session.try_own(suits_ours(&session, n), plan).unwrap_or_else(|| match self.b {
+            None => session.rocblas(form, (uplo, op, n, k, alpha, a, lda, beta, c, ldc)),
+            Some(_) => session.rocblas(form, (uplo, op, n, k, alpha, a, lda, b, ldb, beta, c, ldc)),
+        })
+    }
+}
+
+pub fn trmm(
+    handle: &State, form: &Form, side: Side, uplo: Fill, trans: Op, diag: Diag, m: i64, n: i64,
+    alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64, c: Ptr, ldc: i64,
+) -> Outcome {
+    let (mut session, modes) = (handle.session()?, (side, uplo, trans, diag));
+    triangular(&mut session, form, modes, [m, n], alpha, (a, lda), (b, ldb), Task::Multiply(c, ldc))
+}
+
+/// The legacy API's `trmm`, which overwrites B.
+pub fn trmm_in_place(
+    handle: &State, form: &Form, side: Side, uplo: Fill, trans: Op, diag: Diag, m: i64, n: i64,
+    alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64,
+) -> Outcome {
+    trmm(handle, form, side, uplo, trans, diag, m, n, alpha, a, lda, b, ldb, b, ldb)
+}
+
+pub fn trsm(
+    handle: &State, form: &Form, side: Side, uplo: Fill, trans: Op, diag: Diag, m: i64, n: i64,
+    alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64,
+) -> Outcome {
+    let (mut session, modes) = (handle.session()?, (side, uplo, trans, diag));
+    triangular(&mut session, form, modes, [m, n], alpha, (a, lda), (b, ldb), Task::Solve)
+}
+
+pub fn trsm_batched(
+    handle: &State, form: &Form, side: Side, uplo: Fill, trans: Op, diag: Diag, m: i64, n: i64,
+    alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64, count: i64,
+) -> Outcome {
+    let (mut session, modes) = (handle.session()?, (side, uplo, trans, diag));
+    let task = Task::SolveBatch(count);
+    triangular(&mut session, form, modes, [m, n], alpha, (a, lda), (b, ldb), task)
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Task {
+    Solve,
+    /// A and B are arrays of this many pointers.
+    SolveBatch(i64),
+    /// Into C, with this leading dimension.
+    Multiply(Ptr, i64),
+}
+
+pub(super) fn triangular(
+    session: &mut Session, form: &Form, (side, uplo, trans, diag): (Side, Fill, Op, Diag),
+    [m, n]: [i64; 2], alpha: Ptr, (a, lda): (Ptr, i64), (b, ldb): (Ptr, i64), task: Task,
+) -> Outcome {
+    let ((side, order), op) = (types::side(side, m, n)?, Operation::parse(trans)?);
+    let (uplo, diag) = (fill(uplo)?, diagonal(diag)?);
+    let batched = matches!(task, Task::SolveBatch(_));
+    let count = if let Task::SolveBatch(count) = task { count } else { 1 };
+    let (c, ldc) = if let Task::Multiply(c, ldc) = task { (c, ldc) } else { (b, ldb) };
+    require_sizes([m, n, count])?;
+    require_ld(lda, order)?;
+    require_ld(ldb.min(ldc), m)?;
+    if m == 0 || n == 0 || count == 0 {
+        return Ok(Route::Host);
+    }
+    let on_device = session.context.device_scalars;
+    // rocBLAS would also wait to read a large batch's pointers.
+    let own = session.try_own(suits_ours(session, n) || (batched && order > 64), |target| {
+        let alpha = form.ty.scalar(alpha, on_device)?;
+        require_inputs(alpha, &[a, b])?;
+        require_pointers(&[c])?;
+        require(c != b || ldc == ldb, "a B that is also C must be laid out as C")?;
+        let matrix = |address, ld| -> Result<Matrix> {
+            Layout { ty: form.ty, op: Operation::NONE, ld, stride: 0 }.matrix(address, batched)
+        };
+        let problem = Triangular {
+            m: m as u64, n: n as u64, batch: count as u64,
+            side: own_side(side),
+            triangle: triangle(uplo),
+            transpose: op.transposed,
+            unit_diagonal: diag == rocblas_diagonal_unit,
+            alpha,
+            a: if op.conjugated { matrix(a, lda)?.conjugated() } else { matrix(a, lda)? },
+            b: matrix(b, ldb)?,
+        };
+        Ok(match task {
+            Task::Multiply(..) => problem.multiply(matrix(c, ldc)?, target)?,
+            Task::Solve | Task::SolveBatch(_) => problem.solve(target)?,
+        })
+    });
+    let op = op.rocblas(form.ty);
+    own.unwrap_or_else(|| match task {
+        Task::Solve => session.rocblas(form, (side, uplo, op, diag, m, n, alpha, a, lda, b, ldb)),
+        Task::SolveBatch(_) => {
+            session.rocblas(form, (side, uplo, op, diag, m, n, alpha, a, lda, b, ldb, count))
+        }
+        Task::Multiply(..) => {
+            session.rocblas(form, (side, uplo, op, diag, m, n, alpha, a, lda, b, ldb, c, ldc))
+        }
+    })
+}

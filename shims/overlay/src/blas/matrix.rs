@@ -1,0 +1,75 @@
+//! cuBLAS's own matrix routines: sums, scaling by a diagonal, and packing.
+
+use shimforge_kernels::{Order, Reorder, Scalar, Transform};
+
+use super::{forward, require_ld, require_sizes};
+use crate::Form;
+use crate::gemm::MOST_COLUMNS;
+use crate::handle::State;
+use crate::pointer::{Ptr, require_pointers};
+use crate::status::{Outcome, Route, require};
+use crate::types::{self, Fill, Op, Operation, Side, Type, fill, triangle};
+
+pub fn geam(
+    handle: &State, form: &Form, transa: Op, transb: Op, m: i64, n: i64,
+    alpha: Ptr, a: Ptr, lda: i64, beta: Ptr, b: Ptr, ldb: i64, c: Ptr, ldc: i64,
+) -> Outcome {
+    let (opa, opb, ty) = (Operation::parse(transa)?, Operation::parse(transb)?, form.ty);
+    require_sizes([m, n])?;
+    require_ld(lda, opa.apply(m, n).0)?;
+    require_ld(ldb, opb.apply(m, n).0)?;
+    require_ld(ldc, m)?;
+    if m == 0 || n == 0 {
+        return Ok(Route::Host);
+    }
+    let clashes = |x, op: Operation, ld| x == c && (op.transposed || ld != ldc);
+    let in_order = !clashes(a, opa, lda) && !clashes(b, opb, ldb);
+    require(in_order, "an operand that is also C must be laid out as C")?;
+    let mut session = handle.session()?;
+    let own = session.try_own(n > MOST_COLUMNS, |target| {
+        let [alpha, beta] = [alpha, beta].map(|scalar| ty.scalar(scalar, handle.device_scalars()));
+        let (alpha, beta) = (alpha?, beta?);
+        let unless_unread = |x, factor| if factor == Scalar::ZERO { c } else { x };
+        require_pointers(&[unless_unread(a, alpha), unless_unread(b, beta), c])?;
+        let (a, b) = (opa.matrix(a, ty, lda)?, Some(opb.matrix(b, ty, ldb)?));
+        let d = Operation::NONE.matrix(c, ty, ldc)?;
+        Ok(Transform { m: m as u64, n: n as u64, batch: 1, alpha, a, beta, b, d }.plan(target)?)
+    });
+    let arguments = (opa.rocblas(ty), opb.rocblas(ty), m, n, alpha, a, lda, beta, b, ldb, c, ldc);
+    own.unwrap_or_else(|| session.rocblas(form, arguments))
+}
+
+pub fn dgmm(
+    handle: &State, form: &Form, side: Side, m: i64, n: i64,
+    a: Ptr, lda: i64, x: Ptr, incx: i64, c: Ptr, ldc: i64,
+) -> Outcome {
+    let (side, _) = types::side(side, m, n)?;
+    require_sizes([m, n])?;
+    require_ld(lda.min(ldc), m)?;
+    forward(handle, form, m == 0 || n == 0, (side, m, n, a, lda, x, incx, c, ldc))
+}
+
+pub fn tpttr(handle: &State, ty: Type, uplo: Fill, n: i64, ap: Ptr, a: Ptr, lda: i64) -> Outcome {
+    repack(handle, ty, uplo, n, lda, [(ap, Order::Packed), (a, Order::Strided)])
+}
+
+pub fn trttp(handle: &State, ty: Type, uplo: Fill, n: i64, a: Ptr, lda: i64, ap: Ptr) -> Outcome {
+    repack(handle, ty, uplo, n, lda, [(a, Order::Strided), (ap, Order::Packed)])
+}
+
+fn repack(
+    handle: &State, ty: Type, uplo: Fill, n: i64, lda: i64, [from, to]: [(Ptr, Order); 2],
+) -> Outcome {
+    let triangle = Some(triangle(fill(uplo)?));
+    require_sizes([n])?;
+    require_ld(lda, n)?;
+    if n == 0 {
+        return Ok(Route::Host);
+    }
+    require_pointers(&[from.0, to.0])?;
+    let from = (Operation::NONE.matrix(from.0, ty, lda)?, from.1);
+    let to = (Operation::NONE.matrix(to.0, ty, lda)?, to.1);
+    let (mut session, n) = (handle.session()?, n as u64);
+    let plan = Reorder { m: n, n, batch: 1, from, to, triangle }.plan(&session.device.target)?;
+    session.launch(&plan)
+}

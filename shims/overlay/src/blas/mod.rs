@@ -1,0 +1,47 @@
+//! The routines of cuBLAS: each checks its arguments as NVIDIA's does, then hands the work on.
+//!
+//! They keep BLAS's long argument lists, laid out by hand to read like its documentation.
+
+#[rustfmt::skip]
+pub mod express;
+#[rustfmt::skip]
+pub mod gemm;
+#[rustfmt::skip] pub mod lapack;
+pub mod legacy;
+#[rustfmt::skip] pub mod level1;
+#[rustfmt::skip] pub mod level1_ex;
+#[rustfmt::skip] pub mod level2;
+#[rustfmt::skip] pub mod level3;
+#[rustfmt::skip] pub mod matrix;
+pub mod rotmg;
+pub mod transfer;
+
+use crate::Form;
+use crate::backend::rocblas::Arguments;
+use crate::handle::State;
+use crate::status::{Outcome, Result, Route, require};
+
+#[inline(always)]
+fn require_sizes<const N: usize>(sizes: [i64; N]) -> Result<()> {
+    require(sizes.into_iter().fold(0, |signs, size| signs | size) >= 0, "a size is negative")
+}
+
+/// Most routines refuse a leading dimension of zero even for an empty matrix.
+#[inline(always)]
+fn require_ld(ld: i64, rows: i64) -> Result<()> {
+    require_ld_or_empty(ld, rows.max(1))
+}
+
+#[inline(always)]
+fn require_ld_or_empty(ld: i64, rows: i64) -> Result<()> {
+    require(ld >= rows, "a leading dimension is too small")
+}
+
+fn require_increments<const N: usize>(increments: [i64; N]) -> Result<()> {
+    require(!increments.contains(&0), "an increment is zero")
+}
+
+/// Hands a routine to rocBLAS, unless it has nothing to do.
+fn forward(handle: &State, form: &Form, empty: bool, arguments: impl Arguments) -> Outcome {
+    if empty { Ok(Route::Host) } else { handle.session()?.rocblas(form, arguments) }
+}

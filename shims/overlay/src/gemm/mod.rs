@@ -1,0 +1,195 @@
+//! Chooses a route for each matrix product, and remembers the choice.
+
+mod hipblaslt;
+mod own;
+pub mod problem;
+mod rocblas;
+mod tuning;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rustc_hash::FxHashMap;
+
+use self::problem::{Extras, Fusion, Gemm, Problem, Scalars};
+pub use self::rocblas::{MOST_COLUMNS, multiply as multiply_on_rocblas};
+use crate::session::Session;
+use crate::status::{Error, Outcome, Result, Route};
+use crate::{report, settings};
+
+/// How many choices an engine remembers. cuBLASLt lets the application set it.
+pub static CACHE_CAPACITY: AtomicUsize = AtomicUsize::new(8192);
+
+enum Choice {
+    Hipblaslt(hipblaslt::Plan),
+    Rocblas(rocblas::Method),
+    Own,
+}
+
+/// The problem, and the route that the call asks for.
+type Key = (Problem, Fusion, Option<Route>);
+
+struct Remembered {
+    choice: Choice,
+    /// Whether autotuning has had its say.
+    settled: bool,
+}
+
+#[derive(Default)]
+pub struct Choices(FxHashMap<Key, Remembered>);
+
+/// Whether a product of the cuBLAS API has nothing to choose, and is one call of rocBLAS.
+pub fn goes_straight_to_rocblas(session: &mut Session, gemm: &Gemm) -> bool {
+    session.engine().rocblas_first && rocblas::takes_as_it_is(&gemm.problem)
+}
+
+/// Runs any product whose sizes have been checked, trying `asked` before the other routes.
+pub fn run(
+    session: &mut Session,
+    mut gemm: Gemm,
+    extras: &Extras,
+    mut asked: Option<Route>,
+) -> Outcome {
+    if gemm.is_empty() {
+        return Ok(Route::Host);
+    }
+    gemm.normalise()?;
+    // BLAS promises that a zero alpha leaves A and B unread, and hipBLASLt does not.
+    if asked.or(settings::get().route) != Some(Route::Own) && gemm.alpha_is_zero()? {
+        asked = Some(Route::Rocblas);
+    }
+    with_choice(session, &gemm, extras, asked, |session, remembered| {
+        if !remembered.settled {
+            remembered.settled = tuning::improve(session, &gemm, extras, &mut remembered.choice);
+        }
+        let outcome = remembered.choice.run(session, &gemm, extras);
+        // hipBLASLt's heuristic can offer an algorithm that its matmul then refuses.
+        if let (Choice::Hipblaslt(_), Err(error)) = (&remembered.choice, outcome)
+            && let Ok(other) = first_choice(session, &gemm, extras, &[Route::Rocblas, Route::Own])
+        {
+            report::note(&format!("{}, so this problem takes another route", error.reason));
+            let route = other.run(session, &gemm, extras)?;
+            remembered.choice = other;
+            return Ok(route);
+        }
+        outcome
+    })
+}
+
+/// The route that [`run`] would take.
+pub fn foresee(
+    session: &mut Session,
+    mut problem: Problem,
+    extras: &Extras,
+    asked: Option<Route>,
+) -> Result<Route> {
+    problem.normalise();
+    with_choice(session, &Gemm::unbound(problem), extras, asked, |_, remembered| {
+        Ok(remembered.choice.route())
+    })
+}
+
+fn with_choice<T>(
+    session: &mut Session,
+    gemm: &Gemm,
+    extras: &Extras,
+    asked: Option<Route>,
+    act: impl FnOnce(&mut Session, &mut Remembered) -> Result<T>,
+) -> Result<T> {
+    // Taken out of the engine, so that `act` may use the rest of it.
+    let Choices(mut choices) = std::mem::take(&mut session.engine().choices);
+    let key = (gemm.problem, extras.fusion, asked);
+    let result = match choices.get_mut(&key) {
+        Some(remembered) => act(session, remembered),
+        None => choose(session, gemm, extras, asked).and_then(|fresh| {
+            if choices.len() >= CACHE_CAPACITY.load(Ordering::Relaxed) {
+                choices.clear();
+            }
+            act(session, choices.entry(key).or_insert(fresh))
+        }),
+    };
+    session.engine().choices = Choices(choices);
+    result
+}
+
+fn choose(
+    session: &mut Session,
+    gemm: &Gemm,
+    extras: &Extras,
+    asked: Option<Route>,
+) -> Result<Remembered> {
+    let settings = settings::get();
+    let first = asked.or(settings.route);
+    let mut order = Route::GEMM;
+    order.sort_by_key(|&route| Some(route) != first);
+    let choice = first_choice(session, gemm, extras, &order)?;
+    if asked.is_none()
+        && session.engine().equipped
+        && let Some(route) = first.filter(|&route| route != choice.route())
+    {
+        let (wanted, taken) = (route.name(), choice.route().name());
+        report::warn(&format!(
+            "SHIMFORGE_BLAS_ROUTE={wanted} cannot serve a product; it takes {taken}"
+        ));
+    }
+    Ok(Remembered { choice, settled: first.is_some() || settings.tuning_table.is_none() })
+}
+
+fn first_choice(
+    session: &mut Session,
+    gemm: &Gemm,
+    extras: &Extras,
+    order: &[Route],
+) -> Result<Choice> {
+    if let Some(choice) =
+        order.iter().find_map(|&route| Choice::of(route, 0, session, gemm, extras))
+    {
+        return Ok(choice);
+    }
+    // rocBLAS waits for the stream to read scalars from the device, so this comes last.
+    let Problem { scalars, c, d, .. } = gemm.problem;
+    if scalars == Scalars::Device
+        && c == d
+        && extras.fusion == Extras::NONE.fusion
+        && session.engine().rocblas.is_some()
+        && rocblas::takes_as_it_is(&Problem { scalars: Scalars::Host, ..gemm.problem })
+    {
+        return Ok(Choice::Rocblas(rocblas::Method::Waiting));
+    }
+    let reason = own::check(session, gemm, extras).err();
+    Err(reason.unwrap_or(Error::unsupported("no route serves this product")))
+}
+
+impl Choice {
+    /// The way of this rank in which a route serves the product. Only hipBLASLt has more than one.
+    fn of(
+        route: Route,
+        rank: usize,
+        session: &mut Session,
+        gemm: &Gemm,
+        extras: &Extras,
+    ) -> Option<Self> {
+        match route {
+            Route::Hipblaslt => {
+                hipblaslt::Plan::new(session, &gemm.problem, extras, rank).map(Self::Hipblaslt)
+            }
+            Route::Rocblas => rocblas::Method::choose(session, gemm, extras).map(Self::Rocblas),
+            _ => own::check(session, gemm, extras).ok().map(|()| Self::Own),
+        }
+    }
+
+    fn route(&self) -> Route {
+        match self {
+            Self::Hipblaslt(_) => Route::Hipblaslt,
+            Self::Rocblas(_) => Route::Rocblas,
+            Self::Own => Route::Own,
+        }
+    }
+
+    fn run(&self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
+        match self {
+            Self::Hipblaslt(plan) => plan.run(session, gemm, extras),
+            Self::Rocblas(method) => method.run(session, gemm, extras),
+            Self::Own => own::run(session, gemm, extras),
+        }
+    }
+}

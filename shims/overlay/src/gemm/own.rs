@@ -1,0 +1,115 @@
+//! Products on our own kernels, and the epilogue passes that also follow rocBLAS.
+
+use shimforge_kernels::{self as kernels, Activation, Mask, Matrix, Plan, Pointwise, RowSums};
+use shimforge_kernels::{Target, Vector};
+
+use super::problem::{Epilogue, Extras, Gemm};
+use crate::cuda::*;
+use crate::session::Session;
+use crate::status::{Outcome, Result, Route, support};
+
+/// What is left of an epilogue once the product is in memory.
+#[derive(Clone, Copy)]
+pub struct Remainder {
+    /// Where the product is. It ends up in D.
+    pub input: Matrix,
+    pub bias_is_added: bool,
+    pub activation_is_applied: bool,
+}
+
+pub fn check(session: &Session, gemm: &Gemm, extras: &Extras) -> Result<()> {
+    let (_, remainder) = product(&session.device.target, gemm, extras)?;
+    passes(&session.device.target, gemm, extras, remainder)?;
+    session.device.kernels().map(drop)
+}
+
+pub fn run(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
+    let (plan, remainder) = product(&session.device.target, gemm, extras)?;
+    session.launch(&plan)?;
+    finish(session, gemm, extras, remainder)?;
+    Ok(Route::Own)
+}
+
+pub fn finish(
+    session: &mut Session,
+    gemm: &Gemm,
+    extras: &Extras,
+    remainder: Remainder,
+) -> Result<()> {
+    if extras.fusion.epilogue != Epilogue::NONE {
+        for plan in passes(&session.device.target, gemm, extras, remainder)?.iter().flatten() {
+            session.launch(plan)?;
+        }
+    }
+    Ok(())
+}
+
+pub fn sizes(gemm: &Gemm) -> [u64; 4] {
+    let problem = &gemm.problem;
+    [problem.m, problem.n, problem.k, problem.batch].map(|size| size as u64)
+}
+
+fn bias(extras: &Extras) -> Result<Vector> {
+    Ok(extras.fusion.bias_type.vector(extras.bias, 1)?.strided(extras.fusion.bias_stride))
+}
+
+fn product(target: &Target, gemm: &Gemm, extras: &Extras) -> Result<(Plan, Remainder)> {
+    let epilogue = extras.fusion.epilogue;
+    let [a, b, c, d] = gemm.matrices()?;
+    support(extras.fusion.scaled == [false; 5], "scale pointers need a hipBLASLt kernel")?;
+    let [alpha, beta] = gemm.factors(&extras.fusion)?;
+    let [m, n, k, batch] = sizes(gemm);
+    // An auxiliary output wants the value before the activation, which then takes its own pass.
+    let activation = match epilogue {
+        _ if epilogue.uses_aux() => Activation::None,
+        _ if epilogue.has(CUBLASLT_EPILOGUE_RELU) => Activation::Relu,
+        _ if epilogue.has(CUBLASLT_EPILOGUE_GELU) => Activation::Gelu,
+        _ => Activation::None,
+    };
+    let bias = epilogue.adds_bias().then(|| bias(extras)).transpose()?;
+    let fused = kernels::Gemm { m, n, k, batch, a, b, c, d, alpha, beta, bias, activation };
+    let activation_is_applied = activation != Activation::None;
+    Ok((fused.plan(target)?, Remainder { input: d, bias_is_added: true, activation_is_applied }))
+}
+
+/// The pointwise pass, and the sums of A or B.
+pub fn passes(
+    target: &Target,
+    gemm: &Gemm,
+    extras: &Extras,
+    Remainder { input, bias_is_added, activation_is_applied }: Remainder,
+) -> Result<[Option<Plan>; 2]> {
+    let (epilogue, layout) = (extras.fusion.epilogue, extras.fusion.aux);
+    let [a, b, _, d] = gemm.matrices()?;
+    let [m, n, k, batch] = sizes(gemm);
+    let mask = Mask { address: extras.aux.address(), ld: layout.ld, batch_stride: layout.stride };
+    let aux = layout.matrix(extras.aux, false)?;
+    let function = match epilogue {
+        _ if activation_is_applied => Pointwise::None,
+        _ if epilogue.has(CUBLASLT_EPILOGUE_DRELU) => Pointwise::ReluGradient { mask },
+        _ if epilogue.has(CUBLASLT_EPILOGUE_DGELU) => Pointwise::GeluGradient { aux },
+        _ if epilogue.has(CUBLASLT_EPILOGUE_RELU) => {
+            Pointwise::Relu { mask: epilogue.uses_aux().then_some(mask) }
+        }
+        _ if epilogue.has(CUBLASLT_EPILOGUE_GELU) => {
+            Pointwise::Gelu { aux: epilogue.uses_aux().then_some(aux) }
+        }
+        _ => Pointwise::None,
+    };
+    let output = bias(extras)?;
+    let bias = (epilogue.adds_bias() && !bias_is_added).then_some(output);
+    let bias_gradient = epilogue.sums_rows_of_d().then_some(output);
+    let pass = kernels::Epilogue { m, n, batch, input, d, bias, function, bias_gradient };
+    let has_work = function != Pointwise::None || bias.is_some() || input != d;
+
+    let summed = match epilogue.kind() {
+        CUBLASLT_EPILOGUE_BGRADA => Some((m, a)),
+        CUBLASLT_EPILOGUE_BGRADB => Some((n, b.transposed())),
+        _ => None,
+    };
+    let sums = summed.map(|(rows, input)| RowSums { rows, columns: k, batch, input, output });
+    Ok([
+        has_work.then(|| pass.plan(target)).transpose()?,
+        sums.map(|sums| sums.plan(target)).transpose()?,
+    ])
+}

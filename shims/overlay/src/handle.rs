@@ -1,0 +1,273 @@
+//! Handles, and the state that cuBLAS keeps in one.
+
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI32, AtomicUsize};
+
+use shimforge_rocm::abi::{Class, POINTER};
+use shimforge_rocm::rocblas::rocblas_handle;
+
+use crate::backend::hip;
+use crate::context::{Field, SharedContext};
+use crate::cuda::*;
+use crate::device::Device;
+use crate::engine::EngineSlot;
+use crate::gate::Gate;
+use crate::pointer::{Out, Ptr};
+use crate::session::Session;
+use crate::status::{Error, Outcome, Result, Route, require};
+use crate::version::Version;
+use crate::workspace::Buffer;
+use crate::{registry, report, thread};
+
+const NO_HANDLE: Error = Error::uninitialised("the handle is null, destroyed or not ours");
+
+/// A `cublasHandle_t` or `cublasLtHandle_t` as it arrives: any value at all.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct Handle(usize);
+
+impl Class for Handle {
+    const CODE: u64 = POINTER;
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Ptr(self.0).fmt(f)
+    }
+}
+
+impl Handle {
+    #[inline(always)]
+    pub fn state<'call>(self) -> Result<&'call State> {
+        registry::get(self.0).ok_or(NO_HANDLE)
+    }
+
+    /// cuBLASLt keeps nothing in a handle, and takes cuBLAS's as well as its own.
+    pub(crate) fn require_live(self) -> Result<()> {
+        if registry::is_live_anywhere(self.0) { Ok(()) } else { Err(NO_HANDLE) }
+    }
+
+    pub(crate) fn is_null(self) -> bool {
+        self.0 == 0
+    }
+}
+
+/// Atomic throughout, because cuBLAS lets threads share a handle.
+pub struct State {
+    device: &'static Device,
+    engine: EngineSlot,
+    /// The thread that may use `engine`, or zero until one computes.
+    owner: AtomicUsize,
+    gate: Gate,
+    context: SharedContext,
+    hints: [AtomicI32; Hint::COUNT],
+    mantissa_bit_count: AtomicUsize,
+}
+
+/// Settings that permit NVIDIA's library to trade accuracy or share the GPU. They are kept and
+/// reported, and no route needs them.
+#[derive(Clone, Copy)]
+pub enum Hint {
+    MathMode,
+    SmCountTarget,
+    EmulationStrategy,
+    SpecialValues,
+    MantissaControl,
+    MaxMantissaBits,
+    MantissaBitOffset,
+    /// Undocumented. cuSOLVER sets it on the handles that it makes.
+    EnvironmentMode,
+}
+
+impl Hint {
+    const COUNT: usize = Self::EnvironmentMode as usize + 1;
+}
+
+impl State {
+    /// AMD's handles are made here and not at the first call, which may be under graph capture.
+    pub(crate) fn new() -> Result<Self> {
+        let device = Device::current()?;
+        let mut engine = device.borrow_engine();
+        engine.equip(device)?;
+        let state = Self::without_engine(device);
+        state.engine.fill(engine);
+        Ok(state)
+    }
+
+    fn without_engine(device: &'static Device) -> Self {
+        let state = Self {
+            device,
+            engine: EngineSlot::default(),
+            owner: 0.into(),
+            gate: Gate::default(),
+            context: SharedContext::default(),
+            hints: Default::default(),
+            mantissa_bit_count: 0.into(),
+        };
+        let special = CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT;
+        state.hints[Hint::SpecialValues as usize].store(special.0, Relaxed);
+        state
+    }
+
+    pub(crate) fn device_scalars(&self) -> bool {
+        self.context.get(Field::DeviceScalars) != 0
+    }
+
+    pub(crate) fn session(&self) -> Result<Session<'_>> {
+        if self.owner.load(Relaxed) == 0 {
+            self.owner.compare_exchange(0, thread::id(), Relaxed, Relaxed).ok();
+        }
+        let is_owner = self.owner.load(Relaxed) == thread::id();
+        if is_owner {
+            self.gate.lock();
+        }
+        Session::on_handle(self.device, is_owner.then_some(&self.engine), self.context.load())
+    }
+
+    /// Lets this thread's next products skip the session, if that would have nothing to do.
+    pub(crate) fn open_express(&self, session: &mut Session) {
+        let engine = session.engine();
+        if engine.rocblas_first
+            && self.owner.load(Relaxed) == thread::id()
+            && let Some(rocblas) = &engine.rocblas
+        {
+            self.gate.try_open(self.device, rocblas, &self.context);
+        }
+    }
+
+    /// rocBLAS's handle, if the express path is open to this thread.
+    #[inline(always)]
+    pub(crate) fn express(&self) -> Option<rocblas_handle> {
+        self.gate.pass(self.device).filter(|_| !report::is_watched())
+    }
+
+    #[inline(always)]
+    fn change<const N: usize>(&self, fields: [(Field, usize); N]) -> Outcome {
+        fields.into_iter().for_each(|(field, value)| self.context.set(field, value));
+        self.gate.follow(&self.context);
+        Ok(Route::Host)
+    }
+
+    /// As in cuBLAS, this also goes back to the library's own workspace.
+    #[inline]
+    pub fn set_stream(&self, stream: Ptr) -> Outcome {
+        self.change([(Field::Stream, stream.0), (Field::Workspace, 0), (Field::WorkspaceBytes, 0)])
+    }
+
+    pub fn stream(&self) -> Ptr {
+        Ptr(self.context.get(Field::Stream))
+    }
+
+    #[inline]
+    pub fn set_workspace(&self, workspace: Ptr, bytes: usize) -> Outcome {
+        let Buffer { address, bytes } = Buffer::aligned(workspace, bytes);
+        self.change([(Field::Workspace, address.0), (Field::WorkspaceBytes, bytes)])
+    }
+
+    pub fn set_pointer_mode(&self, mode: cublasPointerMode_t) -> Outcome {
+        let known = matches!(mode, CUBLAS_POINTER_MODE_HOST | CUBLAS_POINTER_MODE_DEVICE);
+        require(known, "there is no such pointer mode")?;
+        self.change([(Field::DeviceScalars, (mode == CUBLAS_POINTER_MODE_DEVICE).into())])
+    }
+
+    pub fn pointer_mode(&self) -> cublasPointerMode_t {
+        if self.device_scalars() { CUBLAS_POINTER_MODE_DEVICE } else { CUBLAS_POINTER_MODE_HOST }
+    }
+
+    pub fn set_atomics_mode(&self, mode: cublasAtomicsMode_t) -> Outcome {
+        let known = matches!(mode, CUBLAS_ATOMICS_NOT_ALLOWED | CUBLAS_ATOMICS_ALLOWED);
+        require(known, "there is no such atomics mode")?;
+        self.change([(Field::Atomics, (mode == CUBLAS_ATOMICS_ALLOWED).into())])
+    }
+
+    pub fn atomics_mode(&self) -> cublasAtomicsMode_t {
+        if self.context.load().atomics {
+            CUBLAS_ATOMICS_ALLOWED
+        } else {
+            CUBLAS_ATOMICS_NOT_ALLOWED
+        }
+    }
+
+    pub fn set_math_mode(&self, version: Version, mode: cublasMath_t) -> Outcome {
+        let emulation = match version {
+            Version::V11 => 0,
+            Version::V12 => CUBLAS_FP32_EMULATED_BF16X9_MATH.0,
+            Version::V13 => {
+                CUBLAS_FP32_EMULATED_BF16X9_MATH.0 | CUBLAS_FP64_EMULATED_FIXEDPOINT_MATH.0
+            }
+        };
+        let base = mode.0 & !(emulation | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION.0);
+        let known = (CUBLAS_DEFAULT_MATH.0..=CUBLAS_TF32_TENSOR_OP_MATH.0).contains(&base);
+        require(known, "there is no such math mode")?;
+        self.set_hint(Hint::MathMode, mode.0)
+    }
+
+    pub fn set_hint(&self, hint: Hint, value: i32) -> Outcome {
+        let valid = match hint {
+            Hint::SmCountTarget | Hint::MaxMantissaBits => value >= 0,
+            Hint::EmulationStrategy => (0..=CUBLAS_EMULATION_STRATEGY_EAGER.0).contains(&value),
+            Hint::MantissaControl => (0..=CUDA_EMULATION_MANTISSA_CONTROL_FIXED.0).contains(&value),
+            _ => true,
+        };
+        require(valid, "the setting is out of range")?;
+        self.hints[hint as usize].store(value, Relaxed);
+        Ok(Route::Host)
+    }
+
+    pub fn hint(&self, hint: Hint) -> i32 {
+        self.hints[hint as usize].load(Relaxed)
+    }
+
+    pub fn set_mantissa_bit_count_pointer(&self, pointer: Ptr) -> Outcome {
+        self.mantissa_bit_count.store(pointer.0, Relaxed);
+        Ok(Route::Host)
+    }
+
+    pub fn mantissa_bit_count_pointer(&self) -> Ptr {
+        Ptr(self.mantissa_bit_count.load(Relaxed))
+    }
+}
+
+impl Drop for State {
+    fn drop(&mut self) {
+        if let Some(engine) = self.engine.take() {
+            self.device.retire_engine(engine);
+        }
+        report::statistics::flush();
+    }
+}
+
+pub fn create(handle: Out<Handle>) -> Outcome {
+    require(!handle.is_null(), "the handle has nowhere to go")?;
+    register(State::new()?, handle)
+}
+
+/// An Lt handle serves many threads, so its engine waits in the device's pool.
+pub fn create_lt(handle: Out<Handle>) -> Outcome {
+    require(!handle.is_null(), "the handle has nowhere to go")?;
+    let state = State::new()?;
+    if let Some(engine) = state.engine.take() {
+        state.device.return_engine(engine);
+    }
+    register(state, handle)
+}
+
+fn register(state: State, handle: Out<Handle>) -> Outcome {
+    let address = registry::insert(Box::new(state));
+    handle.answer(Handle(address.map_err(|_| Error::no_memory("16,384 handles are alive"))?))
+}
+
+pub fn destroy(handle: Handle) -> Outcome {
+    let state = registry::remove(handle.0).ok_or(NO_HANDLE)?;
+    // cuBLAS documents this wait, and programs rely on it. A fault that it finds is not ours.
+    if let Ok(_current) = state.device.make_current() {
+        hip::synchronise_device().ok();
+    }
+    Ok(Route::Host)
+}
+
+pub fn destroy_lt(handle: Handle) -> Outcome {
+    require(!handle.is_null(), "the handle is null")?;
+    destroy(handle)
+}

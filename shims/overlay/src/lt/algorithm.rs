@@ -1,0 +1,217 @@
+//! Algorithms and heuristics.
+//!
+//! An algorithm names only the route to try first, so one that was saved, or made for another
+//! problem or GPU, still works. Id 0 leaves the choice to the overlay, and ids 1 to 3 are the
+//! routes. Any higher id is like 0, for programs that ask for one of NVIDIA's by number.
+
+use std::sync::atomic::Ordering;
+
+use super::attributes::{ALGORITHM, PREFERENCE};
+use super::descriptor::{self, Descriptor};
+use super::operation::{Matmul, check_types};
+use crate::cuda::*;
+use crate::gemm::problem::{Epilogue, Extras, Gemm, placeholder};
+use crate::gemm::{self, CACHE_CAPACITY};
+use crate::handle::Handle;
+use crate::pointer::{Out, Ptr};
+use crate::session::Session;
+use crate::status::{Error, Outcome, Result, Route, require};
+use crate::types::{ComputeType, DataType, Type};
+use crate::version::Version;
+
+pub type Heuristic = cublasLtMatmulHeuristicResult_t;
+
+const IDS: i32 = 1 + Route::GEMM.len() as i32;
+
+fn route_of(id: i32) -> Option<Route> {
+    Route::GEMM.get(id.wrapping_sub(1) as usize).copied()
+}
+
+fn id(algorithm: Ptr) -> Result<i32> {
+    Ok(ALGORITHM.load(algorithm)?.word(CUBLASLT_ALGO_CONFIG_ID.0))
+}
+
+pub(super) fn route(algorithm: Ptr) -> Result<Option<Route>> {
+    id(algorithm).map(route_of)
+}
+
+fn with_id(id: i32) -> Result<Descriptor> {
+    ALGORITHM.make(size_of::<cublasLtMatmulAlgo_t>(), &[(CUBLASLT_ALGO_CONFIG_ID.0, id.into())])
+}
+
+/// No algorithm needs a workspace: a route that wants one takes ours if the caller gives none.
+fn result(algorithm: &Descriptor) -> Heuristic {
+    let (words, _) = algorithm.as_bytes().as_chunks();
+    let data = std::array::from_fn(|index| words.get(index).map_or(0, |&w| u64::from_le_bytes(w)));
+    Heuristic {
+        algo: cublasLtMatmulAlgo_t { data },
+        workspaceSize: 0,
+        state: CUBLAS_STATUS_SUCCESS,
+        wavesCount: 1.0,
+        reserved: [0; 4],
+    }
+}
+
+/// The route that the matmul would take with this algorithm.
+fn foresee(session: &mut Session, matmul: &Matmul, id: i32) -> Result<Route> {
+    let or_placeholder = |pointer: Ptr| if pointer.is_null() { placeholder() } else { pointer };
+    let Extras { bias, aux, .. } = matmul.extras;
+    let extras = Extras { bias: or_placeholder(bias), aux: or_placeholder(aux), ..matmul.extras };
+    let mut problem = matmul.orient(Gemm::unbound(matmul.problem)).problem;
+    // hipBLASLt needs C in D's type, which an FP8 result cannot give it. It is served if beta is 0.
+    if problem.d.ty.is_fp8() {
+        problem.c = problem.d;
+    }
+    let answer = gemm::foresee(session, problem, &extras, route_of(id));
+    if answer.is_ok() || session.engine().equipped {
+        return answer;
+    }
+    let device = session.device;
+    session.engine().equip(device)?;
+    gemm::foresee(session, problem, &extras, route_of(id))
+}
+
+/// The overlay's own choice comes first, then each other route that serves the problem.
+pub fn heuristics(
+    handle: Handle,
+    descriptor: Ptr,
+    layouts: [Ptr; 4],
+    preference: Ptr,
+    requested: i32,
+    results: Out<Heuristic>,
+    count: Out<i32>,
+    stream: Option<Ptr>,
+) -> Outcome {
+    handle.require_live()?;
+    require(requested > 0 && !results.is_null(), "there is no room for a result")?;
+    let preference = PREFERENCE.load(preference)?;
+    count.answer(0)?;
+    let matmul = Matmul::read(descriptor, layouts)?;
+    let session = &mut Session::for_planning(stream)?;
+
+    let limited =
+        preference.word(CUBLASLT_MATMUL_PREF_SEARCH_MODE.0) == CUBLASLT_SEARCH_LIMITED_BY_ALGO_ID.0;
+    let first = if limited { id(results.address()).unwrap_or(0) } else { 0 };
+    let best = foresee(session, &matmul, first)?;
+    results.write_at(0, result(&with_id(first)?))?;
+    let mut found = 1;
+    for id in (1..IDS).filter(|&id| !limited && route_of(id) != Some(best)) {
+        if found < requested
+            && let Ok(route) = foresee(session, &matmul, id)
+            && route_of(id) == Some(route)
+        {
+            results.write_at(found as usize, result(&with_id(id)?))?;
+            found += 1;
+        }
+    }
+    count.answer(found)
+}
+
+pub fn check(
+    handle: Handle,
+    descriptor: Ptr,
+    layouts: [Ptr; 4],
+    algorithm: Ptr,
+    verdict: Out<Heuristic>,
+    stream: Option<Ptr>,
+) -> Outcome {
+    handle.require_live()?;
+    let matmul = Matmul::read(descriptor, layouts)?;
+    foresee(&mut Session::for_planning(stream)?, &matmul, id(algorithm)?)?;
+    verdict.answer(result(&ALGORITHM.load(algorithm)?))
+}
+
+fn check_data_types(compute: ComputeType, scale: DataType, types: [DataType; 4]) -> Result<()> {
+    let [a, b, c, d] = types.map(Type::parse);
+    check_types(compute, scale, [a?, b?, c?, d?]).map(drop)
+}
+
+pub fn ids(
+    handle: Handle,
+    compute: ComputeType,
+    scale: DataType,
+    types: [DataType; 4],
+    requested: i32,
+    ids: Out<i32>,
+    count: Out<i32>,
+) -> Outcome {
+    handle.require_live()?;
+    require(requested > 0, "there is no room for an id")?;
+    let found =
+        if check_data_types(compute, scale, types).is_ok() { requested.min(IDS) } else { 0 };
+    (0..found).try_for_each(|id| ids.write_at(id as usize, id))?;
+    count.answer(found)
+}
+
+pub fn initialise(
+    handle: Handle,
+    compute: ComputeType,
+    scale: DataType,
+    types: [DataType; 4],
+    id: i32,
+    algorithm: Ptr,
+) -> Outcome {
+    handle.require_live()?;
+    require(id >= 0 && !algorithm.is_null(), "the id is negative, or the algorithm null")?;
+    check_data_types(compute, scale, types).map_err(|error| Error::unsupported(error.reason))?;
+    with_id(id)?.store(algorithm)
+}
+
+pub fn configure(
+    version: Version,
+    algorithm: Ptr,
+    attribute: i32,
+    from: Ptr,
+    bytes: usize,
+) -> Outcome {
+    require(attribute != CUBLASLT_ALGO_CONFIG_ID.0, "an algorithm's id cannot be changed")?;
+    ALGORITHM.set(version, algorithm, attribute, from, bytes)
+}
+
+/// Every algorithm can do the same, because each falls back on the other routes.
+pub fn capability(
+    version: Version,
+    algorithm: Ptr,
+    attribute: cublasLtMatmulAlgoCapAttributes_t,
+    to: Ptr,
+    bytes: usize,
+    written: Out<usize>,
+) -> Outcome {
+    /// `CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA` and `_ACCUMULATOR_32F`, which are macros.
+    const NUMERICS: u64 = 0x01 | 0x02 << 8;
+    id(algorithm)?;
+    let word: i32 = match attribute {
+        CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS => {
+            return descriptor::answer(&NUMERICS.to_le_bytes(), to, bytes, written);
+        }
+        // There are no tiles or stages to choose from.
+        CUBLASLT_ALGO_CAP_TILE_IDS | CUBLASLT_ALGO_CAP_STAGES_IDS => return written.answer(0),
+        CUBLASLT_ALGO_CAP_STRIDED_BATCH_SUPPORT
+        | CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT
+        | CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES
+        | CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_B_BYTES
+        | CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_C_BYTES
+        | CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_D_BYTES => 1,
+        CUBLASLT_ALGO_CAP_POINTER_ARRAY_BATCH_SUPPORT if version > Version::V11 => 1,
+        CUBLASLT_ALGO_CAP_POINTER_MODE_MASK => {
+            2 * CUBLASLT_POINTER_MODE_MASK_ALPHA_DEVICE_VECTOR_BETA_HOST.0 - 1
+        }
+        CUBLASLT_ALGO_CAP_EPILOGUE_MASK => Epilogue::ALL.iter().fold(0, |mask, one| mask | one.0),
+        // The rest are features that we lack, and these are each version's gaps and end.
+        cublasLtMatmulAlgoCapAttributes_t(other) => match (version, other) {
+            (Version::V11, 0..=19) | (Version::V12, 0..=7 | 10..=22) => 0,
+            (Version::V13, 0..=7 | 10..=19 | 21..=23) => 0,
+            _ => return Err(Error::invalid("there is no such capability")),
+        },
+    };
+    descriptor::answer(&word.to_le_bytes(), to, bytes, written)
+}
+
+pub fn cache_capacity() -> usize {
+    CACHE_CAPACITY.load(Ordering::Relaxed)
+}
+
+pub fn set_cache_capacity(capacity: usize) -> Outcome {
+    CACHE_CAPACITY.store(capacity, Ordering::Relaxed);
+    Ok(Route::Host)
+}

@@ -1,0 +1,238 @@
+//! Descriptors, which are all one thing: a header and a row of attributes.
+//!
+//! An application may put a descriptor in its own memory, copy it, and size that memory by an
+//! older header. So a descriptor holds no pointer to itself and records its own size. Attributes
+//! are stored as their difference from the default, oldest first, so that zeroed or missing bytes
+//! read as defaults.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+use std::sync::Mutex;
+
+use crate::pointer::{Out, Ptr};
+use crate::report::lock;
+use crate::status::{Error, Outcome, Result, Route, require};
+use crate::version::Version;
+
+const HEADER: usize = 4;
+const MOST_BYTES: usize = 256;
+const MOST_IDS: usize = 48;
+
+pub struct Attribute {
+    pub id: i32,
+    pub bytes: usize,
+    pub default: i64,
+    pub versions: RangeInclusive<Version>,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    offset: usize,
+    bytes: usize,
+    default: i64,
+}
+
+pub struct Kind {
+    /// Tells a descriptor of this kind from any other memory.
+    tag: u16,
+    /// The least memory that NVIDIA's library accepts for one.
+    least_bytes: usize,
+    /// By version, then by id.
+    places: [[Option<Place>; MOST_IDS]; 3],
+    /// Where the last version that has each attribute keeps it. That is where all of them do.
+    newest: [Option<Place>; MOST_IDS],
+}
+
+impl Kind {
+    pub const fn new(tag: u16, least_bytes: usize, attributes: &[Attribute]) -> Self {
+        let mut kind =
+            Self { tag, least_bytes, places: [[None; MOST_IDS]; 3], newest: [None; MOST_IDS] };
+        let (mut index, mut offset) = (0, HEADER);
+        while index < attributes.len() {
+            let Attribute { id, bytes, default, ref versions } = attributes[index];
+            let place = Some(Place { offset, bytes, default });
+            let mut version = *versions.start() as usize;
+            while version <= *versions.end() as usize {
+                kind.places[version][id as usize] = place;
+                version += 1;
+            }
+            kind.newest[id as usize] = place;
+            (index, offset) = (index + 1, offset + bytes);
+        }
+        assert!(offset <= MOST_BYTES);
+        kind
+    }
+
+    fn place(&self, version: Version, id: i32) -> Result<Place> {
+        let place = self.places[version as usize].get(id as usize).copied().flatten();
+        place.ok_or(Error::invalid("there is no such attribute"))
+    }
+
+    /// A descriptor of `bytes` with these attributes set.
+    pub(super) fn make(&'static self, bytes: usize, values: &[(i32, i64)]) -> Result<Descriptor> {
+        let length = bytes.min(MOST_BYTES);
+        let mut made = Descriptor { kind: self, length, bytes: [0; MOST_BYTES + 8] };
+        made.bytes[..2].copy_from_slice(&self.tag.to_le_bytes());
+        made.bytes[2..HEADER].copy_from_slice(&(length as u16).to_le_bytes());
+        for &(id, value) in values {
+            made.write(made.newest(id), value)?;
+        }
+        Ok(made)
+    }
+
+    /// Copies a descriptor out of the application's memory.
+    pub(super) fn load(&'static self, address: Ptr) -> Result<Descriptor> {
+        let [tag, length] = address.read_host::<[u16; 2]>(0)?;
+        let length = usize::from(length);
+        let is_ours = tag == self.tag && (HEADER..=MOST_BYTES).contains(&length);
+        require(is_ours, "a descriptor is uninitialised, destroyed or of another kind")?;
+        let mut loaded = Descriptor { kind: self, length, bytes: [0; MOST_BYTES + 8] };
+        address.read_host_bytes(&mut loaded.bytes[..length])?;
+        Ok(loaded)
+    }
+
+    /// Makes a descriptor in the application's memory.
+    pub fn initialise(&'static self, address: Ptr, bytes: usize, values: &[(i32, i64)]) -> Outcome {
+        require(!address.is_null(), "the descriptor is null")?;
+        if bytes < self.least_bytes {
+            return Err(TOO_SMALL);
+        }
+        self.make(bytes, values)?.store(address)
+    }
+
+    pub fn create(&'static self, result: Out<Ptr>, values: &[(i32, i64)]) -> Outcome {
+        require(!result.is_null(), "the descriptor has nowhere to go")?;
+        let made = self.make(MOST_BYTES, values)?;
+        let address = heap::allocate();
+        made.store(address)?;
+        result.answer(address)
+    }
+
+    pub fn destroy(&'static self, address: Ptr) -> Outcome {
+        heap::release(address);
+        Ok(Route::Host)
+    }
+
+    pub fn set(
+        &'static self,
+        version: Version,
+        address: Ptr,
+        id: i32,
+        from: Ptr,
+        bytes: usize,
+    ) -> Outcome {
+        let (mut descriptor, place) = (self.load(address)?, self.place(version, id)?);
+        require(bytes == place.bytes, "the attribute has another size")?;
+        let mut value = [0; 8];
+        from.read_host_bytes(&mut value[..bytes])?;
+        descriptor.write(place, i64::from_le_bytes(value))?;
+        descriptor.store(address)
+    }
+
+    pub fn get(
+        &'static self,
+        version: Version,
+        address: Ptr,
+        id: i32,
+        to: Ptr,
+        bytes: usize,
+        written: Out<usize>,
+    ) -> Outcome {
+        let (descriptor, place) = (self.load(address)?, self.place(version, id)?);
+        answer(&descriptor.read(place).to_le_bytes()[..place.bytes], to, bytes, written)
+    }
+}
+
+const TOO_SMALL: Error = Error::no_memory("the descriptor's memory is too small");
+
+/// How every getter answers. With a size of zero, the caller asks only for the size.
+pub(super) fn answer(value: &[u8], to: Ptr, bytes: usize, written: Out<usize>) -> Outcome {
+    if bytes == 0 {
+        return written.answer(value.len());
+    }
+    require(bytes == value.len(), "the attribute has another size")?;
+    to.write_host_bytes(value)?;
+    if written.is_null() { Ok(Route::Host) } else { written.answer(bytes) }
+}
+
+/// A copy of a descriptor.
+pub(super) struct Descriptor {
+    kind: &'static Kind,
+    length: usize,
+    /// With room to read eight bytes at any attribute.
+    bytes: [u8; MOST_BYTES + 8],
+}
+
+impl Descriptor {
+    fn newest(&self, id: i32) -> Place {
+        self.kind.newest[id as usize].expect("the overlay names only attributes in its own tables")
+    }
+
+    /// Sign-extended.
+    fn read(&self, Place { offset, bytes, default }: Place) -> i64 {
+        let stored = self.bytes[offset..].first_chunk().map_or(0, |raw| i64::from_le_bytes(*raw));
+        let unused = 64 - 8 * bytes;
+        (stored ^ default) << unused >> unused
+    }
+
+    fn write(&mut self, Place { offset, bytes, default }: Place, value: i64) -> Result<()> {
+        let difference = &(value ^ default).to_le_bytes()[..bytes];
+        if offset + bytes > self.length && difference.iter().any(|&byte| byte != 0) {
+            return Err(TOO_SMALL);
+        }
+        self.bytes[offset..offset + bytes].copy_from_slice(difference);
+        Ok(())
+    }
+
+    pub fn store(&self, address: Ptr) -> Outcome {
+        address.write_host_bytes(&self.bytes[..self.length]).map(|()| Route::Host)
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.length]
+    }
+
+    pub fn integer(&self, id: i32) -> i64 {
+        self.read(self.newest(id))
+    }
+
+    /// An attribute of 32 bits, such as an enum.
+    pub fn word(&self, id: i32) -> i32 {
+        self.integer(id) as i32
+    }
+
+    pub fn pointer(&self, id: i32) -> Ptr {
+        Ptr(self.integer(id) as usize)
+    }
+}
+
+/// The memory of created descriptors. It is reused and never freed, so that a destroyed descriptor
+/// can still be read, and be refused.
+mod heap {
+    use super::*;
+
+    struct Blocks {
+        live: BTreeSet<usize>,
+        free: Vec<Ptr>,
+    }
+
+    static BLOCKS: Mutex<Blocks> = Mutex::new(Blocks { live: BTreeSet::new(), free: Vec::new() });
+
+    pub fn allocate() -> Ptr {
+        let mut blocks = lock(&BLOCKS);
+        let fresh = || Ptr::of_mut(Box::leak(Box::new([0_u64; MOST_BYTES / 8])));
+        let block = blocks.free.pop().unwrap_or_else(fresh);
+        blocks.live.insert(block.0);
+        block
+    }
+
+    /// Anything but a live block is left alone: null, the application's own memory, or a block
+    /// that was already released.
+    pub fn release(block: Ptr) {
+        let mut blocks = lock(&BLOCKS);
+        if blocks.live.remove(&block.0) {
+            block.write_host_bytes(&[0; HEADER]).ok();
+            blocks.free.push(block);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! The environment variables that steer routing, read once.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use shimforge_rocm::loader::path_variable;
+
+use crate::report;
+use crate::status::Route;
+
+const DEFAULT_WORKSPACE_MIB: usize = 32;
+
+pub struct Settings {
+    /// The route to try before the others.
+    pub route: Option<Route>,
+    pub workspace_bytes: usize,
+    pub tuning_table: Option<PathBuf>,
+}
+
+pub fn get() -> &'static Settings {
+    static SETTINGS: OnceLock<Settings> = OnceLock::new();
+    SETTINGS.get_or_init(|| {
+        let route = parse("SHIMFORGE_BLAS_ROUTE", "auto, hipblaslt, rocblas or own", |name| {
+            name.eq_ignore_ascii_case("auto").then_some(None).or(Route::of_gemm(name).map(Some))
+        });
+        let mebibytes = parse("SHIMFORGE_BLAS_WORKSPACE_MB", "a number from 1 to 65536", |text| {
+            text.parse().ok().filter(|size| (1..=65_536).contains(size))
+        });
+        Settings {
+            route: route.flatten(),
+            workspace_bytes: mebibytes.unwrap_or(DEFAULT_WORKSPACE_MIB) << 20,
+            tuning_table: path_variable("SHIMFORGE_BLAS_TUNING"),
+        }
+    })
+}
+
+/// A variable's value, without the quotes and spaces that `set` leaves on it.
+pub fn variable(name: &str) -> Option<String> {
+    Some(path_variable(name)?.to_string_lossy().into())
+}
+
+fn parse<T>(name: &str, expected: &str, read: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+    let text = variable(name)?;
+    let value = read(&text);
+    if value.is_none() {
+        report::warn(&format!("{name} is \"{text}\", and is ignored; it takes {expected}"));
+    }
+    value
+}

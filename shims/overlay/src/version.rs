@@ -1,0 +1,47 @@
+//! The release of NVIDIA's library that each of ours answers as.
+
+use crate::cuda::{MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL, libraryPropertyType};
+use crate::pointer::Out;
+use crate::status::{Error, Outcome};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Version {
+    V11,
+    V12,
+    V13,
+}
+
+impl Version {
+    /// The releases whose exports are listed in `vendor/exports`.
+    const fn parts(self) -> [i32; 3] {
+        match self {
+            Self::V11 => [11, 11, 3],
+            Self::V12 => [12, 9, 2],
+            Self::V13 => [13, 11, 0],
+        }
+    }
+
+    pub const fn number(self) -> i32 {
+        let [major, minor, patch] = self.parts();
+        major * 10_000 + minor * 100 + patch
+    }
+
+    /// The CUDA runtime that NVIDIA built that release with.
+    pub const fn cudart(self) -> usize {
+        match self {
+            Self::V11 => 11_080,
+            Self::V12 => 12_080,
+            Self::V13 => 13_000,
+        }
+    }
+
+    pub fn property(self, property: libraryPropertyType, value: Out<i32>) -> Outcome {
+        let [major, minor, patch] = self.parts();
+        value.answer(match property {
+            MAJOR_VERSION => major,
+            MINOR_VERSION => minor,
+            PATCH_LEVEL => patch,
+            _ => return Err(Error::invalid("there is no such property")),
+        })
+    }
+}

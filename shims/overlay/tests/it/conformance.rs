@@ -1,0 +1,210 @@
+//! The cases recorded from NVIDIA's cuBLAS, on every route.
+
+use std::collections::BTreeSet;
+use std::io::Read;
+
+use serde_json::{Value, json};
+use shimforge_testkit::{checkout, full};
+
+use crate::stack::{Replay, Stack};
+use crate::tables;
+
+pub const FILES: [&str; 2] = ["cases.jsonl.gz", "extended.jsonl.gz"];
+const PRODUCTS: [&str; 4] = ["--only", "gemm/", "--only", "lt-matmul/"];
+
+/// The cases that answer `NOT_SUPPORTED` where hipBLASLt has all that it has on any Radeon.
+fn is_unserved(id: &str) -> bool {
+    let name = id.split('/').nth(1).unwrap();
+    // hipBLASLt has no kernel with a scale for each row, or that reads C in another type than D's.
+    let fp8_result = || name.split('-').nth(3).is_some_and(|d| d.starts_with('e'));
+    name == "Uint8gemmBias"
+        || (id.starts_with("lt-fp8/") && (name.ends_with("rowwise") || fp8_result()))
+}
+
+pub fn cases(file: &str) -> Vec<Value> {
+    let file = std::fs::File::open(checkout().join("vendor/conformance").join(file)).unwrap();
+    let mut text = String::new();
+    flate2::read::GzDecoder::new(file).read_to_string(&mut text).unwrap();
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// Replays both files. Every case must pass, but for those that `excused` names, which must be
+/// refused.
+fn replay_all(stack: &Stack, gfx: &str, route: &str, excused: impl Fn(&str) -> bool) -> Replay {
+    let [first, second] = FILES.map(|file| stack.cases(file));
+    let replay = stack.replay(gfx, &[("SHIMFORGE_BLAS_ROUTE", route)], &[&first, &second]);
+    let summary = &replay.summary;
+    let refused_in_error = summary.unsupported.iter().any(|failure| !excused(&failure.id));
+    assert!(summary.wrong.is_empty() && !refused_in_error, "{summary}\n{}", replay.log);
+    assert!(summary.passed > 2073, "{summary}");
+    for (function, routes) in &replay.routes {
+        let listed = &tables::routes()[function];
+        let is_listed = |route: &String| {
+            // Empty problems and zeroed results need no library.
+            ["host", "hip"].contains(&route.as_str())
+                || listed.iter().any(|listed| route.starts_with(listed.as_str()))
+                || (route == "rocblas" || route == "own") && listed.contains(&"rocsolver".into())
+        };
+        assert!(routes.iter().all(is_listed), "{function} took {routes:?}, and lists {listed:?}");
+    }
+    replay
+}
+
+pub fn without_fp8(id: &str) -> bool {
+    is_unserved(id) || id.starts_with("lt-fp8/")
+}
+
+fn with_hipblaslt(stack: &Stack) {
+    let replay = replay_all(stack, "gfx1200", "auto", is_unserved);
+    assert_eq!(replay.routes_of("cublasLtMatmul"), ["hipblaslt", "rocblas", "rocblas+own"]);
+    assert!(replay.routes_of("cublasGemmEx").contains(&"hipblaslt"));
+}
+
+fn without_hipblaslt(stack: &Stack) {
+    let replay = replay_all(stack, "gfx1030", "auto", without_fp8);
+    assert_eq!(replay.routes_of("cublasLtMatmul")[..], ["rocblas", "rocblas+own"]);
+}
+
+fn without_rocblas(stack: &Stack, gfx: &str) {
+    let replay = stack.replay(gfx, &[], &PRODUCTS);
+    assert_eq!(replay.assert_passed().summary.passed, 410 + 368);
+    assert_eq!(replay.routes_of("cublasLtMatmul"), ["own"]);
+}
+
+#[test]
+fn all_cases_pass_with_hipblaslt() {
+    with_hipblaslt(&Stack::native());
+}
+
+#[test]
+fn all_cases_pass_with_hipblaslt_on_windows() {
+    with_hipblaslt(&Stack::windows());
+}
+
+#[test]
+fn all_cases_pass_without_hipblaslt() {
+    without_hipblaslt(&Stack::native());
+}
+
+#[test]
+fn all_cases_pass_without_hipblaslt_on_windows() {
+    without_hipblaslt(&Stack::windows());
+}
+
+#[test]
+fn all_cases_pass_on_rdna3() {
+    replay_all(&Stack::native(), "gfx1100", "auto", without_fp8);
+}
+
+#[test]
+fn products_pass_where_rocblas_would_abort() {
+    without_rocblas(&Stack::native(), "gfx1103");
+}
+
+#[test]
+fn products_pass_where_rocblas_would_abort_on_windows() {
+    without_rocblas(&Stack::windows(), "gfx1031");
+}
+
+#[test]
+fn without_rocblas_each_function_is_right_or_refused_once() {
+    let lacks_own = |function: &Value| {
+        let routes = tables::routes().get(function.as_str().unwrap());
+        routes.is_none_or(|routes| !routes.iter().any(|r| ["own", "host", "hip"].contains(&&**r)))
+    };
+    let needs_amd =
+        |case: &Value| case["calls"].as_array().unwrap().iter().any(|c| lacks_own(&c["fn"]));
+    let excused: BTreeSet<_> = FILES
+        .into_iter()
+        .flat_map(cases)
+        .filter(needs_amd)
+        .collect::<Vec<_>>()
+        .iter()
+        .map(|case| case["id"].as_str().unwrap().to_owned())
+        .collect();
+    let stack = Stack::native();
+    // The legacy API reports a refusal through `cublasGetError`, which the replayer takes as wrong.
+    let [first, second] = FILES.map(|file| stack.cases(file));
+    let replay = stack.replay("gfx1031", &[], &[&first, &second, "--skip", "legacy"]);
+    assert!(replay.summary.wrong.is_empty(), "{}", replay.summary);
+    for failure in &replay.summary.unsupported {
+        assert!(excused.contains(&failure.id) || without_fp8(&failure.id), "{failure:?}");
+    }
+    let told: Vec<_> = replay.log.lines().filter(|line| line.contains("cublasSsymv_v2 ")).collect();
+    assert_eq!(told.len(), 1, "{told:?}");
+    assert!(told[0].contains("has no kernels for gfx1031"), "{told:?}");
+}
+
+#[test]
+fn a_named_route_comes_first() {
+    let stack = Stack::native();
+    let replay = replay_all(&stack, "gfx1200", "own", is_unserved);
+    let level3 = ["cublasStrsm_v2", "cublasZtrmm_v2", "cublasChemm_v2", "cublasZher2k_v2"];
+    for function in ["cublasGemmEx", "cublasSgemv_v2", "cublasDdot_v2"].into_iter().chain(level3) {
+        assert_eq!(replay.routes_of(function), ["own"], "{function}");
+    }
+    let replay = stack.replay("gfx1200", &[("SHIMFORGE_BLAS_ROUTE", "rocblas")], &PRODUCTS);
+    assert_eq!(replay.assert_passed().routes_of("cublasLtMatmul"), ["rocblas", "rocblas+own"]);
+    let replay = stack.replay("gfx1030", &[("SHIMFORGE_BLAS_ROUTE", "hipblaslt")], &PRODUCTS);
+    assert!(replay.assert_passed().log.contains("SHIMFORGE_BLAS_ROUTE=hipblaslt cannot serve"));
+}
+
+#[test]
+fn a_hipblaslt_with_no_algorithms_is_passed_over() {
+    let fault = [("SHIMFORGE_REFERENCE_FAULT", "no-algorithms")];
+    let replay = Stack::native().replay("gfx1200", &fault, &PRODUCTS);
+    assert_eq!(replay.assert_passed().routes_of("cublasLtMatmul"), ["rocblas", "rocblas+own"]);
+}
+
+#[test]
+fn older_versions_pass_all_that_they_export() {
+    for stack in [Stack::native(), Stack::windows()] {
+        let sample: &[&str] = if stack.windows && !full() { &["--sample", "20"] } else { &[] };
+        stack.clone().version(12).replay("gfx1200", &[], sample).assert_passed();
+        let summary = stack.version(11).replay("gfx1200", &[], sample).summary;
+        let lacks_64 = |reason: &str| reason.contains("does not export") && reason.ends_with("_64");
+        let as_expected = summary.unsupported.iter().all(|failure| lacks_64(&failure.reason));
+        assert!(summary.passed > 100 && summary.wrong.is_empty() && as_expected, "{summary}");
+    }
+}
+
+/// A handle's first product opens the express path, and a recorded case has only one product.
+#[test]
+fn the_express_path_passes_too() {
+    let warm_up = json!({
+        "fn": "cublasSgemm_v2", "status": 0,
+        "args": ["*h", 0, 0, 0, 0, 0, "h", null, 1, null, 1, "h", null, 1],
+    });
+    let mut lines = String::new();
+    for mut case in FILES.into_iter().flat_map(cases) {
+        let calls = case["calls"].as_array_mut().unwrap();
+        let is_product = |call: &Value| {
+            call["fn"].as_str().unwrap().to_lowercase().contains("gemm") && call["args"][0] == "*h"
+        };
+        if let Some(product) = calls.iter().position(is_product) {
+            calls.insert(product, warm_up.clone());
+            lines += &format!("{case}\n");
+        }
+    }
+    // Statistics close the express path. Only it calls rocBLAS's typed products.
+    let variables = [("SHIMFORGE_STATS", ""), ("SHIMFORGE_REFERENCE_TRACE", "1")];
+    let replay = Stack::native().replay_lines("gfx1030", &variables, &lines);
+    let summary = &replay.summary;
+    let as_expected = summary.unsupported.iter().all(|failure| is_unserved(&failure.id));
+    assert!(summary.passed > 500 && summary.wrong.is_empty() && as_expected, "{summary}");
+    for function in ["rocblas_sgemm", "rocblas_zgemm_batched", "rocblas_dgemm_strided_batched"] {
+        assert!(replay.log.split_whitespace().any(|word| word == function), "{function}");
+    }
+}
+
+#[test]
+fn every_working_function_is_called_by_a_test() {
+    let mut called: BTreeSet<String> = crate::handles::UNRECORDED.map(Into::into).into();
+    for case in FILES.into_iter().flat_map(cases) {
+        let calls = case["calls"].as_array().unwrap().iter();
+        let succeeds = |call: &&Value| call["status"].as_i64().is_none_or(|status| status == 0);
+        called.extend(calls.filter(succeeds).map(|call| call["fn"].as_str().unwrap().to_owned()));
+    }
+    let missed: Vec<_> = tables::routes().keys().filter(|name| !called.contains(*name)).collect();
+    assert!(missed.is_empty(), "no test calls {missed:?}");
+}

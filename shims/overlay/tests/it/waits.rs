@@ -1,0 +1,75 @@
+//! No call makes the host wait for the device, unless it does so in cuBLAS.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::conformance::{FILES, cases, without_fp8};
+use crate::stack::{Replay, Stack};
+
+/// The overlay logs each call as it returns, and the reference device each wait as it begins.
+const LOGGED: [(&str, &str); 2] = [("SHIMFORGE_LOG", "1"), ("SHIMFORGE_REFERENCE_TRACE", "1")];
+
+fn functions_that_waited(replay: &Replay) -> BTreeSet<&str> {
+    let summary = &replay.summary;
+    let as_expected = summary.unsupported.iter().all(|failure| without_fp8(&failure.id));
+    assert!(summary.wrong.is_empty() && as_expected, "{summary}");
+    let (mut functions, mut waited) = (BTreeSet::new(), false);
+    for line in replay.log.lines() {
+        let call = line.strip_prefix("shimforge: ").and_then(|call| call.split_once('('));
+        if let Some((function, _)) = call.filter(|(name, _)| name.starts_with("cublas")) {
+            functions.extend(waited.then_some(function));
+        }
+        // The replayer's own waits end with this one, which it makes before every call.
+        waited &= !line.ends_with(" hipDeviceSynchronize");
+        waited |= line.ends_with("waits for a stream");
+    }
+    functions
+}
+
+fn has_any(function: &str, parts: &[&str]) -> bool {
+    parts.iter().any(|part| function.to_lowercase().contains(part))
+}
+
+#[test]
+fn only_calls_that_hand_data_to_or_from_the_host_wait() {
+    let stack = Stack::native();
+    let [first, second] = FILES.map(|file| stack.cases(file));
+    for gfx in ["gfx1200", "gfx1030"] {
+        let replay = stack.replay(gfx, &LOGGED, &[&first, &second]);
+        let mut waited = functions_that_waited(&replay);
+        assert!(waited.contains("cublasSdot_v2"), "{waited:?}");
+        let with_the_host = ["etvector", "etmatrix", "dot", "nrm2", "asum", "amax", "amin"];
+        waited.retain(|function| !has_any(function, &with_the_host));
+        assert!(waited.is_empty(), "{gfx}: {waited:?}");
+    }
+}
+
+/// The case with every scalar and result moved to the device, if it is one plain call of BLAS.
+fn with_device_scalars(mut case: Value) -> Option<Value> {
+    let calls = case["calls"].as_array_mut().unwrap();
+    let [create, call, _destroy] = &calls[..] else { return None };
+    let host_only = ["set", "get", "grouped", "gels", "geqrf", "logger", "cublaslt", "cublasxt"];
+    if create["fn"] != "cublasCreate_v2"
+        || call["status"] != 0
+        || has_any(call["fn"].as_str().unwrap(), &host_only)
+    {
+        return None;
+    }
+    calls.insert(1, json!({"fn": "cublasSetPointerMode_v2", "args": ["*h", 1], "status": 0}));
+    let buffers = case["buffers"].as_object_mut().unwrap().iter_mut();
+    buffers.filter(|(name, _)| *name != "h").for_each(|(_, buffer)| buffer["on"] = "device".into());
+    Some(case)
+}
+
+#[test]
+fn with_scalars_on_the_device_results_are_the_same_and_nothing_waits() {
+    let moved = FILES.into_iter().flat_map(cases).filter_map(with_device_scalars);
+    let lines: String = moved.map(|case| format!("{case}\n")).collect();
+    let replay = Stack::native().replay_lines("gfx1200", &LOGGED, &lines);
+    assert_eq!(functions_that_waited(&replay), BTreeSet::new());
+    assert!(replay.summary.passed > 1700, "{}", replay.summary);
+    for function in ["cublasDrotmg_v2", "cublasSsymm_v2", "cublasZherk_v2", "cublasCtrsmBatched"] {
+        assert_eq!(replay.routes_of(function), ["own"], "{function}");
+    }
+}

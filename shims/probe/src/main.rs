@@ -1,0 +1,87 @@
+//! Runs one probe, and reports it as [`shimforge_probe::protocol`] describes.
+
+mod options;
+mod probes;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use shimforge_probe::protocol::{Outcome, Report};
+
+use crate::options::Options;
+use crate::probes::Probe;
+
+const USAGE: &str = "\
+usage: shimforge-probe PROBE [OPTIONS]     (`shimforge smoke` runs these for you)
+
+  devices  --hip LIB                       Lists the runtime's version and GPUs
+  load     LIB [--property FUNCTION --major N]
+                                           Loads a library, and asks it for its major version
+  saxpy    --hip LIB --kernels DIR         Runs the shipped code object for the GPU
+  hiprtc   --hip LIB --hiprtc LIB          Compiles and runs a kernel
+  ptx      --cuda LIB                      Runs a PTX kernel through the CUDA driver API
+  sparse   --cuda LIB --cusparse LIB       Multiplies a sparse and a dense matrix
+  fft      --cuda LIB --cufft LIB          Takes a Fourier transform
+  libtorch --lib DIR --op matmul|linear|convolution|attention [--cpu]
+                                           Runs one operator of LibTorch 2.2 or newer
+  replay   --cublas LIB --cublaslt LIB (--hip LIB | --cuda LIB) [CASES.jsonl[.gz]...]
+           [--only PREFIX]... [--skip PREFIX]... [--sample N] [--show N] [--steps]
+                                           Replays recorded cuBLAS cases, by default the built-in
+                                           ones. --sample takes N of each family. --steps
+                                           announces each case, so that a crash names it
+
+Exit status: 0 pass, 1 wrong or unsupported, 2 bad usage.";
+
+fn main() -> ExitCode {
+    let mut options = Options::from_env();
+    if options.flag("--help") || options.flag("-h") {
+        println!("{USAGE}");
+        return ExitCode::SUCCESS;
+    }
+    let probe = match parse(options) {
+        Ok(probe) => probe,
+        Err(error) => {
+            eprintln!("error: {error:#}\nhint: `shimforge-probe --help` lists the probes");
+            return ExitCode::from(2);
+        }
+    };
+    fail_without_dialogs();
+    let report = probe().unwrap_or_else(|error| Report::from_error(&error));
+    report.send();
+    ExitCode::from(u8::from(report.outcome != Outcome::Pass))
+}
+
+fn parse(mut options: Options) -> Result<Probe> {
+    let parse = match options.probe()?.as_deref() {
+        Some("devices") => probes::devices::parse,
+        Some("load") => probes::load::parse,
+        Some("saxpy") => probes::saxpy::parse_code_object,
+        Some("hiprtc") => probes::saxpy::parse_hiprtc,
+        Some("ptx") => probes::saxpy::parse_ptx,
+        Some("sparse") => probes::sparse::parse,
+        Some("fft") => probes::fft::parse,
+        Some("libtorch") => probes::libtorch::parse,
+        Some("replay") => probes::replay::parse,
+        Some(other) => bail!("there is no probe `{other}`"),
+        None => bail!("name a probe"),
+    };
+    let probe = parse(&mut options)?;
+    if let Some(extra) = options.operands()?.first() {
+        bail!("unexpected argument {}", extra.display());
+    }
+    Ok(probe)
+}
+
+/// By default Windows answers a crash or a bad DLL with a dialog, which would look like a hang.
+fn fail_without_dialogs() {
+    #[cfg(windows)]
+    {
+        #[link(name = "kernel32")]
+        unsafe extern "system" {
+            safe fn SetErrorMode(mode: u32) -> u32;
+        }
+        const SEM_FAILCRITICALERRORS: u32 = 1;
+        const SEM_NOGPFAULTERRORBOX: u32 = 2;
+        SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
+    }
+}

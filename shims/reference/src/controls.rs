@@ -1,0 +1,179 @@
+//! What a test can count, and the misbehaviour that it can ask for.
+
+use std::collections::BTreeMap;
+use std::ffi::c_char;
+use std::io::Write;
+
+use crate::gpu::variable;
+use crate::host::Ptr;
+use crate::{os, runtime};
+
+#[derive(Default)]
+pub struct Controls {
+    pub counters: Counters,
+    pub faults: Faults,
+    /// The entry point that holds the runtime's lock.
+    pub call: &'static str,
+    trace: bool,
+}
+
+#[derive(Default)]
+pub struct Counters {
+    calls: BTreeMap<&'static str, u64>,
+    pub synchronizations: u64,
+    pub allocations: u64,
+    pub captured_allocations: u64,
+}
+
+#[derive(Default)]
+pub struct Faults {
+    pub no_algorithms: bool,
+    pub wrong_numbers: bool,
+    hang_at_exit: bool,
+    chatter: bool,
+    /// What to do, and the prefix of the entry points to do it in. `None` means at any kernel.
+    triggers: Vec<(Action, Option<String>)>,
+}
+
+#[derive(Clone, Copy)]
+enum Action {
+    Crash,
+    Hang,
+    Fail,
+}
+
+impl Faults {
+    fn parse(list: &str) -> Option<Self> {
+        let mut faults = Self::default();
+        for item in list.split(',').map(str::trim).filter(|item| !item.is_empty()) {
+            let (name, prefix) = match item.split_once(':') {
+                Some((name, prefix)) => (name, Some(prefix.to_owned())),
+                None => (item, None),
+            };
+            match (name, &prefix) {
+                ("no-algorithms", None) => faults.no_algorithms = true,
+                ("wrong-numbers", None) => faults.wrong_numbers = true,
+                ("hang-at-exit", None) => faults.hang_at_exit = true,
+                ("chatter", None) => faults.chatter = true,
+                ("crash", _) => faults.triggers.push((Action::Crash, prefix)),
+                ("hang", _) => faults.triggers.push((Action::Hang, prefix)),
+                ("fail", Some(_)) => faults.triggers.push((Action::Fail, prefix)),
+                _ => {
+                    report!(
+                        "`{item}` is no fault; choose from no-algorithms, wrong-numbers, chatter, \
+                         hang-at-exit, crash[:PREFIX], hang[:PREFIX] and fail:PREFIX"
+                    );
+                    return None;
+                }
+            }
+        }
+        if faults.hang_at_exit {
+            os::at_exit(hang);
+        }
+        Some(faults)
+    }
+
+    /// Acts on the triggers that `matches` picks. True if the call should fail.
+    fn fire(&self, matches: impl Fn(Option<&str>) -> bool) -> bool {
+        let mut fail = false;
+        for (action, _) in self.triggers.iter().filter(|(_, prefix)| matches(prefix.as_deref())) {
+            match action {
+                Action::Crash => std::process::abort(),
+                Action::Hang => hang(),
+                Action::Fail => fail = true,
+            }
+        }
+        fail
+    }
+}
+
+/// A final `$` makes a prefix stand for one name alone.
+fn selects(prefix: &str, name: &str) -> bool {
+    prefix.strip_suffix('$').map_or(name.starts_with(prefix), |whole| name == whole)
+}
+
+extern "C" fn hang() {
+    loop {
+        std::thread::sleep(std::time::Duration::from_secs(3600));
+    }
+}
+
+impl Controls {
+    pub fn from_environment() -> Self {
+        let list = variable("SHIMFORGE_REFERENCE_FAULT").unwrap_or_default();
+        // Going on without a misspelt fault would let the test that asked for it pass unearned.
+        let faults = Faults::parse(&list).unwrap_or_else(|| std::process::abort());
+        let trace = variable("SHIMFORGE_REFERENCE_TRACE").is_some_and(|value| value != "0");
+        Self { faults, trace, ..Self::default() }
+    }
+
+    /// Notes the start of a call. True if a test wants it to fail.
+    pub fn refuses_call(&mut self, name: &'static str) -> bool {
+        self.call = name;
+        *self.counters.calls.entry(name).or_default() += 1;
+        if self.trace {
+            report!("{name}");
+        }
+        self.faults.fire(|prefix| prefix.is_some_and(|prefix| selects(prefix, name)))
+    }
+
+    /// Notes that the host waits.
+    pub fn waiting(&mut self, what: &str) {
+        self.counters.synchronizations += 1;
+        if self.trace {
+            report!("waits for {what}");
+        }
+    }
+
+    /// Notes the launch of a kernel, be it a library's or a module's.
+    pub fn launching(&self) {
+        self.faults.fire(|prefix| prefix.is_none());
+        if self.faults.chatter {
+            // No line end, as a kernel's printf may leave none.
+            let mut stdout = std::io::stdout();
+            let _ = write!(stdout, "printf from {}...", self.call).and_then(|()| stdout.flush());
+        }
+    }
+}
+
+/// The value of a counter since the process began, or -1 if there is none of that name.
+///
+/// # Safety
+/// `name` is null or a C string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn shimforge_reference_count(name: *const c_char) -> i64 {
+    // SAFETY: promised by the caller.
+    let name = unsafe { Ptr::new(name) }.read_text().unwrap_or_default();
+    let rt = runtime::lock();
+    let counters = &rt.controls.counters;
+    let calls = |prefix: &str| {
+        counters.calls.iter().filter(|(name, _)| selects(prefix, name)).map(|(_, n)| n).sum()
+    };
+    let count: u64 = match name.as_str() {
+        "synchronizations" => counters.synchronizations,
+        "allocations" => counters.allocations,
+        "captured-allocations" => counters.captured_allocations,
+        "live-allocations" => rt.memory.live_allocations(),
+        "live-handles" => (rt.rocblas.len() + rt.hipblaslt.live_objects()) as u64,
+        "pending" => rt.pending_work(),
+        other => match other.strip_prefix("calls:") {
+            Some(prefix) => calls(prefix),
+            None => return -1,
+        },
+    };
+    count as i64
+}
+
+/// Replaces the faults in force with a list in the form of `SHIMFORGE_REFERENCE_FAULT`.
+/// Returns 0, or -1 and changes nothing if the list is not understood.
+///
+/// # Safety
+/// `list` is null or a C string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn shimforge_reference_inject(list: *const c_char) -> i32 {
+    // SAFETY: promised by the caller.
+    let list = unsafe { Ptr::new(list) }.read_text().unwrap_or_default();
+    let Some(faults) = Faults::parse(&list) else { return -1 };
+    runtime::lock().controls.faults = faults;
+    0
+}

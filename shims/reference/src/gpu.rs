@@ -1,0 +1,120 @@
+//! Which GPUs the device plays, and what AMD ships for each.
+
+use std::env;
+use std::path::Path;
+
+const ROCBLAS_TARGETS: [&str; 8] =
+    ["gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1150", "gfx1151", "gfx1200", "gfx1201"];
+
+const INTEGRATED: [&str; 9] = [
+    "gfx90c", "gfx1033", "gfx1035", "gfx1036", "gfx1103", "gfx1150", "gfx1151", "gfx1152",
+    "gfx1153",
+];
+
+#[derive(Clone)]
+pub struct Gpu {
+    /// As HIP reports it, with any feature suffix: `gfx1010:xnack-`.
+    pub target: String,
+    /// Its place among all GPUs, the hidden ones included.
+    pub slot: usize,
+    pub has_rocblas: bool,
+}
+
+impl Gpu {
+    /// The GPUs of `SHIMFORGE_REFERENCE_GFX` that `HIP_VISIBLE_DEVICES` leaves, in its order.
+    pub fn visible() -> Vec<Self> {
+        let targets = variable("SHIMFORGE_REFERENCE_GFX").unwrap_or_else(|| "gfx1200".into());
+        let all: Vec<Self> = (targets.to_lowercase().split([',', ';', ' ']))
+            .filter(|target| !target.is_empty() && *target != "none")
+            .enumerate()
+            .filter_map(|(slot, target)| Self::new(slot, target))
+            .collect();
+        let Some(list) =
+            variable("HIP_VISIBLE_DEVICES").or_else(|| variable("CUDA_VISIBLE_DEVICES"))
+        else {
+            return all;
+        };
+        // HIP keeps what came before the first entry that names no device.
+        let mut chosen: Vec<Self> = Vec::new();
+        for gpu in list.split(',').map_while(|entry| all.get(entry.trim().parse::<usize>().ok()?)) {
+            if chosen.iter().all(|other| other.slot != gpu.slot) {
+                chosen.push(gpu.clone());
+            }
+        }
+        chosen
+    }
+
+    fn new(slot: usize, target: &str) -> Option<Self> {
+        let mut gpu = Self { target: target.into(), slot, has_rocblas: false };
+        if gpu.version().is_none() {
+            report!("SHIMFORGE_REFERENCE_GFX names `{target}`; write a target such as gfx1100");
+            return None;
+        }
+        gpu.has_rocblas = match variable("ROCBLAS_TENSILE_LIBPATH") {
+            Some(folder) => has_tensile_index(Path::new(&folder), gpu.gfx()),
+            None => ROCBLAS_TARGETS.contains(&gpu.gfx()),
+        };
+        Some(gpu)
+    }
+
+    /// The processor name alone.
+    pub fn gfx(&self) -> &str {
+        self.target.split(':').next().unwrap_or_default()
+    }
+
+    fn version(&self) -> Option<(i32, i32)> {
+        let digits = self.gfx().strip_prefix("gfx")?;
+        let (major, rest) = digits.split_at_checked(digits.len().checked_sub(2)?)?;
+        Some((major.parse().ok()?, i32::from_str_radix(rest, 16).ok()? >> 4))
+    }
+
+    pub fn major(&self) -> i32 {
+        self.version().unwrap_or_default().0
+    }
+
+    pub fn minor(&self) -> i32 {
+        self.version().unwrap_or_default().1
+    }
+
+    pub fn is_integrated(&self) -> bool {
+        INTEGRATED.contains(&self.gfx())
+    }
+
+    pub fn has_hipblaslt(&self) -> bool {
+        self.major() >= 11 && ROCBLAS_TARGETS.contains(&self.gfx())
+    }
+
+    /// How many of a GEMM's `n` columns AMD's kernels write. They put tiles, as narrow as eight
+    /// columns, on the y axis of the grid, where gfx12 has only 16 bits.
+    pub fn columns_reached(&self, n: i64) -> i64 {
+        const MOST: i64 = 8 << 16;
+        if self.major() != 12 || n <= MOST {
+            return n;
+        }
+        report!("a GEMM on {} leaves columns {MOST} to {n} unwritten", self.gfx());
+        MOST
+    }
+
+    /// Never a card's name, so that no report can be mistaken for one from real hardware.
+    pub fn name(&self) -> String {
+        format!("shimforge reference device ({})", self.gfx())
+    }
+}
+
+fn has_tensile_index(folder: &Path, gfx: &str) -> bool {
+    let names = [
+        format!("TensileLibrary_lazy_{gfx}.dat"),
+        format!("TensileLibrary_{gfx}.dat"),
+        "TensileLibrary.dat".into(),
+    ];
+    let subfolder = folder.join(gfx);
+    let folder = if subfolder.is_dir() { &subfolder } else { folder };
+    names
+        .iter()
+        .any(|name| folder.join(name).is_file() || folder.join(format!("{name}.zlib")).is_file())
+}
+
+/// An environment variable, unless it is unset or empty.
+pub fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}

@@ -1,0 +1,12 @@
+//! The arithmetic. Every element type is widened to a pair of `f64`, so each routine exists once,
+//! and results are rounded once, when they are stored.
+
+mod dense;
+mod kind;
+mod value;
+mod view;
+
+pub use self::dense::{Dense, Op, Symmetry, Triangle};
+pub use self::kind::Kind;
+pub use self::value::Value;
+pub use self::view::{Outcome, Scalar, View};

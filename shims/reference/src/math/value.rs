@@ -1,0 +1,119 @@
+//! A number of any element type.
+
+use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub, SubAssign};
+
+/// Not `num_complex`, whose product of an infinite real with a real has a NaN imaginary part, which
+/// the next product would carry into a real result.
+#[derive(Clone, Copy, Default, PartialEq)]
+#[repr(C)]
+pub struct Value {
+    pub re: f64,
+    pub im: f64,
+}
+
+impl Value {
+    pub const ZERO: Self = Self::real(0.0);
+    pub const ONE: Self = Self::real(1.0);
+
+    pub const fn real(re: f64) -> Self {
+        Self { re, im: 0.0 }
+    }
+
+    pub fn is_zero(self) -> bool {
+        self == Self::ZERO
+    }
+
+    pub fn real_part(self) -> Self {
+        Self::real(self.re)
+    }
+
+    pub fn conj(self) -> Self {
+        Self { re: self.re, im: 0.0 - self.im }
+    }
+
+    pub fn conj_if(self, condition: bool) -> Self {
+        if condition { self.conj() } else { self }
+    }
+
+    pub fn abs(self) -> f64 {
+        self.re.hypot(self.im)
+    }
+
+    /// |re| + |im|, which BLAS uses in place of the modulus for sums and pivots.
+    pub fn abs1(self) -> f64 {
+        self.re.abs() + self.im.abs()
+    }
+
+    pub fn abs_squared(self) -> f64 {
+        self.re * self.re + self.im * self.im
+    }
+
+    /// `self * other`, except that zero also wipes out NaN: BLAS does not read what zero scales.
+    pub fn scales(self, other: Self) -> Self {
+        if self.is_zero() { Self::ZERO } else { self * other }
+    }
+}
+
+impl Add for Value {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { re: self.re + other.re, im: self.im + other.im }
+    }
+}
+
+impl Sub for Value {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { re: self.re - other.re, im: self.im - other.im }
+    }
+}
+
+impl Neg for Value {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self::ZERO - self
+    }
+}
+
+impl Mul for Value {
+    type Output = Self;
+
+    fn mul(self, other: Self) -> Self {
+        if self.im == 0.0 && other.im == 0.0 {
+            return Self::real(self.re * other.re);
+        }
+        Self {
+            re: self.re * other.re - self.im * other.im,
+            im: self.re * other.im + self.im * other.re,
+        }
+    }
+}
+
+impl Div for Value {
+    type Output = Self;
+
+    fn div(self, other: Self) -> Self {
+        if other.im == 0.0 {
+            let im = if self.im == 0.0 { 0.0 } else { self.im / other.re };
+            return Self { re: self.re / other.re, im };
+        }
+        // Dividing by the modulus twice keeps its square from overflowing.
+        let modulus = Self::real(other.abs());
+        self / modulus * (other.conj() / modulus)
+    }
+}
+
+impl AddAssign for Value {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl SubAssign for Value {
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
+    }
+}

@@ -1,0 +1,79 @@
+//! The little that the device needs from the operating system.
+
+use std::path::PathBuf;
+
+pub use system::reserve_addresses;
+
+/// The folder that holds this library.
+pub fn own_folder() -> Option<PathBuf> {
+    static ANCHOR: u8 = 0;
+    Some(system::library_at((&raw const ANCHOR).cast())?.parent()?.to_owned())
+}
+
+/// Has the C runtime call `handler` when the process exits or this library is unloaded.
+pub fn at_exit(handler: extern "C" fn()) {
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> i32;
+    }
+    atexit(handler);
+}
+
+#[cfg(unix)]
+mod system {
+    use std::ffi::{CStr, OsStr, c_void};
+    use std::os::unix::ffi::OsStrExt;
+    use std::path::PathBuf;
+
+    /// Takes addresses that fault on any host access, and never gives them back.
+    pub fn reserve_addresses(len: usize) -> Option<u64> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: an anonymous mapping at an address of the kernel's choice disturbs nothing.
+        let start = unsafe { libc::mmap(std::ptr::null_mut(), len, libc::PROT_NONE, flags, -1, 0) };
+        (start != libc::MAP_FAILED).then(|| start.addr() as u64)
+    }
+
+    pub fn library_at(address: *const c_void) -> Option<PathBuf> {
+        // SAFETY: `Dl_info` is plain pointers, and on success its name is a C string that lives
+        // as long as the library does.
+        let name = unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            (libc::dladdr(address, &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname))?
+        };
+        std::fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok()
+    }
+}
+
+#[cfg(windows)]
+mod system {
+    use std::ffi::{OsString, c_void};
+    use std::os::windows::ffi::OsStringExt;
+    use std::path::PathBuf;
+
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        fn VirtualAlloc(at: *mut c_void, len: usize, kind: u32, protection: u32) -> *mut c_void;
+        fn GetModuleHandleExW(flags: u32, name: *const c_void, module: *mut *mut c_void) -> i32;
+        fn GetModuleFileNameW(module: *mut c_void, name: *mut u16, capacity: u32) -> u32;
+    }
+
+    /// Takes addresses that fault on any host access, and never gives them back.
+    pub fn reserve_addresses(len: usize) -> Option<u64> {
+        const RESERVE_TOP_DOWN: u32 = 0x2000 | 0x10_0000;
+        const NO_ACCESS: u32 = 1;
+        // SAFETY: a reservation at an address of the system's choice disturbs nothing.
+        let start = unsafe { VirtualAlloc(std::ptr::null_mut(), len, RESERVE_TOP_DOWN, NO_ACCESS) };
+        (!start.is_null()).then(|| start.addr() as u64)
+    }
+
+    pub fn library_at(address: *const c_void) -> Option<PathBuf> {
+        const FROM_ADDRESS_UNCOUNTED: u32 = 4 | 2;
+        let mut module = std::ptr::null_mut();
+        let mut name = vec![0; 32_768];
+        // SAFETY: both outputs are live, and the capacity is that of `name`.
+        let len = unsafe {
+            (GetModuleHandleExW(FROM_ADDRESS_UNCOUNTED, address, &mut module) != 0)
+                .then(|| GetModuleFileNameW(module, name.as_mut_ptr(), name.len() as u32))?
+        };
+        Some(OsString::from_wide(&name[..len as usize]).into())
+    }
+}

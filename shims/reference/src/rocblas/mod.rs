@@ -1,0 +1,18 @@
+//! rocBLAS. The `exports` modules list the entry points; the others hold one routine for each
+//! family, which checks its arguments in rocBLAS's order and queues the work.
+
+#[macro_use]
+pub mod table;
+
+mod call;
+mod exports;
+mod gemm;
+mod handle;
+mod level1;
+mod level2;
+mod level3;
+mod rotation;
+mod transfer;
+
+pub use self::call::{Answer, Call, Operand, operation, pointers, sizes};
+pub use self::handle::Handle;

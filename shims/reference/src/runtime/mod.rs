@@ -1,0 +1,166 @@
+//! The state that all four libraries share.
+
+mod capture;
+mod memory;
+mod streams;
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use shimforge_rocm::hip::*;
+
+pub use self::capture::{CAPTURE_MODE, Captures, Frontier, Graph};
+pub use self::memory::{CAPACITY, Memory, Place, is_device_address};
+pub use self::streams::{Mark, StreamId, Streams};
+use crate::controls::Controls;
+use crate::export::require;
+use crate::gpu::Gpu;
+use crate::host::Ptr;
+use crate::{hip, hipblaslt, rocblas};
+
+pub type HipResult<T = ()> = Result<T, hipError_t>;
+
+/// Why queued work could not finish.
+pub struct Fault {
+    pub error: hipError_t,
+    pub reason: String,
+}
+
+impl From<String> for Fault {
+    fn from(reason: String) -> Self {
+        Self { error: hipErrorIllegalAddress, reason }
+    }
+}
+
+/// What a stream runs. A graph may run it many times.
+pub type Task = Arc<dyn Fn(&mut Memory) -> Result<(), Fault> + Send + Sync>;
+
+/// A task, with the entry point that queued it.
+#[derive(Clone)]
+pub struct Work {
+    call: &'static str,
+    task: Task,
+}
+
+thread_local! {
+    pub static LAST_ERROR: Cell<hipError_t> = const { Cell::new(hipSuccess) };
+    pub static CURRENT_DEVICE: Cell<usize> = const { Cell::new(0) };
+    static THREAD: u64 = fresh_id();
+}
+
+/// A value for an opaque handle. None is ever used twice, so a stale handle is always noticed.
+pub fn fresh_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0x5f00_0000_0000_0010);
+    NEXT.fetch_add(16, Ordering::Relaxed)
+}
+
+fn this_thread() -> u64 {
+    THREAD.with(|id| *id)
+}
+
+/// The objects behind one kind of opaque handle.
+pub struct Table<T>(BTreeMap<u64, T>);
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self(BTreeMap::new())
+    }
+}
+
+impl<T> Table<T> {
+    pub fn add(&mut self, object: T) -> u64 {
+        let id = fresh_id();
+        self.0.insert(id, object);
+        id
+    }
+
+    pub fn get<H>(&mut self, handle: Ptr<H>) -> Option<&mut T> {
+        self.0.get_mut(&handle.address())
+    }
+
+    pub fn remove<H>(&mut self, handle: Ptr<H>) -> Option<T> {
+        self.0.remove(&handle.address())
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+}
+
+#[derive(Default)]
+pub struct Runtime {
+    pub gpus: Vec<Gpu>,
+    pub controls: Controls,
+    pub memory: Memory,
+    streams: Streams,
+    captures: Captures,
+    /// Set by the first task that fails. As in HIP, every later call returns it.
+    pub fault: Option<hipError_t>,
+    pub hip: hip::Objects,
+    pub rocblas: Table<rocblas::Handle>,
+    pub hipblaslt: hipblaslt::Objects,
+}
+
+pub fn lock() -> MutexGuard<'static, Runtime> {
+    static RUNTIME: LazyLock<Mutex<Runtime>> = LazyLock::new(|| {
+        let (gpus, controls) = (Gpu::visible(), Controls::from_environment());
+        Mutex::new(Runtime { gpus, controls, ..Runtime::default() })
+    });
+    RUNTIME.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Runtime {
+    /// The calling thread's device, provided that HIP is usable at all.
+    pub fn device(&self) -> HipResult<usize> {
+        self.fault.map_or(Ok(()), Err)?;
+        require(!self.gpus.is_empty(), hipErrorNoDevice)?;
+        Ok(CURRENT_DEVICE.get())
+    }
+
+    pub fn gpu(&self, ordinal: i32) -> HipResult<&Gpu> {
+        self.device()?;
+        usize::try_from(ordinal).ok().and_then(|i| self.gpus.get(i)).ok_or(hipErrorInvalidDevice)
+    }
+
+    /// The side effects of a `hipMalloc`, which AMD's libraries also make for themselves.
+    pub fn begin_allocation(&mut self) -> HipResult {
+        self.device()?;
+        self.refuse_unsafe_call()?;
+        self.controls.counters.allocations += 1;
+        Ok(())
+    }
+
+    /// The side effects of a `hipFree`.
+    pub fn begin_free(&mut self) -> HipResult {
+        let device = self.device()?;
+        self.refuse_unsafe_call()?;
+        self.wait_for_device(device)
+    }
+
+    /// Queues a computation, as opposed to a copy or a marker.
+    pub fn launch(&mut self, stream: StreamId, task: Task) -> HipResult {
+        self.controls.launching();
+        if !self.controls.faults.wrong_numbers {
+            return self.submit(stream, task);
+        }
+        let skewed = move |memory: &mut Memory| {
+            memory.skew_results = true;
+            let outcome = task(memory);
+            memory.skew_results = false;
+            outcome
+        };
+        self.submit(stream, Arc::new(skewed))
+    }
+
+    /// Reads device memory in stream order and waits for it, as AMD's libraries do for scalars.
+    pub fn fetch(&mut self, stream: StreamId, address: u64, len: usize) -> HipResult<Vec<u8>> {
+        self.synchronize(stream)?;
+        self.memory.running_on = stream.device;
+        self.memory.span(address, len).map(|bytes| bytes.to_vec()).map_err(|reason| {
+            report!("{} cannot read a device scalar: {reason}", self.controls.call);
+            hipErrorInvalidValue
+        })
+    }
+}

@@ -1,0 +1,254 @@
+//! Streams. Work runs only when something waits for it, and then only what that wait implies.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use shimforge_rocm::hip::*;
+
+use super::{HipResult, Runtime, Task, Work, fresh_id, this_thread};
+use crate::export::require;
+
+const LEGACY: u64 = 1;
+const PER_THREAD: u64 = 2;
+
+/// A stream that existed when it was looked up.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StreamId {
+    pub id: u64,
+    pub device: usize,
+}
+
+/// The point on a stream at which `position` items have run.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    stream: u64,
+    position: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Null,
+    /// Waits for the null stream, which in turn waits for it.
+    Blocking,
+    NonBlocking,
+}
+
+struct Item {
+    /// Orders the items of all streams by the time of submission.
+    ticket: u64,
+    after: Vec<Mark>,
+    work: Option<Work>,
+}
+
+struct Stream {
+    device: usize,
+    role: Role,
+    queue: VecDeque<Item>,
+    done: u64,
+    /// The furthest position that a query has called not ready.
+    polled: u64,
+}
+
+impl Stream {
+    fn end(&self, id: u64) -> Mark {
+        Mark { stream: id, position: self.done + self.queue.len() as u64 }
+    }
+}
+
+#[derive(Default)]
+pub struct Streams {
+    all: BTreeMap<u64, Stream>,
+    /// The null stream of each device, and each thread's own stream on it.
+    implicit: BTreeMap<(usize, Option<u64>), u64>,
+}
+
+impl Streams {
+    fn add(&mut self, device: usize, role: Role) -> u64 {
+        let id = fresh_id();
+        self.all.insert(id, Stream { device, role, queue: VecDeque::new(), done: 0, polled: 0 });
+        id
+    }
+
+    fn implicit(&mut self, device: usize, thread: Option<u64>) -> u64 {
+        if let Some(&id) = self.implicit.get(&(device, thread)) {
+            return id;
+        }
+        let id = self.add(device, if thread.is_some() { Role::Blocking } else { Role::Null });
+        self.implicit.insert((device, thread), id);
+        id
+    }
+
+    /// The unfinished work elsewhere that the next item on `stream` has to follow.
+    fn implied_by(&self, stream: StreamId) -> Vec<Mark> {
+        let partner = match self.all[&stream.id].role {
+            Role::Null => Role::Blocking,
+            Role::Blocking => Role::Null,
+            Role::NonBlocking => return Vec::new(),
+        };
+        (self.all.iter())
+            .filter(|(_, other)| other.device == stream.device && other.role == partner)
+            .filter(|(_, other)| !other.queue.is_empty())
+            .map(|(&id, other)| other.end(id))
+            .collect()
+    }
+
+    pub(super) fn is_null(&self, stream: StreamId) -> bool {
+        self.all[&stream.id].role == Role::Null
+    }
+
+    pub(super) fn is_blocking(&self, stream: StreamId) -> bool {
+        self.all.get(&stream.id).is_some_and(|stream| stream.role == Role::Blocking)
+    }
+}
+
+impl Runtime {
+    pub fn create_stream(&mut self, blocking: bool) -> HipResult<u64> {
+        let role = if blocking { Role::Blocking } else { Role::NonBlocking };
+        Ok(self.streams.add(self.device()?, role))
+    }
+
+    /// The stream that a caller's handle names. The special handles follow the current device.
+    pub fn stream(&mut self, handle: u64) -> HipResult<StreamId> {
+        let device = self.device()?;
+        let id = match handle {
+            0 | LEGACY => self.streams.implicit(device, None),
+            PER_THREAD => self.streams.implicit(device, Some(this_thread())),
+            id => id,
+        };
+        let stream = self.streams.all.get(&id).ok_or(hipErrorContextIsDestroyed)?;
+        Ok(StreamId { id, device: stream.device })
+    }
+
+    /// The same for the calls that HIP 7 makes without checking the stream, which are most.
+    pub fn unchecked_stream(&mut self, handle: u64) -> HipResult<StreamId> {
+        let stream = self.stream(handle);
+        if stream == Err(hipErrorContextIsDestroyed) {
+            report!("{} was given a destroyed stream, on which HIP crashes", self.controls.call);
+            std::process::abort();
+        }
+        stream
+    }
+
+    pub fn destroy_stream(&mut self, handle: u64) -> HipResult {
+        require(handle > PER_THREAD, hipErrorInvalidHandle)?;
+        let stream = self.unchecked_stream(handle)?;
+        self.leave_capture(stream);
+        self.run_to(self.streams.all[&stream.id].end(stream.id));
+        self.streams.all.remove(&stream.id);
+        Ok(())
+    }
+
+    /// Drops the streams of one device together with their work.
+    pub fn reset_streams(&mut self, device: usize) {
+        self.streams.all.retain(|_, stream| stream.device != device);
+        self.streams.implicit.retain(|&(owner, _), _| owner != device);
+        self.captures = Default::default();
+    }
+
+    pub fn pending_work(&self) -> u64 {
+        let items = self.streams.all.values().flat_map(|stream| &stream.queue);
+        items.filter(|item| item.work.is_some()).count() as u64
+    }
+
+    /// Queues a task, or adds it to the graph that `stream` is capturing.
+    pub fn submit(&mut self, stream: StreamId, task: Task) -> HipResult {
+        self.submit_work(stream, Work { call: self.controls.call, task })
+    }
+
+    pub fn submit_work(&mut self, stream: StreamId, work: Work) -> HipResult {
+        if let Some(capture) = self.captures.of(stream) {
+            return capture.add(stream, work);
+        }
+        self.push(stream, None, Some(work));
+        Ok(())
+    }
+
+    /// Holds back later work on `stream` until `mark`.
+    pub fn follow(&mut self, stream: StreamId, mark: Mark) {
+        self.push(stream, Some(mark), None);
+    }
+
+    fn push(&mut self, stream: StreamId, mark: Option<Mark>, work: Option<Work>) {
+        let mut after = self.streams.implied_by(stream);
+        after.extend(mark);
+        if let Some(stream) = self.streams.all.get_mut(&stream.id) {
+            stream.queue.push_back(Item { ticket: fresh_id(), after, work });
+        }
+    }
+
+    /// The point after everything queued so far on `stream`, and after all that this implies.
+    pub fn mark(&mut self, stream: StreamId) -> Mark {
+        if !self.streams.implied_by(stream).is_empty() {
+            self.push(stream, None, None);
+        }
+        self.streams.all[&stream.id].end(stream.id)
+    }
+
+    /// `hipStreamSynchronize`.
+    pub fn synchronize(&mut self, stream: StreamId) -> HipResult {
+        self.refuse_wait(stream)?;
+        let mark = self.mark(stream);
+        self.wait_for(mark)
+    }
+
+    pub fn wait_for(&mut self, mark: Mark) -> HipResult {
+        self.controls.waiting("a stream");
+        self.run_to(mark);
+        self.fault.map_or(Ok(()), Err)
+    }
+
+    pub fn wait_for_device(&mut self, device: usize) -> HipResult {
+        self.controls.waiting("the device");
+        // Of the items that could run next, the youngest goes first. So a consumer that does not
+        // wait for its producer always overtakes it.
+        while let Some((_, mark)) = (self.streams.all.iter())
+            .filter(|(_, stream)| stream.device == device)
+            .filter_map(|(&id, stream)| {
+                Some((stream.queue.front()?.ticket, Mark { stream: id, position: stream.done + 1 }))
+            })
+            .max_by_key(|&(ticket, _)| ticket)
+        {
+            self.run_to(mark);
+        }
+        self.fault.map_or(Ok(()), Err)
+    }
+
+    /// A query. The first one finds pending work not ready; the next runs it, so polling ends.
+    pub fn poll(&mut self, mark: Mark) -> HipResult {
+        if let Some(stream) = self.streams.all.get_mut(&mark.stream)
+            && mark.position > stream.done.max(stream.polled)
+        {
+            stream.polled = mark.position;
+            return Err(hipErrorNotReady);
+        }
+        self.run_to(mark);
+        self.fault.map_or(Ok(()), Err)
+    }
+
+    pub fn poll_stream(&mut self, stream: StreamId) -> HipResult {
+        let mut marks = self.streams.implied_by(stream);
+        marks.push(self.streams.all[&stream.id].end(stream.id));
+        let outcomes: Vec<_> = marks.into_iter().map(|mark| self.poll(mark)).collect();
+        outcomes.into_iter().collect()
+    }
+
+    fn run_to(&mut self, mark: Mark) {
+        while let Some(stream) = self.streams.all.get_mut(&mark.stream)
+            && stream.done < mark.position
+            && let Some(item) = stream.queue.pop_front()
+        {
+            stream.done += 1;
+            let device = stream.device;
+            // These name only older items, so the recursion is no deeper than there are streams.
+            for &earlier in &item.after {
+                self.run_to(earlier);
+            }
+            if let Some(work) = item.work.filter(|_| self.fault.is_none()) {
+                self.memory.running_on = device;
+                if let Err(fault) = (work.task)(&mut self.memory) {
+                    report!("fault in work queued by {}: {}", work.call, fault.reason);
+                    self.fault = Some(fault.error);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Compares prototypes, up to what their pointers point at.
+//!
+//! That lets one piece of code serve the S, D, C and Z forms of a routine through untyped
+//! pointers, while a missing argument, an integer of the wrong width or a misplaced enum is still
+//! caught.
+
+/// How a type is passed. Two types have the same code if either may stand for the other.
+pub trait Class {
+    const CODE: u64;
+}
+
+/// A C function pointer.
+pub trait Signature: Copy {
+    const CODE: u64;
+}
+
+pub const POINTER: u64 = code_of("pointer");
+
+/// FNV-1a.
+pub const fn code_of(name: &str) -> u64 {
+    let (mut code, mut index) = (0xcbf2_9ce4_8422_2325, 0);
+    while index < name.len() {
+        code = extend(code, name.as_bytes()[index] as u64);
+        index += 1;
+    }
+    code
+}
+
+const fn extend(code: u64, next: u64) -> u64 {
+    (code ^ next).wrapping_mul(0x100_0000_01b3)
+}
+
+macro_rules! classes {
+    ($($name:literal: $($ty:ty),*;)*) => {
+        $($(impl Class for $ty { const CODE: u64 = code_of($name); })*)*
+    };
+}
+
+classes! {
+    "void": ();
+    "8 bits": i8, u8;
+    "32 bits": i32, u32;
+    "64 bits": i64, u64, usize;
+    "float": f32;
+    "double": f64;
+}
+
+impl<T> Class for *const T {
+    const CODE: u64 = POINTER;
+}
+
+impl<T> Class for *mut T {
+    const CODE: u64 = POINTER;
+}
+
+impl<F: Signature> Class for Option<F> {
+    const CODE: u64 = F::CODE;
+}
+
+macro_rules! signatures {
+    ($($first:ident $($rest:ident)*)?) => {
+        impl<Z: Class $(, $first: Class $(, $rest: Class)*)?> Signature
+            for unsafe extern "C" fn($($first $(, $rest)*)?) -> Z
+        {
+            const CODE: u64 = {
+                let code = Z::CODE;
+                $(let code = extend(code, $first::CODE); $(let code = extend(code, $rest::CODE);)*)?
+                code
+            };
+        }
+        $(signatures!($($rest)*);)?
+    };
+}
+
+signatures!(A B C D E F G H I J K L M N O P Q R S T U V W X Y AA AB AC AD AE);
+
+#[cfg(test)]
+mod tests {
+    use super::Signature;
+    use crate::rocblas::*;
+
+    #[test]
+    fn precisions_agree_and_widths_and_enums_differ() {
+        assert_eq!(rocblas_sgemv::CODE, rocblas_zgemv::CODE);
+        assert_ne!(rocblas_sgemv::CODE, rocblas_sgemv_64::CODE);
+        assert_ne!(rocblas_set_pointer_mode::CODE, rocblas_set_atomics_mode::CODE);
+        type Forward = unsafe extern "C" fn(rocblas_fill, rocblas_operation);
+        type Swapped = unsafe extern "C" fn(rocblas_operation, rocblas_fill);
+        assert_ne!(Forward::CODE, Swapped::CODE);
+    }
+}

@@ -1,0 +1,69 @@
+//! Bindings to HIP, rocBLAS, rocSOLVER and hipBLASLt, generated from AMD's headers.
+//!
+//! A C enum is a newtype over `i32` with free constants. A C function is a function-pointer type
+//! of the same name, so an implementation can assert its prototype:
+//! `const _: rocblas::rocblas_sgemm = rocblas_sgemm;`.
+//!
+//! Nothing of ROCm is linked. [`loader`] finds the libraries when one is first needed, and
+//! [`symbol::Symbol`] resolves each function when it is first called.
+
+pub mod abi;
+pub mod kernel_folder;
+pub mod loader;
+pub mod module;
+pub mod symbol;
+
+/// Declares a C enum. Any value may arrive from C, so it cannot be a Rust enum.
+#[macro_export]
+macro_rules! c_enum {
+    ($name:ident $($constant:ident = $value:literal,)*) => {
+        #[repr(transparent)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub struct $name(pub i32);
+        $(pub const $constant: $name = $name($value);)*
+        impl $crate::abi::Class for $name {
+            const CODE: u64 = $crate::abi::code_of(stringify!($name));
+        }
+    };
+}
+
+/// Declares a module that holds one generated file and sees the modules that it builds on.
+#[macro_export]
+macro_rules! bindings {
+    ($(#[$doc:meta])* $module:ident = $file:literal $(, $base:ident)*) => {
+        $(#[$doc])*
+        #[allow(nonstandard_style, unused_imports, clippy::upper_case_acronyms)]
+        pub mod $module {
+            use std::ffi::{c_char, c_void};
+            use $crate::c_enum;
+            $(use super::$base::*;)*
+            include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../vendor/bindings/", $file));
+        }
+    };
+}
+
+bindings!(hip = "hip.rs");
+bindings!(rocblas = "rocblas.rs", hip);
+bindings!(rocsolver = "rocsolver.rs", rocblas);
+bindings!(hipblaslt = "hipblaslt.rs", hip);
+
+/// Functions that rocSOLVER exports for hipBLAS, and leaves out of its own header.
+#[allow(nonstandard_style)]
+pub mod rocsolver_for_hipblas {
+    use crate::rocblas::*;
+
+    type GeqrfPointerBatched<T> = unsafe extern "C" fn(
+        handle: rocblas_handle,
+        m: rocblas_int,
+        n: rocblas_int,
+        a: *const *mut T,
+        lda: rocblas_int,
+        tau: *const *mut T,
+        batch_count: rocblas_int,
+    ) -> rocblas_status;
+
+    pub type rocsolver_sgeqrf_ptr_batched = GeqrfPointerBatched<f32>;
+    pub type rocsolver_dgeqrf_ptr_batched = GeqrfPointerBatched<f64>;
+    pub type rocsolver_cgeqrf_ptr_batched = GeqrfPointerBatched<rocblas_float_complex>;
+    pub type rocsolver_zgeqrf_ptr_batched = GeqrfPointerBatched<rocblas_double_complex>;
+}

@@ -1,0 +1,194 @@
+//! Finds ROCm's libraries, all on the one HIP runtime that the application uses.
+//!
+//! Device pointers and streams mean nothing to a second runtime, so the runtime that the process
+//! already has always wins, and a math library built for the other one is refused.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use crate::module::{Module, own_folder};
+
+/// The majors of the HIP runtime, in ZLUDA's order of preference.
+const MAJORS: [u32; 2] = [7, 6];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Library {
+    Hip,
+    Rocblas,
+    Rocsolver,
+    Hipblaslt,
+}
+
+impl Library {
+    /// The module, loaded on first use, or why there is none.
+    pub fn module(self) -> Result<Module, &'static str> {
+        static MATH: [OnceLock<Result<Module, String>>; 4] = [const { OnceLock::new() }; 4];
+        let runtime = runtime()?;
+        if self == Self::Hip {
+            return Ok(runtime.module);
+        }
+        MATH[self as usize]
+            .get_or_init(|| self.load_for(runtime))
+            .as_ref()
+            .copied()
+            .map_err(|e| &**e)
+    }
+
+    /// The folder from which the library is or would be loaded. Unless only the system's search
+    /// can tell, this does not load it: `rocblas.dll` is hundreds of megabytes.
+    pub fn folder(self) -> Result<PathBuf, &'static str> {
+        let major = runtime()?.major;
+        if self.loaded(major).is_none()
+            && let Some(folder) = self.files(major).first().and_then(|file| file.parent())
+        {
+            return Ok(folder.into());
+        }
+        self.module()?.folder().ok_or("the system does not say where the library is")
+    }
+
+    fn names(self, major: u32) -> &'static [&'static str] {
+        match (cfg!(windows), self, major) {
+            (true, Self::Hip, 6) => &["amdhip64_6.dll"],
+            (true, Self::Hip, _) => &["amdhip64_7.dll"],
+            (true, Self::Rocblas, _) => &["rocblas.dll"],
+            (true, Self::Rocsolver, _) => &["rocsolver.dll"],
+            (true, Self::Hipblaslt, _) => &["libhipblaslt.dll", "hipblaslt.dll"],
+            (false, Self::Hip, 6) => &["libamdhip64.so.6"],
+            (false, Self::Hip, _) => &["libamdhip64.so.7"],
+            (false, Self::Rocblas, 6) => &["librocblas.so.4"],
+            (false, Self::Rocblas, _) => &["librocblas.so.5"],
+            (false, Self::Rocsolver, _) => &["librocsolver.so.0"],
+            (false, Self::Hipblaslt, 6) => &["libhipblaslt.so.0"],
+            (false, Self::Hipblaslt, _) => &["libhipblaslt.so.1"],
+        }
+    }
+
+    fn loaded(self, major: u32) -> Option<Module> {
+        let modules = self.names(major).iter().filter_map(|name| Module::loaded(name));
+        modules.min_by_key(|module| self.lacks_kernels(&module.folder().unwrap_or_default()))
+    }
+
+    fn file_in(self, folder: &Path, major: u32) -> Option<PathBuf> {
+        self.names(major).iter().map(|name| folder.join(name)).find(|file| file.is_file())
+    }
+
+    /// The copies in our folders, best first.
+    fn files(self, major: u32) -> Vec<PathBuf> {
+        let mut folders: Vec<_> = folders().iter().collect();
+        folders.sort_by_key(|folder| self.lacks_kernels(folder));
+        folders.into_iter().filter_map(|folder| self.file_in(folder, major)).collect()
+    }
+
+    /// The folder of kernels that a copy of this library in `folder` would read.
+    pub fn kernels_beside(self, folder: &Path) -> PathBuf {
+        folder.join(if self == Self::Hipblaslt { "hipblaslt" } else { "rocblas" }).join("library")
+    }
+
+    /// A hipBLASLt with no kernels beside it is the stack's forwarder to the SDK's other name.
+    fn lacks_kernels(self, folder: &Path) -> bool {
+        self == Self::Hipblaslt && !self.kernels_beside(folder).is_dir()
+    }
+
+    fn load_for(self, runtime: Runtime) -> Result<Module, String> {
+        let major = runtime.major;
+        let other = MAJORS[usize::from(major == MAJORS[0])];
+        // On Windows the math libraries have the same names in both SDKs, and are told apart by
+        // the runtime beside them.
+        let is_of_other_sdk = |folder: &Path| {
+            Self::Hip.file_in(folder, other).is_some() && Self::Hip.file_in(folder, major).is_none()
+        };
+        let mismatch = |folder: &Path| {
+            let (name, folder) = (self.names(major)[0], folder.display());
+            format!("{name} in {folder} is for HIP {other}, but this process runs HIP {major}")
+        };
+        let had_other = Self::Hip.loaded(other).is_some();
+        let module = match (self.loaded(major), self.files(major).first()) {
+            (Some(module), _) => module,
+            (None, Some(file)) => match file.parent().filter(|folder| is_of_other_sdk(folder)) {
+                Some(folder) => return Err(mismatch(folder)),
+                None => Module::load(file)?,
+            },
+            (None, None) => self.search_system(major)?,
+        };
+        let folder = module.folder().unwrap_or_default();
+        if is_of_other_sdk(&folder) || (!had_other && Self::Hip.loaded(other).is_some()) {
+            return Err(mismatch(&folder));
+        }
+        Ok(module)
+    }
+
+    fn search_system(self, major: u32) -> Result<Module, String> {
+        let names = self.names(major);
+        names.iter().find_map(|name| Module::load(name.as_ref()).ok()).ok_or_else(|| {
+            format!("no {} loads from {:?} or the system's folders", names[0], folders())
+        })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Runtime {
+    module: Module,
+    major: u32,
+}
+
+fn runtime() -> Result<Runtime, &'static str> {
+    static RUNTIME: OnceLock<Result<Runtime, String>> = OnceLock::new();
+    RUNTIME.get_or_init(find_runtime).as_ref().copied().map_err(|reason| &**reason)
+}
+
+fn find_runtime() -> Result<Runtime, String> {
+    let adopt = || {
+        let found = |major| Some(Runtime { module: Library::Hip.loaded(major)?, major });
+        MAJORS.into_iter().find_map(found)
+    };
+    if let Some(runtime) = adopt() {
+        return Ok(runtime);
+    }
+    // ZLUDA has not started yet. It will load rocBLAS and take the runtime that comes with it, so
+    // doing the same leads to the same one.
+    if cfg!(windows)
+        && let Some(rocblas) = Library::Rocblas.files(MAJORS[0]).first()
+        && Module::load(rocblas).is_ok()
+        && let Some(runtime) = adopt()
+    {
+        return Ok(runtime);
+    }
+    let mut failure = None;
+    for folder in folders() {
+        for major in MAJORS {
+            match Library::Hip.file_in(folder, major).map(|file| Module::load(&file)) {
+                Some(Ok(module)) => return Ok(Runtime { module, major }),
+                Some(Err(reason)) => failure = failure.or(Some(reason)),
+                None => {}
+            }
+        }
+    }
+    for major in MAJORS {
+        match Library::Hip.search_system(major) {
+            Ok(module) => return Ok(Runtime { module, major }),
+            Err(reason) => failure = failure.or(Some(reason)),
+        }
+    }
+    let reason = failure.unwrap_or_default();
+    Err(format!("there is no HIP runtime ({reason}); set HIP_PATH to the SDK's root"))
+}
+
+/// Where ZLUDA looks: beside itself, then in the SDK.
+fn folders() -> &'static [PathBuf] {
+    static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
+    FOLDERS.get_or_init(|| {
+        let inner = if cfg!(windows) { "bin" } else { "lib" };
+        let sdk = path_variable("HIP_PATH").map(|root| root.join(inner));
+        own_folder().into_iter().chain(sdk).collect()
+    })
+}
+
+/// A path from the environment, without the quotes and spaces that `set` leaves on it.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
+    let value = std::env::var_os(name)?;
+    let path: PathBuf = match value.to_str() {
+        Some(text) => text.trim().trim_matches('"').into(),
+        None => value.into(),
+    };
+    (!path.as_os_str().is_empty()).then_some(path)
+}

@@ -1,0 +1,51 @@
+//! Shared libraries, as the system's loader sees them.
+//!
+//! A module is never unloaded: ROCm's libraries start threads and register exit handlers.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
+
+use std::ffi::{CStr, c_void};
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Module(NonNull<c_void>);
+
+// SAFETY: the system's module handles are process-wide, and this one stays valid for good.
+unsafe impl Send for Module {}
+// SAFETY: as above.
+unsafe impl Sync for Module {}
+
+impl Module {
+    /// The module of this name that the process already has.
+    pub fn loaded(name: &str) -> Option<Self> {
+        NonNull::new(system::loaded(name)).map(Self)
+    }
+
+    /// Loads a file, or searches the system's folders for a bare name. It opens no dialog.
+    pub fn load(path: &Path) -> Result<Self, String> {
+        system::load(path).map(Self)
+    }
+
+    /// The module whose image holds `address`, which is then kept loaded.
+    pub fn containing(address: usize) -> Option<Self> {
+        // Windows takes null to mean the program itself.
+        NonNull::new(system::containing(Some(address).filter(|&address| address != 0)?)).map(Self)
+    }
+
+    pub fn symbol(self, name: &CStr) -> Option<NonNull<c_void>> {
+        NonNull::new(system::symbol(self.0, name))
+    }
+
+    pub fn folder(self) -> Option<PathBuf> {
+        Some(std::path::absolute(system::path(self.0)?).ok()?.parent()?.into())
+    }
+}
+
+/// The folder of the library into which this crate was linked.
+pub fn own_folder() -> Option<PathBuf> {
+    static ANCHOR: u8 = 0;
+    Module::containing((&raw const ANCHOR).addr())?.folder()
+}

@@ -1,0 +1,74 @@
+use std::ffi::{CStr, OsStr, OsString, c_char, c_void};
+use std::os::windows::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::ptr::{self, NonNull};
+
+const PIN: u32 = 1;
+const FROM_ADDRESS: u32 = 4;
+const ALTERED_SEARCH_PATH: u32 = 8;
+/// `SEM_FAILCRITICALERRORS | SEM_NOOPENFILEERRORBOX`
+const NO_DIALOGS: u32 = 0x8001;
+
+#[link(name = "kernel32")]
+unsafe extern "system" {
+    fn GetModuleHandleExW(flags: u32, name: *const u16, module: *mut *mut c_void) -> i32;
+    fn GetModuleFileNameW(module: *mut c_void, name: *mut u16, capacity: u32) -> u32;
+    fn GetProcAddress(module: *mut c_void, name: *const c_char) -> *mut c_void;
+    fn LoadLibraryExW(name: *const u16, file: *mut c_void, flags: u32) -> *mut c_void;
+    fn SetThreadErrorMode(mode: u32, previous: *mut u32) -> i32;
+}
+
+fn wide(text: &OsStr) -> Vec<u16> {
+    text.encode_wide().chain([0]).collect()
+}
+
+pub fn loaded(name: &str) -> *mut c_void {
+    let mut module = ptr::null_mut();
+    // SAFETY: the name ends in a zero, and the result goes to a local.
+    unsafe { GetModuleHandleExW(PIN, wide(name.as_ref()).as_ptr(), &mut module) };
+    module
+}
+
+pub fn load(path: &Path) -> Result<NonNull<c_void>, String> {
+    // With this flag a library's imports are looked for beside it. It needs a full path, with
+    // backslashes.
+    let (name, flags) = match std::path::absolute(path) {
+        Ok(full) if path.components().count() > 1 => (wide(full.as_os_str()), ALTERED_SEARCH_PATH),
+        _ => (wide(path.as_os_str()), 0),
+    };
+    let mut mode = 0;
+    // SAFETY: the name ends in a zero. The library's initialisers are ROCm's, which we must trust.
+    unsafe {
+        SetThreadErrorMode(NO_DIALOGS, &mut mode);
+        let module = LoadLibraryExW(name.as_ptr(), ptr::null_mut(), flags);
+        let error = std::io::Error::last_os_error();
+        SetThreadErrorMode(mode, ptr::null_mut());
+        NonNull::new(module).ok_or_else(|| format!("{}: {error}", path.display()))
+    }
+}
+
+pub fn containing(address: usize) -> *mut c_void {
+    let mut module = ptr::null_mut();
+    // SAFETY: with FROM_ADDRESS the pointer is only compared, and the result goes to a local.
+    unsafe { GetModuleHandleExW(PIN | FROM_ADDRESS, address as *const u16, &mut module) };
+    module
+}
+
+pub fn symbol(module: NonNull<c_void>, name: &CStr) -> *mut c_void {
+    let mut mode = 0;
+    // SAFETY: the module is loaded and the name is a C string. Following a forwarded export may
+    // load another library, hence the error mode.
+    unsafe {
+        SetThreadErrorMode(NO_DIALOGS, &mut mode);
+        let address = GetProcAddress(module.as_ptr(), name.as_ptr());
+        SetThreadErrorMode(mode, ptr::null_mut());
+        address
+    }
+}
+
+pub fn path(module: NonNull<c_void>) -> Option<PathBuf> {
+    let mut name = vec![0; 32_768];
+    // SAFETY: the buffer holds the capacity that is passed.
+    let length = unsafe { GetModuleFileNameW(module.as_ptr(), name.as_mut_ptr(), 32_768) };
+    (length > 0).then(|| OsString::from_wide(&name[..length as usize]).into())
+}

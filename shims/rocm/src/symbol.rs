@@ -1,0 +1,69 @@
+//! Functions of ROCm's libraries, each resolved at its first call.
+//!
+//! An SDK that lacks one function loses only that function.
+
+use std::ffi::{CStr, c_void};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use crate::abi::Signature;
+use crate::loader::Library;
+
+pub struct Symbol {
+    address: AtomicPtr<c_void>,
+    prototype: u64,
+    library: Library,
+    name: &'static CStr,
+}
+
+impl Symbol {
+    /// `F` is the function's type in the bindings, and `name` ends in a zero byte.
+    pub const fn new<F: Signature>(library: Library, name: &'static str) -> Self {
+        let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else {
+            panic!("a symbol's name must end in a zero byte")
+        };
+        Self { address: AtomicPtr::new(ptr::null_mut()), prototype: F::CODE, library, name }
+    }
+
+    /// The function, or why it cannot be had. `F` may differ from the function's own type only in
+    /// what its pointers point at.
+    #[inline(always)]
+    pub fn get<F: Signature>(&self) -> Result<F, &'static str> {
+        assert!(self.prototype == F::CODE, "a ROCm function was called with the wrong prototype");
+        let address = match NonNull::new(self.address.load(Ordering::Acquire)) {
+            Some(address) => address,
+            None => self.resolve()?,
+        };
+        // SAFETY: every `Signature` is a function pointer, and this one matches the prototype.
+        Ok(unsafe { std::mem::transmute_copy(&address) })
+    }
+
+    #[cold]
+    fn resolve(&self) -> Result<NonNull<c_void>, &'static str> {
+        let address = self.library.module()?.symbol(self.name);
+        let address = address.ok_or("this SDK lacks a function that the call needs")?;
+        self.address.store(address.as_ptr(), Ordering::Release);
+        Ok(address)
+    }
+}
+
+/// A [`Symbol`], to initialise a static: `symbol!(Rocblas, rocblas::rocblas_sgemv)`.
+#[macro_export]
+macro_rules! symbol {
+    ($library:ident, $module:ident :: $name:ident) => {
+        $crate::symbol::Symbol::new::<$crate::$module::$name>(
+            $crate::loader::Library::$library,
+            concat!(stringify!($name), "\0"),
+        )
+    };
+}
+
+/// A function with its type from the bindings, or why it cannot be had:
+/// `function!(Hip, hip::hipMalloc)`.
+#[macro_export]
+macro_rules! function {
+    ($library:ident, $module:ident :: $name:ident) => {{
+        static SYMBOL: $crate::symbol::Symbol = $crate::symbol!($library, $module::$name);
+        SYMBOL.get::<$crate::$module::$name>()
+    }};
+}

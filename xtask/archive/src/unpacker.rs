@@ -1,0 +1,309 @@
+//! The one place where an archive's bytes reach the disk.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, mpsc};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::inventory::{Content, Inventory};
+use crate::{formats, links, name};
+
+const CHUNK: usize = 512 << 10;
+/// Files above this size are written on a second thread while the first decompresses.
+const PIPELINED_SIZE: u64 = 16 << 20;
+/// The ratio limit starts here, since a small file of zeros is harmless.
+const RATIO_FLOOR: u64 = 64 << 20;
+
+/// What one folder may receive, over all of its archives.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub bytes: u64,
+    /// Unpacked bytes for each archive byte.
+    pub ratio: u64,
+    pub entries: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { bytes: 32_000_000_000, ratio: 200, entries: 100_000 }
+    }
+}
+
+/// Fills one folder from one or more archives.
+pub struct Unpacker {
+    pub(crate) root: PathBuf,
+    limits: Limits,
+    packed: AtomicU64,
+    bytes: AtomicU64,
+    entries: AtomicU64,
+    files: Mutex<BTreeMap<String, Content>>,
+    links: Mutex<BTreeMap<String, String>>,
+}
+
+impl Unpacker {
+    pub fn new(root: &Path, limits: Limits) -> Self {
+        Self {
+            root: root.to_owned(),
+            limits,
+            packed: AtomicU64::new(0),
+            bytes: AtomicU64::new(0),
+            entries: AtomicU64::new(0),
+            files: Mutex::default(),
+            links: Mutex::default(),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Unpacks an archive, whose format is read from its first bytes.
+    pub fn archive(&self, path: &Path) -> Result<()> {
+        let unpack = || {
+            self.credit(fs::metadata(path)?.len());
+            fs::create_dir_all(&self.root)?;
+            formats::unpack(path, self)
+        };
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        unpack().with_context(|| format!("cannot unpack {name}"))
+    }
+
+    /// Unpacks an archive that an earlier one held, and removes it. It earns no more room under
+    /// the ratio limit.
+    pub fn nested_archive(&self, member: &str) -> Result<()> {
+        let path = self.root.join(member);
+        formats::unpack(&path, self).with_context(|| format!("cannot unpack {member}"))?;
+        self.files().remove(member);
+        fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
+    }
+
+    /// Takes a folder that is already on disk as the member `into`, by hard link or copy.
+    pub fn adopt(&self, folder: &Path, into: &str) -> Result<()> {
+        for entry in
+            fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))?
+        {
+            let entry = entry?;
+            let (path, name) = (entry.path(), format!("{into}/{}", entry.file_name().display()));
+            self.count(1, 0)?;
+            if entry.file_type()?.is_dir() {
+                self.adopt(&path, &name)?;
+            } else if path.is_file() {
+                let content = Content::of_file(&path)?;
+                self.credit(content.size);
+                self.link_or_copy(&fs::canonicalize(&path)?, &name::member_name(&name)?, content)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes each file under the member `from` appear under the member `into` too.
+    pub fn merge(&self, from: &str, into: &str) {
+        let prefix = format!("{from}/");
+        let mut links = self.links();
+        let names: Vec<String> = self.files().keys().chain(links.keys()).cloned().collect();
+        for name in names {
+            if let Some(rest) = name.strip_prefix(&prefix) {
+                links.entry(format!("{into}/{rest}")).or_insert(name);
+            }
+        }
+    }
+
+    /// Makes the links, and lists what the folder now holds.
+    pub fn finish(self) -> Result<Inventory> {
+        let pending = std::mem::take(&mut *self.links());
+        links::make_all(pending, &self)?;
+        Inventory::new(&self.root, &self.files())
+    }
+
+    /// Earns room under the ratio limit for this many archive bytes.
+    pub(crate) fn credit(&self, packed: u64) {
+        self.packed.fetch_add(packed, Ordering::Relaxed);
+    }
+
+    /// Refuses at once what the headers already show to be too much.
+    pub(crate) fn expect(&self, entries: u64, bytes: u64) -> Result<()> {
+        self.within(
+            entries.saturating_add(self.entries.load(Ordering::Relaxed)),
+            bytes.saturating_add(self.bytes.load(Ordering::Relaxed)),
+        )
+    }
+
+    /// Counts what is really written, since headers can lie.
+    pub(crate) fn count(&self, entries: u64, bytes: u64) -> Result<()> {
+        self.within(
+            entries + self.entries.fetch_add(entries, Ordering::Relaxed),
+            bytes + self.bytes.fetch_add(bytes, Ordering::Relaxed),
+        )
+    }
+
+    fn within(&self, entries: u64, bytes: u64) -> Result<()> {
+        let Limits { bytes: max_bytes, ratio, entries: max_entries } = self.limits;
+        let packed = self.packed.load(Ordering::Relaxed);
+        ensure!(entries <= max_entries, "it has more entries than the limit of {max_entries}");
+        ensure!(bytes <= max_bytes, "it unpacks to more than the size limit of {max_bytes} bytes");
+        ensure!(
+            bytes <= packed.saturating_mul(ratio).max(RATIO_FLOOR),
+            "its {packed} bytes unpack to {bytes} or more, over the ratio limit of {ratio} to 1"
+        );
+        Ok(())
+    }
+
+    pub(crate) fn folder(&self, name: &str) -> Result<()> {
+        self.count(1, 0)?;
+        let path = self.root.join(name::member_name(name)?);
+        fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))
+    }
+
+    /// Writes a member that claims to have `size` bytes.
+    pub(crate) fn file(
+        &self,
+        name: &str,
+        size: u64,
+        executable: bool,
+        data: &mut dyn Read,
+    ) -> Result<Content> {
+        self.expect(1, size)?;
+        self.count(1, size)?;
+        let name = name::member_name(name)?;
+        let path = self.vacate(&name)?;
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(
+            &mut options,
+            if executable { 0o777 } else { 0o666 },
+        );
+        #[cfg(not(unix))]
+        let _ = executable;
+        let unwritable = || format!("cannot write {}", path.display());
+        let file = options.write(true).create_new(true).open(&path).with_context(unwritable)?;
+        let mut sink = Sink { file, crc: crc32fast::Hasher::new(), size: 0 };
+        let mut data = data.take(size.saturating_add(1));
+        let (read, written) = if size > PIPELINED_SIZE {
+            copy_pipelined(&mut data, &mut sink)
+        } else {
+            copy(&mut data, &mut sink, size)
+        };
+        written.with_context(unwritable)?;
+        read.with_context(|| format!("the member {name:?} is damaged"))?;
+        ensure!(sink.size == size, "the member {name:?} does not have the {size} bytes it claims");
+        let content = Content { size, crc: sink.crc.finalize() };
+        self.files().insert(name, content);
+        Ok(content)
+    }
+
+    pub(crate) fn symbolic_link(&self, name: &str, target: &str) -> Result<()> {
+        let name = name::member_name(name)?;
+        let target = name::link_target(&name, target)?;
+        self.hard_link(&name, &target)
+    }
+
+    /// A hard link's target is a member's name.
+    pub(crate) fn hard_link(&self, name: &str, target: &str) -> Result<()> {
+        self.count(1, 0)?;
+        let (name, target) = (name::member_name(name)?, name::member_name(target)?);
+        self.links().insert(name, target);
+        Ok(())
+    }
+
+    pub(crate) fn link_or_copy(&self, from: &Path, name: &str, content: Content) -> Result<()> {
+        let path = self.vacate(name)?;
+        // FAT and exFAT have no hard links, and no link can cross volumes.
+        if fs::hard_link(from, &path).is_err() {
+            self.count(0, content.size)?;
+            fs::copy(from, &path).with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        self.files().insert(name.to_owned(), content);
+        Ok(())
+    }
+
+    /// Makes room for a file. An earlier one is removed, since it may have a twin.
+    fn vacate(&self, name: &str) -> Result<PathBuf> {
+        ensure!(!name.is_empty(), "a member has no name");
+        let path = self.root.join(name);
+        let parent = path.parent().unwrap_or(&self.root);
+        fs::create_dir_all(parent)
+            .with_context(|| format!("cannot create {}", parent.display()))?;
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(error).with_context(|| format!("cannot replace {}", path.display()))
+            }
+            _ => Ok(path),
+        }
+    }
+
+    pub(crate) fn files(&self) -> MutexGuard<'_, BTreeMap<String, Content>> {
+        self.files.lock().expect("nothing panics with this lock")
+    }
+
+    fn links(&self) -> MutexGuard<'_, BTreeMap<String, String>> {
+        self.links.lock().expect("nothing panics with this lock")
+    }
+}
+
+struct Sink {
+    file: File,
+    crc: crc32fast::Hasher,
+    size: u64,
+}
+
+impl Sink {
+    fn put(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.crc.update(bytes);
+        self.size += bytes.len() as u64;
+        self.file.write_all(bytes)
+    }
+}
+
+/// Reads until the buffer is full or the data ends.
+fn fill(data: &mut dyn Read, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match data.read(&mut buffer[filled..])? {
+            0 => break,
+            count => filled += count,
+        }
+    }
+    Ok(filled)
+}
+
+/// Returns how reading went and how writing went, which are different parties' faults.
+fn copy(data: &mut dyn Read, sink: &mut Sink, size: u64) -> (io::Result<()>, io::Result<()>) {
+    let mut buffer = vec![0; CHUNK.min(size as usize + 1)];
+    loop {
+        match fill(data, &mut buffer).map(|count| (count, sink.put(&buffer[..count]))) {
+            Err(error) => return (Err(error), Ok(())),
+            Ok((count, Ok(()))) if count == buffer.len() => {}
+            Ok((_, written)) => return (Ok(()), written),
+        }
+    }
+}
+
+fn copy_pipelined(data: &mut dyn Read, sink: &mut Sink) -> (io::Result<()>, io::Result<()>) {
+    let (send_full, full) = mpsc::channel::<(Vec<u8>, usize)>();
+    let (send_empty, empty) = mpsc::channel();
+    (0..8).for_each(|_| drop(send_empty.send(vec![0; CHUNK])));
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(move || {
+            full.iter().try_for_each(|(buffer, count)| {
+                sink.put(&buffer[..count])?;
+                drop(send_empty.send(buffer));
+                Ok(())
+            })
+        });
+        let read = (move || {
+            // The channels close when the writer fails, which ends this loop too.
+            for mut buffer in empty {
+                let count = fill(data, &mut buffer)?;
+                if send_full.send((buffer, count)).is_err() || count < CHUNK {
+                    break;
+                }
+            }
+            Ok(())
+        })();
+        (read, writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}

@@ -1,0 +1,126 @@
+//! The command line.
+
+use std::ffi::OsString;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::commands;
+use crate::layout::Target;
+
+const EXAMPLES: &str = "\
+Examples:
+  cargo xtask --install-tools                    build, then smoke-test
+  cargo xtask build --gfx gfx1031,gfx1200        only these GPUs
+  cargo xtask --sdk hip-6.4 --zluda release      RDNA2, without compiling ZLUDA
+  cargo xtask fetch --mirror D:\\pins --offline   take the pinned files from a folder
+  cargo xtask dist --key release.key             a signed zip
+
+Installed, or in a release, `cargo xtask` is `shimforge`.
+Exit status: 0 success, 1 a failed step or check, 2 bad usage or config.";
+
+/// Builds the stack that runs CUDA programs on AMD Radeon GPUs under Windows.
+///
+/// With no command, it runs `build` and then `smoke`.
+#[derive(Debug, Parser)]
+#[command(name = "shimforge", version, after_help = EXAMPLES, args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub flags: Flags,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Download and unpack the pinned inputs and the crates, for a build with --offline
+    Fetch(commands::fetch::Args),
+    /// Build the stack and write its manifest
+    Build,
+    /// Check the numbers that a built stack gives, layer by layer
+    Smoke(commands::smoke::Args),
+    /// Build and check the kernels for one more GPU, or take a community rocBLAS pack
+    Port(commands::port::Args),
+    /// Check the machine and the SDK, or explain whether a program or DLL will load
+    Doctor(commands::doctor::Args),
+    /// Start an application on the stack
+    Run(commands::run::Args),
+    /// Put the stack beside a program, or into a Python environment's torch
+    Install(commands::install::Args),
+    /// Undo `install`
+    Uninstall(commands::uninstall::Args),
+    /// Download a file and add its pin to the config
+    Pin(commands::pin::Args),
+    /// Remove from the cache what the config no longer pins
+    Clean(commands::clean::Args),
+    /// Say what programs import of hipBLAS and hipBLASLt, and bridge them to the SDK
+    Abi(commands::abi::Args),
+    /// Print the SDK's environment for a shell
+    Env(commands::env::Args),
+    /// Configure and build a CMake project with the SDK's clang, for the gfx list
+    Cmake(commands::cmake::Args),
+    #[command(hide = true)]
+    CmakeWorker(commands::cmake::WorkerArgs),
+    /// Measure the tool and the overlay beside their peers
+    Bench(commands::bench::Args),
+    /// Build, then pack and sign a release
+    Dist(commands::dist::Args),
+    /// Check a stack, a release or a checksum file
+    Verify(commands::verify::Args),
+    /// Make a minisign key pair for `dist`
+    Keygen(commands::keygen::Args),
+    /// Print a shell's completion script
+    Completions(commands::completions::Args),
+    /// Run a Windows program in the Wine prefix that the tests use
+    Wine(commands::wine::Args),
+    /// Regenerate vendor/bindings from AMD's and NVIDIA's headers
+    Bindings(commands::bindings::Args),
+    /// Run the project's tests
+    Test(commands::test::Args),
+}
+
+/// The flags that every command takes.
+#[derive(Clone, Debug, Default, Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Flags {
+    /// Settings laid over toolchain.toml
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<OsString>,
+    /// rocm-7.2, hip-6.4, another configured name, auto, none, or an SDK folder
+    /// [default: rocm-7.2 on Windows, else none]
+    #[arg(long, global = true, value_name = "NAME|DIR")]
+    pub sdk: Option<OsString>,
+    /// Build the pinned commit, take the pinned release, leave ZLUDA out, or build a checkout
+    /// [default: source on Windows, else none]
+    #[arg(long, global = true, value_name = "source|release|none|DIR")]
+    pub zluda: Option<OsString>,
+    /// GPU targets, separated by commas, semicolons or spaces [default: from toolchain.toml]
+    #[arg(long, global = true, value_name = "LIST")]
+    pub gfx: Option<String>,
+    /// The system that the stack runs on [default: windows]
+    #[arg(long, global = true, ignore_case = true)]
+    pub target: Option<Target>,
+    /// The stack's folder [default: target/stack]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub out: Option<OsString>,
+    /// Where downloads and unpacked SDKs are kept [default: the user's cache folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub cache: Option<OsString>,
+    /// Look for each pinned file, by its name, there and nowhere else
+    #[arg(long, global = true, value_name = "URL|DIR")]
+    pub mirror: Option<OsString>,
+    /// Use no network
+    #[arg(long, global = true)]
+    pub offline: bool,
+    /// Install the tools that are missing, without asking
+    #[arg(long, global = true)]
+    pub install_tools: bool,
+    /// Accept the licence that AMD puts before the HIP SDK's download
+    #[arg(long, global = true, alias = "accept-license")]
+    pub accept_licence: bool,
+    /// Compile the shims for a quick edit-and-test loop, not for speed
+    #[arg(long, global = true)]
+    pub debug: bool,
+    /// Print one JSON document on stdout
+    #[arg(long, global = true)]
+    pub json: bool,
+}

@@ -1,0 +1,40 @@
+//! `bindings`: regenerates `vendor/bindings`.
+//!
+//! The generator is a crate of its own, so that only those who run it compile bindgen.
+
+use std::ffi::OsString;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+
+use crate::preflight::Rust;
+use crate::sdk;
+use crate::settings::Settings;
+use crate::source::Source;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// For the generator; `cargo xtask bindings -- --help` lists them
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "OPTIONS")]
+    options: Vec<OsString>,
+}
+
+pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
+    let mut cargo = Command::new(Rust::find(&settings.config).context("Rust")?.cargo);
+    cargo.args([
+        "run",
+        "--quiet",
+        "--locked",
+        "--package",
+        "shimforge-bindings",
+        "--manifest-path",
+    ]);
+    cargo.arg(Source::in_checkout()?.root.join("Cargo.toml")).arg("--");
+    // The default SDK is no reason to download one, or to replace AMD's bindings.
+    if settings.flags.sdk.is_some()
+        && let Some(sdk) = sdk::resolve(settings)?
+    {
+        cargo.arg("--sdk").arg(sdk.root);
+    }
+    Ok(super::exit_code(cargo.args(&args.options).status().context("cannot start cargo")?))
+}

@@ -1,0 +1,131 @@
+//! `clean`: trims the cache. It removes only what the tool itself puts there.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::digest::Sha256;
+use crate::files::{self, Lock};
+use crate::settings::Settings;
+use crate::source::Source;
+use crate::{fetch, paths, sdk, step, ui};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Also remove what the config still pins, the ZLUDA builds and the compiled shims
+    #[arg(long)]
+    all: bool,
+    /// List what would be removed, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// Paths that go together, and the lock that a run which uses them holds.
+struct Entry {
+    paths: Vec<PathBuf>,
+    lock: PathBuf,
+}
+
+pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
+    let keep = if args.all { BTreeSet::new() } else { pinned(settings) };
+    let mut entries = [downloads(&settings.cache, &keep), unpacked(&settings.cache, &keep)]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>();
+    if args.all {
+        let work = Source::locate().map(|source| source.work);
+        let results = [Ok(settings.cache.clone()), work]
+            .into_iter()
+            .flatten()
+            .flat_map(|dir| step::results_under(&dir));
+        entries.extend(results.map(|(lock, paths)| Entry { paths, lock }));
+    }
+
+    let (mut removed, mut freed) = (Vec::new(), 0);
+    for entry in entries.into_iter().filter(|entry| !entry.paths.is_empty()) {
+        let Some(_lock) = Lock::try_acquire(&entry.lock)? else {
+            ui::status(
+                "Keeping",
+                format_args!("{}, which is in use", paths::show(&entry.paths[0])),
+            );
+            continue;
+        };
+        for path in entry.paths {
+            freed += size(&path);
+            ui::status(if args.dry_run { "Would remove" } else { "Removing" }, paths::show(&path));
+            if !args.dry_run {
+                files::remove(&path)?;
+                // A download's folder goes with its last file.
+                let _ = path.parent().filter(|parent| is_hex(parent, 64)).map(std::fs::remove_dir);
+            }
+            removed.push(path);
+        }
+    }
+    ui::status(
+        "Finished",
+        format_args!("{} {}", if args.dry_run { "would free" } else { "freed" }, ui::size(freed)),
+    );
+    if settings.flags.json {
+        ui::print_json(&json!({ "removed": removed, "bytes": freed, "dry_run": args.dry_run }))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// The names of the cache entries that the config leads to.
+fn pinned(settings: &Settings) -> BTreeSet<String> {
+    let config = &settings.config;
+    let releases = config.zluda.versions.values().filter_map(|version| version.release.as_ref());
+    let pins = (config.sdk.values().flat_map(|sdk| &sdk.files))
+        .chain(releases.chain(&config.zluda.release))
+        .chain(config.downloads.values());
+    let keys = pins.map(|pin| pin.sha256).chain(config.sdk.values().map(sdk::cache_key));
+    keys.flat_map(|key| [key.to_string(), key.short()]).collect()
+}
+
+/// A file is ours if it is a partial download, or has the hash that its folder is named by.
+fn downloads(cache: &Path, keep: &BTreeSet<String>) -> Vec<Entry> {
+    let folders = files::children(&cache.join("downloads")).into_iter();
+    let entry = |(hash, folder): (String, PathBuf)| {
+        let is_ours = |(name, path): &(String, PathBuf)| {
+            name == "partial" || Sha256::of_file(path).is_ok_and(|found| found.to_string() == hash)
+        };
+        let paths =
+            files::children(&folder).into_iter().filter(is_ours).map(|(_, path)| path).collect();
+        Entry { paths, lock: fetch::lock_path(cache, &hash) }
+    };
+    folders.filter(|(hash, folder)| is_hex(folder, 64) && !keep.contains(hash)).map(entry).collect()
+}
+
+/// A folder is ours if the tool has locked its name. The inventory goes first, so that a killed
+/// run leaves nothing that passes for whole.
+fn unpacked(cache: &Path, keep: &BTreeSet<String>) -> Vec<Entry> {
+    let entry = |(key, lock): (String, PathBuf)| {
+        let dir = cache.join("unpacked").join(&key);
+        let whole = (!keep.contains(&key)).then(|| [dir.with_extension("inventory"), dir.clone()]);
+        let paths = whole.into_iter().flatten().chain([dir.with_extension("partial")]);
+        Entry { paths: paths.filter(|path| path.exists()).collect(), lock }
+    };
+    files::children(&cache.join("locks"))
+        .into_iter()
+        .filter(|(_, lock)| is_hex(lock, 12))
+        .map(entry)
+        .collect()
+}
+
+fn is_hex(path: &Path, digits: usize) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    name.len() == digits && name.iter().all(u8::is_ascii_hexdigit)
+}
+
+/// Hard links make this an upper bound.
+fn size(path: &Path) -> u64 {
+    let entries = walkdir::WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+    entries
+        .filter_map(|entry| entry.metadata().ok())
+        .filter(|metadata| metadata.is_file())
+        .map(|metadata| metadata.len())
+        .sum()
+}

@@ -1,0 +1,140 @@
+//! `doctor`: checks the machine, or explains whether a file will load.
+
+use std::ffi::OsString;
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::doctor::{file, machine, redact};
+use crate::error::usage;
+use crate::finding::{Finding, Severity};
+use crate::host::Host;
+use crate::layout::Target;
+use crate::loader::{Machine, find_in};
+use crate::probe::Deadlines;
+use crate::settings::Settings;
+use crate::{files, paths, sdk, ui};
+
+const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A program, a DLL, a folder of them or a Python environment
+    file: Option<OsString>,
+    /// Print a bug report with user names removed, or write it to FILE
+    #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true)]
+    report: Option<Option<OsString>>,
+    /// The Windows folder whose System32 counts [default: this machine's, or WINEPREFIX's]
+    #[arg(long, value_name = "DIR")]
+    windows: Option<OsString>,
+    /// A folder that the program gives to os.add_dll_directory
+    #[arg(long, value_name = "DIR", requires = "file")]
+    dll_dir: Vec<OsString>,
+    #[command(flatten)]
+    deadlines: Deadlines,
+}
+
+pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
+    let mut windows = Machine::here();
+    if let Some(given) = &args.windows {
+        let folder = paths::from_user(given)?;
+        if find_in(&folder, "System32").is_none() {
+            return Err(usage(
+                format!("--windows: {} has no System32", folder.display()),
+                "name the Windows folder",
+            ));
+        }
+        windows.windows = Some(folder);
+    }
+    let Some(given) = &args.file else {
+        let report = machine::examine(settings, &windows, args.deadlines)?;
+        return present(settings, args, &report, &report.findings);
+    };
+    let stack = settings
+        .built_stack()
+        .ok()
+        .map(|(stack, _)| stack)
+        .filter(|stack| stack.target == Target::Windows);
+    let context = file::Context {
+        machine: windows,
+        sdk_bin: sdk::for_stack(settings, &settings.stack())?.map(|sdk| sdk.libraries()),
+        stack: stack.map(|stack| stack.shipped()),
+        added: args.dll_dir.iter().map(paths::from_user).collect::<Result<_>>()?,
+        blocks_unsigned: Host::here().blocks_unsigned,
+    };
+    let report = file::examine(&paths::from_user(given)?, &context)?;
+    present(settings, args, &report, &report.findings)
+}
+
+fn present(
+    settings: &Settings,
+    args: &Args,
+    report: &(impl Serialize + Display),
+    findings: &[Finding],
+) -> Result<ExitCode> {
+    let mut findings: Vec<&Finding> = findings.iter().collect();
+    findings.sort_by_key(|finding| finding.severity);
+    let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
+    let (faults, warnings) = (count(Severity::Fault), count(Severity::Warning));
+    let listed: String = findings.iter().map(|finding| format!("{finding}\n")).collect();
+    let mut text = format!("{report}\n{listed}\nFaults: {faults}. Warnings: {warnings}.");
+
+    if args.report.is_some() {
+        text = redact::redact(&bug_report(&text));
+    }
+    if let Some(Some(path)) = &args.report {
+        let path = paths::from_user(path)?;
+        files::write_atomic(&path, format!("{text}\n"))?;
+        ui::status("Wrote", paths::show(&path));
+    }
+    if !settings.flags.json {
+        ui::print(text);
+    } else if args.report.is_some() {
+        ui::print_json(
+            &serde_json::json!({ "schema_version": SCHEMA_VERSION, "ok": faults == 0, "report": text }),
+        )?;
+    } else {
+        let mut document = serde_json::to_value(report)?;
+        document["schema_version"] = SCHEMA_VERSION.into();
+        document["ok"] = (faults == 0).into();
+        document["findings"] = serde_json::to_value(findings)?;
+        ui::print_json(&document)?;
+    }
+    Ok(ExitCode::from(u8::from(faults > 0)))
+}
+
+/// Markdown for an issue tracker. It lists only variables that hold no secret.
+fn bug_report(text: &str) -> String {
+    const SHOWN: [&str; 10] = [
+        "HIP_",
+        "HSA_",
+        "ROCM_PATH",
+        "ROCBLAS_",
+        "HIPBLASLT_",
+        "ZLUDA_",
+        "CUDA_VISIBLE",
+        "CUDA_PATH",
+        "SHIMFORGE_BLAS",
+        "SHIMFORGE_REFERENCE",
+    ];
+    let secret =
+        |name: &str| ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.contains(word));
+    let variables =
+        std::env::vars_os().map(|(name, value)| (name.to_string_lossy().to_uppercase(), value));
+    let mut variables: Vec<_> = variables
+        .filter(|(name, _)| SHOWN.iter().any(|start| name.starts_with(start)) && !secret(name))
+        .map(|(name, value)| format!("{name}={}", value.display()))
+        .collect();
+    variables.sort();
+    let body = format!(
+        "{text}\n\nVariables\n{}",
+        if variables.is_empty() { "none".into() } else { variables.join("\n") }
+    );
+    // Indented, so that nothing in it can end the code block.
+    let block: Vec<_> =
+        body.lines().map(|line| format!("    {line}").trim_end().to_owned()).collect();
+    let (version, system) = (env!("CARGO_PKG_VERSION"), Host::here().system);
+    format!("### shimforge {version} on {system}\n\n{}", block.join("\n"))
+}

@@ -1,0 +1,32 @@
+//! `env`: the SDK's environment, as a script for a shell.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::downstream::{self, Environment, Shell};
+use crate::settings::Settings;
+use crate::{sdk, ui};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The language to print [default: powershell on Windows, else sh]
+    #[arg(long, ignore_case = true)]
+    shell: Option<Shell>,
+}
+
+pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
+    let shell = if settings.flags.json { Shell::Json } else { args.shell.unwrap_or(Shell::HOST) };
+    let sdk = sdk::required(settings, "env")?;
+    let mut environment = Environment::new(Some(&sdk), sdk.clang.as_deref(), &settings.gfx)?;
+    let separator = shell.separator();
+    for folder in environment.drop_unsearchable(separator) {
+        let folder = folder.display();
+        ui::warn(format_args!("{folder} has a `{separator}`, so no search path can hold it"));
+    }
+    match shell {
+        Shell::Json => ui::print_json(&downstream::to_json(&environment)?)?,
+        shell => ui::print(shell.render(&environment)?),
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,90 @@
+//! `install`: puts the stack's libraries beside a program, or into a Python's `torch/lib`.
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::error::usage;
+use crate::install::{self, Action, Change, Site, Source, site};
+use crate::release::omitted;
+use crate::settings::Settings;
+use crate::{launch, paths, ui};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A program's folder, or a Python environment that has torch
+    #[arg(value_name = "DIR")]
+    folder: OsString,
+    /// Change nothing; exit 1 if anything would change
+    #[arg(long)]
+    check: bool,
+}
+
+pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
+    let site = site::resolve(&paths::from_user(&args.folder)?)?;
+    let (stack, manifest) =
+        if args.check { settings.built_stack() } else { omitted::complete_stack(settings) }?;
+    if dunce::canonicalize(&site.root)?.starts_with(dunce::canonicalize(stack.shipped())?) {
+        let message = format!("{} is part of the stack", site.root.display());
+        return Err(usage(message, "name the application's folder"));
+    }
+    launch::verify(&stack, &manifest)?;
+    let shipped = format!("{}/", stack.target.folder());
+    let source = |entry: &crate::manifest::Entry| {
+        let name = entry.path.strip_prefix(&shipped).filter(|name| site::wants(&site, name))?;
+        Some(Source {
+            name: name.to_owned(),
+            path: stack.root.join(&entry.path),
+            sha256: entry.sha256,
+        })
+    };
+    let sources: Vec<_> = manifest.files.iter().filter_map(source).collect();
+
+    let changes = if args.check {
+        install::plan(&site, &sources)
+    } else {
+        install::install(&site, &sources)
+    }?;
+    let changed = changes.iter().filter(|change| change.action != Action::Unchanged).count();
+    let place = paths::show(&site.root);
+    report(settings, &site, &changes)?;
+    match (changed, args.check) {
+        (0, _) => ui::status("Installed", format_args!("in {place}: up to date")),
+        (_, true) => {
+            ui::status("Checked", format_args!("{place}: `install` would change {changed} files"))
+        }
+        (_, false) => {
+            ui::status(
+                "Installed",
+                format_args!("in {place}: {changed} files changed; `uninstall` undoes it"),
+            );
+            ui::note("the program needs HIP_PATH to name the SDK; `shimforge run` sets it");
+        }
+    }
+    Ok(ExitCode::from(u8::from(args.check && changed > 0)))
+}
+
+/// Lists the changes. `uninstall` shares this.
+pub fn report(settings: &Settings, site: &Site, changes: &[Change]) -> Result<()> {
+    if settings.flags.json {
+        let backups = install::backups(site).into_iter().map(|path| path.display().to_string());
+        let (folder, backups) = (site.root.to_string_lossy(), Vec::from_iter(backups));
+        return ui::print_json(
+            &serde_json::json!({ "folder": folder, "files": changes, "backups": backups }),
+        );
+    }
+    let listed = changes.iter().filter(|change| change.action != Action::Unchanged);
+    let line = |change: &Change| {
+        vec![
+            format!("{:?}", change.action).to_lowercase(),
+            change.file.clone(),
+            change.detail.clone(),
+        ]
+    };
+    let rows: Vec<_> = listed.map(line).collect();
+    if !rows.is_empty() {
+        ui::print(ui::table(&rows));
+    }
+    Ok(())
+}

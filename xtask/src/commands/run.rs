@@ -1,0 +1,199 @@
+//! `run`: starts an application on the stack.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+use crate::error::{Advise, failure};
+use crate::finding::Finding;
+use crate::launch::{self, Device, Runner, Search, Session, zluda};
+use crate::layout::Target;
+use crate::python::Environment;
+use crate::release::omitted;
+use crate::settings::Settings;
+use crate::{paths, probe, ui};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Compile the application's kernels first: those in its folder, its Python's packages, or PATH
+    #[arg(long, value_name = "PATH", num_args = 0..=1, require_equals = true)]
+    warm: Option<Option<PathBuf>>,
+    /// Make the checks and print the environment, but start nothing
+    #[arg(long, conflicts_with = "warm")]
+    dry_run: bool,
+    /// Start it even if the GPU has no kernels or ZLUDA may open its dialog
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    launch: launch::Options,
+    /// The program and its arguments, after `--`
+    #[arg(required = true, trailing_var_arg = true, value_name = "APP")]
+    line: Vec<OsString>,
+}
+
+pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
+    let (stack, manifest) = omitted::complete_stack(settings)?;
+    launch::verify(&stack, &manifest)?;
+    let runner = Runner::new(settings, stack.target)?;
+    let program = launch::find_program(&runner, args.line[0].as_ref())?;
+    let sdk = launch::sdk_for(settings, &stack, &args.launch)?;
+    let mut options = args.launch.clone();
+    if let Some(sdk) = &sdk {
+        if zluda::launcher(&stack).is_some() && !args.force {
+            heed(zluda::dialogs_at_start(&stack, sdk, None), false)?;
+        }
+        // Someone with an SDK wants the GPU, and must not get the CPU's speed in its place.
+        if runner.wine.is_none() && options.device == Device::Auto {
+            options.device = Device::Gpu;
+        }
+    }
+    let plays = launch::reference_gfx(&manifest, &settings.gfx);
+    let search = Search::new(&runner, &stack, sdk, plays, &options);
+    let session = search.session(&runner, &stack, &options)?;
+    session.choice.mapping(&session.runtime.gpus).iter().for_each(|line| ui::status("Found", line));
+    heed(findings(&session), args.force)?;
+    if manifest.inputs.zluda.is_none() && session.launcher.is_none() {
+        ui::note("the stack has no ZLUDA, so it provides only cuBLAS and cuBLASLt");
+    }
+
+    let mut command = session.command(&program, &args.line[1..])?;
+    let text = |value: &OsString| value.to_string_lossy().into_owned();
+    let env: BTreeMap<_, _> =
+        session.env.iter().map(|(name, value)| (*name, value.as_ref().map(text))).collect();
+    let document = |exit_code: Option<i32>| {
+        let (gpu, ran_on, program) = (session.gpu(), session.describe(), program.to_string_lossy());
+        serde_json::json!({ "program": program, "ran_on": ran_on, "gpu": gpu, "env": env, "exit_code": exit_code })
+    };
+    if args.dry_run {
+        if settings.flags.json {
+            ui::print_json(&document(None))?;
+        } else {
+            env.iter().for_each(|(name, value)| {
+                ui::print(format_args!("{name}={}", value.as_deref().unwrap_or("")))
+            });
+        }
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(path) = &args.warm {
+        warm(&session, &path.as_ref().map_or_else(|| Ok(kernels_of(&program)), paths::from_user)?)?;
+    }
+    ui::status("Running", format_args!("{} on {}", paths::show(&program), session.describe()));
+    let unstartable = || format!("cannot start {}", program.display());
+    if !settings.flags.json {
+        hand_over(&mut command).with_context(unstartable)?;
+    } else {
+        // stdout is promised to the JSON document.
+        command.stdout(std::io::stderr());
+    }
+    let status = command
+        .status()
+        .with_context(unstartable)
+        .hint("`shimforge doctor FILE` explains a load")?;
+    if settings.flags.json {
+        ui::print_json(&document(status.code()))?;
+    }
+    // From 0xC0000000 up, the code is an exception and not the program's own.
+    if status.code().is_none_or(|code| code.cast_unsigned() >> 28 == 0xC) {
+        ui::note(format_args!(
+            "it ended with {}; `shimforge doctor FILE` explains a load",
+            probe::describe(status)
+        ));
+    }
+    // `ExitCode` holds one byte, and Windows' exit codes have four.
+    std::process::exit(status.code().unwrap_or(1))
+}
+
+fn findings(session: &Session) -> Vec<Finding> {
+    let Session { stack, sdk, .. } = session;
+    let mut findings = session.choice.findings.clone();
+    if session.launcher.is_some() {
+        findings.extend(zluda::dialogs_at_start(stack, sdk, Some(&session.runner.machine())));
+        findings.extend(zluda::dialogs_later(stack, sdk));
+    }
+    findings
+}
+
+/// Prints the warnings, and stops at a fault unless forced.
+fn heed(findings: Vec<Finding>, force: bool) -> Result<()> {
+    let (faults, warnings): (Vec<_>, Vec<_>) =
+        findings.into_iter().partition(|finding| finding.is_fault() && !force);
+    warnings
+        .iter()
+        .for_each(|finding| ui::warn(format_args!("{}; {}", finding.message, finding.next)));
+    faults
+        .into_iter()
+        .next()
+        .map_or(Ok(()), |fault| Err(fault.into_error()).hint("--force starts it all the same"))
+}
+
+/// On Unix the application takes over this process, with its signals and its exit status.
+#[cfg(unix)]
+fn hand_over(command: &mut Command) -> std::io::Result<()> {
+    Err(std::os::unix::process::CommandExt::exec(command))
+}
+
+/// Windows sends Ctrl+C to every process on the console. This one must outlast the application,
+/// to pass on its exit code.
+#[cfg(windows)]
+fn hand_over(_: &mut Command) -> std::io::Result<()> {
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        safe fn SetConsoleCtrlHandler(handler: extern "system" fn(u32) -> i32, add: i32) -> i32;
+    }
+    extern "system" fn handled(_event: u32) -> i32 {
+        1
+    }
+    // Without a console there is no Ctrl+C, so a failure changes nothing.
+    SetConsoleCtrlHandler(handled, 1);
+    Ok(())
+}
+
+/// Where a program's CUDA kernels are likely to be.
+fn kernels_of(program: &Path) -> PathBuf {
+    let folder = program.parent().unwrap_or(program).to_owned();
+    Environment::at(program).map_or(folder, |environment| environment.packages)
+}
+
+fn warm(session: &Session, kernels: &Path) -> Result<()> {
+    const REMINDER: Duration = Duration::from_secs(30);
+    let target: Target = session.stack.target;
+    let precompile = session.stack.shipped().join(target.program("zluda_precompile"));
+    if !precompile.is_file() {
+        return Err(failure(
+            "--warm needs zluda_precompile, which this stack lacks",
+            "build it with --zluda",
+        ));
+    }
+    std::fs::metadata(kernels)
+        .with_context(|| format!("--warm: cannot read {}", kernels.display()))
+        .bad_usage()?;
+    ui::status(
+        "Compiling",
+        format_args!("the kernels in {}; each can take 100 s", paths::show(kernels)),
+    );
+    // It draws its own count of files on a terminal, so it gets ours. A log gets a line now and then.
+    let mut command = session.direct(&precompile, &[session.runner.path(kernels)]);
+    let child = command.stdin(Stdio::null()).stdout(std::io::stderr()).spawn();
+    let mut child = child.context("cannot start zluda_precompile")?;
+    let (started, mut reminded) = (Instant::now(), Instant::now());
+    let status = loop {
+        if let Some(status) = child.try_wait()? {
+            break status;
+        }
+        if reminded.elapsed() > REMINDER && !std::io::IsTerminal::is_terminal(&std::io::stderr()) {
+            ui::status("Compiling", format_args!("for {} s", started.elapsed().as_secs()));
+            reminded = Instant::now();
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    };
+    if !status.success() {
+        let message = format!("zluda_precompile failed ({})", probe::describe(status));
+        return Err(failure(message, "without --warm, each kernel is compiled at its first use"));
+    }
+    ui::status("Compiled", format_args!("in {} s", started.elapsed().as_secs()));
+    Ok(())
+}

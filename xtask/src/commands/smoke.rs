@@ -1,0 +1,67 @@
+//! `smoke`: runs the probes on a stack as it stands.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::build;
+use crate::preflight::Need;
+use crate::release::omitted;
+use crate::settings::Settings;
+use crate::smoke::{self, Options, Report};
+use crate::{error, paths, pipeline, ui};
+
+#[derive(Debug, Default, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    options: Options,
+    /// Write the JUnit XML here too
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
+    let report = check(settings, args)?;
+    if settings.flags.json {
+        ui::print_json(&report)?;
+    }
+    Ok(ExitCode::from(u8::from(!report.passed)))
+}
+
+/// The bare command.
+pub fn after_build(settings: &Settings) -> Result<ExitCode> {
+    let built = pipeline::build(settings, &Need::to_run(settings.target))?;
+    build::summarise(&built)?;
+    let report = check(settings, &Args::default())?;
+    if settings.flags.json {
+        let mut document = build::to_json(&built);
+        document["smoke"] = serde_json::to_value(&report)?;
+        ui::print_json(&document)?;
+    }
+    Ok(ExitCode::from(u8::from(!report.passed)))
+}
+
+/// Runs the probes and writes the reports. Printing the JSON is left to the caller.
+fn check(settings: &Settings, args: &Args) -> Result<Report> {
+    let (stack, manifest) = omitted::complete_stack(settings)?;
+    let report = smoke::run(settings, &stack, &manifest, &args.options)?;
+    if !settings.flags.json {
+        ui::print(&report);
+    }
+    let (json, xml) = (stack.logs().join("smoke.json"), stack.logs().join("smoke.xml"));
+    match report.write_json(&json).and_then(|()| report.write_junit(&xml)) {
+        Ok(()) => ui::status("Wrote", format_args!("{} and smoke.xml", paths::show(&json))),
+        // A release may have been unpacked where this user cannot write.
+        Err(why) => ui::warn(error::one_line(&why)),
+    }
+    if let Some(path) = &args.junit {
+        report.write_junit(&paths::from_user(path)?)?;
+    }
+    if !report.passed {
+        ui::note(
+            "`shimforge doctor` looks for the cause, and docs/troubleshooting.md lists each result",
+        );
+    }
+    Ok(report)
+}

@@ -1,0 +1,212 @@
+//! `toolchain.toml`, with `--config` laid over it.
+
+mod parse;
+mod pin;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+pub use self::pin::{Pin, redact};
+use crate::error::{Advise, usage};
+use crate::gfx::Gfx;
+use crate::text;
+
+pub const SCHEMA_VERSION: u32 = 1;
+
+/// Every field has a default, so that the same types check a file that sets only a few.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub schema_version: u32,
+    pub gfx: Vec<Gfx>,
+    pub sdk: BTreeMap<String, SdkPins>,
+    pub zluda: Zluda,
+    pub downloads: BTreeMap<String, Pin>,
+    pub limits: Limits,
+    pub tools: Tools,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SdkPins {
+    pub kind: SdkKind,
+    pub files: Vec<Pin>,
+    /// Where the licence is, if it must be accepted before the download.
+    pub licence: Option<String>,
+    /// A key of [`Zluda::versions`].
+    pub zluda: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SdkKind {
+    #[default]
+    Wheels,
+    Installer,
+    /// A plain archive of an SDK folder, as TheRock publishes.
+    Archive,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Zluda {
+    pub repository: String,
+    pub compiler: Compiler,
+    /// Overrides the commit that goes with the SDK.
+    pub commit: Option<Commit>,
+    /// Overrides the release that goes with the SDK.
+    pub release: Option<Pin>,
+    /// A folder with a `series` file, in place of the project's own.
+    pub patches: Option<PathBuf>,
+    /// Where the pinned commit is checked out, in place of `vendor/`.
+    pub checkouts: Option<PathBuf>,
+    /// Start of a git URL, to what replaces it. Covers submodules too.
+    pub mirrors: BTreeMap<String, String>,
+    pub sccache: Option<Sccache>,
+    pub versions: BTreeMap<String, ZludaVersion>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Compiler {
+    #[default]
+    Clang,
+    Msvc,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sccache {
+    /// `SCCACHE_*` variables that name the remote store. Secrets belong in the environment.
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ZludaVersion {
+    /// The HIP major version that it goes with.
+    pub hip: u32,
+    pub commit: Option<Commit>,
+    pub release: Option<Pin>,
+}
+
+/// A full git object name, in lower case.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Commit(pub String);
+
+impl TryFrom<String> for Commit {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        let name = text.trim().to_ascii_lowercase();
+        if matches!(name.len(), 40 | 64) && name.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(Self(name));
+        }
+        Err(format!(
+            "`{text}` is not a full commit hash; a branch or tag can move, so it is no pin"
+        ))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub stall_seconds: u64,
+    pub attempts: u32,
+    pub download_bytes: u64,
+    pub unpacked_bytes: u64,
+    pub ratio: u64,
+    pub entries: u64,
+}
+
+impl Limits {
+    pub fn unpacking(&self) -> shimforge_archive::Limits {
+        shimforge_archive::Limits {
+            bytes: self.unpacked_bytes,
+            ratio: self.ratio,
+            entries: self.entries,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tools {
+    pub rust: String,
+    pub llvm: u32,
+    pub llvm_oldest: u32,
+    pub programs: BTreeMap<String, Program>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Program {
+    pub names: Vec<String>,
+    pub apt: Vec<String>,
+    pub winget: Option<String>,
+    /// A conda-forge package, for a program that Debian lacks.
+    pub conda: Option<String>,
+    /// Arguments of `cargo install`, for the same where there is no micromamba.
+    pub cargo: Option<String>,
+}
+
+impl Config {
+    /// Reads the text of `toolchain.toml`, and the user's file if there is one.
+    pub fn load(base: &str, overlay: Option<&Path>) -> Result<Self> {
+        let mut table = parse::layer(base, "toolchain.toml")?;
+        if let Some(path) = overlay {
+            let text = text::read(path).bad_usage()?;
+            parse::merge(&mut table, parse::layer(&text, &path.display().to_string())?);
+        }
+        let mut config: Self = table.try_into().bad_usage()?;
+        if let Some(folder) = overlay.and_then(Path::parent) {
+            for path in
+                [&mut config.zluda.patches, &mut config.zluda.checkouts].into_iter().flatten()
+            {
+                *path = folder.join(&path);
+            }
+        }
+        config.gfx.sort();
+        config.gfx.dedup();
+        config.check()?;
+        Ok(config)
+    }
+
+    /// Checks one file's keys and values, without what lies under it.
+    pub fn check_layer(text: &str, file: &str) -> Result<()> {
+        parse::layer(text, file).map(drop)
+    }
+
+    fn check(&self) -> Result<()> {
+        if self.gfx.is_empty() {
+            return Err(usage("the gfx list is empty", "name a target, as in gfx = [\"gfx1200\"]"));
+        }
+        if self.limits.stall_seconds == 0 || self.limits.attempts == 0 {
+            return Err(usage(
+                "a limit on downloads is 0",
+                "give stall_seconds and attempts 1 or more",
+            ));
+        }
+        for (name, sdk) in &self.sdk {
+            if sdk.files.is_empty() || sdk.kind == SdkKind::Installer && sdk.files.len() > 1 {
+                return Err(usage(
+                    format!("[sdk.{name}] has {} files", sdk.files.len()),
+                    "list the wheels, or the one installer; `pin URL` writes an entry",
+                ));
+            }
+            let versions = &self.zluda.versions;
+            if let Some(wanted) = sdk.zluda.as_ref().filter(|name| !versions.contains_key(*name)) {
+                let nearest = text::nearest(wanted, versions.keys().map(String::as_str));
+                return Err(usage(
+                    format!("[sdk.{name}] names the ZLUDA version `{wanted}`, which has no entry"),
+                    format_args!("the nearest in [zluda.versions] is `{}`", nearest.unwrap_or("")),
+                ));
+            }
+        }
+        Ok(())
+    }
+}

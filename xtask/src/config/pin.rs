@@ -1,0 +1,61 @@
+//! A file that is known by its hash.
+
+use reqwest::Url;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::digest::Sha256;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Pin {
+    #[serde(deserialize_with = "checked_url")]
+    pub url: String,
+    pub sha256: Sha256,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+}
+
+impl Pin {
+    /// The last part of the URL's path, decoded.
+    pub fn file_name(&self) -> String {
+        Self::name_in(&self.url).unwrap_or_default()
+    }
+
+    /// The name of the file at a URL, if the URL can be a pin's.
+    pub fn name_in(url: &str) -> Result<String, String> {
+        let shown = redact(url);
+        let url =
+            Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "file"));
+        let url = url.ok_or_else(|| format!("`{shown}` is not an https, http or file URL"))?;
+        let last = url.path().rsplit('/').next().unwrap_or_default();
+        let name = percent_encoding::percent_decode_str(last).decode_utf8_lossy();
+        match shimforge_archive::member_name(&name) {
+            Ok(plain) if plain == name && !plain.is_empty() && !plain.contains('/') => Ok(plain),
+            _ => Err(format!("`{shown}` does not end in a file name")),
+        }
+    }
+
+    /// The pin as it may be published, without credentials.
+    #[must_use]
+    pub fn public(&self) -> Self {
+        Self { url: redact(&self.url), ..self.clone() }
+    }
+}
+
+/// A URL without its user name, password and query, where tokens travel.
+pub fn redact(url: &str) -> String {
+    match Url::parse(url) {
+        Ok(mut parsed) if parsed.has_host() => {
+            let _ = (parsed.set_username(""), parsed.set_password(None));
+            parsed.set_query(None);
+            parsed.into()
+        }
+        _ => url.to_owned(),
+    }
+}
+
+fn checked_url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    let url = String::deserialize(deserializer)?.trim().to_owned();
+    Pin::name_in(&url).map_err(serde::de::Error::custom)?;
+    Ok(url)
+}

@@ -1,0 +1,54 @@
+//! What a build needs from the network besides the pinned files: crates and tools.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::layout::Target;
+use crate::preflight::{self, Rust};
+use crate::sdk::Sdk;
+use crate::settings::{Settings, ZludaChoice};
+use crate::shims::cargo;
+use crate::source::Source;
+use crate::{error, pipeline, process, ui};
+
+/// Returns whether `build --offline` now has everything. Whoever fetches only for the SDK may have
+/// neither compilers nor a way to cargo's registry, so what is lacking is no failure.
+pub fn prepare(settings: &Settings, sdk: Option<&Sdk>, zluda: Option<&Path>) -> Result<bool> {
+    let needs = pipeline::needs(settings);
+    if settings.flags.install_tools {
+        preflight::ensure(settings, sdk, &needs)?;
+    }
+    let findings = preflight::survey(&settings.config, sdk, &needs).into_iter();
+    let missing: Vec<_> = findings.filter(|it| it.path.is_none()).map(|it| it.tool).collect();
+    if !missing.is_empty() {
+        ui::note(format_args!(
+            "a build also needs {}; `fetch --install-tools` gets them before you go offline",
+            missing.join(", ")
+        ));
+    }
+    let Ok(rust) = Rust::find(&settings.config) else { return Ok(false) };
+
+    let source = Source::locate()?;
+    let is_built = matches!(settings.zluda, ZludaChoice::Source | ZludaChoice::Checkout(_));
+    // Without a lock file, cargo would write one into the checkout.
+    let zluda = zluda.filter(|dir| is_built && dir.join("Cargo.lock").is_file());
+    let mut workspaces = [&*source.root].into_iter().chain(zluda);
+    let fetched = workspaces.try_for_each(|dir| crates(&rust, dir, settings.target));
+    if let Err(error) = &fetched {
+        ui::warn(format_args!(
+            "the crates were not fetched, so `build --offline` may fail; they come from the \
+             registry in cargo's own config, whatever --mirror says\n{}",
+            error::one_line(error)
+        ));
+    }
+    Ok(missing.is_empty() && fetched.is_ok())
+}
+
+fn crates(rust: &Rust, workspace: &Path, target: Target) -> Result<()> {
+    // Build scripts and macros run on the host.
+    let [target, host] = [target, Target::HOST].map(Target::triple);
+    let fetch = duct::cmd!(&rust.cargo, "fetch", "--locked", "--target", target, "--target", host);
+    let _progress = ui::Progress::spinner("cargo fetch");
+    process::output("cargo fetch", &cargo::nested(fetch).dir(workspace)).map(drop)
+}

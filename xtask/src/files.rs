@@ -1,0 +1,198 @@
+//! File operations that are safe to interrupt, and to run beside another copy of the tool.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Advise, failure};
+use crate::{paths, text, ui};
+
+const SHARING_VIOLATION: i32 = 32;
+
+pub fn create_dir(dir: &Path) -> Result<()> {
+    fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))
+}
+
+pub fn create_parent(path: &Path) -> Result<()> {
+    path.parent().map_or(Ok(()), create_dir)
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Writes a file and the folders above it. For files that nobody reads until a later rename.
+pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    create_parent(path)?;
+    fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Copies a file, creating the folders above it.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    create_parent(to)?;
+    fs::copy(from, to)
+        .map(drop)
+        .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}
+
+/// Replaces a file so that a reader sees either the old bytes or the new ones.
+pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    create_parent(path)?;
+    let write = || -> io::Result<()> {
+        let beside = path.parent().unwrap_or(Path::new("."));
+        // `make_in` keeps the usual permissions, where `tempfile_in` would make the file private.
+        let mut file = tempfile::Builder::new()
+            .prefix(".shimforge-")
+            .make_in(beside, |path| File::create_new(path))?;
+        file.write_all(bytes.as_ref())?;
+        let temporary = file.into_temp_path();
+        retry(|| fs::rename(&temporary, path))
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Renames a file or folder, creating the folders above its new name.
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    create_parent(to)?;
+    retry(|| fs::rename(from, to))
+        .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
+}
+
+/// Removes a file, a link or a whole folder, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    let remove = || match fs::symlink_metadata(path) {
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(error) => Err(error),
+    };
+    match retry(remove) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        result => result.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
+/// Windows lets a loaded DLL be renamed, which would leave a running program on half a stack.
+pub fn refuse_if_in_use(path: &Path) -> Result<()> {
+    // Any other refusal, as of a read-only file, does not stop a rename.
+    let open = || match File::options().write(true).open(path) {
+        Err(error) if error.raw_os_error() == Some(SHARING_VIOLATION) => Err(error),
+        _ => Ok(()),
+    };
+    if cfg!(windows) && retry(open).is_err() {
+        return Err(failure(
+            format!("{} is in use by a running program; nothing was changed", path.display()),
+            "close that program (Resource Monitor's CPU tab finds it by file name), then try again",
+        ));
+    }
+    Ok(())
+}
+
+/// On Windows, antivirus and indexing services hold new files open for a moment.
+fn retry(mut operation: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+    let held = |error: &io::Error| {
+        error.kind() == ErrorKind::PermissionDenied
+            || error.raw_os_error() == Some(SHARING_VIOLATION)
+    };
+    for milliseconds in [10, 40, 150, 500, 1300] {
+        match operation() {
+            Err(error) if cfg!(windows) && held(&error) => {
+                std::thread::sleep(Duration::from_millis(milliseconds));
+            }
+            result => return result,
+        }
+    }
+    operation()
+}
+
+/// Every file under a folder, sorted, as its portable relative path and its full path. Links to
+/// files count as files; links to folders are not entered.
+pub fn list(root: &Path) -> Result<Vec<(String, PathBuf)>> {
+    list_except(root, |_| false)
+}
+
+/// The same, without the files and folders whose names `skip` accepts.
+pub fn list_except(root: &Path, skip: impl Fn(&str) -> bool) -> Result<Vec<(String, PathBuf)>> {
+    let mut found = Vec::new();
+    let walk = walkdir::WalkDir::new(root).min_depth(1).into_iter();
+    for entry in walk.filter_entry(|entry| !skip(&entry.file_name().to_string_lossy())) {
+        let entry = entry.with_context(|| format!("cannot list {}", root.display()))?;
+        if entry.file_type().is_file() || entry.path_is_symlink() && entry.path().is_file() {
+            found.push((paths::portable(entry.path().strip_prefix(root)?), entry.into_path()));
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// The entries of one folder, sorted, as their names and full paths. None if it cannot be read.
+pub fn children(dir: &Path) -> Vec<(String, PathBuf)> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    let mut found: Vec<_> = entries
+        .map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
+        .collect();
+    found.sort();
+    found
+}
+
+/// Pretty JSON with a final newline.
+pub fn to_json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
+
+/// Reads a JSON file whose `schema_version` is at most `known`.
+pub fn read_versioned<T: DeserializeOwned>(path: &Path, known: u32) -> Result<T> {
+    parse_versioned(&text::read(path)?, &path.display().to_string(), known)
+}
+
+/// The same, from text. `name` says where it came from.
+pub fn parse_versioned<T: DeserializeOwned>(text: &str, name: &str, known: u32) -> Result<T> {
+    let damaged = || format!("{name} is damaged, or was not written by shimforge");
+    let advice = "restore it, or run the command that wrote it again";
+    let value: serde_json::Value = serde_json::from_str(text).with_context(damaged).hint(advice)?;
+    match value["schema_version"].as_u64() {
+        Some(version) if version > known.into() => Err(failure(
+            format!("{name} has format version {version}, and this shimforge reads up to {known}"),
+            "use a newer shimforge",
+        )),
+        _ => serde_json::from_value(value).with_context(damaged).hint(advice),
+    }
+}
+
+/// An exclusive lock, which the system releases if the process dies.
+pub struct Lock(#[expect(dead_code, reason = "closing the file releases the lock")] File);
+
+impl Lock {
+    /// Waits for the lock at `path`. `what` names the thing that it guards.
+    pub fn acquire(path: &Path, what: &str) -> Result<Self> {
+        if let Some(lock) = Self::try_acquire(path)? {
+            return Ok(lock);
+        }
+        ui::status("Waiting", format_args!("for another shimforge to finish with {what}"));
+        let file = Self::open(path)?;
+        file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Self(file))
+    }
+
+    /// Takes the lock unless another process has it.
+    pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
+        let file = Self::open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => {
+                Err(error).with_context(|| format!("cannot lock {}", path.display()))
+            }
+        }
+    }
+
+    fn open(path: &Path) -> Result<File> {
+        create_parent(path)?;
+        let file = File::options().read(true).write(true).create(true).truncate(false).open(path);
+        file.with_context(|| format!("cannot write {}", path.display()))
+    }
+}

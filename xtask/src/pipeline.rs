@@ -1,0 +1,133 @@
+//! The build, from settings to a staged stack with its manifest.
+
+use anyhow::Result;
+
+use crate::error::usage;
+use crate::kernels::{self, Kernels};
+use crate::layout::{Stack, Target};
+use crate::manifest::{self, Inputs, Manifest, Origin};
+use crate::preflight::{self, Need, Toolchain};
+use crate::sdk::{self, Sdk};
+use crate::settings::{SdkChoice, Settings};
+use crate::shims::{self, Workshop};
+use crate::source::Source;
+use crate::stage::{self, Item};
+use crate::step::{Ran, Steps};
+use crate::{abi, parallel, ui, zluda};
+
+pub struct Built {
+    pub stack: Stack,
+    pub manifest: Manifest,
+    pub sdk: Option<Sdk>,
+    pub toolchain: Toolchain,
+    pub kernels: Vec<Kernels>,
+    /// The steps that were not up to date.
+    pub ran: Vec<Ran>,
+    /// How many files in the stack changed.
+    pub changed: usize,
+}
+
+/// `also` is what the caller will need afterwards, so that one pass lists everything missing.
+pub fn build(settings: &Settings, also: &[Need]) -> Result<Built> {
+    build_from(settings, &Source::locate()?, also)
+}
+
+/// The same, from given sources.
+pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result<Built> {
+    let (sdk, toolchain) = prepare(settings, also)?;
+    let stack = settings.stack();
+    let steps = Steps::under(&source.work);
+    let workshop = Workshop { source, toolchain: &toolchain, steps: &steps };
+    let profile = if settings.flags.debug { "shim-debug" } else { "shim" };
+    let digest = source.shim_digest()?;
+
+    // First, as an SDK that we cannot use should stop the build before the long compiles.
+    let bridge = |sdk| abi::build(sdk, &stack, &toolchain.llvm, &steps);
+    let bridges = sdk.as_ref().map(bridge).transpose()?.unwrap_or_default();
+    let cached = Steps::under(&settings.cache);
+    let (zluda, (kernels, items)) = parallel::join(
+        || zluda::stage(settings, sdk.as_ref(), &toolchain, &cached),
+        || {
+            parallel::join(
+                || kernels::build(source, &toolchain.llvm, &steps, &settings.gfx),
+                || libraries(workshop, &shims::compile(workshop, digest, profile)?),
+            )
+        },
+    );
+    let (mut items, kernels, mut zluda) = (items?, kernels?, zluda?);
+    items.extend(zluda.iter_mut().flat_map(|zluda| zluda.items.drain(..)));
+    items.extend(bridges);
+    items.extend(kernels.iter().flat_map(|kernels| kernels.items(stack.target)));
+
+    let mut manifest = Manifest {
+        schema_version: manifest::SCHEMA_VERSION,
+        shimforge: env!("CARGO_PKG_VERSION").to_owned(),
+        target: stack.target,
+        gfx: settings.gfx.clone(),
+        inputs: Inputs {
+            source: digest,
+            rust_target: stack.target.triple().to_owned(),
+            profile: profile.to_owned(),
+            sdk: sdk.as_ref().map(Sdk::as_input),
+            zluda: zluda.map(|zluda| zluda.input),
+        },
+        tools: toolchain.versions(),
+        files: Vec::new(),
+        release: None,
+    };
+    let changed = stage::replace(&stack, &mut manifest, &items)?;
+    sdk::remember(&stack, sdk.as_ref())?;
+    Ok(Built {
+        stack,
+        manifest,
+        sdk,
+        kernels,
+        ran: [cached.ran(), steps.ran()].concat(),
+        changed,
+        toolchain,
+    })
+}
+
+/// The tools that a build with these settings runs.
+pub fn needs(settings: &Settings) -> Vec<Need> {
+    [Need::to_build(settings.target), zluda::needs(settings)].concat()
+}
+
+/// Preflight, fetch and the SDK.
+fn prepare(settings: &Settings, also: &[Need]) -> Result<(Option<Sdk>, Toolchain)> {
+    if cfg!(windows) && settings.target == Target::Linux {
+        return Err(usage("a Linux stack cannot be built on Windows", "build it in WSL"));
+    }
+    zluda::check_choice(settings)?;
+    let needs = [&needs(settings), also].concat();
+    // On Windows, clang comes with the SDK, so it is looked for once that is here.
+    let clang_in_sdk = cfg!(windows) && settings.sdk != SdkChoice::None;
+    let early: Vec<Need> =
+        needs.iter().copied().filter(|need| !clang_in_sdk || !Need::LLVM.contains(need)).collect();
+    preflight::ensure(settings, None, &early)?;
+    let sdk = sdk::resolve(settings)?;
+    if clang_in_sdk {
+        preflight::ensure(settings, sdk.as_ref(), &Need::LLVM)?;
+    }
+    if let Some(sdk) = &sdk {
+        sdk.require_recognised()?;
+        sdk::warnings(sdk, &settings.gfx).iter().for_each(ui::warn);
+    }
+    let toolchain = Toolchain::find(&settings.config, settings.target, sdk.as_ref())?;
+    Ok((sdk, toolchain))
+}
+
+/// The overlay, the probe and the reference device.
+fn libraries(workshop: Workshop<'_>, compiled: &shims::Compiled) -> Result<Vec<Item>> {
+    let folder = workshop.toolchain.target.folder();
+    let (overlay, reference) = parallel::join(
+        || shims::overlay::link(workshop, compiled),
+        || shims::reference::link(workshop, &compiled.reference),
+    );
+    let mut items = vec![Item::shipped(folder, compiled.probe.clone(), Origin::built("probe"))];
+    items.extend(
+        overlay?.into_iter().map(|file| Item::shipped(folder, file, Origin::built("overlay"))),
+    );
+    items.extend(reference?.into_iter().map(|file| Item::unlisted("reference", file)));
+    Ok(items)
+}

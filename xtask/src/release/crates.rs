@@ -1,0 +1,158 @@
+//! The crates that went into a release, with their licences.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::digest::Sha256;
+use crate::preflight::Toolchain;
+use crate::shims::cargo;
+use crate::source::Source;
+use crate::step::{Key, Steps};
+use crate::{files, process, text};
+
+/// The packages whose code ships.
+pub(super) const SHIPPED: [&str; 4] =
+    ["shimforge", "shimforge-cublas", "shimforge-cublaslt", "shimforge-probe"];
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Crate {
+    pub name: String,
+    pub version: String,
+    /// An SPDX expression.
+    pub licence: Option<String>,
+    /// Of the published archive. The workspace's own crates have none.
+    pub checksum: Option<Sha256>,
+    /// Each as its name and version.
+    pub dependencies: BTreeSet<Id>,
+    /// The texts of its licence and notice files.
+    pub notices: Vec<String>,
+}
+
+type Id = (String, String);
+
+#[derive(Deserialize)]
+struct Metadata {
+    packages: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    name: String,
+    version: String,
+    license: Option<String>,
+    manifest_path: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Lockfile {
+    package: Vec<Locked>,
+}
+
+#[derive(Deserialize)]
+struct Locked {
+    name: String,
+    version: String,
+    checksum: Option<Sha256>,
+}
+
+/// Sorted by name and version. `digest` covers [`Source::files`].
+pub(super) fn list(source: &Source, toolchain: &Toolchain, digest: Sha256) -> Result<Vec<Crate>> {
+    const FILE: &str = "crates.json";
+    let key = Key::new(format!("the list of crates for {}", toolchain.target));
+    let key = key.input("source", digest).input("target", toolchain.target.triple());
+    let output = Steps::under(&source.work).run(&key, |dir| {
+        files::write(&dir.join(FILE), serde_json::to_vec(&ask_cargo(source, toolchain)?)?)
+    })?;
+    Ok(serde_json::from_slice(&files::read(&output.file(FILE)?.path)?)?)
+}
+
+/// `cargo metadata` has the details, but its graph has every feature of the whole workspace on.
+/// `cargo tree` has the graph that is compiled.
+fn ask_cargo(source: &Source, toolchain: &Toolchain) -> Result<Vec<Crate>> {
+    let triple = toolchain.target.triple();
+    let ask = |args: &[&str]| {
+        let command = duct::cmd(&toolchain.rust.cargo, args).dir(&source.root);
+        cargo::explain_offline(process::output(
+            "cargo",
+            &cargo::isolated(command, &toolchain.rust, &[]),
+        ))
+    };
+    let mut tree = vec!["tree", "--locked", "--target", triple, "--edges=no-dev", "--prefix=depth"];
+    tree.extend(SHIPPED.iter().flat_map(|package| ["--package", package]));
+    let graph = parse_tree(&String::from_utf8_lossy(&ask(&tree)?));
+    // Build scripts and macros run on the host, so its crates count too.
+    let platforms = [triple, crate::layout::Target::HOST.triple()];
+    let mut metadata = vec!["metadata", "--locked", "--format-version=1"];
+    metadata.extend(platforms.iter().flat_map(|platform| ["--filter-platform", platform]));
+    let metadata: Metadata = serde_json::from_slice(&ask(&metadata)?)?;
+    let lockfile: Lockfile = toml::from_str(&text::read(&source.root.join("Cargo.lock"))?)?;
+
+    let describe = |((name, version), dependencies): (Id, BTreeSet<Id>)| {
+        let package = metadata.packages.iter().find(|it| it.name == name && it.version == version);
+        let package = package.with_context(|| format!("cargo knows no {name} {version}"))?;
+        let locked = lockfile.package.iter().find(|it| it.name == name && it.version == version);
+        Ok(Crate {
+            // Older crates write `MIT/Apache-2.0`.
+            licence: (package.license.as_ref())
+                .map(|text| text.split('/').map(str::trim).collect::<Vec<_>>().join(" OR ")),
+            checksum: locked.and_then(|locked| locked.checksum),
+            notices: notices(package.manifest_path.parent().unwrap_or(Path::new("")))?,
+            name,
+            version,
+            dependencies,
+        })
+    };
+    graph.into_iter().map(describe).collect()
+}
+
+/// Reads lines such as `1anyhow v1.0.105`, whose first digits are the depth.
+fn parse_tree(text: &str) -> BTreeMap<Id, BTreeSet<Id>> {
+    let mut graph: BTreeMap<Id, BTreeSet<Id>> = BTreeMap::new();
+    let mut above: Vec<Id> = Vec::new();
+    for line in text.lines() {
+        let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
+        let (Ok(depth), Some((name, rest))) =
+            (line[..line.len() - rest.len()].parse(), rest.split_once(" v"))
+        else {
+            continue;
+        };
+        let id = (name.to_owned(), rest.split(' ').next().unwrap_or_default().to_owned());
+        above.truncate(depth);
+        if let Some(parent) = above.last() {
+            graph.entry(parent.clone()).or_default().insert(id.clone());
+        }
+        graph.entry(id.clone()).or_default();
+        above.push(id);
+    }
+    graph
+}
+
+fn notices(folder: &Path) -> Result<Vec<String>> {
+    let is_notice = |name: &str| {
+        let starts = ["licen", "unlicen", "copying", "copyright", "notice"];
+        starts.iter().any(|start| name.to_lowercase().starts_with(start))
+    };
+    let found = files::children(folder).into_iter();
+    let read = |(_, path): (String, PathBuf)| {
+        Ok(String::from_utf8_lossy(&files::read(&path)?).replace('\r', "").trim().to_owned())
+    };
+    found.filter(|(name, path)| is_notice(name) && path.is_file()).map(read).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_crate_gets_its_own_dependencies() {
+        let graph =
+            parse_tree("0a v1.0.0 (/x y)\n1b v2.0.0\n2c v3.0.0\n1c v3.0.0 (*)\n\n0d v4.0.0");
+        let names = |ids: &BTreeSet<Id>| ids.iter().map(|(name, _)| &**name).collect::<String>();
+        let rows: Vec<_> =
+            graph.iter().map(|((name, at), ids)| format!("{name} {at}:{}", names(ids))).collect();
+        assert_eq!(rows, ["a 1.0.0:bc", "b 2.0.0:c", "c 3.0.0:", "d 4.0.0:"]);
+    }
+}

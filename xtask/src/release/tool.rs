@@ -1,0 +1,27 @@
+//! The tool itself, compiled for the target with its sources inside.
+
+use anyhow::Result;
+
+use crate::digest::Sha256;
+use crate::files;
+use crate::preflight::Toolchain;
+use crate::shims::{Workshop, cargo};
+use crate::source::Source;
+use crate::step::{Artifact, Steps};
+
+/// It is the build that `cargo xtask` runs and that the tests and benchmarks cover, with the inner
+/// loops optimised. Its dependencies are those that the tests compile, so it costs one crate.
+const PROFILE: &str = "dev";
+
+/// `digest` covers [`Source::files`].
+pub(super) fn build(source: &Source, toolchain: &Toolchain, digest: Sha256) -> Result<Artifact> {
+    let steps = Steps::under(&source.work);
+    let key = Workshop { source, toolchain, steps: &steps }.key("the tool");
+    let key = key.input("source", digest).input("flags", cargo::RECIPE);
+    let name = toolchain.target.program("shimforge");
+    let output = steps.run(&key, |dir| {
+        let built = cargo::build(source, toolchain, PROFILE, &["shimforge"])?;
+        files::copy(&built.join(&name), &dir.join(&name))
+    })?;
+    output.file(&name).cloned()
+}

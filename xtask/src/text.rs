@@ -1,0 +1,88 @@
+//! Text as people save and type it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use crate::error::Advise;
+
+/// Reads a UTF-8 or UTF-16 file, with or without a byte order mark, and returns it with `\n`
+/// line ends.
+pub fn read(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    decode(&bytes)
+        .with_context(|| format!("cannot read {}", path.display()))
+        .hint("save the file as UTF-8")
+}
+
+/// The same, from bytes.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let text = match bytes {
+        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
+        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes)?,
+        _ => match std::str::from_utf8(bytes) {
+            Ok(text) => text.to_owned(),
+            Err(error) => {
+                let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+                bail!("line {line} is neither UTF-8 nor UTF-16")
+            }
+        },
+    };
+    // Ctrl-Z is what `copy a+b` leaves at the end of a file.
+    let text = text.trim_start_matches('\u{FEFF}').trim_end_matches('\u{1A}');
+    Ok(text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
+    let (pairs, rest) = bytes.as_chunks::<2>();
+    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+    match String::from_utf16(&units) {
+        Ok(text) if rest.is_empty() => Ok(text),
+        _ => bail!("it starts as UTF-16 but is damaged or cut short"),
+    }
+}
+
+/// The valid name that is closest to a mistyped one.
+pub fn nearest<'a>(typed: &str, valid: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let letters = |text: &str| {
+        let mut letters: Vec<char> = text.chars().collect();
+        letters.sort_unstable();
+        letters
+    };
+    // Among equally near names, swapped letters are the likeliest slip, then a late one.
+    let distance = |name: &&str| {
+        let shared = typed.chars().zip(name.chars()).take_while(|(a, b)| a == b).count();
+        let edits = strsim::damerau_levenshtein(&typed, &name.to_lowercase());
+        (edits, letters(name) != letters(&typed), usize::MAX - shared)
+    };
+    valid.into_iter().min_by_key(distance)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_reads_the_same() {
+        let text = "gfx = [\"é\"]\r\n";
+        let wide = |text: &str, unit: fn(u16) -> [u8; 2]| -> Vec<u8> {
+            text.encode_utf16().flat_map(unit).collect()
+        };
+        let marked = format!("\u{FEFF}{text}");
+        for bytes in [
+            text.as_bytes().to_vec(),
+            marked.as_bytes().to_vec(),
+            wide(&marked, u16::to_le_bytes),
+            wide(&marked, u16::to_be_bytes),
+            wide(text, u16::to_le_bytes),
+        ] {
+            assert_eq!(decode(&bytes).unwrap(), "gfx = [\"é\"]\n");
+        }
+    }
+
+    #[test]
+    fn other_encodings_are_refused_with_their_line() {
+        assert!(decode(b"a\nb\xE9\n").unwrap_err().to_string().contains("line 2"));
+    }
+}

@@ -1,0 +1,259 @@
+//! ZLUDA's source on disk, checked to be whole before the long compile starts.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::git::Git;
+use super::is_local;
+use super::patches::Series;
+use crate::config::redact;
+use crate::digest::Sha256;
+use crate::error::{Advise, failure, usage};
+use crate::files::{self, Lock};
+use crate::settings::Settings;
+use crate::source::Source;
+use crate::{paths, ui};
+
+const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+/// Git LFS's own bound on a pointer's size.
+const LFS_POINTER_BYTES: u64 = 1024;
+
+pub(super) struct Checkout {
+    pub dir: PathBuf,
+    _lock: Option<Lock>,
+}
+
+/// Written once a checkout is complete, and removed before it is touched.
+#[derive(Serialize, Deserialize)]
+struct Marker {
+    schema_version: u32,
+    patches: Sha256,
+    /// How the patches left the tree, so that anyone else's edits can be told from them.
+    changes: Option<Sha256>,
+}
+
+impl Checkout {
+    /// The user's own checkout, which is never changed.
+    pub fn local(settings: &Settings, dir: &Path) -> Result<Self> {
+        verify(&Git::new(settings)?, dir)?;
+        Ok(Self { dir: dir.to_owned(), _lock: None })
+    }
+
+    /// A shallow checkout of `commit`, with its submodules, LFS files and patches.
+    pub fn pinned(settings: &Settings, commit: &str, series: &Series) -> Result<Self> {
+        let parent = match &settings.config.zluda.checkouts {
+            Some(folder) => folder.clone(),
+            None => Source::locate()?.root.join("vendor"),
+        };
+        let dir = parent.join(format!("zluda-{}", &commit[..7]));
+        let lock = Lock::acquire(&dir.with_extension("lock"), "the ZLUDA checkout")?;
+        let (git, marker_path) = (Git::new(settings)?, dir.join(".git").join("shimforge.json"));
+        let marker = files::read_versioned::<Marker>(&marker_path, 1).ok();
+        let started = dir.join(".git").join("shimforge-started");
+        // With no marker, a checkout that was started here holds nothing but our own half-done work.
+        if dir.join(".git").exists() && (marker.is_some() || !started.exists()) {
+            let found = changes(&git, &dir)?;
+            if found.is_some() && found != marker.as_ref().and_then(|marker| marker.changes) {
+                return Err(failure(
+                    format!("{} has changes that the patch series did not make", dir.display()),
+                    format_args!(
+                        "build them with --zluda \"{}\", or save them as a patch and remove that folder",
+                        dir.display()
+                    ),
+                ));
+            }
+            let at_commit =
+                git.read(&dir, &["rev-parse", "HEAD"]).is_ok_and(|head| head.trim() == commit);
+            if at_commit
+                && marker.is_some_and(|marker| {
+                    (marker.patches, marker.changes) == (series.digest(), found)
+                })
+            {
+                verify(&git, &dir)?;
+                return Ok(Self { dir, _lock: Some(lock) });
+            }
+        }
+
+        ui::status(
+            "Checking out",
+            format_args!("ZLUDA {} into {}", &commit[..7], paths::show(&dir)),
+        );
+        files::write(&started, "")?;
+        files::remove(&marker_path)?;
+        let origin = git.locate(&settings.config.zluda.repository);
+        populate(settings, &git, &dir, &origin, commit)
+            .with_context(|| format!("cannot check out ZLUDA {commit} from {}", redact(&origin)))
+            .hint(match settings.flags.offline {
+                true => "--offline forbids the network; run `fetch` without it first, or name local copies with --mirror",
+                false => "name a mirror under [zluda.mirrors], or take the pinned release with --zluda release",
+            })?;
+        verify(&git, &dir)?;
+        for (patch, path) in &series.patches {
+            git.read(&dir, &["apply", "--whitespace=nowarn", &path.to_string_lossy()])
+                .with_context(|| {
+                    format!("the patch {} does not apply to ZLUDA {}", patch.name, &commit[..7])
+                })
+                .hint("rebase the patch, or remove it from `series`")?;
+        }
+        let marker =
+            Marker { schema_version: 1, patches: series.digest(), changes: changes(&git, &dir)? };
+        files::write_atomic(&marker_path, files::to_json(&marker)?)?;
+        Ok(Self { dir, _lock: Some(lock) })
+    }
+}
+
+fn populate(
+    settings: &Settings,
+    git: &Git<'_>,
+    dir: &Path,
+    origin: &str,
+    commit: &str,
+) -> Result<()> {
+    // A killed git leaves its locks behind, and ours says that none is running here.
+    for (name, path) in files::list_except(&dir.join(".git"), |name| name == "objects")? {
+        if name.ends_with(".lock") {
+            files::remove(&path)?;
+        }
+    }
+    git.read(dir, &["init", "--quiet"])?;
+    git.read(dir, &["config", "remote.origin.url", &fetchable(origin)?])?;
+    if git.read(dir, &["cat-file", "-e", &format!("{commit}^{{tree}}")]).is_err() {
+        // Some servers give only what a branch or tag names, and some no shallow history.
+        git.transfer(dir, &["fetch", "--depth=1", "--no-tags", "origin", commit]).or_else(
+            |error| {
+                git.transfer(dir, &["fetch", "origin", "+refs/*:refs/upstream/*"])
+                    .map_err(|_| error)
+            },
+        )?;
+    }
+    git.transfer(dir, &["checkout", "--force", "--detach", commit])?;
+    complete(settings, git, dir)
+}
+
+/// Brings in a repository's LFS files and submodules, and theirs.
+fn complete(settings: &Settings, git: &Git<'_>, dir: &Path) -> Result<()> {
+    git.read(dir, &["clean", "--force", "-d", "--exclude=/target"])?;
+    if !git.read(dir, &["ls-files", ":(attr:filter=lfs)"])?.is_empty() {
+        git.read(dir, &["lfs", "install", "--local", "--skip-repo"])?;
+        let origin = git.read(dir, &["config", "remote.origin.url"])?;
+        let reachable = !settings.flags.offline || is_local(origin.trim());
+        git.transfer(dir, &["lfs", if reachable { "pull" } else { "checkout" }])?;
+    }
+    for submodule in git.submodules(dir)? {
+        // git resolves a relative URL against the parent's, which is already the mirror's.
+        if !submodule.url.starts_with('.') {
+            let url = fetchable(&git.locate(&submodule.url))?;
+            git.read(dir, &["config", &format!("submodule.{}.url", submodule.name), &url])?;
+        }
+        let update = |depth: &[&str]| {
+            git.transfer(
+                dir,
+                &[&["submodule", "update", "--init", "--force"], depth, &["--", &submodule.path]]
+                    .concat(),
+            )
+        };
+        update(&["--depth=1"]).or_else(|error| update(&[]).map_err(|_| error))?;
+        if dir.join(&submodule.path).join(".git").exists() {
+            complete(settings, git, &dir.join(&submodule.path))?;
+        }
+    }
+    Ok(())
+}
+
+/// git makes a shallow copy of a local folder only when it is given as a URL.
+fn fetchable(origin: &str) -> Result<String> {
+    let folder = Path::new(origin).exists().then(|| paths::from_user(origin)).transpose()?;
+    let url = folder.and_then(|folder| reqwest::Url::from_file_path(folder).ok());
+    Ok(url.map_or(origin.to_owned(), String::from))
+}
+
+/// Upstream's build would go on for an hour with either fault, and LFS pointers fail only when a
+/// program runs.
+fn verify(git: &Git<'_>, dir: &Path) -> Result<()> {
+    let mut faults = Vec::new();
+    let mut advice = Vec::new();
+    let mut folders = vec![dir.to_owned()];
+    while let Some(folder) = folders.pop() {
+        for submodule in git.submodules(&folder)? {
+            let inside = folder.join(&submodule.path);
+            if files::children(&inside).iter().all(|(name, _)| name == ".git") {
+                faults.push(format!(
+                    "the submodule {} is empty",
+                    paths::portable(inside.strip_prefix(dir)?)
+                ));
+                advice = vec!["git submodule update --init --recursive"];
+            } else if paths::is_confined(&submodule.path) {
+                folders.push(inside);
+            }
+        }
+    }
+    let is_pointer = |path: &Path| {
+        path.metadata().is_ok_and(|metadata| metadata.len() < LFS_POINTER_BYTES)
+            && std::fs::read(path).is_ok_and(|bytes| bytes.starts_with(LFS_POINTER))
+    };
+    let pointers: Vec<_> = sources(dir)?.into_iter().filter(|(_, path)| is_pointer(path)).collect();
+    faults.extend(
+        pointers
+            .iter()
+            .take(20)
+            .map(|(name, _)| format!("{name} is a Git LFS pointer, not the file")),
+    );
+    advice.extend((!pointers.is_empty()).then_some("git lfs pull"));
+    if faults.is_empty() {
+        return Ok(());
+    }
+    Err(failure(
+        format!("the ZLUDA checkout in {} is incomplete\n{}", dir.display(), faults.join("\n")),
+        format_args!("in that folder, run `{}`", advice.join("` and `")),
+    ))
+}
+
+fn sources(dir: &Path) -> Result<Vec<(String, PathBuf)>> {
+    files::list_except(dir, |name| name == ".git" || name == "target")
+}
+
+/// A local checkout's commit, and a digest of what differs from it.
+pub(super) fn identify(settings: &Settings, dir: &Path) -> Result<(String, Option<Sha256>)> {
+    if !dir.join("Cargo.toml").is_file() {
+        return Err(usage(
+            format!("{} is not a ZLUDA checkout: it has no Cargo.toml", dir.display()),
+            "name the top folder of a checkout; an archive of binaries is pinned as `release` under [zluda]",
+        ));
+    }
+    if !dir.join(".git").exists() {
+        return Ok(("unknown".to_owned(), Some(Sha256::of_files(&sources(dir)?)?)));
+    }
+    let git = Git::new(settings)?;
+    Ok((git.read(dir, &["rev-parse", "HEAD"])?.trim().to_owned(), changes(&git, dir)?))
+}
+
+fn changes(git: &Git<'_>, dir: &Path) -> Result<Option<Sha256>> {
+    let status = git.read(
+        dir,
+        &[
+            "--no-optional-locks",
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+        ],
+    )?;
+    let mut described = String::new();
+    for (state, name) in status.split('\0').filter_map(|entry| entry.split_at_checked(3)) {
+        let by_build = name.split('/').any(|part| part == "target") || name.ends_with("Cargo.lock");
+        if state == "?? " && by_build {
+            continue;
+        }
+        let path = dir.join(name);
+        let content = if path.join(".git").exists() {
+            format!("{} {:?}", git.read(&path, &["rev-parse", "HEAD"])?, changes(git, &path)?)
+        } else {
+            format!("{:?}", Sha256::of_file(&path).ok())
+        };
+        described += &format!("{name} {content}\n");
+    }
+    Ok((!described.is_empty()).then(|| Sha256::of(described)))
+}

@@ -1,0 +1,109 @@
+//! git, with settings that hold for these commands only.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use duct::Expression;
+
+use super::is_local;
+use crate::settings::{Mirror, Settings};
+use crate::{preflight, process};
+
+pub(super) struct Git<'a> {
+    settings: &'a Settings,
+    program: PathBuf,
+}
+
+pub(super) struct Submodule {
+    pub name: String,
+    pub path: String,
+    pub url: String,
+}
+
+impl<'a> Git<'a> {
+    pub fn new(settings: &'a Settings) -> Result<Self> {
+        Ok(Self { settings, program: preflight::program(&settings.config, "git").context("git")? })
+    }
+
+    pub fn command(&self, dir: &Path, args: &[&str]) -> Expression {
+        // LLVM's paths pass Windows' 260 characters, and patches are made against LF line ends.
+        let mut options =
+            vec!["core.longpaths=true", "core.autocrlf=false", "advice.detachedHead=false"];
+        if self.settings.flags.offline {
+            options.push("protocol.allow=never");
+        }
+        // git lets a submodule come from a local folder only when told to.
+        let zluda = &self.settings.config.zluda;
+        if is_local(&self.locate(&zluda.repository))
+            || zluda.mirrors.values().any(|to| is_local(to))
+        {
+            options.push("protocol.file.allow=always");
+        }
+        let options = options.into_iter().flat_map(|option| ["-c", option]);
+        let git = duct::cmd(&self.program, options.chain(args.iter().copied())).dir(dir);
+        let git = git.env("GIT_TERMINAL_PROMPT", "0").env("GIT_LFS_SKIP_SMUDGE", "1");
+        // A hook that runs this tool would otherwise point it at the hook's own repository.
+        ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"]
+            .into_iter()
+            .fold(git, |git, name| git.env_remove(name))
+    }
+
+    pub fn read(&self, dir: &Path, args: &[&str]) -> Result<String> {
+        let output = process::output(&format!("git {}", args[0]), &self.command(dir, args))?;
+        Ok(String::from_utf8_lossy(&output).into_owned())
+    }
+
+    /// For a command that may take minutes.
+    pub fn transfer(&self, dir: &Path, args: &[&str]) -> Result<()> {
+        let log = self.settings.cache.join("logs").join("zluda-git.log");
+        process::logged(&format!("git {}", args[0]), &self.command(dir, args), &log)
+    }
+
+    /// Where a repository really comes from: `--mirror`, `[zluda.mirrors]`, or its own URL.
+    pub fn locate(&self, url: &str) -> String {
+        let name = url.trim_end_matches('/').rsplit(['/', '\\', ':']).next().unwrap_or(url);
+        let mirrors = &self.settings.config.zluda.mirrors;
+        let replaced = mirrors
+            .iter()
+            .rev()
+            .find_map(|(from, to)| Some(format!("{to}{}", url.strip_prefix(from)?)));
+        match (&self.settings.mirror, replaced) {
+            (_, Some(replaced)) => replaced,
+            _ if is_local(url) => url.to_owned(),
+            (Some(Mirror::Url(base)), _) => {
+                format!("{}/{name}", base.as_str().trim_end_matches('/'))
+            }
+            (Some(Mirror::Folder(folder)), _) => {
+                let stem = name.trim_end_matches(".git");
+                let places = [format!("{stem}.git"), stem.to_owned()].map(|name| folder.join(name));
+                places
+                    .iter()
+                    .find(|place| place.exists())
+                    .unwrap_or(&places[0])
+                    .display()
+                    .to_string()
+            }
+            (None, _) => url.to_owned(),
+        }
+    }
+
+    /// What `.gitmodules` lists.
+    pub fn submodules(&self, dir: &Path) -> Result<Vec<Submodule>> {
+        if !dir.join(".gitmodules").is_file() {
+            return Ok(Vec::new());
+        }
+        let listed = self.read(dir, &["config", "--file", ".gitmodules", "--null", "--list"])?;
+        let entries: Vec<(&str, &str)> =
+            listed.split('\0').filter_map(|entry| entry.split_once('\n')).collect();
+        let submodule = |&(key, path): &(&str, &str)| {
+            let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
+            let url = entries.iter().find(|(key, _)| *key == format!("submodule.{name}.url"));
+            Some(Submodule {
+                name: name.to_owned(),
+                path: path.to_owned(),
+                url: url.map_or("", |entry| entry.1).to_owned(),
+            })
+        };
+        Ok(entries.iter().filter_map(submodule).collect())
+    }
+}

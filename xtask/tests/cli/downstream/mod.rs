@@ -1,0 +1,5 @@
+//! `env` and `cmake`.
+
+mod cmake;
+mod env;
+mod toolset;

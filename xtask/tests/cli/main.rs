@@ -1,0 +1,43 @@
+//! The tool's commands, run as users run them.
+
+mod abi;
+mod archive;
+#[cfg(unix)]
+mod build;
+mod checksums;
+mod config;
+#[cfg(target_os = "linux")]
+mod damaged_dlls;
+#[cfg(unix)]
+mod dist;
+mod doctor;
+mod doctor_file;
+mod downstream;
+#[cfg(unix)]
+mod faults;
+mod fetch;
+mod install;
+#[cfg(unix)]
+mod installer;
+mod keys;
+mod manifests;
+#[cfg(unix)]
+mod offline;
+mod parsers;
+mod path_forms;
+mod port;
+mod port_pack;
+#[cfg(unix)]
+mod preflight;
+mod run;
+mod sdk;
+mod smoke;
+mod stage;
+mod support;
+#[cfg(unix)]
+mod tls;
+mod verify;
+#[cfg(target_os = "linux")]
+mod wine;
+#[cfg(unix)]
+mod zluda;

@@ -1,0 +1,118 @@
+//! `port GFX`.
+
+use serde_json::Value;
+use shimforge::digest::Sha256;
+use shimforge::manifest::Manifest;
+use shimforge::port::shapes;
+use shimforge_isa::{CodeObject, Program};
+
+use crate::support::{Outcome, Sandbox};
+
+fn with_stack() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.copy_stack(shimforge_testkit::windows_stack());
+    sandbox
+}
+
+fn manifest(sandbox: &Sandbox) -> Manifest {
+    Manifest::read(&sandbox.path("out/manifest.json")).unwrap()
+}
+
+fn outcomes(report: &Value) -> Vec<&str> {
+    let checks = report["checks"].as_array().unwrap().iter();
+    checks.map(|check| check["outcome"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn a_new_target_is_checked_and_joins_the_stack() {
+    let sandbox = with_stack();
+    let before = manifest(&sandbox);
+    let report = sandbox.run(&["port", "RX", "5700", "XT", "--json"]).succeeds().json();
+
+    assert_eq!((&report["gfx"], &report["executed"]), (&"gfx1010".into(), &true.into()));
+    assert_eq!(outcomes(&report), ["pass"; 3], "{report:#}");
+    assert_eq!(report["routes"]["gemm"], "own");
+    assert!(
+        report["toolchain_toml"].as_str().unwrap().starts_with(r#"gfx = ["gfx1010", "gfx1030""#)
+    );
+    assert!(report["next"][1].as_str().unwrap().contains("smoke --device gpu"));
+
+    let after = manifest(&sandbox);
+    assert!(after.check(&sandbox.path("out")).unwrap().is_empty());
+    assert_eq!(after.gfx[1..], before.gfx);
+    assert_eq!(after.files.len(), before.files.len() + 1);
+    assert_eq!(
+        after.file("bin/kernels/gfx1010.hsaco").unwrap().sha256.to_string(),
+        report["sha256"]
+    );
+}
+
+#[test]
+fn a_wave64_target_compiles_and_is_not_called_correct() {
+    let sandbox = with_stack();
+    (sandbox.run(&["port", "GFX906"]).succeeds())
+        .says("not executed: gfx906 is a wave64 target")
+        .says("gemm_tiled_f32")
+        .says("GEMM route")
+        .says("toolchain.toml")
+        .never_says("is correct");
+    assert!(sandbox.path("out/bin/kernels/gfx906.hsaco").is_file());
+}
+
+#[test]
+fn a_failed_check_leaves_the_stack_as_it_was() {
+    let sandbox = with_stack();
+    let before = sandbox.read("out/manifest.json");
+    let mut command = sandbox.tool(&["port", "gfx1010"]);
+    command.env("SHIMFORGE_REFERENCE_FAULT", "crash");
+    Outcome::of(&mut command).exits(1).says("gfx1010 failed").never_says("toolchain.toml");
+    assert_eq!(sandbox.read("out/manifest.json"), before);
+    assert!(!sandbox.path("out/bin/kernels/gfx1010.hsaco").exists());
+}
+
+#[test]
+fn a_code_object_for_another_target_is_refused() {
+    let sandbox = with_stack();
+    let mut command = sandbox.tool(&["port", "gfx1034"]);
+    // The wrong object must not reach the real cache of finished steps.
+    command.env("SHIMFORGE_WORK", sandbox.path("work"));
+    command.env("CCC_OVERRIDE_OPTIONS", "s/arch=gfx1034/arch=gfx1030/");
+    Outcome::of(&mut command)
+        .exits(1)
+        .says("asked for gfx1034, but its code object is for gfx1030");
+}
+
+#[test]
+fn a_wrong_tiled_kernel_fails_the_multi_tile_check() {
+    let stack = shimforge_testkit::windows_stack();
+    let object = std::fs::read(stack.join("bin/kernels/gfx1030.hsaco")).unwrap();
+    let listing = stack.join(format!("reference/listings/{}.s", Sha256::of(&object)));
+    let listing = std::fs::read_to_string(listing).unwrap();
+    let planted = listing.replace("v_dot2c_f32_f16", "v_fmac_f32");
+    let program = Program::new(CodeObject::parse(&object).unwrap(), planted);
+    let check = shapes::check(&program, "gfx1030".parse().unwrap());
+    assert_eq!(check.outcome.to_string(), "wrong");
+    assert!(check.detail.starts_with("F16 150x133x70 on the Tiled path: C["), "{}", check.detail);
+}
+
+#[test]
+fn bad_targets_are_usage_errors_and_build_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["port", "gfx1210"]).exits(2).says("the nearest is `gfx1201`").says("gfx.rs");
+    sandbox.run(&["port", "RTX 4090"]).exits(2).says("docs/porting.md");
+    sandbox.run(&["port", "gfx1010,gfx1034"]).exits(2).says("one target at a time");
+    sandbox.run(&["port", "gfx11-generic"]).exits(2).says("exact target");
+    sandbox.run(&["port", "gfx700"]).exits(2).says("gfx801");
+    sandbox.run(&["port"]).exits(2).says("GFX");
+    assert!(!sandbox.path("out").exists());
+}
+
+#[test]
+fn the_guide_lists_every_card() {
+    let guide =
+        std::fs::read_to_string(shimforge_testkit::checkout().join("docs/porting.md")).unwrap();
+    for gfx in shimforge::gfx::Gfx::all().filter(|gfx| !gfx.cards().is_empty()) {
+        let row = format!("| {gfx} | {} |", gfx.cards().join(", "));
+        assert!(guide.contains(&row), "docs/porting.md lacks the row {row}");
+    }
+}

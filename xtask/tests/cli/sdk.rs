@@ -1,0 +1,186 @@
+//! Getting an SDK in each form, and reading what it is from its files.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use shimforge::files;
+use shimforge::gfx::Gfx;
+use shimforge::sdk::{KernelFolder, Sdk};
+
+use crate::support::fixtures::{
+    self, HIP_6_4, ROCM_7_2, Tree, sdk_config, tree, under, write_tree,
+};
+use crate::support::server::Server;
+use crate::support::{Outcome, Sandbox};
+
+fn fetch(sandbox: &Sandbox, args: &[&str]) -> Outcome {
+    sandbox.run(&[&["fetch", "--zluda", "none", "--json"], args].concat())
+}
+
+/// Checks that the fetched SDK has these files, and returns what the tool read from them.
+#[track_caller]
+fn holds(outcome: &Outcome, files: &Tree) -> Value {
+    let root = PathBuf::from(outcome.json()["sdk_root"].as_str().unwrap());
+    for (name, bytes) in files {
+        assert!(files::read(&root.join(name)).unwrap() == *bytes, "{name} differs");
+    }
+    outcome.json()["sdk"].take()
+}
+
+fn rocm_7_2() -> Tree {
+    [ROCM_7_2.0.clone(), ROCM_7_2.1.clone()].concat()
+}
+
+#[test]
+fn three_wheels_become_one_root_with_no_links_left() {
+    let (sandbox, server) = (Sandbox::new(), Server::start());
+    let pins: Vec<_> =
+        fixtures::wheels().iter().map(|(name, bytes)| server.serve(name, bytes)).collect();
+    sandbox.write("my.toml", sdk_config("wheels", &pins));
+    let outcome = fetch(&sandbox, &["--config", "my.toml", "--sdk", "test"]).succeeds();
+    let sdk = holds(
+        &outcome,
+        &[rocm_7_2(), tree(&[("lib/cmake/hip/hip-config.cmake", b"# hip\n")])].concat(),
+    );
+    let root = Path::new(sdk["root"].as_str().unwrap());
+    assert!(root.ends_with("_rocm_sdk_devel"));
+    assert!(files::list(root).unwrap().iter().all(|(_, path)| !path.is_symlink()));
+    assert_eq!(sdk["version"], "7.2.53211");
+    assert_eq!(
+        [&sdk["runtime"]["name"], &sdk["hipblas"]["name"], &sdk["hipblaslt"]["name"]],
+        ["amdhip64_7.dll", "hipblas.dll", "libhipblaslt.dll"]
+    );
+    assert!(sdk["clang"].is_string() && sdk["bitcode"].is_string());
+    assert_eq!(Sdk::inspect(root, "").hipblas_abi().unwrap(), Some(3));
+    outcome
+        .says("gfx1030, gfx1031, gfx1032: the runtime")
+        .says("--sdk hip-6.4")
+        .says("gfx1103: test (HIP 7.2.53211) has no rocBLAS kernels");
+}
+
+#[test]
+fn a_wheel_left_out_of_the_list_is_an_error_and_leaves_nothing() {
+    let (sandbox, server) = (Sandbox::new(), Server::start());
+    let pins: Vec<_> =
+        fixtures::wheels()[..2].iter().map(|(name, bytes)| server.serve(name, bytes)).collect();
+    sandbox.write("my.toml", sdk_config("wheels", &pins));
+    fetch(&sandbox, &["--config", "my.toml", "--sdk", "test"])
+        .exits(1)
+        .says("_rocm_sdk_libraries_custom")
+        .says("missing");
+    assert!(files::children(&sandbox.path("cache/unpacked")).is_empty());
+}
+
+#[test]
+fn a_python_environment_serves_in_each_state_and_is_left_unchanged() {
+    let sandbox = Sandbox::new();
+    let packages = "env/Lib/site-packages";
+    write_tree(&sandbox, packages, &under("_rocm_sdk_core", ROCM_7_2.0.clone()));
+    write_tree(&sandbox, packages, &under("_rocm_sdk_libraries_custom", ROCM_7_2.1.clone()));
+    let root = |has: &Tree| {
+        let before = files::list(&sandbox.path("env")).unwrap();
+        let sdk = holds(&fetch(&sandbox, &["--sdk", "env"]).succeeds(), has);
+        assert_eq!(files::list(&sandbox.path("env")).unwrap(), before);
+        PathBuf::from(sdk["root"].as_str().unwrap())
+    };
+    assert!(root(&rocm_7_2()).starts_with(sandbox.path("cache")));
+    sandbox.write(&format!("{packages}/rocm_sdk_devel/_devel.tar"), fixtures::devel_tar());
+    root(&[rocm_7_2(), tree(&[("lib/cmake/hip/hip-config.cmake", b"# hip\n")])].concat());
+    write_tree(&sandbox, packages, &under("_rocm_sdk_devel", rocm_7_2()));
+    assert!(root(&rocm_7_2()).starts_with(sandbox.path("env")));
+}
+
+#[test]
+fn an_sdk_is_what_its_files_say_whatever_its_folder_is_called() {
+    let sandbox = Sandbox::new();
+    write_tree(&sandbox, "ROCm/7.2", &HIP_6_4);
+    write_tree(&sandbox, "TheRock/build/dist/rocm", &rocm_7_2());
+    let outcome = fetch(&sandbox, &["--sdk", "\"ROCm/7.2\\\"", "--gfx", "1030,1151"]).succeeds();
+    assert_eq!(holds(&outcome, &HIP_6_4)["version"], "6.4.50101");
+    outcome
+        .says("gfx1151: HIP 6.4.50101 is reported not to work")
+        .says("--sdk rocm-7.2")
+        .never_says("gfx1030:");
+    assert_eq!(Sdk::inspect(&sandbox.path("ROCm/7.2"), "").hipblas_abi().unwrap(), Some(2));
+    holds(&fetch(&sandbox, &["--sdk", "TheRock"]).succeeds(), &rocm_7_2());
+    fetch(&sandbox, &["--sdk", "ROCm"]).exits(2).says("is not a HIP SDK");
+}
+
+#[test]
+fn auto_follows_one_order_and_says_why() {
+    let sandbox = Sandbox::new();
+    let installed = |version: &str| sandbox.path(format!("pf/AMD/ROCm/{version}"));
+    for (major, minor) in [(5, 7), (6, 4), (7, 2), (7, 14)] {
+        let version =
+            format!("HIP_VERSION_MAJOR={major}\nHIP_VERSION_MINOR={minor}\nHIP_VERSION_PATCH=1\n");
+        write_tree(
+            &sandbox,
+            &format!("pf/AMD/ROCm/{major}.{minor}"),
+            &tree(&[("bin/.hipVersion", version.as_bytes()), ("bin/rocblas.dll", b"")]),
+        );
+    }
+    let auto = |variables: &[(&str, PathBuf)]| {
+        let mut tool = sandbox.tool(&["fetch", "--sdk", "auto", "--zluda", "none"]);
+        tool.env("ProgramFiles", sandbox.path("pf")).env("PATH", "");
+        Outcome::of(tool.envs(variables.iter().cloned())).succeeds()
+    };
+    auto(&[]).says("HIP 7.14.1").says("newest that is installed");
+    let named = ("HIP_PATH", PathBuf::from(format!("{}\\", installed("6.4").display())));
+    auto(std::slice::from_ref(&named))
+        .says("HIP 6.4.1")
+        .says("HIP_PATH names it")
+        .never_says("PATH leads");
+    auto(&[named, ("PATH", installed("5.7").join("bin"))])
+        .says("HIP 6.4.1")
+        .says("PATH leads to another SDK");
+}
+
+#[test]
+fn kernel_folders_are_read_in_each_form() {
+    let served = |names: &[&str]| {
+        let sandbox = Sandbox::new();
+        names.iter().for_each(|name| drop(sandbox.write(name, "")));
+        json!(
+            KernelFolder::read(&sandbox.path(""))
+                .targets
+                .into_iter()
+                .map(Gfx::name)
+                .collect::<Vec<_>>()
+        )
+    };
+    assert_eq!(
+        served(&["TensileLibrary_lazy_gfx1100.dat.zlib", "TensileLibrary_gfx906.dat"]),
+        json!(["gfx906", "gfx1100"])
+    );
+    assert_eq!(
+        served(&[
+            "TensileLibrary_Type_SS_fallback.dat",
+            "TensileLibrary_Type_SS_gfx1031.dat",
+            "Kernels.so-000-gfx1031.hsaco"
+        ]),
+        json!([])
+    );
+    assert_eq!(served(&["TensileLibrary.dat", "Kernels.so-000-gfx1031.hsaco"]), json!(["gfx1031"]));
+    assert_eq!(
+        served(&[
+            "gfx1200/TensileLibrary_lazy_gfx1200.dat",
+            "TensileLibrary_lazy_gfx1201.dat",
+            "gfx1201/other"
+        ]),
+        json!(["gfx1200"])
+    );
+}
+
+#[test]
+fn a_kernel_path_past_the_limit_says_how_much_to_lose() {
+    let sandbox = Sandbox::new();
+    let kernel = format!("bin/rocblas/library/{}.co", "k".repeat(111));
+    let room = 259 - sandbox.path(&kernel).to_string_lossy().len() - 1;
+    for (length, too_long) in [(room, false), (room + 7, true)] {
+        let folder = "d".repeat(length);
+        write_tree(&sandbox, &folder, &tree(&[(&kernel, b""), ("bin/rocblas.dll", b"")]));
+        let outcome = fetch(&sandbox, &["--sdk", &folder]).succeeds();
+        assert_eq!(outcome.stderr.contains("shorter"), too_long);
+        assert_eq!(outcome.stderr.contains(" 7 characters shorter"), too_long);
+    }
+}
