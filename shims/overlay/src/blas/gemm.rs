@@ -68,6 +68,10 @@ fn multiply(
     matrices: [Ptr; 3], lds: [i64; 3], batch: Batch,
 ) -> Outcome {
     let gemm = describe(handle, types, ops, sizes, scalars, matrices, lds, batch)?;
+    // BLAS returns before it looks at C, and so does rocBLAS on the express path.
+    if gemm.c.is_null() && gemm.keeps_c() {
+        return Ok(Route::Host);
+    }
     let mut session = handle.session()?;
     let route = if goes_straight_to_rocblas(&mut session, &gemm) {
         multiply_on_rocblas(&mut session, &gemm)?

@@ -218,6 +218,12 @@ impl Gemm {
         Ok(on_host && scale.read(self.beta)? == [0.0; 2])
     }
 
+    /// Whether alpha and beta are known to give C back as it is.
+    pub fn keeps_c(&self) -> bool {
+        self.alpha_is_zero().is_ok_and(|is_zero| is_zero)
+            && self.problem.scale.read(self.beta).is_ok_and(|beta| beta == [1.0, 0.0])
+    }
+
     /// Checks the pointers, and drops what does not matter, so that like problems share a choice.
     pub fn normalise(&mut self) -> Result<()> {
         require_pointers(&[self.alpha, self.beta, self.d])?;

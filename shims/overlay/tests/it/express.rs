@@ -3,6 +3,8 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
+use shimforge_probe::library::by_ref;
+
 use crate::rig::*;
 
 /// Only the express path calls rocBLAS's typed products.
@@ -96,6 +98,23 @@ fn with_several_gpus_it_is_open_only_while_the_handles_own_is_current() {
         product.assert_ran(rig, 4);
     })
     .run("gfx1103,gfx1030", &[]);
+}
+
+#[test]
+fn a_null_result_gets_the_same_status_whether_or_not_it_is_open() {
+    let statuses = scenario(|rig| {
+        let product = Product::new(rig);
+        for (alpha, beta, status) in [(0_f32, 1_f32, 0), (0.0, 2.0, 7), (1.0, 1.0, 7)] {
+            let (handle, alpha, beta) = (rig.handle(), by_ref(&alpha), by_ref(&beta));
+            let arguments = [handle, 0, 0, 2, 2, 2, alpha, product.a, 2, product.b, 2, beta, 0, 2];
+            assert_eq!(rig.call("cublasSgemm_v2", &arguments), status);
+            product.run(rig, handle);
+            assert_eq!(rig.call("cublasSgemm_v2", &arguments), status);
+        }
+    });
+    for gfx in ["gfx1030", "gfx1200", "gfx1031"] {
+        statuses.run(gfx, &[]);
+    }
 }
 
 #[test]
