@@ -3,11 +3,13 @@
 // Prints one JSON line for each form of GEMM: nanoseconds a call, and the overlay's allocations.
 
 #include <dlfcn.h>
+#include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { CALLS = 5000, N = 64 };
+enum { CALLS = 2000, SECONDS = 6, N = 64 };
 enum { DIRECT, OVERLAY, HIPBLAS, LIBRARIES };
 enum { SGEMM, HGEMM, GEMM_EX, HALF_SCALARS, STRIDED_EX, AFTER_SETTERS, FORMS };
 
@@ -111,8 +113,9 @@ static double round_of(int l, int form, P library, P h) {
 }
 
 int main(int argc, char **argv) {
-    int count = argc - 1, rounds = getenv("ROUNDS") ? atoi(getenv("ROUNDS")) : 400;
+    int count = argc - 1, rounds = getenv("ROUNDS") ? atoi(getenv("ROUNDS")) : INT_MAX;
     if (count < 2 || count > LIBRARIES) fail("usage", "overhead LIBROCBLAS LIBCUBLAS [LIBHIPBLAS]");
+    if (rounds < 1) fail("ROUNDS", "it must be a number of at least 1");
     P libraries[LIBRARIES], handles[LIBRARIES];
     for (int l = 0; l < count; l++) {
         // Every do-nothing library then counts in the first one's variables.
@@ -123,24 +126,31 @@ int main(int argc, char **argv) {
     }
     L *on_rocblas = find(libraries[DIRECT], "nothing_rocblas_calls");
     L *on_hipblaslt = find(libraries[DIRECT], "nothing_hipblaslt_calls");
-    for (int form = 0; form < FORMS; form++) {
-        double least[LIBRARIES] = {1e9, 1e9, 1e9};
+    struct {
+        double least[LIBRARIES];
         // Those of the first round, in which the overlay meets the problem, and of all later ones.
-        L allocated[2] = {0};
-        const char *route = "";
-        // Rounds are short and take turns, and the least counts, so a busy machine slows all alike.
-        for (int round = 0; round < rounds; round++)
+        L allocated[2];
+        const char *route;
+    } results[FORMS] = {0};
+    // Rounds are short and the least counts. Libraries and forms all take turns, so that each is
+    // timed in the quietest moments of the whole run.
+    double end = getenv("ROUNDS") ? INFINITY : now() + SECONDS * 1e9;
+    for (int round = 0; round < rounds && now() < end; round++)
+        for (int form = 0; form < FORMS; form++)
             for (int l = 0; l < count; l++) {
                 *on_rocblas = *on_hipblaslt = allocations = 0;
                 double each = round_of(l, form, libraries[l], handles[l]);
                 if (*on_rocblas + *on_hipblaslt != CALLS) fail(names[form], "calls went astray");
-                if (each < least[l]) least[l] = each;
+                if (round == 0 || each < results[form].least[l]) results[form].least[l] = each;
                 if (l != OVERLAY) continue;
-                allocated[round > 0] += allocations;
-                route = *on_hipblaslt ? "hipblaslt" : "rocblas";
+                results[form].allocated[round > 0] += allocations;
+                results[form].route = *on_hipblaslt ? "hipblaslt" : "rocblas";
             }
+    for (int form = 0; form < FORMS; form++) {
+        const double *least = results[form].least;
+        const L *allocated = results[form].allocated;
         printf("{\"name\":\"%s\",\"gpus\":%s,\"route\":\"%s\"", names[form],
-               getenv("NOTHING_GPUS"), route);
+               getenv("NOTHING_GPUS"), results[form].route);
         printf(",\"first_allocations\":%lld,\"later_allocations\":%lld", allocated[0],
                allocated[1]);
         for (int l = 0; l < count; l++) printf(",\"%s_ns\":%.2f", apis[l].label, least[l]);

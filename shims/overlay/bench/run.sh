@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds the harness in a temporary folder, and times the overlay's GEMM calls beside hipBLAS's.
 # usage: run.sh LIBCUBLAS [LIBHIPBLAS]    LIBHIPBLAS is AMD's libhipblas.so.3
-# ROUNDS sets how many rounds each figure is the least of.
+# Each figure is the least of six seconds of rounds, or of as many as ROUNDS says.
 set -euo pipefail
 overlay=${1:?usage: run.sh LIBCUBLAS [LIBHIPBLAS]}
 here=$(dirname "$0")
