@@ -84,11 +84,6 @@ impl Device {
         self.kernels.get_or_init(load).as_ref().map_err(|reason| Error::unsupported(reason))
     }
 
-    #[inline(always)]
-    pub fn is_current(&self) -> bool {
-        hip::current_device().is_ok_and(|current| current == self.ordinal)
-    }
-
     /// Makes this the current device until the result is dropped.
     pub fn make_current(&self) -> Result<hip::DeviceGuard> {
         if self.only { Ok(hip::DeviceGuard::UNCHANGED) } else { hip::switch_device(self.ordinal) }

@@ -27,6 +27,13 @@ pub fn is_quiet(outcome: &Outcome) -> bool {
     outcome.is_ok() && !report::is_watched()
 }
 
+/// Has the compiler lay an export out for its express path. `cold_path` does not survive inlining.
+#[cold]
+#[inline(never)]
+pub fn leave_express() {
+    std::hint::black_box(());
+}
+
 #[cold]
 pub fn conclude(name: &'static str, outcome: Outcome, parameters: Parameters) -> Status {
     catch_unwind(AssertUnwindSafe(|| report::call(name, outcome, parameters))).ok();
@@ -161,7 +168,7 @@ macro_rules! family {
     (@express [$express:path] $name:ident ($($argument:expr),*)) => {
         match $crate::edge::catch(#[inline(always)] || $express($($argument),*).transpose()) {
             Ok(Some(_)) => return $crate::cuda::CUBLAS_STATUS_SUCCESS,
-            Ok(None) => {}
+            Ok(None) => $crate::edge::leave_express(),
             Err(error) => return $crate::edge::conclude(stringify!($name), Err(error), &[]),
         }
     };

@@ -4,15 +4,16 @@
 //! threads bar it, in a word of their own, which the owner's opening cannot overwrite.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 
 use shimforge_rocm::rocblas::rocblas_handle;
 
+use crate::backend::hip;
 use crate::backend::rocblas::Rocblas;
 use crate::context::SharedContext;
 use crate::device::Device;
 use crate::pointer::Ptr;
-use crate::thread;
+use crate::{report, thread};
 
 /// Added to a thread's number where there are several GPUs.
 const CHECK_DEVICE: usize = 1;
@@ -26,6 +27,7 @@ pub struct Gate {
     /// The owner while `rocblas` is set to `bound`, and otherwise zero.
     key: AtomicUsize,
     rocblas: AtomicUsize,
+    ordinal: AtomicI32,
     bound: SharedContext,
 }
 
@@ -41,6 +43,7 @@ impl Gate {
         let handle = rocblas.bound_to(bound).filter(|_| !bound.device_scalars);
         let key = handle.map_or(0, |handle| {
             self.rocblas.store(handle.expose_provenance(), Relaxed);
+            self.ordinal.store(device.ordinal, Relaxed);
             thread::id() | if device.only { 0 } else { CHECK_DEVICE }
         });
         self.key.store(key, Relaxed);
@@ -65,11 +68,13 @@ impl Gate {
         }
     }
 
-    /// rocBLAS's handle, if this thread may call it straight away.
+    /// rocBLAS's handle, if this thread may call it straight away, and no log is to hear of it.
     #[inline(always)]
-    pub fn pass(&self, device: &Device) -> Option<rocblas_handle> {
+    pub fn pass(&self) -> Option<rocblas_handle> {
         let difference = self.open.load(Relaxed) ^ thread::id();
-        let is_open = difference == 0 || (difference == CHECK_DEVICE && device.is_current());
-        (is_open && !self.barred.load(Relaxed)).then(|| Ptr(self.rocblas.load(Relaxed)).raw())
+        let is_open =
+            difference == 0 || (difference == CHECK_DEVICE && hip::is_current(&self.ordinal));
+        (is_open && !(self.barred.load(Relaxed) | report::is_watched()))
+            .then(|| Ptr(self.rocblas.load(Relaxed)).raw())
     }
 }

@@ -139,7 +139,7 @@ impl State {
     /// rocBLAS's handle, if the express path is open to this thread.
     #[inline(always)]
     pub(crate) fn express(&self) -> Option<rocblas_handle> {
-        self.gate.pass(self.device).filter(|_| !report::is_watched())
+        self.gate.pass()
     }
 
     #[inline(always)]

@@ -47,9 +47,10 @@ pub fn insert(state: Box<State>) -> Result<usize, Box<State>> {
 
 #[inline(always)]
 fn slot(address: usize) -> Option<&'static Slot> {
-    // Rotating moves the bits of a misaligned address to the top, and so out of range.
+    // Both factors are powers of two, so one mask tests the range and the alignment.
+    const OFFSETS: usize = (CAPACITY - 1) * size_of::<Slot>();
     let offset = address.wrapping_sub(SLOTS.as_ptr().addr());
-    SLOTS.get(offset.rotate_right(size_of::<Slot>().ilog2()))
+    (offset & !OFFSETS == 0).then(|| &SLOTS[offset / size_of::<Slot>()])
 }
 
 #[inline(always)]

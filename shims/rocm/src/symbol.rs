@@ -3,14 +3,18 @@
 //! An SDK that lacks one function loses only that function.
 
 use std::ffi::{CStr, c_void};
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 use crate::abi::Signature;
 use crate::loader::Library;
 
+/// Where a function's address is kept once it is known.
+pub type Address = AtomicPtr<c_void>;
+
 pub struct Symbol {
-    address: AtomicPtr<c_void>,
+    /// Kept apart, so that the rest is constant and the compiler settles the prototype's check.
+    address: &'static Address,
     prototype: u64,
     library: Library,
     name: &'static CStr,
@@ -18,11 +22,18 @@ pub struct Symbol {
 
 impl Symbol {
     /// `F` is the function's type in the bindings, and `name` ends in a zero byte.
-    pub const fn new<F: Signature>(library: Library, name: &'static str) -> Self {
+    ///
+    /// # Safety
+    /// `address` must be null, and this symbol's alone.
+    pub const unsafe fn new<F: Signature>(
+        library: Library,
+        name: &'static str,
+        address: &'static Address,
+    ) -> Self {
         let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else {
             panic!("a symbol's name must end in a zero byte")
         };
-        Self { address: AtomicPtr::new(ptr::null_mut()), prototype: F::CODE, library, name }
+        Self { address, prototype: F::CODE, library, name }
     }
 
     /// The function, or why it cannot be had. `F` may differ from the function's own type only in
@@ -50,12 +61,13 @@ impl Symbol {
 /// A [`Symbol`], to initialise a static: `symbol!(Rocblas, rocblas::rocblas_sgemv)`.
 #[macro_export]
 macro_rules! symbol {
-    ($library:ident, $module:ident :: $name:ident) => {
-        $crate::symbol::Symbol::new::<$crate::$module::$name>(
-            $crate::loader::Library::$library,
-            concat!(stringify!($name), "\0"),
-        )
-    };
+    ($library:ident, $module:ident :: $name:ident) => {{
+        static ADDRESS: $crate::symbol::Address =
+            $crate::symbol::Address::new(::std::ptr::null_mut());
+        let (library, name) = ($crate::loader::Library::$library, concat!(stringify!($name), "\0"));
+        // SAFETY: the address starts null, and nothing outside this block can name it.
+        unsafe { $crate::symbol::Symbol::new::<$crate::$module::$name>(library, name, &ADDRESS) }
+    }};
 }
 
 /// A function with its type from the bindings, or why it cannot be had:

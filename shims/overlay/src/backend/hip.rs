@@ -2,6 +2,8 @@
 
 use std::ffi::CStr;
 use std::ptr;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use shimforge_rocm::function;
 use shimforge_rocm::hip::*;
@@ -53,6 +55,17 @@ pub fn current_device() -> Result<i32> {
     // SAFETY: the result goes to a local.
     unsafe { call!(Hip, hip::hipGetDevice(&mut ordinal)) }?;
     Ok(ordinal)
+}
+
+/// A failure counts as no, and is left for [`current_device`] to find and report.
+#[inline(always)]
+pub fn is_current(ordinal: &AtomicI32) -> bool {
+    let mut current = -1;
+    if let Ok(ask) = function!(Hip, hip::hipGetDevice) {
+        // SAFETY: the result goes to a local.
+        unsafe { ask(&mut current) };
+    }
+    current == ordinal.load(Relaxed)
 }
 
 /// A device's gfx target, without feature suffixes, and its number of compute units.

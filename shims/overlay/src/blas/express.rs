@@ -4,6 +4,9 @@
 //! to rocBLAS. Whatever is unusual, or rocBLAS refuses, is left to the full path, which
 //! checks every argument and gives the reason. `None` means that nothing was done.
 
+use std::mem::MaybeUninit;
+
+use half::f16;
 use shimforge_rocm::rocblas::*;
 
 use crate::backend::rocblas::{Arguments, Stride};
@@ -73,23 +76,25 @@ pub fn strided(
     call(form, rocblas, (opa, opb, m, n, k, alpha, a, lda, sa, b, ldb, sb, beta, c, ldc, sc, count))
 }
 
-/// An f16 that is zero or normal, in fewer steps than a full conversion takes.
+/// An f16 scalar as an f32. Nearly all are one or zero, which need neither `room` nor a conversion.
 #[inline(always)]
-fn widen(half: u16) -> Option<f32> {
-    let half = u32::from(half);
-    let (sign, magnitude) = (half & 0x8000, half & 0x7fff);
-    let rebiased = (magnitude << 13) + ((127 - 15) << 23);
-    match magnitude {
-        0x0400..0x7c00 => Some(f32::from_bits(sign << 16 | rebiased)),
-        _ => (half == 0).then_some(0.0),
+fn widen(scalar: Ptr, room: &mut MaybeUninit<f32>) -> Option<Ptr> {
+    const ONE: u16 = f16::ONE.to_bits();
+    static USUAL: [f32; 2] = [0.0, 1.0];
+    let bits: u16 = scalar.read_host(0).ok()?;
+    if bits != 0 && bits != ONE {
+        std::hint::cold_path();
+        return Some(Ptr::of(room.write(f16::from_bits(bits).to_f32_const())));
     }
+    Some(Ptr::of(&USUAL[usize::from(bits >> ONE.ilog2() & 1)]))
 }
 
 /// rocBLAS's types of the inputs, the output and the sum, and the scalars in the type of the sum.
 /// Half scalars are widened into `room`.
 #[inline(always)]
 fn translate(
-    [a, b, c]: [DataType; 3], compute: ComputeType, [alpha, beta]: [Ptr; 2], room: &mut [f32; 2],
+    [a, b, c]: [DataType; 3], compute: ComputeType, [alpha, beta]: [Ptr; 2],
+    room: &mut [MaybeUninit<f32>; 2],
 ) -> Option<([rocblas_datatype; 3], [Ptr; 2])> {
     let single = matches!(
         compute,
@@ -100,8 +105,7 @@ fn translate(
         _ if a != b => return None,
         (CUDA_R_16F, CUDA_R_16F) if single => [Type::F16, Type::F16, Type::F32],
         (CUDA_R_16F, CUDA_R_16F) if compute == CUBLAS_COMPUTE_16F => {
-            *room = [widen(alpha.read_host(0).ok()?)?, widen(beta.read_host(0).ok()?)?];
-            scalars = room.each_ref().map(Ptr::of);
+            scalars = [widen(alpha, &mut room[0])?, widen(beta, &mut room[1])?];
             [Type::F16, Type::F16, Type::F32]
         }
         (CUDA_R_16BF, CUDA_R_16BF) if single => [Type::BF16, Type::BF16, Type::F32],
@@ -128,7 +132,7 @@ pub fn plain_ex(
     beta: Ptr, c: Ptr, c_type: DataType, ldc: i64, compute: ComputeType, _: cublasGemmAlgo_t,
 ) -> Option<Outcome> {
     let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k])?;
-    let room = &mut [0.0; 2];
+    let room = &mut [MaybeUninit::uninit(); 2];
     let ([input, output, sum], [alpha, beta]) =
         translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;
     call(form!(F32, rocblas_gemm_ex), rocblas, (
@@ -145,7 +149,7 @@ pub fn batched_ex(
     count: i64, compute: ComputeType, _: cublasGemmAlgo_t,
 ) -> Option<Outcome> {
     let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k]).filter(|_| count > 0)?;
-    let room = &mut [0.0; 2];
+    let room = &mut [MaybeUninit::uninit(); 2];
     let ([input, output, sum], [alpha, beta]) =
         translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;
     call(form!(F32, rocblas_gemm_batched_ex), rocblas, (
@@ -163,7 +167,7 @@ pub fn strided_ex(
     count: i64, compute: ComputeType, _: cublasGemmAlgo_t,
 ) -> Option<Outcome> {
     let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k]).filter(|_| count > 0)?;
-    let room = &mut [0.0; 2];
+    let room = &mut [MaybeUninit::uninit(); 2];
     let ([input, output, sum], [alpha, beta]) =
         translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;
     let (sa, sb, sc) = (Stride(stride_a), Stride(stride_b), Stride(stride_c));
@@ -228,10 +232,10 @@ pub fn mixed(
 
 #[cfg(test)]
 #[test]
-fn widening_is_exact_or_declined() {
+fn widening_is_exact() {
     for bits in 0..=u16::MAX {
-        let half = half::f16::from_bits(bits);
-        let wanted = (half.is_normal() || bits == 0).then(|| half.to_f32().to_bits());
-        assert_eq!(widen(bits).map(f32::to_bits), wanted, "{bits:#x}");
+        let room = &mut MaybeUninit::uninit();
+        let widened = widen(Ptr::of(&bits), room).unwrap().read_host::<u32>(0).unwrap();
+        assert_eq!(widened, f16::from_bits(bits).to_f32().to_bits(), "{bits:#x}");
     }
 }
