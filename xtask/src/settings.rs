@@ -45,6 +45,8 @@ pub struct Settings {
     pub flags: Flags,
     pub config: Config,
     pub sdk: SdkChoice,
+    /// Why `sdk` is what it is, to follow "because".
+    pub sdk_reason: &'static str,
     pub zluda: ZludaChoice,
     pub gfx: Vec<Gfx>,
     pub target: Target,
@@ -60,6 +62,7 @@ impl Settings {
         let by_host = |windows| OsStr::new(if cfg!(windows) { windows } else { "none" });
         Ok(Self {
             sdk: sdk_choice(flags.sdk.as_deref().unwrap_or(by_host("rocm-7.2")), &config)?,
+            sdk_reason: if flags.sdk.is_some() { "--sdk names it" } else { "it is the default" },
             zluda: zluda_choice(flags.zluda.as_deref().unwrap_or(by_host("source")))?,
             gfx: match &flags.gfx {
                 Some(list) => Gfx::parse_list(list).map_err(|error| {

@@ -123,6 +123,7 @@ fn fresh_overlay(
         out: source.work.join(format!("port-{}", stack.target)),
         target: stack.target,
         sdk: for_clang.unwrap_or(SdkChoice::None),
+        sdk_reason: "it has the compiler",
         zluda: ZludaChoice::None,
         gfx: vec![gfx],
         ..settings.clone()

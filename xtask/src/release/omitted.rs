@@ -110,7 +110,8 @@ pub fn defaults(settings: &Settings, manifest: &Manifest) -> Settings {
 pub fn with_sdk_of(settings: &Settings, input: &SdkInput) -> Option<Settings> {
     let (name, first) = (input.name.clone()?, input.pins.first()?);
     let hashes = |pins: &[Pin]| pins.iter().map(|pin| pin.sha256).collect::<Vec<_>>();
-    let mut settings = Settings { sdk: SdkChoice::Pinned(name.clone()), ..settings.clone() };
+    let (sdk, sdk_reason) = (SdkChoice::Pinned(name.clone()), "the manifest pins it");
+    let mut settings = Settings { sdk, sdk_reason, ..settings.clone() };
     // The config's own entry comes first, since it may have credentials and a licence.
     let configured = settings.config.sdk.get(&name);
     if configured.is_none_or(|configured| hashes(&configured.files) != hashes(&input.pins)) {

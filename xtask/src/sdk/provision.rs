@@ -24,7 +24,7 @@ pub fn resolve(settings: &Settings) -> Result<Option<Sdk>> {
     let sdk = match &settings.sdk {
         SdkChoice::None => return Ok(None),
         SdkChoice::Pinned(name) => pinned(settings, name, &settings.config.sdk[name])?,
-        SdkChoice::Folder(folder) => match Candidate::at(folder, "--sdk names it") {
+        SdkChoice::Folder(folder) => match Candidate::at(folder, settings.sdk_reason) {
             Some(candidate) => open(settings, &candidate)?,
             None => {
                 return Sdk::inspect(folder, "").require_recognised().bad_usage().map(|()| None);
@@ -171,8 +171,7 @@ fn pinned(settings: &Settings, name: &str, pins: &SdkPins) -> Result<Sdk> {
     let root = roots.find(|root| {
         root.ends_with(WHEELS_ROOT) && root.is_dir() || Sdk::inspect(root, "").is_recognised()
     });
-    let reason = if settings.flags.sdk.is_some() { "--sdk names it" } else { "it is the default" };
-    let sdk = Sdk::inspect(&root.unwrap_or(dir), reason);
+    let sdk = Sdk::inspect(&root.unwrap_or(dir), settings.sdk_reason);
     Ok(Sdk { name: Some(name.to_owned()), pins: pins.files.clone(), ..sdk })
 }
 

@@ -64,6 +64,7 @@ fn settings_of(settings: &Settings, subject: &Subject) -> Result<Settings> {
                     usage("this stack was built with an SDK folder", "name it with --sdk")
                 })?;
                 again.sdk = SdkChoice::Folder(found.root);
+                again.sdk_reason = "it was found for this stack";
             }
         },
     }

@@ -85,7 +85,8 @@ fn left_out_files_and_the_sdk_are_fetched_by_pin_and_the_signature_still_holds()
         sandbox.read("app/nvcudart_hybrid64.dll"),
         sandbox.read(&format!("out/{SOURCELESS}"))
     );
-    let fetched = there(&["fetch", "--mirror", "packs", "--json"]).succeeds().json();
+    let fetched = there(&["fetch", "--mirror", "packs", "--json"]);
+    let fetched = fetched.succeeds().says("the manifest pins it").json();
     assert!(fetched["sdk_root"].as_str().unwrap().contains("theirs"));
     assert_eq!(sandbox.read(&format!("release/{FROM_PACK}")), b"community");
     verify(&sandbox, &release).succeeds().never_says("left out");
