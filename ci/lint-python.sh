@@ -1,5 +1,5 @@
 #!/bin/sh
-# Checks every Python file under ci/ with pinned versions of ruff and mypy, and runs their tests.
+# Checks the Python under ci/ with pinned versions of ruff and, but for tests, mypy; runs the tests.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -13,13 +13,15 @@ if [ ! -e "$venv/ready" ]; then
     touch "$venv/ready"
 fi
 
-each_file() {
-    git ls-files -z --cached --others --exclude-standard '*.py' | xargs -0 "$@"
+files() {
+    git ls-files -z --cached --others --exclude-standard '*.py' "$@"
 }
 
 export RUFF_CACHE_DIR="$PWD/$venv/ruff-cache" MYPY_CACHE_DIR="$PWD/$venv/mypy-cache"
 cd ci
-each_file "../$venv/bin/ruff" check
-each_file "../$venv/bin/ruff" format --check
-each_file "../$venv/bin/mypy"
-"../$venv/bin/python" -m unittest discover --quiet --start-directory conformance
+files | xargs -0 "../$venv/bin/ruff" check
+files | xargs -0 "../$venv/bin/ruff" format --check
+files ':!*/test_*.py' | xargs -0 "../$venv/bin/mypy"
+for folder in conformance pytorch; do
+    "../$venv/bin/python" -m unittest discover --quiet --start-directory "$folder"
+done

@@ -18,12 +18,15 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+import kernel_times
 import overlay_statistics
 from stacks import Stack
 
 FORMAT = 1
 # Marks the worker's answers among whatever else the libraries print.
 REPLY = "shimforge-ppo "
+# Asks a worker for its kernels' times, where an empty line asks for one timed iteration.
+PROFILE = "profile"
 NVIDIA_NOTE = "On an NVIDIA GPU this measures the overlay's cost, not the speed of a Radeon."
 # Student's t for a two-sided 95% interval, by degrees of freedom.
 STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 9: 2.262}
@@ -54,6 +57,7 @@ class Plan:
     warm_up: int
     iterations: int
     device: str
+    profile: bool
 
 
 @dataclass(frozen=True)
@@ -73,11 +77,11 @@ class Worker:
             "ppo_worker.py", [plan.device, plan.batches], work, subprocess.PIPE
         )
 
-    def ask(self) -> None:
+    def ask(self, request: str = "") -> None:
         assert self.child.stdin
         # A worker that has died is reported when its answer is missing.
         with contextlib.suppress(OSError):
-            print(file=self.child.stdin, flush=True)
+            print(request, file=self.child.stdin, flush=True)
 
     def answer(self) -> dict[str, Any]:
         for line in self.child.stdout or ():
@@ -93,13 +97,20 @@ class Worker:
             self.child.kill()
 
 
-def measure(stacks: list[Stack], plan: Plan, work: Path) -> tuple[list[Iteration], dict[str, Any]]:
+@dataclass(frozen=True)
+class Measurements:
+    rows: list[Iteration]
+    facts: dict[str, Any]
+    profiles: dict[str, kernel_times.Profile]
+
+
+def measure(stacks: list[Stack], plan: Plan, work: Path) -> Measurements:
     groups = [[Worker(s, i, plan, work) for s in stacks] for i in range(plan.processes)]
     # Counting calls takes time, so processes that are not timed show which way the calls go.
-    witnesses = [Worker(stack.counting(work), -1, plan, work) for stack in stacks[1:]]
+    witnesses = [Worker(stack.counting(work), -1, plan, work) for stack in stacks if stack.is_ours]
     timed = [worker for group in groups for worker in group]
     workers = timed + witnesses
-    rows, facts, start = [], {}, time.monotonic()
+    rows, facts, profiles, start = [], {}, {}, time.monotonic()
 
     def note(worker: Worker, number: int) -> None:
         reply = worker.answer()
@@ -126,6 +137,10 @@ def measure(stacks: list[Stack], plan: Plan, work: Path) -> tuple[list[Iteration
                 for worker in group[first:] + group[:first]:
                     worker.ask()
                     note(worker, number)
+        # Last, because a process stays slower once it has loaded the profiler.
+        for worker in groups[0] if plan.profile else ():
+            worker.ask(PROFILE)
+            profiles[worker.stack.name] = worker.answer()
     finally:
         for worker in workers:
             assert worker.child.stdin
@@ -133,7 +148,7 @@ def measure(stacks: list[Stack], plan: Plan, work: Path) -> tuple[list[Iteration
                 worker.child.stdin.close()
         for worker in workers:
             worker.stop()
-    return rows, facts
+    return Measurements(rows, facts, profiles)
 
 
 def interval(ratios: list[float]) -> tuple[float, float, float]:
@@ -197,7 +212,8 @@ def plot(report: dict[str, Any], rows: list[Iteration], path: Path) -> None:
 
 def run(stacks: list[Stack], plan: Plan, note: str, work: Path, out: Path) -> bool:
     """Returns whether every stack met its goal, on the right route and with the right numbers."""
-    rows, facts = measure(stacks, plan, work)
+    measured = measure(stacks, plan, work)
+    rows, facts, profiles = measured.rows, measured.facts, measured.profiles
     results = [summarise(stack, stacks[0], rows, plan) for stack in stacks]
     passed = True
     for stack, result in zip(stacks, results, strict=True):
@@ -208,7 +224,12 @@ def run(stacks: list[Stack], plan: Plan, note: str, work: Path, out: Path) -> bo
             f" {result['ratio']:.3f} of {stacks[0].name} [{low:.3f}, {high:.3f}]{goal}"
         )
         complaint = None
-        if stack is not stacks[0]:
+        if plan.profile:
+            result["kernels"] = profiles[stack.name]
+            if stack is not stacks[0]:
+                for line in kernel_times.describe(result["kernels"], profiles[stacks[0].name]):
+                    print(f"{'':10} {line}")
+        if stack.is_ours:
             calls = overlay_statistics.read(stack.statistics_file(work))
             result["statistics"], complaint = asdict(calls), calls.complaint(stack.route)
             print(f"{'':10} {calls}")

@@ -16,10 +16,12 @@ from typing import Any
 
 import torch
 
-from ab import BATCHES, REPLY, Batches
+from ab import BATCHES, PROFILE, REPLY, Batches
+from kernel_times import Profile
 
 OBSERVATIONS, HIDDEN, ACTIONS = 128, (768, 768, 512), 90
 STEPS = 65536
+PROFILED_ITERATIONS = 3
 DISCOUNT, SMOOTHING, CLIP, ENTROPY = 0.99, 0.95, 0.2, 0.01
 
 
@@ -85,6 +87,20 @@ class Trainer:
         return float(torch.stack(losses).mean())
 
 
+def profile(trainer: Trainer, device: str) -> Profile:
+    """On the CPU, operators stand for kernels."""
+    activity = getattr(torch.profiler.ProfilerActivity, device.upper())
+    with torch.profiler.profile(activities=[activity]) as profiler:
+        for _ in range(PROFILED_ITERATIONS):
+            trainer.iterate()
+    times = {}
+    for event in profiler.key_averages():
+        if event.device_type == getattr(torch.autograd.DeviceType, device.upper()):
+            own = event.self_cpu_time_total if device == "cpu" else event.self_device_time_total
+            times[event.key] = (event.count / PROFILED_ITERATIONS, own / 1000 / PROFILED_ITERATIONS)
+    return times
+
+
 def keep_to_one_processor() -> None:
     """The same one in every worker, because processors differ by more than the stacks do."""
     if sys.platform == "linux":
@@ -104,7 +120,10 @@ def main() -> None:
         "gpu": torch.cuda.get_device_name() if device == "cuda" else device,
         "torch": torch.__version__,
     }
-    for _ in sys.stdin:
+    for request in sys.stdin:
+        if request.strip() == PROFILE:
+            print(REPLY + json.dumps(profile(trainer, device)), flush=True)
+            continue
         start = time.perf_counter()
         loss = trainer.iterate()
         timing = {"seconds": time.perf_counter() - start, "loss": loss}

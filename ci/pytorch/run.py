@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import ab
@@ -75,6 +76,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--processes", type=at_least(2), default=5, help="ab: processes for each stack")
     add("--warm-up", type=at_least(1), default=2, help="ab: iterations that each one discards")
     add("--iterations", type=at_least(1), default=10, help="ab: iterations that each one times")
+    add("--control", action="store_true", help="ab: also time the baseline against itself")
+    add("--profile", action="store_true", help="ab: name the kernels whose time differs")
     add("--zluda", type=folder_path, help="ab: compare with this stock ZLUDA, on a Radeon")
     add("--stack", type=folder_path, default=ROOT / "target" / "stack", help="ours, with --zluda")
     arguments = parser.parse_args()
@@ -107,7 +110,10 @@ def run_step(step: str, arguments: argparse.Namespace, work: Path) -> bool:
                 arguments.warm_up,
                 arguments.iterations,
                 "cuda",
+                arguments.profile,
             )
+            if arguments.control:
+                chosen.append(replace(chosen[0], name="control"))
             note = "The overlay against stock ZLUDA." if arguments.zluda else ab.NVIDIA_NOTE
             return ab.run(chosen, plan, note, work, arguments.out)
         # This needs NumPy, which `build` must not.

@@ -31,6 +31,7 @@ class Stack:
     launcher: tuple[str, ...] = ()
     route: str | None = None
     goal: float | None = None
+    is_ours: bool = False
 
     def statistics_file(self, work: Path) -> Path:
         return work / f"{self.name}-statistics.jsonl"
@@ -130,25 +131,24 @@ def on_nvidia(build: Path, routes: list[str], work: Path) -> list[Stack]:
             "SHIMFORGE_NVIDIA_GFX": gfx,
             "SHIMFORGE_BLAS_ROUTE": "own" if route == "own" else "auto",
         }
-        stacks.append(Stack(route, environment, route=route, goal=goal))
+        stacks.append(Stack(route, environment, route=route, goal=goal, is_ours=True))
     return stacks
 
 
 def on_radeon(stock: Path, ours: Path) -> list[Stack]:
     """Stock ZLUDA's folder, then a stack built with the same ZLUDA."""
 
-    def stack(name: str, folder: Path, hint: str, goal: float | None) -> Stack:
+    def stack(name: str, folder: Path, hint: str) -> Stack:
         if sys.platform == "win32":
             launcher = require(folder / "zluda.exe", hint)
-            return Stack(name, launcher=(str(launcher), "--"), goal=goal)
+            return Stack(name, launcher=(str(launcher), "--"))
         require(folder / "libcuda.so.1", hint)
         libraries = [folder / f"libcublas{lt}.so.{n}" for n in (11, 12, 13) for lt in ("Lt", "")]
         search = os.pathsep.join(filter(None, (str(folder), os.environ.get("LD_LIBRARY_PATH"))))
         preload = ":".join(library.name for library in libraries if library.exists())
-        return Stack(name, {"LD_LIBRARY_PATH": search, "LD_PRELOAD": preload}, goal=goal)
+        return Stack(name, {"LD_LIBRARY_PATH": search, "LD_PRELOAD": preload})
 
     inner = "bin" if sys.platform == "win32" else "lib"
-    return [
-        stack("zluda", stock, "give --zluda the `zluda` folder of an unpacked release", None),
-        stack("shimforge", ours / inner, "build the stack with `--zluda release`", 0.99),
-    ]
+    zluda = stack("zluda", stock, "give --zluda the `zluda` folder of an unpacked release")
+    shimforge = stack("shimforge", ours / inner, "build the stack with `--zluda release`")
+    return [zluda, replace(shimforge, goal=0.99, is_ours=True)]
