@@ -49,6 +49,21 @@ impl Key {
     }
 }
 
+/// An input that changes with the code of a step, given that code's text. It is FNV-1a, which the
+/// compiler can work out, so that the text stays out of the program.
+pub const fn recipe(mut sources: &[&[u8]]) -> u64 {
+    let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
+    while let [source, others @ ..] = sources {
+        let mut bytes = *source;
+        while let [byte, rest @ ..] = bytes {
+            hash = (hash ^ *byte as u64).wrapping_mul(0x100_0000_01b3);
+            bytes = rest;
+        }
+        sources = others;
+    }
+    hash
+}
+
 /// One file that a step made.
 #[derive(Clone, Debug)]
 pub struct Artifact {
@@ -287,6 +302,11 @@ mod tests {
             reasons,
             ["not built before", "clang changed", "its output is missing or damaged"]
         );
+    }
+
+    #[test]
+    fn a_recipe_is_the_fnv_hash_of_all_its_sources() {
+        assert_eq!(recipe(&[b"foo", b"", b"bar"]), 0x8594_4171_f739_67e8);
     }
 
     #[test]

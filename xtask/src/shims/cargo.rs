@@ -9,10 +9,11 @@ use duct::Expression;
 use crate::error::{self, Advise};
 use crate::preflight::{Llvm, Rust, Toolchain};
 use crate::source::Source;
-use crate::{paths, process};
+use crate::{paths, process, step};
 
-/// Raise this with any change below that alters the output, so that finished steps run again.
-pub const RECIPE: u32 = 1;
+/// Changes with the code that chooses cargo's flags, so that finished steps run again.
+pub const RECIPE: u64 =
+    step::recipe(&[include_bytes!("cargo.rs"), include_bytes!("../preflight/toolchain.rs")]);
 
 /// Variables that would change what rustc emits.
 const OVERRIDES: [&str; 5] = [

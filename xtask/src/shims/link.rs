@@ -10,10 +10,18 @@ use object::read::archive::ArchiveFile;
 use super::resource;
 use crate::layout::Target;
 use crate::preflight::Toolchain;
-use crate::{files, process};
+use crate::{files, process, step};
 
-/// Raise this with any change here or in `forwarder` or `resource` that alters the output.
-pub const RECIPE: u32 = 1;
+/// Changes with the code that decides how libraries are linked, so that finished steps run again.
+pub const RECIPE: u64 = step::recipe(&[
+    include_bytes!("link.rs"),
+    include_bytes!("forwarder.rs"),
+    include_bytes!("overlay.rs"),
+    include_bytes!("reference.rs"),
+    include_bytes!("resource.rs"),
+    include_bytes!("../abi/bridge.rs"),
+    include_bytes!("../preflight/toolchain.rs"),
+]);
 
 /// What Rust's standard library needs. A library that nothing refers to adds no import.
 const WINDOWS_LIBRARIES: [&str; 8] =
