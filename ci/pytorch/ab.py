@@ -97,14 +97,9 @@ class Worker:
             self.child.kill()
 
 
-@dataclass(frozen=True)
-class Measurements:
-    rows: list[Iteration]
-    facts: dict[str, Any]
-    profiles: dict[str, kernel_times.Profile]
-
-
-def measure(stacks: list[Stack], plan: Plan, work: Path) -> Measurements:
+def measure(
+    stacks: list[Stack], plan: Plan, work: Path
+) -> tuple[list[Iteration], dict[str, Any], dict[str, kernel_times.Profile]]:
     groups = [[Worker(s, i, plan, work) for s in stacks] for i in range(plan.processes)]
     # Counting calls takes time, so processes that are not timed show which way the calls go.
     witnesses = [Worker(stack.counting(work), -1, plan, work) for stack in stacks if stack.is_ours]
@@ -148,7 +143,7 @@ def measure(stacks: list[Stack], plan: Plan, work: Path) -> Measurements:
                 worker.child.stdin.close()
         for worker in workers:
             worker.stop()
-    return Measurements(rows, facts, profiles)
+    return rows, facts, profiles
 
 
 def interval(ratios: list[float]) -> tuple[float, float, float]:
@@ -212,8 +207,7 @@ def plot(report: dict[str, Any], rows: list[Iteration], path: Path) -> None:
 
 def run(stacks: list[Stack], plan: Plan, note: str, work: Path, out: Path) -> bool:
     """Returns whether every stack met its goal, on the right route and with the right numbers."""
-    measured = measure(stacks, plan, work)
-    rows, facts, profiles = measured.rows, measured.facts, measured.profiles
+    rows, facts, profiles = measure(stacks, plan, work)
     results = [summarise(stack, stacks[0], rows, plan) for stack in stacks]
     passed = True
     for stack, result in zip(stacks, results, strict=True):
