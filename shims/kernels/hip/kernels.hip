@@ -3,6 +3,7 @@
 // This needs no SDK and no header from outside this folder. It also compiles for NVIDIA:
 //     nvcc -x cu -std=c++17 -cubin -arch=native kernels.hip
 
+#include "finish.h"
 #include "gemm_general.h"
 #include "gemm_thin.h"
 #include "gemm_tiled.h"
@@ -45,6 +46,7 @@ KERNEL(combine_c64, pointwise::THREADS) { pointwise::combine<c64>(ARGS); }
 KERNEL(combine_i32, pointwise::THREADS) { pointwise::combine<u32>(ARGS); }
 KERNEL(epilogue_f32, pointwise::THREADS) { pointwise::epilogue<float>(ARGS); }
 KERNEL(epilogue_f64, pointwise::THREADS) { pointwise::epilogue<double>(ARGS); }
+KERNEL(finish_f32, pointwise::THREADS) { finish::apply(ARGS); }
 KERNEL(copy_elements, pointwise::THREADS) { pointwise::copy(ARGS); }
 
 KERNEL(dot_f32, reduction::THREADS) { reduction::dot<float>(ARGS); }

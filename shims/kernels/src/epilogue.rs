@@ -88,24 +88,32 @@ impl Epilogue {
             Pointwise::GeluGradient { aux } => (Args::FUNCTION_GELU_GRADIENT, Some(view(aux))),
         };
         args.function = function;
+        let transposes = aux.is_none() && self.d.prefers_transpose(self.m, self.n);
+        let is_plain = aux.is_none() && !transposes && self.input == self.d && wide == Type::F32;
         if let Some(aux) = aux {
             args.aux = aux?;
             require(args.aux.address != 0, "the epilogue's auxiliary pointer is null")?;
-        } else if self.d.prefers_transpose(self.m, self.n) {
+        } else if transposes {
             args.transpose_result();
             args.a = args.a.transposed();
         }
-        // Visiting several columns spreads a thread's setup, but only a large pass has threads
-        // to spare.
-        let elements = self.m.saturating_mul(self.n).saturating_mul(self.batch);
-        args.columns_per_thread = (elements / (target.compute_units << 15)).clamp(1, 4) as u32;
-
-        let kernel = if wide == Type::F64 { Kernel::EpilogueF64 } else { Kernel::EpilogueF32 };
+        let pass = if is_plain {
+            // The shape of a thread's share is that of `hip/finish.h`.
+            args.columns_per_thread = 4;
+            Stage::pointwise(Kernel::FinishF32, args, 4, self.batch)
+        } else {
+            // Visiting several columns spreads a thread's setup, but only a large pass has threads
+            // to spare.
+            let elements = self.m.saturating_mul(self.n).saturating_mul(self.batch);
+            args.columns_per_thread = (elements / (target.compute_units << 15)).clamp(1, 4) as u32;
+            let kernel = if wide == Type::F64 { Kernel::EpilogueF64 } else { Kernel::EpilogueF32 };
+            Stage::pointwise(kernel, args, 8, self.batch)
+        };
         let sums = self.bias_gradient.map(|output| {
             let (rows, columns, batch) = (self.m, self.n, self.batch);
             RowSums { rows, columns, batch, input: self.d, output }.stage(target)
         });
-        Ok(Plan::of_two(target, Stage::pointwise(kernel, args, 8, self.batch), sums.transpose()?))
+        Ok(Plan::of_two(target, pass, sums.transpose()?))
     }
 }
 

@@ -57,6 +57,7 @@ kernels! {
     CombineI32 = c"combine_i32", 256;
     EpilogueF32 = c"epilogue_f32", 256;
     EpilogueF64 = c"epilogue_f64", 256;
+    FinishF32 = c"finish_f32", 256;
     Copy = c"copy_elements", 256;
     DotF32 = c"dot_f32", 256;
     DotF64 = c"dot_f64", 256;

@@ -8,6 +8,8 @@ use crate::{Address, Args, Kernel, Matrix, Scalar, Target, Type};
 /// No plan asks for more scratch memory than this.
 pub const MAX_SCRATCH_BYTES: u64 = 4 << 20;
 
+const WAVE: u64 = 32;
+
 /// Why the kernels cannot serve a problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unsupported(pub &'static str);
@@ -146,7 +148,13 @@ impl Stage {
                 && view.column_stride.unsigned_abs() < view.row_stride.unsigned_abs()
         };
         let tallest = if n > 1 && (crosses(&args.a) || crosses(&args.c)) { 8 } else { threads };
-        let row_threads = m.div_ceil(rows_per_thread).min(tallest).next_power_of_two();
+        let needed = m.div_ceil(rows_per_thread);
+        let mut row_threads = needed.min(tallest).next_power_of_two();
+        // Shorter blocks leave fewer threads idle below the last row, given columns to fill them.
+        let many_columns = n >= threads;
+        while many_columns && row_threads > WAVE && needed.wrapping_neg() % row_threads >= WAVE {
+            row_threads /= 2;
+        }
         args.row_threads_log2 = row_threads.ilog2();
         args.columns_per_thread = args.columns_per_thread.max(1);
         let columns = threads / row_threads * u64::from(args.columns_per_thread);

@@ -55,14 +55,6 @@ impl Ptr {
         Ok(unsafe { with_exposed_provenance::<T>(self.0).add(index).read_unaligned() })
     }
 
-    /// Fills `bytes` from memory that the API puts on the host.
-    pub(crate) fn read_host_bytes(self, bytes: &mut [u8]) -> Result<()> {
-        require(!self.is_null(), NULL.reason)?;
-        // SAFETY: the application promised this many bytes, and `bytes` is ours alone.
-        unsafe { self.raw::<u8>().copy_to_nonoverlapping(bytes.as_mut_ptr(), bytes.len()) };
-        Ok(())
-    }
-
     /// Writes to memory that the API puts on the host.
     pub(crate) fn write_host_bytes(self, bytes: &[u8]) -> Result<()> {
         require(!self.is_null(), NULL.reason)?;

@@ -150,6 +150,17 @@ fn point(descriptor: &Descriptor, extras: &Extras) -> Result<()> {
     given.try_for_each(|(attribute, scale)| descriptor.set(attribute, scale))
 }
 
+/// The most workspace that an algorithm may need. As in cuBLAS, an application that gives one sets
+/// that limit; it is rounded down so that like calls share a plan. A tuning table's ranks are among
+/// the algorithms that fit our own workspace.
+pub fn room(session: &Session) -> usize {
+    let settings = settings::get();
+    match session.context.workspace.bytes.checked_ilog2() {
+        Some(bits) if settings.tuning_table.is_none() => 1 << bits,
+        _ => settings.workspace_bytes,
+    }
+}
+
 impl Plan {
     /// The algorithm of this rank in hipBLASLt's heuristic, if it has so many.
     pub fn new(
@@ -158,6 +169,7 @@ impl Plan {
         extras: &Extras,
         rank: usize,
     ) -> Option<Self> {
+        let room = room(session);
         let library =
             session.engine().hipblaslt.as_ref().filter(|_| is_expressible(problem, extras))?;
         let Problem { m, n, k, batch, a, b, c, d, .. } = *problem;
@@ -171,9 +183,11 @@ impl Plan {
         let within = |room| {
             library.algorithms(&descriptor, &layouts, room, rank + 1).ok()?.get(rank).copied()
         };
-        let algorithm = within(0)?;
-        let with_workspace =
-            within(settings::get().workspace_bytes).filter(|better| better.workspaceSize > 0);
+        let best = within(room);
+        let with_workspace = best.filter(|best| best.workspaceSize > 0);
+        // The best of all is also the best without a workspace, if it needs none.
+        let algorithm =
+            best.filter(|best| rank == 0 && best.workspaceSize == 0).or_else(|| within(0))?;
         Some(Self { descriptor, layouts, algorithm, with_workspace })
     }
 

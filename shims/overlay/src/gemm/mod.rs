@@ -25,8 +25,8 @@ enum Choice {
     Own,
 }
 
-/// The problem, and the route that the call asks for.
-type Key = (Problem, Fusion, Option<Route>);
+/// The problem, the route that the call asks for, and hipBLASLt's share of the workspace.
+type Key = (Problem, Fusion, Option<Route>, usize);
 
 struct Remembered {
     choice: Choice,
@@ -97,7 +97,7 @@ fn with_choice<T>(
 ) -> Result<T> {
     // Taken out of the engine, so that `act` may use the rest of it.
     let Choices(mut choices) = std::mem::take(&mut session.engine().choices);
-    let key = (gemm.problem, extras.fusion, asked);
+    let key = (gemm.problem, extras.fusion, asked, hipblaslt::room(session));
     let result = match choices.get_mut(&key) {
         Some(remembered) => act(session, remembered),
         None => choose(session, gemm, extras, asked).and_then(|fresh| {

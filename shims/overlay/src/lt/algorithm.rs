@@ -7,7 +7,7 @@
 use std::sync::atomic::Ordering;
 
 use super::attributes::{ALGORITHM, PREFERENCE};
-use super::descriptor::{self, Descriptor};
+use super::descriptor;
 use super::operation::{Matmul, check_types};
 use crate::cuda::*;
 use crate::gemm::problem::{Epilogue, Extras, Gemm, placeholder};
@@ -18,6 +18,7 @@ use crate::session::Session;
 use crate::status::{Error, Outcome, Result, Route, require};
 use crate::types::{ComputeType, DataType, Type};
 use crate::version::Version;
+use crate::workspace::Buffer;
 
 pub type Heuristic = cublasLtMatmulHeuristicResult_t;
 
@@ -28,28 +29,28 @@ fn route_of(id: i32) -> Option<Route> {
 }
 
 fn id(algorithm: Ptr) -> Result<i32> {
-    Ok(ALGORITHM.load(algorithm)?.word(CUBLASLT_ALGO_CONFIG_ID.0))
+    Ok(ALGORITHM.open(algorithm)?.word(CUBLASLT_ALGO_CONFIG_ID.0))
 }
 
 pub(super) fn route(algorithm: Ptr) -> Result<Option<Route>> {
     id(algorithm).map(route_of)
 }
 
-fn with_id(id: i32) -> Result<Descriptor> {
-    ALGORITHM.make(size_of::<cublasLtMatmulAlgo_t>(), &[(CUBLASLT_ALGO_CONFIG_ID.0, id.into())])
+fn write_with_id(algorithm: Ptr, id: i32) -> Outcome {
+    let values = [(CUBLASLT_ALGO_CONFIG_ID.0, id.into())];
+    ALGORITHM.initialise(algorithm, size_of::<cublasLtMatmulAlgo_t>(), &values)
+}
+
+fn with_id(id: i32) -> Result<cublasLtMatmulAlgo_t> {
+    let mut algorithm = cublasLtMatmulAlgo_t { data: [0; 8] };
+    write_with_id(Ptr::of_mut(&mut algorithm), id)?;
+    Ok(algorithm)
 }
 
 /// No algorithm needs a workspace: a route that wants one takes ours if the caller gives none.
-fn result(algorithm: &Descriptor) -> Heuristic {
-    let (words, _) = algorithm.as_bytes().as_chunks();
-    let data = std::array::from_fn(|index| words.get(index).map_or(0, |&w| u64::from_le_bytes(w)));
-    Heuristic {
-        algo: cublasLtMatmulAlgo_t { data },
-        workspaceSize: 0,
-        state: CUBLAS_STATUS_SUCCESS,
-        wavesCount: 1.0,
-        reserved: [0; 4],
-    }
+fn result(algo: cublasLtMatmulAlgo_t) -> Heuristic {
+    let state = CUBLAS_STATUS_SUCCESS;
+    Heuristic { algo, workspaceSize: 0, state, wavesCount: 1.0, reserved: [0; 4] }
 }
 
 /// The route that the matmul would take with this algorithm.
@@ -84,23 +85,26 @@ pub fn heuristics(
 ) -> Outcome {
     handle.require_live()?;
     require(requested > 0 && !results.is_null(), "there is no room for a result")?;
-    let preference = PREFERENCE.load(preference)?;
+    let preference = PREFERENCE.open(preference)?;
     count.answer(0)?;
     let matmul = Matmul::read(descriptor, layouts)?;
     let session = &mut Session::for_planning(stream)?;
+    // The matmul usually brings this much, and then finds its plan made.
+    let bytes = preference.integer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES.0) as usize;
+    session.context.workspace = Buffer { address: placeholder(), bytes };
 
     let limited =
         preference.word(CUBLASLT_MATMUL_PREF_SEARCH_MODE.0) == CUBLASLT_SEARCH_LIMITED_BY_ALGO_ID.0;
     let first = if limited { id(results.address()).unwrap_or(0) } else { 0 };
     let best = foresee(session, &matmul, first)?;
-    results.write_at(0, result(&with_id(first)?))?;
+    results.write_at(0, result(with_id(first)?))?;
     let mut found = 1;
     for id in (1..IDS).filter(|&id| !limited && route_of(id) != Some(best)) {
         if found < requested
             && let Ok(route) = foresee(session, &matmul, id)
             && route_of(id) == Some(route)
         {
-            results.write_at(found as usize, result(&with_id(id)?))?;
+            results.write_at(found as usize, result(with_id(id)?))?;
             found += 1;
         }
     }
@@ -118,7 +122,7 @@ pub fn check(
     handle.require_live()?;
     let matmul = Matmul::read(descriptor, layouts)?;
     foresee(&mut Session::for_planning(stream)?, &matmul, id(algorithm)?)?;
-    verdict.answer(result(&ALGORITHM.load(algorithm)?))
+    verdict.answer(result(algorithm.read_host(0)?))
 }
 
 fn check_data_types(compute: ComputeType, scale: DataType, types: [DataType; 4]) -> Result<()> {
@@ -154,7 +158,7 @@ pub fn initialise(
     handle.require_live()?;
     require(id >= 0 && !algorithm.is_null(), "the id is negative, or the algorithm null")?;
     check_data_types(compute, scale, types).map_err(|error| Error::unsupported(error.reason))?;
-    with_id(id)?.store(algorithm)
+    write_with_id(algorithm, id)
 }
 
 pub fn configure(

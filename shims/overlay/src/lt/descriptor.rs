@@ -5,7 +5,6 @@
 //! are stored as their difference from the default, oldest first, so that zeroed or missing bytes
 //! read as defaults.
 
-use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::sync::Mutex;
 
@@ -50,6 +49,7 @@ impl Kind {
         let (mut index, mut offset) = (0, HEADER);
         while index < attributes.len() {
             let Attribute { id, bytes, default, ref versions } = attributes[index];
+            assert!(matches!(bytes, 1 | 2 | 4 | 8));
             let place = Some(Place { offset, bytes, default });
             let mut version = *versions.start() as usize;
             while version <= *versions.end() as usize {
@@ -68,43 +68,35 @@ impl Kind {
         place.ok_or(Error::invalid("there is no such attribute"))
     }
 
-    /// A descriptor of `bytes` with these attributes set.
-    pub(super) fn make(&'static self, bytes: usize, values: &[(i32, i64)]) -> Result<Descriptor> {
-        let length = bytes.min(MOST_BYTES);
-        let mut made = Descriptor { kind: self, length, bytes: [0; MOST_BYTES + 8] };
-        made.bytes[..2].copy_from_slice(&self.tag.to_le_bytes());
-        made.bytes[2..HEADER].copy_from_slice(&(length as u16).to_le_bytes());
-        for &(id, value) in values {
-            made.write(made.newest(id), value)?;
-        }
-        Ok(made)
-    }
-
-    /// Copies a descriptor out of the application's memory.
-    pub(super) fn load(&'static self, address: Ptr) -> Result<Descriptor> {
+    /// The descriptor at an address that the application gave.
+    #[inline(always)]
+    pub(super) fn open(&'static self, address: Ptr) -> Result<Descriptor> {
         let [tag, length] = address.read_host::<[u16; 2]>(0)?;
         let length = usize::from(length);
         let is_ours = tag == self.tag && (HEADER..=MOST_BYTES).contains(&length);
         require(is_ours, "a descriptor is uninitialised, destroyed or of another kind")?;
-        let mut loaded = Descriptor { kind: self, length, bytes: [0; MOST_BYTES + 8] };
-        address.read_host_bytes(&mut loaded.bytes[..length])?;
-        Ok(loaded)
+        Ok(Descriptor { kind: self, address, length })
     }
 
-    /// Makes a descriptor in the application's memory.
+    /// Makes a descriptor with these attributes set, in memory of `bytes`.
+    #[inline(always)]
     pub fn initialise(&'static self, address: Ptr, bytes: usize, values: &[(i32, i64)]) -> Outcome {
         require(!address.is_null(), "the descriptor is null")?;
         if bytes < self.least_bytes {
             return Err(TOO_SMALL);
         }
-        self.make(bytes, values)?.store(address)
+        let made = Descriptor { kind: self, address, length: bytes.min(MOST_BYTES) };
+        address.write_host_bytes(&[0; MOST_BYTES][..made.length])?;
+        values.iter().try_for_each(|&(id, value)| made.write(made.newest(id), value))?;
+        let header = [self.tag, made.length as u16].map(u16::to_le_bytes);
+        address.write_host_bytes(header.as_flattened()).map(|()| Route::Host)
     }
 
+    #[inline(always)]
     pub fn create(&'static self, result: Out<Ptr>, values: &[(i32, i64)]) -> Outcome {
         require(!result.is_null(), "the descriptor has nowhere to go")?;
-        let made = self.make(MOST_BYTES, values)?;
         let address = heap::allocate();
-        made.store(address)?;
+        self.initialise(address, MOST_BYTES, values)?;
         result.answer(address)
     }
 
@@ -121,12 +113,9 @@ impl Kind {
         from: Ptr,
         bytes: usize,
     ) -> Outcome {
-        let (mut descriptor, place) = (self.load(address)?, self.place(version, id)?);
+        let (descriptor, place) = (self.open(address)?, self.place(version, id)?);
         require(bytes == place.bytes, "the attribute has another size")?;
-        let mut value = [0; 8];
-        from.read_host_bytes(&mut value[..bytes])?;
-        descriptor.write(place, i64::from_le_bytes(value))?;
-        descriptor.store(address)
+        descriptor.write(place, read_integer(from, bytes)?).map(|()| Route::Host)
     }
 
     pub fn get(
@@ -138,7 +127,7 @@ impl Kind {
         bytes: usize,
         written: Out<usize>,
     ) -> Outcome {
-        let (descriptor, place) = (self.load(address)?, self.place(version, id)?);
+        let (descriptor, place) = (self.open(address)?, self.place(version, id)?);
         answer(&descriptor.read(place).to_le_bytes()[..place.bytes], to, bytes, written)
     }
 }
@@ -155,52 +144,66 @@ pub(super) fn answer(value: &[u8], to: Ptr, bytes: usize, written: Out<usize>) -
     if written.is_null() { Ok(Route::Host) } else { written.answer(bytes) }
 }
 
-/// A copy of a descriptor.
+/// Sign-extended.
+#[inline(always)]
+fn read_integer(address: Ptr, bytes: usize) -> Result<i64> {
+    match bytes {
+        1 => address.read_host::<i8>(0).map(i64::from),
+        2 => address.read_host::<i16>(0).map(i64::from),
+        4 => address.read_host::<i32>(0).map(i64::from),
+        _ => address.read_host(0),
+    }
+}
+
+/// A descriptor, read and written where it lies. PyTorch makes twenty calls on descriptors for each
+/// linear layer, so none of them copies one, and inlining makes each attribute's place a constant.
 pub(super) struct Descriptor {
     kind: &'static Kind,
+    address: Ptr,
     length: usize,
-    /// With room to read eight bytes at any attribute.
-    bytes: [u8; MOST_BYTES + 8],
 }
 
 impl Descriptor {
+    #[inline(always)]
     fn newest(&self, id: i32) -> Place {
         self.kind.newest[id as usize].expect("the overlay names only attributes in its own tables")
     }
 
-    /// Sign-extended.
-    fn read(&self, Place { offset, bytes, default }: Place) -> i64 {
-        let stored = self.bytes[offset..].first_chunk().map_or(0, |raw| i64::from_le_bytes(*raw));
-        let unused = 64 - 8 * bytes;
-        (stored ^ default) << unused >> unused
+    /// Where an attribute is, if the descriptor is long enough to hold it.
+    #[inline(always)]
+    fn locate(&self, Place { offset, bytes, .. }: Place) -> Option<Ptr> {
+        (offset + bytes <= self.length).then(|| self.address.offset(offset as i64))
     }
 
-    fn write(&mut self, Place { offset, bytes, default }: Place, value: i64) -> Result<()> {
-        let difference = &(value ^ default).to_le_bytes()[..bytes];
-        if offset + bytes > self.length && difference.iter().any(|&byte| byte != 0) {
-            return Err(TOO_SMALL);
+    #[inline(always)]
+    fn read(&self, place: Place) -> i64 {
+        let stored = self.locate(place).and_then(|at| read_integer(at, place.bytes).ok());
+        stored.unwrap_or(0) ^ place.default
+    }
+
+    /// `value` is sign-extended from the attribute's size.
+    #[inline(always)]
+    fn write(&self, place: Place, value: i64) -> Result<()> {
+        let difference = value ^ place.default;
+        match self.locate(place) {
+            Some(at) => at.write_host_bytes(&difference.to_le_bytes()[..place.bytes]),
+            None if difference == 0 => Ok(()),
+            None => Err(TOO_SMALL),
         }
-        self.bytes[offset..offset + bytes].copy_from_slice(difference);
-        Ok(())
     }
 
-    pub fn store(&self, address: Ptr) -> Outcome {
-        address.write_host_bytes(&self.bytes[..self.length]).map(|()| Route::Host)
-    }
-
-    pub fn as_bytes(&self) -> &[u8] {
-        &self.bytes[..self.length]
-    }
-
+    #[inline(always)]
     pub fn integer(&self, id: i32) -> i64 {
         self.read(self.newest(id))
     }
 
     /// An attribute of 32 bits, such as an enum.
+    #[inline(always)]
     pub fn word(&self, id: i32) -> i32 {
         self.integer(id) as i32
     }
 
+    #[inline(always)]
     pub fn pointer(&self, id: i32) -> Ptr {
         Ptr(self.integer(id) as usize)
     }
@@ -209,14 +212,16 @@ impl Descriptor {
 /// The memory of created descriptors. It is reused and never freed, so that a destroyed descriptor
 /// can still be read, and be refused.
 mod heap {
+    use rustc_hash::{FxBuildHasher, FxHashSet};
+
     use super::*;
 
     struct Blocks {
-        live: BTreeSet<usize>,
+        live: FxHashSet<usize>,
         free: Vec<Ptr>,
     }
 
-    static BLOCKS: Mutex<Blocks> = Mutex::new(Blocks { live: BTreeSet::new(), free: Vec::new() });
+    static BLOCKS: Mutex<Blocks> = Mutex::new(Blocks { live: FxHashSet::with_hasher(FxBuildHasher), free: Vec::new() });
 
     pub fn allocate() -> Ptr {
         let mut blocks = lock(&BLOCKS);

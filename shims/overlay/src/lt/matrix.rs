@@ -25,16 +25,13 @@ pub struct Matrix {
 impl Matrix {
     /// With `broadcast`, the leading dimension may be zero.
     pub fn read(descriptor: Ptr, broadcast: bool) -> Result<Self> {
-        let layout = LAYOUT.load(descriptor)?;
-        let [rows, columns, ld, batch, stride, plane] = [
-            CUBLASLT_MATRIX_LAYOUT_ROWS,
-            CUBLASLT_MATRIX_LAYOUT_COLS,
-            CUBLASLT_MATRIX_LAYOUT_LD,
-            CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
-            CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET,
-            CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET,
-        ]
-        .map(|attribute| layout.integer(attribute.0));
+        let layout = LAYOUT.open(descriptor)?;
+        let rows = layout.integer(CUBLASLT_MATRIX_LAYOUT_ROWS.0);
+        let columns = layout.integer(CUBLASLT_MATRIX_LAYOUT_COLS.0);
+        let ld = layout.integer(CUBLASLT_MATRIX_LAYOUT_LD.0);
+        let batch = layout.integer(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT.0);
+        let stride = layout.integer(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET.0);
+        let plane = layout.integer(CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET.0);
         let ty = Type::parse(cudaDataType(layout.word(CUBLASLT_MATRIX_LAYOUT_TYPE.0)))?;
         require(rows >= 0 && columns >= 0 && batch >= 0, "a size is negative")?;
         support(plane == 0, "no route reads planar complex matrices")?;

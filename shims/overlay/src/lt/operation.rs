@@ -38,7 +38,7 @@ pub fn check_types(compute: ComputeType, scale: DataType, [a, b, c, d]: [Type; 4
 impl Matmul {
     /// Without a layout of its own, C has D's.
     pub fn read(descriptor: Ptr, [a, b, c, d]: [Ptr; 4]) -> Result<Self> {
-        let descriptor = MATMUL.load(descriptor)?;
+        let descriptor = MATMUL.open(descriptor)?;
         let word = |attribute: cublasLtMatmulDescAttributes_t| descriptor.word(attribute.0);
         let c = Matrix::read(if c.is_null() { d } else { c }, true)?;
         let matrices =

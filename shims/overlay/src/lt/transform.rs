@@ -23,7 +23,7 @@ pub fn run(
     stream: Ptr,
 ) -> Outcome {
     handle.require_live()?;
-    let descriptor = TRANSFORM.load(descriptor)?;
+    let descriptor = TRANSFORM.open(descriptor)?;
     let word = |attribute: cublasLtMatrixTransformDescAttributes_t| descriptor.word(attribute.0);
     let scale = Type::parse(cudaDataType(word(CUBLASLT_MATRIX_TRANSFORM_DESC_SCALE_TYPE)))?;
     let mode = cublasLtPointerMode_t(word(CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE));

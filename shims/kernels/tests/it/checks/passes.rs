@@ -29,14 +29,23 @@ pub fn epilogues(rig: &mut Rig) {
             let layout = Layout::SKEWED.by_rows(turn % 2 == 0);
             epilogue(rig, function, element, [11, 9, 1], layout, turn < 2);
         }
+        // In place, a thread takes up to four columns: here 4 or 3, then 3 or 2, then 2 or 1.
+        for (function, n) in [(None, 59), (Relu, 37), (Gelu, 87)] {
+            let layout = if function == Relu { Layout::SKEWED } else { Layout::ALIGNED };
+            epilogue(rig, function, element, [34 + turn as u64, n, 1], layout, function != Gelu);
+        }
     }
     // On so small a GPU, each thread visits several columns.
     rig.target = whole.with_compute_units(1);
-    epilogue(rig, Relu, F32, [264, 251, 1], Layout::DENSE, true);
+    epilogue(rig, ReluAux, F32, [264, 251, 1], Layout::DENSE, true);
     rig.target = whole;
+    // Blocks shorter than a column, and a batch in place.
+    epilogue(rig, Relu, F32, [264, 259, 1], Layout::DENSE, true);
+    epilogue(rig, Relu, F16, [21, 70, 3], Layout::ALIGNED, true);
 }
 
-/// `with_bias` adds a bias going forwards, and asks for its gradient going backwards.
+/// `with_bias` adds a bias going forwards, and asks for its gradient going backwards. A batch
+/// of two goes to another matrix, and the rest are done in place.
 fn epilogue(
     rig: &mut Rig,
     function: Function,
@@ -51,7 +60,7 @@ fn epilogue(
     // Exact sums, with zeros among them, so that the mask has one right answer.
     let input = rig
         .filled(element, shape, layout, |[i, j, z]| ((i * 7 + j * 13 + z) % 41) as f64 / 4.0 - 5.0);
-    let separate = (batch > 1).then(|| rig.poisoned(element, shape, Layout::DENSE));
+    let separate = (batch == 2).then(|| rig.poisoned(element, shape, Layout::DENSE));
     let d = separate.as_ref().unwrap_or(&input);
     let bias =
         rig.filled(element, [m, 1, batch], Layout::DENSE, |[i, _, z]| ((i + z) % 7) as f64 / 4.0);
