@@ -11,7 +11,7 @@ namespace finish {
 
 constexpr int ROWS = 4, COLUMNS = 4;
 
-// N rows of `count` columns, the first at `address` and each `step` bytes before the last.
+// N rows of `count` columns, the first at `address` and each next one `step` bytes earlier.
 template <class Format, int N>
 DEVICE void apply_to(u64 address, i64 step, u32 count, Run<float, N> offsets, u32 function) {
     Run<float, N> x[COLUMNS];

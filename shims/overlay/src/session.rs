@@ -18,6 +18,8 @@ pub const SPARE_BYTES: usize = 256;
 pub struct Session<'handle> {
     pub device: &'static Device,
     pub context: Context,
+    /// The bytes of workspace that a cuBLASLt call allows its algorithm. Zero sets no limit.
+    pub workspace_limit: usize,
     /// Present until the session is dropped.
     engine: Option<Box<Engine>>,
     /// Where the engine goes back to, if not to the device.
@@ -37,7 +39,7 @@ impl<'handle> Session<'handle> {
             Some(engine) => (engine, home),
             None => (borrow_equipped(device, context.stream)?, None),
         };
-        Ok(Self { device, context, engine: Some(engine), home, _current })
+        Ok(Self { device, context, workspace_limit: 0, engine: Some(engine), home, _current })
     }
 
     /// On the current device, as cuBLASLt works.
@@ -57,7 +59,8 @@ impl<'handle> Session<'handle> {
     }
 
     fn with(device: &'static Device, context: Context, engine: Box<Engine>) -> Self {
-        Self { device, context, engine: Some(engine), home: None, _current: DeviceGuard::UNCHANGED }
+        let _current = DeviceGuard::UNCHANGED;
+        Self { device, context, workspace_limit: 0, engine: Some(engine), home: None, _current }
     }
 
     pub fn engine(&mut self) -> &mut Engine {

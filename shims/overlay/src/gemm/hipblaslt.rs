@@ -150,12 +150,11 @@ fn point(descriptor: &Descriptor, extras: &Extras) -> Result<()> {
     given.try_for_each(|(attribute, scale)| descriptor.set(attribute, scale))
 }
 
-/// The most workspace that an algorithm may need. As in cuBLAS, an application that gives one sets
-/// that limit; it is rounded down so that like calls share a plan. A tuning table's ranks are among
-/// the algorithms that fit our own workspace.
+/// The most workspace that an algorithm may need. A call's own limit is rounded down, so that like
+/// calls share a plan. A tuning table's ranks are among the algorithms that fit our own workspace.
 pub fn room(session: &Session) -> usize {
     let settings = settings::get();
-    match session.context.workspace.bytes.checked_ilog2() {
+    match session.workspace_limit.checked_ilog2() {
         Some(bits) if settings.tuning_table.is_none() => 1 << bits,
         _ => settings.workspace_bytes,
     }

@@ -17,9 +17,16 @@ pub struct Remainder {
     pub activation_is_applied: bool,
 }
 
+impl Remainder {
+    /// All of the epilogue.
+    pub const fn whole(input: Matrix) -> Self {
+        Self { input, bias_is_added: false, activation_is_applied: false }
+    }
+}
+
 pub fn check(session: &Session, gemm: &Gemm, extras: &Extras) -> Result<()> {
     let (_, remainder) = product(&session.device.target, gemm, extras)?;
-    passes(&session.device.target, gemm, extras, remainder)?;
+    passes(&session.device.target, gemm, extras, remainder, |_| Ok(()))?;
     session.device.kernels().map(drop)
 }
 
@@ -36,12 +43,10 @@ pub fn finish(
     extras: &Extras,
     remainder: Remainder,
 ) -> Result<()> {
-    if extras.fusion.epilogue != Epilogue::NONE {
-        for plan in passes(&session.device.target, gemm, extras, remainder)?.iter().flatten() {
-            session.launch(plan)?;
-        }
+    if extras.fusion.epilogue == Epilogue::NONE {
+        return Ok(());
     }
-    Ok(())
+    passes(&session.device.target, gemm, extras, remainder, |plan| session.launch(plan).map(drop))
 }
 
 pub fn sizes(gemm: &Gemm) -> [u64; 4] {
@@ -72,15 +77,16 @@ fn product(target: &Target, gemm: &Gemm, extras: &Extras) -> Result<(Plan, Remai
     Ok((fused.plan(target)?, Remainder { input: d, bias_is_added: true, activation_is_applied }))
 }
 
-/// The pointwise pass, and the sums of A or B.
+/// Gives `each` the plans of the pointwise pass and of the sums of A or B, where they are needed.
 pub fn passes(
     target: &Target,
     gemm: &Gemm,
     extras: &Extras,
     Remainder { input, bias_is_added, activation_is_applied }: Remainder,
-) -> Result<[Option<Plan>; 2]> {
+    mut each: impl FnMut(&Plan) -> Result<()>,
+) -> Result<()> {
     let (epilogue, layout) = (extras.fusion.epilogue, extras.fusion.aux);
-    let [a, b, _, d] = gemm.matrices()?;
+    let d = gemm.result()?;
     let [m, n, k, batch] = sizes(gemm);
     let mask = Mask { address: extras.aux.address(), ld: layout.ld, batch_stride: layout.stride };
     let aux = layout.matrix(extras.aux, false)?;
@@ -99,17 +105,15 @@ pub fn passes(
     let output = bias(extras)?;
     let bias = (epilogue.adds_bias() && !bias_is_added).then_some(output);
     let bias_gradient = epilogue.sums_rows_of_d().then_some(output);
-    let pass = kernels::Epilogue { m, n, batch, input, d, bias, function, bias_gradient };
-    let has_work = function != Pointwise::None || bias.is_some() || input != d;
+    if function != Pointwise::None || bias.is_some() || input != d {
+        let pass = kernels::Epilogue { m, n, batch, input, d, bias, function, bias_gradient };
+        each(&pass.plan(target)?)?;
+    }
 
-    let summed = match epilogue.kind() {
-        CUBLASLT_EPILOGUE_BGRADA => Some((m, a)),
-        CUBLASLT_EPILOGUE_BGRADB => Some((n, b.transposed())),
-        _ => None,
+    let (rows, input) = match epilogue.kind() {
+        CUBLASLT_EPILOGUE_BGRADA => (m, gemm.matrices()?[0]),
+        CUBLASLT_EPILOGUE_BGRADB => (n, gemm.matrices()?[1].transposed()),
+        _ => return Ok(()),
     };
-    let sums = summed.map(|(rows, input)| RowSums { rows, columns: k, batch, input, output });
-    Ok([
-        has_work.then(|| pass.plan(target)).transpose()?,
-        sums.map(|sums| sums.plan(target)).transpose()?,
-    ])
+    each(&RowSums { rows, columns: k, batch, input, output }.plan(target)?)
 }

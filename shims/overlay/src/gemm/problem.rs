@@ -262,6 +262,11 @@ impl Gemm {
         Ok([alpha?, beta?])
     }
 
+    /// D, as our kernels take it.
+    pub fn result(&self) -> Result<Matrix> {
+        self.problem.d.matrix(self.d, self.problem.indirect)
+    }
+
     /// A, B, C and D, as our kernels take them.
     pub fn matrices(&self) -> Result<[Matrix; 4]> {
         let Problem { a, b, c, d, indirect, .. } = self.problem;

@@ -151,7 +151,7 @@ impl Method {
         }
         let target = &session.device.target;
         let (_, remainder) = method.surroundings(target, gemm, extras, placeholder()).ok()?;
-        own::passes(target, gemm, extras, remainder).ok()?;
+        own::passes(target, gemm, extras, remainder, |_| Ok(())).ok()?;
         session.device.kernels().ok().map(|_| method)
     }
 
@@ -180,11 +180,9 @@ impl Method {
                 Some(Transform { m, n, batch, alpha, a, beta, b: Some(c), d })
             }
         };
-        let remainder = Remainder {
-            input: transform.map_or(d, |transform| transform.d),
-            bias_is_added: self == Self::Prefilled,
-            activation_is_applied: false,
-        };
+        let input = transform.map_or(d, |transform| transform.d);
+        let bias_is_added = self == Self::Prefilled;
+        let remainder = Remainder { bias_is_added, ..Remainder::whole(input) };
         Ok((transform.map(|transform| transform.plan(target)).transpose()?, remainder))
     }
 
@@ -208,6 +206,8 @@ impl Method {
                 if extras.fusion.epilogue == Epilogue::NONE {
                     return Ok(Route::Rocblas);
                 }
+                own::finish(session, gemm, extras, Remainder::whole(gemm.result()?))?;
+                return Ok(Route::RocblasAndOwn);
             }
             Self::Staged => {
                 let layout = staging_layout(&problem);

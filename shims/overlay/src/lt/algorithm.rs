@@ -18,7 +18,6 @@ use crate::session::Session;
 use crate::status::{Error, Outcome, Result, Route, require};
 use crate::types::{ComputeType, DataType, Type};
 use crate::version::Version;
-use crate::workspace::Buffer;
 
 pub type Heuristic = cublasLtMatmulHeuristicResult_t;
 
@@ -90,8 +89,8 @@ pub fn heuristics(
     let matmul = Matmul::read(descriptor, layouts)?;
     let session = &mut Session::for_planning(stream)?;
     // The matmul usually brings this much, and then finds its plan made.
-    let bytes = preference.integer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES.0) as usize;
-    session.context.workspace = Buffer { address: placeholder(), bytes };
+    session.workspace_limit =
+        preference.integer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES.0) as usize;
 
     let limited =
         preference.word(CUBLASLT_MATMUL_PREF_SEARCH_MODE.0) == CUBLASLT_SEARCH_LIMITED_BY_ALGO_ID.0;

@@ -186,7 +186,12 @@ impl Descriptor {
     fn write(&self, place: Place, value: i64) -> Result<()> {
         let difference = value ^ place.default;
         match self.locate(place) {
-            Some(at) => at.write_host_bytes(&difference.to_le_bytes()[..place.bytes]),
+            // The usual sizes are named, so that each is one store.
+            Some(at) => match (difference.to_le_bytes(), place.bytes) {
+                (all, 8) => at.write_host_bytes(&all),
+                (all, 4) => at.write_host_bytes(&all[..4]),
+                (all, bytes) => at.write_host_bytes(&all[..bytes]),
+            },
             None if difference == 0 => Ok(()),
             None => Err(TOO_SMALL),
         }
@@ -207,6 +212,15 @@ impl Descriptor {
     pub fn pointer(&self, id: i32) -> Ptr {
         Ptr(self.integer(id) as usize)
     }
+
+    #[inline(always)]
+    pub fn leaves_unset(&self, ids: &[i32]) -> bool {
+        let mut bits = 0;
+        for &id in ids {
+            bits |= self.integer(id);
+        }
+        bits == 0
+    }
 }
 
 /// The memory of created descriptors. It is reused and never freed, so that a destroyed descriptor
@@ -221,7 +235,8 @@ mod heap {
         free: Vec<Ptr>,
     }
 
-    static BLOCKS: Mutex<Blocks> = Mutex::new(Blocks { live: FxHashSet::with_hasher(FxBuildHasher), free: Vec::new() });
+    static BLOCKS: Mutex<Blocks> =
+        Mutex::new(Blocks { live: FxHashSet::with_hasher(FxBuildHasher), free: Vec::new() });
 
     pub fn allocate() -> Ptr {
         let mut blocks = lock(&BLOCKS);

@@ -40,6 +40,7 @@ pub fn run(
     let workspace = Buffer::aligned(workspace, workspace_bytes);
     let context = Context { stream: hip::stream(stream), workspace, ..Context::default() };
     let session = &mut Session::shared(context)?;
+    session.workspace_limit = workspace.bytes;
     let [matrix_a, matrix_b, matrix_c, matrix_d] = &matmul.matrices;
     (gemm.a, gemm.b) = (matrix_a.load(session, a)?, matrix_b.load(session, b)?);
     if !gemm.beta_is_zero()? {

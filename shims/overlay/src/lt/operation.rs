@@ -40,9 +40,9 @@ impl Matmul {
     pub fn read(descriptor: Ptr, [a, b, c, d]: [Ptr; 4]) -> Result<Self> {
         let descriptor = MATMUL.open(descriptor)?;
         let word = |attribute: cublasLtMatmulDescAttributes_t| descriptor.word(attribute.0);
-        let c = Matrix::read(if c.is_null() { d } else { c }, true)?;
-        let matrices =
-            [Matrix::read(a, false)?, Matrix::read(b, false)?, c, Matrix::read(d, false)?];
+        let own_c = (!c.is_null() && c != d).then(|| Matrix::read(c, true)).transpose()?;
+        let (a, b, d) = (Matrix::read(a, false)?, Matrix::read(b, false)?, Matrix::read(d, false)?);
+        let matrices = [a, b, own_c.unwrap_or(d), d];
         let [a, b, c, d] = &matrices;
         let operation = |attribute| Operation::parse(cublasOperation_t(word(attribute)));
         let ((m, k), layout_a) = a.under(operation(CUBLASLT_MATMUL_DESC_TRANSA)?);
@@ -59,7 +59,8 @@ impl Matmul {
 
         let compute = cublasComputeType_t(word(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE));
         let scale = cudaDataType(word(CUBLASLT_MATMUL_DESC_SCALE_TYPE));
-        let scale = check_types(compute, scale, matrices.map(|matrix| matrix.layout.ty))?;
+        let scale =
+            check_types(compute, scale, [a.layout.ty, b.layout.ty, c.layout.ty, d.layout.ty])?;
         let mode = cublasLtPointerMode_t(word(CUBLASLT_MATMUL_DESC_POINTER_MODE));
         let ignores_beta = mode == CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_ZERO;
         let scalars = match mode {
@@ -92,23 +93,26 @@ impl Matmul {
 }
 
 /// Attributes that would change the result, and that no route has. The rest are only hints.
+#[inline(always)]
 fn refuse_the_unserved(descriptor: &Descriptor) -> Result<()> {
     let fill = descriptor.word(CUBLASLT_MATMUL_DESC_FILL_MODE.0);
     support(fill == CUBLAS_FILL_MODE_FULL.0, "no route writes only a triangle of D")?;
-    let unset = |ids: &[i32]| ids.iter().all(|&id| descriptor.integer(id) == 0);
-    support(unset(&SYNC_COUNTERS), "no route synchronises through counters")?;
-    let strides = [CUBLASLT_MATMUL_DESC_ALPHA_BATCH_STRIDE, CUBLASLT_MATMUL_DESC_BETA_BATCH_STRIDE];
-    support(unset(&strides.map(|id| id.0)), "no route takes a scalar for each member of a batch")?;
+    support(descriptor.leaves_unset(&SYNC_COUNTERS), "no route synchronises through counters")?;
+    let strides =
+        [CUBLASLT_MATMUL_DESC_ALPHA_BATCH_STRIDE.0, CUBLASLT_MATMUL_DESC_BETA_BATCH_STRIDE.0];
+    let refusal = "no route takes a scalar for each member of a batch";
+    support(descriptor.leaves_unset(&strides), refusal)?;
     let scaling = [
-        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER,
-        CUBLASLT_MATMUL_DESC_C_SCALE_MODE,
-        CUBLASLT_MATMUL_DESC_D_SCALE_MODE,
-        CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER,
+        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER.0,
+        CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER.0,
+        CUBLASLT_MATMUL_DESC_C_SCALE_MODE.0,
+        CUBLASLT_MATMUL_DESC_D_SCALE_MODE.0,
+        CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER.0,
     ];
-    support(unset(&scaling.map(|id| id.0)), "no route has this kind of scaling")
+    support(descriptor.leaves_unset(&scaling), "no route has this kind of scaling")
 }
 
+#[inline(always)]
 fn extras(descriptor: &Descriptor, problem: &Problem) -> Result<Extras> {
     let integer = |attribute: cublasLtMatmulDescAttributes_t| descriptor.integer(attribute.0);
     let stride = |attribute| if problem.batch > 1 { integer(attribute) } else { 0 };
@@ -149,18 +153,17 @@ fn extras(descriptor: &Descriptor, problem: &Problem) -> Result<Extras> {
     }
 
     extras.scales = [
-        CUBLASLT_MATMUL_DESC_A_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_B_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_C_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_D_SCALE_POINTER,
-        CUBLASLT_MATMUL_DESC_AMAX_D_POINTER,
-    ]
-    .map(|attribute| descriptor.pointer(attribute.0));
+        descriptor.pointer(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER.0),
+        descriptor.pointer(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER.0),
+        descriptor.pointer(CUBLASLT_MATMUL_DESC_C_SCALE_POINTER.0),
+        descriptor.pointer(CUBLASLT_MATMUL_DESC_D_SCALE_POINTER.0),
+        descriptor.pointer(CUBLASLT_MATMUL_DESC_AMAX_D_POINTER.0),
+    ];
     fusion.scaled = extras.scales.map(|scale| !scale.is_null());
     require(fp8 || fusion.scaled == [false; 5], "scale pointers go only with FP8")?;
-    let modes = [CUBLASLT_MATMUL_DESC_A_SCALE_MODE, CUBLASLT_MATMUL_DESC_B_SCALE_MODE];
-    fusion.outer_scales = match modes.map(|mode| cublasLtMatmulMatrixScale_t(integer(mode) as i32))
-    {
+    let mode_a = descriptor.word(CUBLASLT_MATMUL_DESC_A_SCALE_MODE.0);
+    let mode_b = descriptor.word(CUBLASLT_MATMUL_DESC_B_SCALE_MODE.0);
+    fusion.outer_scales = match [mode_a, mode_b].map(cublasLtMatmulMatrixScale_t) {
         [CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F, CUBLASLT_MATMUL_MATRIX_SCALE_SCALAR_32F] => false,
         [
             CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F,

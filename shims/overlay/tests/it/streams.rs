@@ -147,7 +147,7 @@ fn the_applications_workspace_is_used_until_the_stream_is_set() {
     .run("gfx1030", &[]);
 }
 
-/// Without a workspace there is no split-K, which cost a PPO training loop a tenth of its speed.
+/// Without a workspace there is no split-K, which weight gradients need for their speed.
 #[test]
 fn hipblaslt_gets_a_workspace_on_one_stream_and_never_in_a_graph() {
     scenario(|rig| {
@@ -173,6 +173,37 @@ fn hipblaslt_gets_a_workspace_on_one_stream_and_never_in_a_graph() {
         let calls = [(first, false), (second, false), (first, true), (first, false)];
         assert_eq!(calls.map(|(stream, graph)| is_used(stream, graph)), [true, false, false, true]);
         product.assert_ran(rig, 4);
+    })
+    .run("gfx1200", &[]);
+}
+
+/// The reference device's best algorithm needs 4096 bytes, and only one stream can ever run it. So
+/// the second call gets it only if the first did not run it in a workspace of ours.
+#[test]
+fn hipblaslt_keeps_within_the_applications_workspace() {
+    scenario(|rig| {
+        let (Product { a, b, c }, one) = (Product::new(rig), by_ref(&1_f32));
+        let handle = rig.make("cublasLtCreate", &[]);
+        let descriptor = rig.make("cublasLtMatmulDescCreate", &[68, 0]);
+        let l = rig.make("cublasLtMatrixLayoutCreate", &[0, 2, 2, 2]);
+        let preference = rig.make("cublasLtMatmulPreferenceCreate", &[]);
+        let is_used = |bytes: i64| {
+            let (workspace, mut result) = (rig.upload(&[0_u8; 8192]), [0_u64; 12]);
+            let (result, mut count) = (by_mut(&mut result), 0_i32);
+            rig.ok("cublasLtMatmulPreferenceSetAttribute", &[preference, 1, by_ref(&bytes), 8]);
+            rig.ok(
+                "cublasLtMatmulAlgoGetHeuristic",
+                &[handle, descriptor, l, l, l, l, preference, 1, result, by_mut(&mut count)],
+            );
+            let searches = rig.count("calls:hipblasLtMatmulAlgoGetHeuristic");
+            let product = [handle, descriptor, one, a, l, b, l, one, c, l, c, l];
+            let rest = [result, workspace, bytes, rig.stream()];
+            rig.ok("cublasLtMatmul", &[&product[..], &rest].concat());
+            assert_eq!(rig.count("calls:hipblasLtMatmulAlgoGetHeuristic"), searches);
+            rig.download::<u8>(workspace, 8192).iter().any(|&byte| byte != 0)
+        };
+        assert_eq!([4000, 8192].map(is_used), [false, true]);
+        Product { a, b, c }.assert_ran(rig, 2);
     })
     .run("gfx1200", &[]);
 }
