@@ -214,7 +214,7 @@ def run(stacks: list[Stack], plan: Plan, note: str, work: Path, out: Path) -> bo
         low, high = result["interval_95"]
         goal = f", goal {stack.goal}: {'met' if result['met'] else 'MISSED'}" if stack.goal else ""
         print(
-            f"{stack.name:10} {result['median_steps_per_second']:9,.0f} steps/s,"
+            f"{stack.name:12} {result['median_steps_per_second']:9,.0f} steps/s,"
             f" {result['ratio']:.3f} of {stacks[0].name} [{low:.3f}, {high:.3f}]{goal}"
         )
         complaint = None
@@ -222,15 +222,15 @@ def run(stacks: list[Stack], plan: Plan, note: str, work: Path, out: Path) -> bo
             result["kernels"] = profiles[stack.name]
             if stack is not stacks[0]:
                 for line in kernel_times.describe(result["kernels"], profiles[stacks[0].name]):
-                    print(f"{'':10} {line}")
+                    print(f"{'':12} {line}")
         if stack.is_ours:
             calls = overlay_statistics.read(stack.statistics_file(work))
             result["statistics"], complaint = asdict(calls), calls.complaint(stack.route)
-            print(f"{'':10} {calls}")
+            print(f"{'':12} {calls}")
         if not math.isclose(result["first_loss"], results[0]["first_loss"], rel_tol=LOSS_TOLERANCE):
             complaint = f"its first loss is {result['first_loss']}, not {results[0]['first_loss']}"
         if complaint:
-            print(f"{'':10} {complaint}")
+            print(f"{'':12} {complaint}")
         passed &= result["met"] and not complaint
     print(note)
 

@@ -33,7 +33,7 @@ def execute(*command: str | Path, hint: str) -> None:
 def build(folder: Path, arch: str) -> None:
     """Leaves all that the other steps need in one folder, which can move to another machine."""
     rust = "install Rust, or copy a build here and leave out the `build` step"
-    targets = ",".join(sorted({gfx for gfx, _ in stacks.ROUTES.values()}))
+    targets = ",".join(sorted({route.gfx for route in stacks.ROUTES.values()}))
     stack = ("--target", "linux", "--sdk", "none", "--zluda", "none", "--gfx", targets)
     execute("cargo", "xtask", "build", *stack, "--out", folder / "stack", hint=rust)
     cargo_folder = ROOT / "target" / "nvidia-cargo"

@@ -11,14 +11,30 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-# The Radeon that the NVIDIA device plays, the route that this gives, and the goal for its speed.
-ROUTES = {"hipblaslt": ("gfx1200", 0.99), "rocblas": ("gfx1030", 0.95), "own": ("gfx1030", None)}
 ROCM_NAMES = ("libamdhip64.so.7", "librocblas.so.5", "librocsolver.so.0", "libhipblaslt.so.1")
 # Each new name is as long as the old one. shims/nvidia/src/libraries.rs opens them.
 PRIVATE_NAMES = {
     "libcudart.so.13": "libnvdart.so.13",
     "libcublas.so.13": "libnvreal.so.13",
     "libcublasLt.so.13": "libnvrealLt.so.13",
+}
+
+
+@dataclass(frozen=True)
+class Route:
+    """The Radeon that the NVIDIA device plays, and the route that its products must show."""
+
+    gfx: str
+    shown: str
+    forced: bool = False
+    goal: float | None = None
+
+
+ROUTES = {
+    "hipblaslt": Route("gfx1200", "hipblaslt", goal=0.99),
+    "rocblas": Route("gfx1030", "rocblas", goal=0.95),
+    "rocblas-only": Route("gfx1030", "rocblas", forced=True),
+    "own": Route("gfx1030", "own", forced=True),
 }
 
 
@@ -123,15 +139,15 @@ def on_nvidia(build: Path, routes: list[str], work: Path) -> list[Stack]:
     (work / "overlay").symlink_to(require(build / "stack" / "lib", "run the `build` command"))
     preload = ":".join(str(work / "overlay" / f"libcublas{lt}.so.13") for lt in ("Lt", ""))
     stacks = [Stack("native")]
-    for route in routes:
-        gfx, goal = ROUTES[route]
+    for name in routes:
+        route = ROUTES[name]
         environment = {
             "LD_PRELOAD": preload,
             "HIP_PATH": str(sdk),
-            "SHIMFORGE_NVIDIA_GFX": gfx,
-            "SHIMFORGE_BLAS_ROUTE": "own" if route == "own" else "auto",
+            "SHIMFORGE_NVIDIA_GFX": route.gfx,
+            "SHIMFORGE_BLAS_ROUTE": route.shown if route.forced else "auto",
         }
-        stacks.append(Stack(route, environment, route=route, goal=goal, is_ours=True))
+        stacks.append(Stack(name, environment, route=route.shown, goal=route.goal, is_ours=True))
     return stacks
 
 

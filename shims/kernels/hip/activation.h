@@ -1,7 +1,7 @@
 // ReLU, and GELU in its tanh form.
 #pragma once
 
-#include "portable.h"
+#include "args.h"
 
 template <class T> DEVICE T relu(T x) { return x < 0 ? 0 : x; }
 
@@ -29,6 +29,15 @@ constexpr double GELU_CUBIC = GELU_LINEAR * 0.044715;
 
 template <class T> DEVICE T gelu(T x) {
     return x * logistic(x * (T(GELU_LINEAR) + T(GELU_CUBIC) * x * x));
+}
+
+// Applies a `Function` that needs no other operand.
+template <class T, int N> DEVICE void activate(u32 function, Run<T, N>& x) {
+    if (function == FUNCTION_RELU) {
+        UNROLL for (int i = 0; i < N; i++) x[i] = relu(x[i]);
+    } else if (function == FUNCTION_GELU) {
+        UNROLL for (int i = 0; i < N; i++) x[i] = gelu(x[i]);
+    }
 }
 
 template <class T> DEVICE T gelu_slope(T x) {

@@ -93,6 +93,8 @@ template <class Format> struct VectorCore {
 template <class Format> struct MatrixCore {
     using Sum = typename Format::Sum;
     static_assert(THREADS == 128 && STEP_WORDS == 8);
+    // All of a thread's quads are on the same rows.
+    static constexpr int ROW_QUADS = 1;
     // gfx11's operands are twice the size, and would spill.
     static constexpr u32 REGISTERS = WMMA_GENERATION == 12 ? LEAN_REGISTERS : 0;
 

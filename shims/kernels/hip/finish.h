@@ -23,11 +23,7 @@ DEVICE void apply_to(u64 address, i64 step, u32 count, Run<float, N> offsets, u3
     }
     UNROLL for (u32 j = 0; j < COLUMNS; j++) {
         UNROLL for (int i = 0; i < N; i++) x[j][i] += offsets[i];
-        if (function == FUNCTION_RELU) {
-            UNROLL for (int i = 0; i < N; i++) x[j][i] = relu(x[j][i]);
-        } else if (function == FUNCTION_GELU) {
-            UNROLL for (int i = 0; i < N; i++) x[j][i] = gelu(x[j][i]);
-        }
+        activate(function, x[j]);
         if (j >= count) continue;
         if constexpr (N == 1) store<Format>(address - j * step, x[j][0]);
         else store_whole<Format, N>(address - j * step, x[j]);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "cores.h"
-#include "result.h"
+#include "tile_result.h"
 
 namespace tiled {
 
@@ -132,7 +132,6 @@ template <class Format, class Core> struct Stager {
 };
 
 template <class Format, class Core> DEVICE void gemm(const Args& args) {
-    using Sum = typename Format::Sum;
     constexpr int STEP = STEP_WORDS * Format::PACK;
     // Two buffers need only one barrier a step: no thread can be more than one step ahead.
     SHARED typename Core::Tile tiles[2][2];
@@ -168,16 +167,7 @@ template <class Format, class Core> DEVICE void gemm(const Args& args) {
         core.template multiply<1>(tiles[buffer][0], tiles[buffer][1]);
     }
 
-    // Shifting within groups of 8, and whole groups in turn, moves fewer registers than one shift.
-    Quad<Sum> quads[QUADS];
-    UNROLL for (int i = 0; i < QUADS; i++) quads[i] = core.quad(i);
-    write_result<Sum>(args, block.z, QUADS, [&](u32 i) {
-        if (i % 8 == 0 && i > 0) {
-            UNROLL for (int j = 8; j < QUADS; j++) quads[j - 8] = quads[j];
-        }
-        return Piece<Sum>{block.x * TILE + Core::quad_row(i), block.y * TILE + Core::quad_column(i),
-                          take_first<8>(quads)};
-    });
+    write_tile<Format>(args, block, core);
 }
 
 }  // namespace tiled

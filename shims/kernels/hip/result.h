@@ -49,13 +49,7 @@ template <class T> struct Writer {
         if (args.alphas.address | args.betas.address | args.bias.address || !is_zero(beta)) {
             add_operands(row, column, rows, x);
         }
-        if constexpr (same_type<T, float> || same_type<T, double>) {
-            if (args.function == FUNCTION_RELU) {
-                UNROLL for (int i = 0; i < 4; i++) x[i] = relu(x[i]);
-            } else if (args.function == FUNCTION_GELU) {
-                UNROLL for (int i = 0; i < 4; i++) x[i] = gelu(x[i]);
-            }
-        }
+        if constexpr (same_type<T, float> || same_type<T, double>) activate(args.function, x);
         store_run(d, row, column, rows, x);
     }
 

@@ -23,6 +23,8 @@ enum Choice {
     Hipblaslt(hipblaslt::Plan),
     Rocblas(rocblas::Method),
     Own,
+    /// Our kernel for a call whose beta is zero, and rocBLAS for the others.
+    Fused,
 }
 
 /// The problem, the route that the call asks for, and hipBLASLt's share of the workspace.
@@ -121,7 +123,13 @@ fn choose(
     let first = asked.or(settings.route);
     let mut order = Route::GEMM;
     order.sort_by_key(|&route| Some(route) != first);
-    let choice = first_choice(session, gemm, extras, &order)?;
+    let mut choice = first_choice(session, gemm, extras, &order)?;
+    if first.is_none()
+        && matches!(choice, Choice::Rocblas(rocblas::Method::Direct))
+        && own::beats_rocblas(&session.device.target, gemm, extras)
+    {
+        choice = Choice::Fused;
+    }
     if asked.is_none()
         && session.engine().equipped
         && let Some(route) = first.filter(|&route| route != choice.route())
@@ -181,7 +189,7 @@ impl Choice {
         match self {
             Self::Hipblaslt(_) => Route::Hipblaslt,
             Self::Rocblas(_) => Route::Rocblas,
-            Self::Own => Route::Own,
+            Self::Own | Self::Fused => Route::Own,
         }
     }
 
@@ -189,7 +197,10 @@ impl Choice {
         match self {
             Self::Hipblaslt(plan) => plan.run(session, gemm, extras),
             Self::Rocblas(method) => method.run(session, gemm, extras),
-            Self::Own => own::run(session, gemm, extras),
+            Self::Fused if !gemm.beta_is_zero()? => {
+                rocblas::Method::Direct.run(session, gemm, extras)
+            }
+            Self::Own | Self::Fused => own::run(session, gemm, extras),
         }
     }
 }

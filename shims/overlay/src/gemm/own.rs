@@ -58,7 +58,21 @@ fn bias(extras: &Extras) -> Result<Vector> {
     Ok(extras.fusion.bias_type.vector(extras.bias, 1)?.strided(extras.fusion.bias_stride))
 }
 
+/// Whether our one kernel, given a zero beta, should beat rocBLAS and a pass after it.
+pub fn beats_rocblas(target: &Target, gemm: &Gemm, extras: &Extras) -> bool {
+    !extras.fusion.epilogue.uses_aux()
+        && fused(gemm, extras).is_ok_and(|fused| fused.beats_a_separate_pass(target))
+}
+
 fn product(target: &Target, gemm: &Gemm, extras: &Extras) -> Result<(Plan, Remainder)> {
+    let fused = fused(gemm, extras)?;
+    let activation_is_applied = fused.activation != Activation::None;
+    let remainder = Remainder { input: fused.d, bias_is_added: true, activation_is_applied };
+    Ok((fused.plan(target)?, remainder))
+}
+
+/// The product, with as much of its epilogue as the same kernel can do.
+fn fused(gemm: &Gemm, extras: &Extras) -> Result<kernels::Gemm> {
     let epilogue = extras.fusion.epilogue;
     let [a, b, c, d] = gemm.matrices()?;
     support(extras.fusion.scaled == [false; 5], "scale pointers need a hipBLASLt kernel")?;
@@ -72,9 +86,7 @@ fn product(target: &Target, gemm: &Gemm, extras: &Extras) -> Result<(Plan, Remai
         _ => Activation::None,
     };
     let bias = epilogue.adds_bias().then(|| bias(extras)).transpose()?;
-    let fused = kernels::Gemm { m, n, k, batch, a, b, c, d, alpha, beta, bias, activation };
-    let activation_is_applied = activation != Activation::None;
-    Ok((fused.plan(target)?, Remainder { input: d, bias_is_added: true, activation_is_applied }))
+    Ok(kernels::Gemm { m, n, k, batch, a, b, c, d, alpha, beta, bias, activation })
 }
 
 /// Gives `each` the plans of the pointwise pass and of the sums of A or B, where they are needed.

@@ -90,6 +90,28 @@ fn the_routes_agree() {
     scenario.run("gfx1100", &[]);
 }
 
+#[test]
+fn a_large_layer_with_short_sums_is_one_kernel_unless_rocblas_is_asked_for() {
+    let scenario = scenario(|rig| {
+        const RELU_BIAS: i32 = 6;
+        let handle = rig.make("cublasLtCreate", &[]);
+        let layer = Matmul { epilogue: RELU_BIAS, ..Matmul::plain(F32, [384, 508, 16]) };
+        let run = |matmul: Matmul, id| {
+            let counts =
+                || ["calls:rocblas_gemm", "calls:hipModuleLaunchKernel"].map(|x| rig.count(x));
+            let (before, [result, ..], after) = (counts(), matmul.run(rig, handle, id), counts());
+            (result, [after[0] - before[0], after[1] - before[1]])
+        };
+        let ((chosen, launches), (on_rocblas, its_launches)) = (run(layer, 0), run(layer, 2));
+        assert_close(&chosen, &on_rocblas, 0.0, layer);
+        let is_free_to_choose = std::env::var("SHIMFORGE_BLAS_ROUTE").is_err();
+        assert_eq!([launches, its_launches], [[(!is_free_to_choose).into(), 1], [1, 1]]);
+        assert_eq!(run(Matmul { beta: 1.0, ..layer }, 0).1, [1, 1]);
+    });
+    scenario.run("gfx1030", &[]);
+    scenario.run("gfx1030", &[("SHIMFORGE_BLAS_ROUTE", "rocblas")]);
+}
+
 fn default_targets() -> Vec<String> {
     let toolchain = tables::read("toolchain.toml");
     let list = toolchain.split_once("\ngfx = [").unwrap().1.split_once(']').unwrap().0;

@@ -246,6 +246,17 @@ pub fn fused_results(rig: &mut Rig) {
             case.check(rig);
         }
     }
+    // With a zero beta, tiles whose rows come in fours are written the short way. Of 142 rows, the
+    // first tile is and the second is not.
+    let activations = [Activation::None, Activation::Relu, Activation::Gelu];
+    for (turn, types) in [(F32, F32), (F16, F16), (BF16, BF16), (F16, F32)].into_iter().enumerate()
+    {
+        for (index, shape) in [[140, 131, 9], [142, 70, 9], [36, 5, 9]].into_iter().enumerate() {
+            let case = Case::new(Path::Tiled, types, shape, Layout::ALIGNED, [true, false]);
+            let (activation, batch) = (activations[(turn + index) % 3], 1 + index as u64 / 2);
+            Case { beta: 0.0, bias: index != 1, activation, batch, ..case }.check(rig);
+        }
+    }
     let double = Case::new(Path::General, (F64, F64), [9, 7, 30], Layout::DENSE, [false; 2]);
     Case { bias: true, activation: Activation::Gelu, ..double }.check(rig);
     // Scaled so that most results are in range, and some saturate.
