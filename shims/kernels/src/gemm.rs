@@ -108,7 +108,7 @@ impl Gemm {
         let area = |m: u64, n: u64| m.saturating_mul(n).saturating_mul(self.batch);
         let whole = |size: u64| size.div_ceil(128).saturating_mul(128);
         let (used, covered) = (area(self.m, self.n), area(whole(self.m), whole(self.n)));
-        // A tile keeps two compute units busy, so this fills two thirds of the GPU.
+        // On RDNA a tile keeps two compute units busy, so this fills two thirds of the GPU.
         let fills_the_gpu = used >= target.compute_units * (128 * 128 / 3);
         let wastes_little = covered - used <= used / 8;
         let is_f32 = |element| element == Type::F32;

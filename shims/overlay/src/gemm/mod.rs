@@ -189,7 +189,9 @@ impl Choice {
         match self {
             Self::Hipblaslt(_) => Route::Hipblaslt,
             Self::Rocblas(_) => Route::Rocblas,
-            Self::Own | Self::Fused => Route::Own,
+            Self::Own => Route::Own,
+            // Neither alone, so that heuristics offer each of them too.
+            Self::Fused => Route::RocblasAndOwn,
         }
     }
 

@@ -82,10 +82,14 @@ impl Kind {
     #[inline(always)]
     pub fn initialise(&'static self, address: Ptr, bytes: usize, values: &[(i32, i64)]) -> Outcome {
         require(!address.is_null(), "the descriptor is null")?;
-        if bytes < self.least_bytes {
+        let made = Descriptor { kind: self, address, length: bytes.min(MOST_BYTES) };
+        let fits = |&(id, value): &(i32, i64)| {
+            let place = made.newest(id);
+            made.locate(place).is_some() || value == place.default
+        };
+        if bytes < self.least_bytes || (bytes < MOST_BYTES && !values.iter().all(fits)) {
             return Err(TOO_SMALL);
         }
-        let made = Descriptor { kind: self, address, length: bytes.min(MOST_BYTES) };
         address.write_host_bytes(&[0; MOST_BYTES][..made.length])?;
         values.iter().try_for_each(|&(id, value)| made.write(made.newest(id), value))?;
         let header = [self.tag, made.length as u16].map(u16::to_le_bytes);

@@ -29,6 +29,8 @@ fn the_unrecorded_functions_work() {
 
         let mut memory = [0_u64; 14];
         rig.ok(init_grouped, &[by_mut(&mut memory), 112, 2, 3, 256, 512, 768]);
+        // Too little memory for the arrays is refused, and what it held is kept.
+        assert_eq!(rig.call(init_grouped, &[by_mut(&mut memory), 64, 0, 1, 8, 8, 8]), 3);
         for layout in [by_mut(&mut memory), rig.make(create_grouped, &[2, 3, 256, 512, 768])] {
             for (id, bytes, wanted) in
                 [(0, 4, 2), (5, 4, 3), (8, 4, 2), (9, 8, 256), (10, 8, 512), (11, 8, 768)]

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
-use shimforge_probe::library::by_ref;
+use shimforge_probe::library::{by_mut, by_ref};
 use shimforge_testkit::full;
 
 use crate::matmul::*;
@@ -106,7 +106,19 @@ fn a_large_layer_with_short_sums_is_one_kernel_unless_rocblas_is_asked_for() {
         assert_close(&chosen, &on_rocblas, 0.0, layer);
         let is_free_to_choose = std::env::var("SHIMFORGE_BLAS_ROUTE").is_err();
         assert_eq!([launches, its_launches], [[(!is_free_to_choose).into(), 1], [1, 1]]);
-        assert_eq!(run(Matmul { beta: 1.0, ..layer }, 0).1, [1, 1]);
+        let adding = Matmul { beta: 1.0, ..layer };
+        let (chosen, launches) = run(adding, 0);
+        assert_close(&chosen, &run(adding, 3).0, 0.0, adding);
+        assert_eq!(launches, [1, 1]);
+
+        // The overlay's choice, and then each route that is not simply that choice.
+        let ([descriptor, a, b, c, d], mut results, mut count) =
+            (layer.describe(rig), [0_u64; 4 * 12], 0_i32);
+        let preference = rig.make("cublasLtMatmulPreferenceCreate", &[]);
+        let (room, found) = (by_mut(&mut results), by_mut(&mut count));
+        let question = [handle, descriptor, a, b, c, d, preference, 4, room, found];
+        rig.ok("cublasLtMatmulAlgoGetHeuristic", &question);
+        assert_eq!(count, if is_free_to_choose { 3 } else { 2 });
     });
     scenario.run("gfx1030", &[]);
     scenario.run("gfx1030", &[("SHIMFORGE_BLAS_ROUTE", "rocblas")]);

@@ -42,6 +42,7 @@ struct Case {
     per_row_factors: bool,
     separate_c: bool,
     bias: bool,
+    bias_type: Type,
     activation: Activation,
     conjugate: [bool; 2],
 }
@@ -61,6 +62,7 @@ impl Case {
             per_row_factors: false,
             separate_c: false,
             bias: false,
+            bias_type: types.1,
             activation: Activation::None,
             conjugate: [false; 2],
         }
@@ -80,7 +82,7 @@ impl Case {
         let c = operand(output, [m, n, batch], c_layout, self.beta);
         let d = self.separate_c.then(|| rig.poisoned(output, [m, n, batch], layouts[2]));
         let d = d.as_ref().unwrap_or(&c);
-        let bias = self.bias.then(|| rig.random(output, [m, 1, batch], Layout::DENSE));
+        let bias = self.bias.then(|| rig.random(self.bias_type, [m, 1, batch], Layout::DENSE));
 
         let turn = Complex64::new(1.0, if part(output).is_some() { 0.5 } else { 0.0 });
         let row_weight = |row: u64| if self.per_row_factors { (row % 5) as f64 } else { 1.0 };
@@ -257,6 +259,12 @@ pub fn fused_results(rig: &mut Rig) {
             Case { beta: 0.0, bias: index != 1, activation, batch, ..case }.check(rig);
         }
     }
+    // Nor is a tile whose bias goes along its rows, or is of another type than D.
+    let half = Case::new(Path::Tiled, (F16, F16), [36, 8, 9], Layout::ALIGNED, [true, false]);
+    let mut half = Case { beta: 0.0, bias: true, ..half };
+    Case { bias_type: F32, ..half }.check(rig);
+    half.layouts[2].row_major = true;
+    half.check(rig);
     let double = Case::new(Path::General, (F64, F64), [9, 7, 30], Layout::DENSE, [false; 2]);
     Case { bias: true, activation: Activation::Gelu, ..double }.check(rig);
     // Scaled so that most results are in range, and some saturate.
