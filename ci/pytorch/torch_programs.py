@@ -16,7 +16,11 @@ from workload import Sample, Workload
 FLOATS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 OTHERS = {"float64": torch.float64, "complex64": torch.complex64}
 SHAPES = (
-    *((256, 384, 512), (129, 67, 251), (1, 520, 300), (333, 1, 4097), (24, 40, 8)),
+    (256, 384, 512),
+    (129, 67, 251),
+    (1, 520, 300),
+    (333, 1, 4097),
+    (24, 40, 8),
     # Without hipBLASLt, so wide a layer with such short sums goes to our fused kernel.
     (2051, 764, 100),
 )

@@ -57,6 +57,9 @@ pub struct Gemm {
     pub activation: Activation,
 }
 
+/// The rows and columns of a tile on the tiled path.
+const TILE: u64 = 128;
+
 /// Up to this many columns, streaming A once or twice beats filling a 128-wide tile.
 const THIN_COLUMNS: u64 = 8;
 
@@ -106,10 +109,10 @@ impl Gemm {
     /// and the activation.
     pub fn beats_a_separate_pass(&self, target: &Target) -> bool {
         let area = |m: u64, n: u64| m.saturating_mul(n).saturating_mul(self.batch);
-        let whole = |size: u64| size.div_ceil(128).saturating_mul(128);
+        let whole = |size: u64| size.div_ceil(TILE).saturating_mul(TILE);
         let (used, covered) = (area(self.m, self.n), area(whole(self.m), whole(self.n)));
         // On RDNA a tile keeps two compute units busy, so this fills two thirds of the GPU.
-        let fills_the_gpu = used >= target.compute_units * (128 * 128 / 3);
+        let fills_the_gpu = used >= target.compute_units * (TILE * TILE / 3);
         let wastes_little = covered - used <= used / 8;
         let is_f32 = |element| element == Type::F32;
         (self.bias.is_some() || self.activation != Activation::None)
@@ -255,7 +258,7 @@ impl Product {
                     (Type::I8, Type::I32) => Kernel::GemmTiledI8,
                     _ => return None,
                 };
-                (kernel, [128, 128])
+                (kernel, [TILE, TILE])
             }
             Path::Thin => match (self.a.element, self.sum, self.a.has_contiguous_rows()) {
                 (Type::I8, Type::I32, true) => (Kernel::GemmThinRowsI32, [16, 4]),

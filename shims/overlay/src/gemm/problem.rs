@@ -269,9 +269,9 @@ impl Gemm {
 
     /// A, B, C and D, as our kernels take them.
     pub fn matrices(&self) -> Result<[Matrix; 4]> {
-        let Problem { a, b, c, d, indirect, .. } = self.problem;
+        let Problem { a, b, c, indirect, .. } = self.problem;
         let matrix = |layout: Layout, address| layout.matrix(address, indirect);
-        Ok([matrix(a, self.a)?, matrix(b, self.b)?, matrix(c, self.c)?, matrix(d, self.d)?])
+        Ok([matrix(a, self.a)?, matrix(b, self.b)?, matrix(c, self.c)?, self.result()?])
     }
 }
 
