@@ -1,13 +1,15 @@
 //! What the runtime and the hardware set up before a kernel's first instruction, as LLVM's
 //! AMDGPU user guide describes it for the `amdhsa` system.
 
+use crate::decode::Mode;
 use crate::fault::{Result, fault};
-use crate::machine::wave::{EXEC, LANES, TTMP, VGPRS, Wave};
+use crate::float::Denormals;
+use crate::machine::wave::{EXEC, TTMP, VGPRS, Wave};
 use crate::machine::{KERNARG_BASE, PACKET_BASE, SCRATCH_DESCRIPTOR_MARK};
-use crate::{Generation, Kernel, Launch};
+use crate::{Checks, Generation, Kernel, Launch};
 
 const MAX_LDS_BYTES: u64 = 64 << 10;
-/// Workgroup numbers in y and z have 16 bits.
+/// On RDNA4, workgroup numbers in y and z have 16 bits. Strict checks hold every GPU to that.
 const MAX_GRID_YZ: u32 = 1 << 16;
 /// For kernels whose stack depth the compiler could not bound.
 const DYNAMIC_STACK_BYTES: u32 = 4096;
@@ -31,10 +33,8 @@ impl Descriptor {
     }
 
     pub fn check_modelled(&self, kernel: &Kernel) -> Result<()> {
-        let problem = if kernel.wave_size != LANES as u32 {
-            "runs in wave64 mode"
-        } else if self.rsrc1 >> 12 & 0xff != 0xf0 {
-            "flushes subnormals or does not round to nearest"
+        let problem = if self.rsrc1 >> 12 & 0xf != 0 {
+            "does not round to nearest"
         } else if self.properties >> 16 != 0 {
             "preloads its arguments"
         } else {
@@ -56,23 +56,25 @@ impl Descriptor {
     pub fn start(
         &self,
         wave: &mut Wave,
-        generation: Generation,
+        mode: Mode,
         block: [u32; 3],
         group: [u32; 3],
         index: usize,
     ) {
         wave.reset(self.allocated_vgprs());
-        self.start_scalars(wave, generation, group, index);
-        let first = (index * LANES) as u32;
-        let active = (block.iter().product::<u32>() - first).min(LANES as u32);
-        wave.set_scalar_pair(EXEC, (1 << active) - 1);
+        wave.denormals = Denormals::from_mode(self.rsrc1 >> 16);
+        self.start_scalars(wave, mode.generation, group, index);
+        let first = index as u32 * mode.lanes();
+        let active = (block.iter().product::<u32>() - first).min(mode.lanes());
+        wave.set_scalar_pair(EXEC, u64::MAX >> (64 - active));
         let dimensions = (self.rsrc2 >> 11 & 3).min(2) as usize + 1;
         let mut id = [first % block[0], first / block[0] % block[1], first / block[0] / block[1]];
         for lane in 0..active as usize {
-            if generation >= Generation::Rdna3 {
-                wave.v[0][lane] = id[0] | id[1] << 10 | id[2] << 20;
+            let (registers, lane) = wave.registers_of(lane);
+            if mode.generation >= Generation::Rdna3 {
+                registers[0][lane] = id[0] | id[1] << 10 | id[2] << 20;
             } else {
-                (0..dimensions).for_each(|axis| wave.v[axis][lane] = id[axis]);
+                (0..dimensions).for_each(|axis| registers[axis][lane] = id[axis]);
             }
             id = match id {
                 [x, y, z] if x + 1 < block[0] => [x + 1, y, z],
@@ -99,7 +101,7 @@ impl Descriptor {
             &halves(KERNARG_BASE),
             &[0, 0],
             &[0, 0],
-            &[(wave.scratch.len() / LANES) as u32],
+            &[wave.scratch_bytes_per_lane() as u32],
         ];
         let mut next = 0;
         for (bit, words) in user.into_iter().enumerate() {
@@ -126,7 +128,8 @@ impl Descriptor {
     }
 }
 
-pub fn check_launch(kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
+pub fn check_launch(kernel: &Kernel, launch: &Launch<'_>, generation: Generation) -> Result<()> {
+    let narrow_grid = launch.checks == Checks::Strict || generation == Generation::Rdna4;
     let Launch { grid, block, args, .. } = *launch;
     let items: u128 = block.iter().map(|&size| u128::from(size)).product();
     let lds = u64::from(kernel.lds_bytes) + u64::from(launch.dynamic_lds_bytes);
@@ -136,7 +139,9 @@ pub fn check_launch(kernel: &Kernel, launch: &Launch<'_>) -> Result<()> {
         format!("it takes at most {} work-items per workgroup", kernel.max_workgroup_size)
     } else if let Some(shape) = kernel.required_workgroup_size.filter(|&shape| shape != block) {
         format!("it takes only the block {shape:?}")
-    } else if grid[0].checked_mul(block[0]).is_none() || grid[1].max(grid[2]) > MAX_GRID_YZ {
+    } else if (0..3).any(|axis| grid[axis].checked_mul(block[axis]).is_none())
+        || (narrow_grid && grid[1].max(grid[2]) > MAX_GRID_YZ)
+    {
         format!("the limits are 2^32 - 1 work-items in x, and {MAX_GRID_YZ} workgroups in y and z")
     } else if lds > MAX_LDS_BYTES {
         format!("that needs {lds} bytes of LDS, of {MAX_LDS_BYTES}")

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::listing::Line;
+use crate::disassembly::Line;
 use crate::{Generation, Kernel, Target};
 
 #[derive(Clone, Debug)]
@@ -57,7 +57,7 @@ impl fmt::Display for Math {
 }
 
 impl Profile {
-    pub(crate) fn new(target: &Target, kernel: &Kernel, lines: &[Line<'_>]) -> Self {
+    pub(crate) fn new(target: &Target, kernel: &Kernel, lines: &[Line]) -> Self {
         let occupancy = occupancy(target, kernel);
         Self { kernel: kernel.clone(), occupancy, inner_loop: inner_loop(lines) }
     }
@@ -86,7 +86,7 @@ fn occupancy(target: &Target, kernel: &Kernel) -> Option<Occupancy> {
     Some(Occupancy { waves: by_registers.min(by_groups).min(limit), limit })
 }
 
-fn math(line: &Line<'_>) -> Option<Math> {
+fn math(line: &Line) -> Option<Math> {
     let kind = |text: &str| {
         let name = text.strip_prefix("v_")?;
         let name = name.strip_prefix("dual_").or_else(|| name.strip_prefix("pk_")).unwrap_or(name);
@@ -102,11 +102,11 @@ fn math(line: &Line<'_>) -> Option<Math> {
     line.text.split(" :: ").filter_map(kind).max()
 }
 
-fn is_hint(line: &Line<'_>) -> bool {
+fn is_hint(line: &Line) -> bool {
     ["s_wait", "s_delay_alu", "s_clause", "s_nop"].iter().any(|hint| line.text.starts_with(hint))
 }
 
-fn inner_loop(lines: &[Line<'_>]) -> Option<InnerLoop> {
+fn inner_loop(lines: &[Line]) -> Option<InnerLoop> {
     let kinds: Vec<_> = lines.iter().map(math).collect();
     let loops: Vec<(usize, usize)> = (0..lines.len())
         .filter_map(|last| {

@@ -1,37 +1,48 @@
-//! A code object together with its listing, ready to launch.
+//! A code object together with its disassembler, ready to launch.
 
 use std::sync::OnceLock;
 
-use crate::decode::{Action, decode};
+use crate::decode::{Action, Mode, decode};
+use crate::disassembly::{Disassembler, Line, Listing};
 use crate::dispatch::{self, Descriptor};
 use crate::fault::{Result, fault};
-use crate::listing::{Line, Listing};
 use crate::machine::Machine;
 use crate::machine::lds::Lds;
 use crate::machine::waits::{RegisterSet, Use};
 use crate::workgroup::Workgroup;
-use crate::{CodeObject, Generation, Kernel, Memory, Profile, Site};
+use crate::{CodeObject, Kernel, Memory, Profile, Site};
 
-/// Kernels are decoded when first launched. A `Program` can be shared between threads.
+const PAGE_WORDS: usize = 256;
+type Page = [OnceLock<Box<Instruction>>; PAGE_WORDS];
+
+/// An instruction is decoded when it is first needed. A `Program` can be shared between threads.
 pub struct Program {
     object: CodeObject,
-    listing: Listing,
-    /// One for each function of the listing.
-    decoded: Vec<OnceLock<Result<Vec<Instruction>>>>,
+    disassembler: Box<dyn Disassembler>,
+    /// A place for each word of the image.
+    decoded: Vec<OnceLock<Box<Page>>>,
+    /// What [`Program::check`] found in each kernel.
+    checked: Vec<OnceLock<Result<usize>>>,
 }
 
 pub(crate) struct Instruction {
     pub action: Action,
     pub touched: RegisterSet,
     pub uses: Vec<Use>,
-    pub address: u64,
+    /// The address of the instruction after it.
+    pub next: u64,
 }
 
-/// An instruction, by its function in the listing and its place there.
-#[derive(Clone, Copy)]
-pub(crate) struct Position {
-    pub function: usize,
-    pub index: usize,
+/// Which mistakes end a launch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Checks {
+    /// All that the interpreter can see, whether or not a GPU would let them pass.
+    #[default]
+    Strict,
+    /// For kernels that are known to work on the hardware, and that lean on what it forgives:
+    /// races, missing waits, and LDS accesses that are out of range or read what was never written.
+    /// Global memory is checked as ever.
+    Relaxed,
 }
 
 /// One launch, in HIP's terms.
@@ -47,11 +58,13 @@ pub struct Launch<'a> {
     pub dynamic_lds_bytes: u32,
     /// A wave that executes more instructions than this is taken to be stuck.
     pub wave_step_limit: u64,
+    pub checks: Checks,
 }
 
 impl<'a> Launch<'a> {
     pub fn new(grid: [u32; 3], block: [u32; 3], args: &'a [u8]) -> Self {
-        Self { grid, block, args, dynamic_lds_bytes: 0, wave_step_limit: 1 << 31 }
+        let checks = Checks::Strict;
+        Self { grid, block, args, dynamic_lds_bytes: 0, wave_step_limit: 1 << 31, checks }
     }
 }
 
@@ -65,26 +78,47 @@ pub struct Stats {
 impl Program {
     /// `listing` is the output of `llvm-objdump -d` for `object`.
     pub fn new(object: CodeObject, listing: String) -> Self {
-        let listing = Listing::new(listing);
-        let decoded = (0..listing.function_count()).map(|_| OnceLock::new()).collect();
-        Self { object, listing, decoded }
+        Self::with_disassembler(object, Box::new(Listing::new(listing)))
+    }
+
+    pub fn with_disassembler(object: CodeObject, disassembler: Box<dyn Disassembler>) -> Self {
+        let pages = object.image.len().div_ceil(4 * PAGE_WORDS);
+        let decoded = (0..pages).map(|_| OnceLock::new()).collect();
+        let checked = object.kernels().iter().map(|_| OnceLock::new()).collect();
+        Self { object, disassembler, decoded, checked }
     }
 
     pub fn object(&self) -> &CodeObject {
         &self.object
     }
 
-    /// Decodes a kernel without running it, and returns its number of instructions.
+    /// Decodes all of a kernel without running it, and returns its number of instructions.
     pub fn check(&self, kernel: &str) -> Result<usize> {
-        let (_, _, entry) = self.prepare(kernel)?;
-        Ok(self.code(entry.function)?.len())
+        let (index, kernel) = self.kernel(kernel)?;
+        let decode_all = || {
+            let (descriptor, mode) = self.prepare(kernel)?;
+            let (mut address, mut count) = (descriptor.entry, 0);
+            while address < kernel.code_end {
+                let instruction = self.instruction(address, mode);
+                let locate = |fault: crate::Fault| fault.at(self.site(kernel, address, None));
+                address = instruction.map_err(locate)?.next;
+                count += 1;
+            }
+            Ok(count)
+        };
+        self.checked[index].get_or_init(decode_all).clone()
     }
 
-    /// A kernel's static figures. This works for any target, executable here or not.
+    /// A kernel's static figures. With a listing this works for any target, executable here or not.
     pub fn profile(&self, kernel: &str) -> Result<Profile> {
-        let kernel = self.kernel(kernel)?;
-        let function = self.function_of(kernel)?;
-        let lines: Vec<_> = self.listing.lines(function).collect();
+        let (_, kernel) = self.kernel(kernel)?;
+        let mut lines: Vec<Line> = Vec::new();
+        let mut address = Descriptor::read(kernel, &self.object.image)?.entry;
+        while address < kernel.code_end {
+            let line = self.line(address, kernel.is_wave64())?;
+            address = line.next;
+            lines.push(line);
+        }
         Ok(Profile::new(self.object.target(), kernel, &lines))
     }
 
@@ -95,100 +129,81 @@ impl Program {
         launch: &Launch<'_>,
         memory: &mut dyn Memory,
     ) -> Result<Stats> {
-        let (kernel, descriptor, entry) = self.prepare(kernel)?;
-        dispatch::check_launch(kernel, launch)?;
+        if launch.checks == Checks::Strict {
+            self.check(kernel)?;
+        }
+        let (_, kernel) = self.kernel(kernel)?;
+        let (descriptor, mode) = self.prepare(kernel)?;
+        dispatch::check_launch(kernel, launch, mode.generation)?;
         let machine = Machine {
             memory,
             image: &self.object.image,
             kernarg: dispatch::kernarg(kernel, launch)?,
             packet: dispatch::packet(kernel, launch),
-            lds: Lds::new((kernel.lds_bytes + launch.dynamic_lds_bytes) as usize),
+            lds: Lds::new((kernel.lds_bytes + launch.dynamic_lds_bytes) as usize, launch.checks),
         };
-        let mut workgroup = Workgroup::new(self, machine, kernel, descriptor, launch)?;
+        let mut workgroup = Workgroup::new(self, machine, kernel, descriptor, mode, launch);
         let mut stats = Stats::default();
         for z in 0..launch.grid[2] {
             for y in 0..launch.grid[1] {
                 for x in 0..launch.grid[0] {
-                    stats.instructions += workgroup.run([x, y, z], entry)?;
+                    stats.instructions += workgroup.run([x, y, z])?;
                 }
             }
         }
         Ok(stats)
     }
 
-    fn kernel(&self, name: &str) -> Result<&Kernel> {
+    fn kernel(&self, name: &str) -> Result<(usize, &Kernel)> {
         let target = self.object.target();
         let missing = || fault!(BadLaunch, "the code object for {target} has no kernel {name}");
-        self.object.kernel(name).ok_or_else(missing)
+        let index = self.object.index_of(name).ok_or_else(missing)?;
+        Ok((index, &self.object.kernels()[index]))
     }
 
-    fn function_of(&self, kernel: &Kernel) -> Result<usize> {
-        let entry = Descriptor::read(kernel, &self.object.image)?.entry;
-        let starts_there = |&function: &usize| {
-            self.listing.lines(function).next().is_some_and(|line| line.address == entry)
-        };
-        self.listing.function_at(entry).filter(starts_there).ok_or_else(|| {
-            fault!(Malformed, "the listing lacks {}; is it of another code object?", kernel.name)
-        })
-    }
-
-    fn prepare(&self, name: &str) -> Result<(&Kernel, Descriptor, Position)> {
-        let kernel = self.kernel(name)?;
-        self.generation()?;
+    fn prepare(&self, kernel: &Kernel) -> Result<(Descriptor, Mode)> {
+        let generation = self.object.target().require_generation()?;
         let descriptor = Descriptor::read(kernel, &self.object.image)?;
         descriptor.check_modelled(kernel)?;
-        Ok((kernel, descriptor, Position { function: self.function_of(kernel)?, index: 0 }))
+        Ok((descriptor, Mode { generation, wave64: kernel.is_wave64() }))
     }
 
-    pub(crate) fn generation(&self) -> Result<Generation> {
-        let target = self.object.target();
-        target.generation().ok_or_else(|| {
-            fault!(Unsupported, "the interpreter executes RDNA1 to RDNA4, which {target} is not")
-        })
-    }
-
-    pub(crate) fn code(&self, function: usize) -> Result<&[Instruction]> {
-        let decoded = self.decoded[function].get_or_init(|| self.decode_function(function));
-        decoded.as_deref().map_err(Clone::clone)
-    }
-
-    /// The instruction at `address`, which a call or a return has jumped to.
-    pub(crate) fn position(&self, address: u64) -> Result<Position> {
-        let nowhere = || fault!(Trap, "jump to {address:#x}, where no instruction starts");
-        let function = self.listing.function_at(address).ok_or_else(nowhere)?;
-        let found = self.code(function)?.binary_search_by_key(&address, |i| i.address);
-        Ok(Position { function, index: found.map_err(|_| nowhere())? })
-    }
-
-    pub(crate) fn site(&self, at: Position, wave: Option<([u32; 3], usize)>) -> Site {
-        let line = self.listing.lines(at.function).take(at.index + 1).last();
-        let (address, text) = line.map_or((0, ""), |line| (line.address, line.text));
-        let kernel = self.listing.name(at.function).to_owned();
-        Site { kernel, address, instruction: text.to_owned(), wave }
-    }
-
-    fn decode_function(&self, function: usize) -> Result<Vec<Instruction>> {
-        let lines: Vec<_> = self.listing.lines(function).collect();
-        let decode = |(index, &line)| {
-            let locate =
-                |fault: crate::Fault| fault.at(self.site(Position { function, index }, None));
-            self.decode_line(line, &lines).map_err(locate)
-        };
-        lines.iter().enumerate().map(decode).collect()
-    }
-
-    fn decode_line(&self, line: Line<'_>, lines: &[Line<'_>]) -> Result<Instruction> {
-        if !line.matches(&self.object.image) {
-            return Err(fault!(Malformed, "the listing is of another code object"));
+    #[inline]
+    pub(crate) fn instruction(&self, address: u64, mode: Mode) -> Result<&Instruction> {
+        let word = (address / 4) as usize;
+        let page = self.decoded.get(word / PAGE_WORDS).filter(|_| address.is_multiple_of(4));
+        let page = page.ok_or_else(|| fault!(Trap, "jump to {address:#x}, where no code is"))?;
+        let place =
+            &page.get_or_init(|| Box::new([const { OnceLock::new() }; _]))[word % PAGE_WORDS];
+        match place.get() {
+            Some(instruction) => Ok(instruction),
+            None => self.decode(address, mode).map(|decoded| &**place.get_or_init(|| decoded)),
         }
-        let (mut action, uses) = decode(line, self.generation()?)?;
-        if let (Action::Branch { target, .. }, Some(address)) = (&mut action, line.branch_target())
-        {
-            let found = lines.binary_search_by_key(&address, |line| line.address);
-            *target = found.map_err(|_| fault!(Unsupported, "a branch leaves its function"))?;
-        }
+    }
+
+    #[cold]
+    fn decode(&self, address: u64, mode: Mode) -> Result<Box<Instruction>> {
+        let line = self.line(address, mode.wave64)?;
+        let (action, uses) = decode(&line, mode)?;
         let mut touched = RegisterSet::default();
         uses.iter().for_each(|used| touched.insert(used.span));
-        Ok(Instruction { action, touched, uses, address: line.address })
+        Ok(Box::new(Instruction { action, touched, uses, next: line.next }))
+    }
+
+    fn line(&self, address: u64, wave64: bool) -> Result<Line> {
+        let (text, length) = self.disassembler.instruction(&self.object, address, wave64)?;
+        let immediate = self.object.bytes_from(address).first_chunk().copied().unwrap_or_default();
+        Ok(Line { text, address, next: address + length, immediate: u16::from_le_bytes(immediate) })
+    }
+
+    pub(crate) fn site(
+        &self,
+        kernel: &Kernel,
+        address: u64,
+        wave: Option<([u32; 3], usize)>,
+    ) -> Site {
+        let line = self.line(address, kernel.is_wave64());
+        let instruction = line.map(|line| line.text).unwrap_or_default();
+        Site { kernel: kernel.name.clone(), address, instruction, wave }
     }
 }

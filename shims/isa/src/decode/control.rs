@@ -3,9 +3,10 @@
 use super::{Action, Statement, syntax};
 use crate::Generation;
 use crate::fault::{Result, fault};
+use crate::float::Denormals;
 use crate::machine::IMAGE_BASE;
 use crate::machine::waits::{Queue, Span};
-use crate::machine::wave::{DISCARD, VCC, Wave};
+use crate::machine::wave::{DISCARD, EXEC, VCC, Wave};
 
 /// Scheduling hints, cache control, and waits for counters on which no register depends.
 const WITHOUT_EFFECT: &[&str] = &[
@@ -38,25 +39,24 @@ pub fn decode(s: &mut Statement<'_>) -> Result<Option<Action>> {
         s.ignore_arguments();
         return Ok(Some(Action::Nothing));
     }
-    let next_address = || IMAGE_BASE + s.line.address + 4;
     let rdna4 = s.generation == Generation::Rdna4;
     Ok(Some(match s.mnemonic {
         "s_endpgm" => Action::End,
         "s_branch" => branch(s, |_| true),
         "s_cbranch_scc0" => branch(s, |wave| !wave.scc),
         "s_cbranch_scc1" => branch(s, |wave| wave.scc),
-        "s_cbranch_vccz" => branch(s, |wave| wave.s[VCC] == 0),
-        "s_cbranch_vccnz" => branch(s, |wave| wave.s[VCC] != 0),
-        "s_cbranch_execz" => branch(s, |wave| wave.exec() == 0),
-        "s_cbranch_execnz" => branch(s, |wave| wave.exec() != 0),
+        "s_cbranch_vccz" => branch(s, |wave| wave.mask(VCC) == 0),
+        "s_cbranch_vccnz" => branch(s, |wave| wave.mask(VCC) != 0),
+        "s_cbranch_execz" => branch(s, |wave| wave.mask(EXEC) == 0),
+        "s_cbranch_execnz" => branch(s, |wave| wave.mask(EXEC) != 0),
         "s_getpc_b64" => {
-            let (address, into) = (next_address(), s.sgprs(2)?);
+            let (address, into) = (IMAGE_BASE + s.line.next, s.sgprs(2)?);
             Action::compute(move |wave| wave.set_scalar_pair(into, address))
         }
-        "s_setpc_b64" => Action::Jump { to: s.sgprs(2)?, link: DISCARD, return_address: 0 },
+        "s_setpc_b64" => Action::Jump { to: s.sgprs(2)?, link: DISCARD },
         "s_swappc_b64" => {
-            let (return_address, link) = (next_address(), s.scalar_destination(2)?);
-            Action::Jump { to: s.sgprs(2)?, link, return_address }
+            let link = s.scalar_destination(2)?;
+            Action::Jump { to: s.sgprs(2)?, link }
         }
         "s_barrier" if !rdna4 => Action::Barrier,
         "s_barrier_signal" => only_with(s, &["-1"], Action::Signal)?,
@@ -73,6 +73,11 @@ pub fn decode(s: &mut Statement<'_>) -> Result<Option<Action>> {
             s.sgprs(1)?;
             action
         }
+        "s_denorm_mode" => {
+            let denormals = Denormals::from_mode(count(s)? as u32);
+            Action::compute(move |wave| wave.denormals = denormals)
+        }
+        "s_round_mode" => only_with(s, &["0x0"], Action::Nothing)?,
         "s_trap" | "s_sethalt" | "s_code_end" | "s_sendmsg_rtn_b32" => {
             s.ignore_arguments();
             trap()
@@ -83,6 +88,13 @@ pub fn decode(s: &mut Statement<'_>) -> Result<Option<Action>> {
             Action::compute(|wave| wave.waits.issue(Queue::Vector, Span::NONE, false))
         }
         "s_waitcnt" if !rdna4 => combined_wait(s)?,
+        "s_waitcnt_vmcnt" => only_with(s, &["null"], ())
+            .and_then(|()| count(s))
+            .map(|count| wait(vec![(Queue::Vector, count)]))?,
+        "s_waitcnt_lgkmcnt" => {
+            let count = only_with(s, &["null"], ()).and_then(|()| count(s))?;
+            wait(vec![(Queue::Lds, count), (Queue::Scalar, count)])
+        }
         "s_wait_idle" => Action::compute(|wave| wave.waits.clear()),
         "s_wait_loadcnt" => wait(vec![(Queue::Vector, count(s)?)]),
         "s_wait_dscnt" => wait(vec![(Queue::Lds, count(s)?)]),
@@ -98,10 +110,10 @@ pub fn decode(s: &mut Statement<'_>) -> Result<Option<Action>> {
 
 fn branch(s: &mut Statement<'_>, taken: fn(&Wave) -> bool) -> Action {
     if s.mnemonic.starts_with("s_cbranch_vcc") {
-        s.touch(Span::scalar(VCC, 1));
+        s.touch(Span::scalar(VCC, s.mask_registers()));
     }
     s.ignore_arguments();
-    Action::Branch { taken, target: 0 }
+    Action::Branch { taken, target: s.line.branch_target().unwrap_or(s.line.next) }
 }
 
 /// RDNA3 spells a trap as several instructions, any of which ends the launch.
@@ -109,7 +121,7 @@ fn trap() -> Action {
     Action::run(|_, _| Err(fault!(Trap, "the kernel trapped or ran past its end")))
 }
 
-fn only_with(s: &mut Statement<'_>, known: &[&str], action: Action) -> Result<Action> {
+fn only_with<T>(s: &mut Statement<'_>, known: &[&str], action: T) -> Result<T> {
     let word = s.word()?;
     if known.contains(&word) { Ok(action) } else { Err(s.refuse(word)) }
 }

@@ -4,10 +4,10 @@ use super::atomic::{Atomic, Registers};
 use super::syntax::Place;
 use super::transfer::{Format, Staging, Transfer};
 use super::{Action, Scalar, Statement};
-use crate::fault::{Result, fault};
+use crate::fault::Result;
 use crate::machine::waits::{Queue, Span};
 use crate::machine::wave::{LANES, Wave, join, lanes_of};
-use crate::machine::{Machine, PRIVATE_APERTURE, SCRATCH_DESCRIPTOR_MARK, SHARED_APERTURE};
+use crate::machine::{Machine, PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::number::Type;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -16,8 +16,6 @@ enum Segment {
     /// Global, LDS or scratch, by the upper half of each lane's address.
     Flat,
     Scratch,
-    /// Scratch as RDNA1 and RDNA2 reach it, through the buffer descriptor in these registers.
-    Buffer(usize),
 }
 
 #[derive(Clone, Copy)]
@@ -31,13 +29,17 @@ struct Address {
 
 pub fn decode(s: &mut Statement<'_>, segment: &str, name: &str) -> Result<Action> {
     let (operation, rest) = name.split_once('_').ok_or_else(|| s.unknown())?;
-    if !matches!(segment, "global" | "flat" | "scratch" | "buffer") {
+    if !matches!(segment, "global" | "flat" | "scratch") {
         return Err(s.unknown());
     }
     ignore_cache_policy(s);
     if operation == "atomic" && matches!(segment, "global" | "flat") {
         return atomic(s, segment, rest);
     }
+    let (rest, transposes) = match rest {
+        "tr_b64" | "tr_b128" if !s.wave64 => (&rest[3..], true),
+        _ => (rest, false),
+    };
     let format = Format::parse(rest).ok_or_else(|| s.unknown())?;
     let (first, second) = (s.place()?, s.place()?);
     match operation {
@@ -49,15 +51,17 @@ pub fn decode(s: &mut Statement<'_>, segment: &str, name: &str) -> Result<Action
             Ok(Action::run(move |wave, machine| {
                 let mut staging = [0; _];
                 address.access(wave, machine, format.bytes, &mut staging, false)?;
+                if transposes {
+                    transpose(&mut staging, format.bytes);
+                }
                 transfer.to_registers(&staging, wave);
                 address.issue(wave, Some(span));
                 Ok(())
             }))
         }
         "store" => {
-            let (at, data) = if segment == "buffer" { (second, first) } else { (first, second) };
-            let address = Address::decode(s, segment, at)?;
-            let transfer = Transfer::new(s, data, format, 1)?;
+            let address = Address::decode(s, segment, first)?;
+            let transfer = Transfer::new(s, second, format, 1)?;
             s.touch(transfer.stored_span());
             Ok(Action::run(move |wave, machine| {
                 let mut staging = [0; _];
@@ -70,8 +74,25 @@ pub fn decode(s: &mut Statement<'_>, segment: &str, name: &str) -> Result<Action
     }
 }
 
+/// RDNA4's loads for WMMA. Each lane brings eight elements, and each eight lanes exchange them.
+fn transpose(staging: &mut Staging, lane_bytes: usize) {
+    let size = lane_bytes / 8;
+    if size == 1 {
+        // Here lanes 0 to 3 go with lanes 8 to 11, and so on.
+        for sixteen in staging[..LANES * 8].chunks_exact_mut(16 * 8) {
+            sixteen[4 * 8..12 * 8].rotate_left(4 * 8);
+        }
+    }
+    for block in staging[..LANES * lane_bytes].chunks_exact_mut(8 * lane_bytes) {
+        for (row, column) in (0..8).flat_map(|row| (0..row).map(move |column| (row, column))) {
+            let (upper, lower) = ((8 * column + row) * size, (8 * row + column) * size);
+            (0..size).for_each(|byte| block.swap(upper + byte, lower + byte));
+        }
+    }
+}
+
 /// There are no caches here. Whether an atomic returns a value shows in its operands too.
-fn ignore_cache_policy(s: &mut Statement<'_>) {
+pub(super) fn ignore_cache_policy(s: &mut Statement<'_>) {
     for key in ["glc", "slc", "dlc", "th", "scope"] {
         s.modifier(key);
     }
@@ -91,7 +112,7 @@ fn atomic(s: &mut Statement<'_>, segment: &str, name: &str) -> Result<Action> {
     let registers = Registers { into, data, expected: data + count };
     let address = Address::decode(s, segment, at)?;
     Ok(Action::run(move |wave, machine| {
-        let addresses = address.of_lanes(wave)?;
+        let addresses = address.of_lanes(wave);
         for lane in lanes_of(wave.exec()) {
             let at = addresses[lane];
             if address.segment == Segment::Flat && at >> 32 == SHARED_APERTURE >> 32 {
@@ -117,11 +138,7 @@ impl Address {
                 let base = s.place()?;
                 (Segment::Global, s.use_scalar(base, Type::U64)?, base == Place::Off)
             }
-            "scratch" => (Segment::Scratch, s.scalar(Type::U32)?, false),
-            _ => {
-                s.flag("offen");
-                (Segment::Buffer(s.sgprs(4)?), s.scalar(Type::U32)?, false)
-            }
+            _ => (Segment::Scratch, s.scalar(Type::U32)?, false),
         };
         let vector = match vector {
             Place::Off => None,
@@ -130,35 +147,24 @@ impl Address {
         Ok(Self { segment, vector, base, offset: s.number("offset")?.unwrap_or(0) })
     }
 
-    fn of_lanes(self, wave: &Wave) -> Result<[u64; LANES]> {
-        let mut base = self.base.get(wave);
-        if let Segment::Buffer(descriptor) = self.segment {
-            if wave.s[descriptor + 3] != SCRATCH_DESCRIPTOR_MARK {
-                return Err(fault!(
-                    Unsupported,
-                    "buffer instructions are modelled only for scratch"
-                ));
-            }
-            // The scalar offset counts the bytes of the whole wave.
-            base /= LANES as u64;
-        }
-        let mut addresses = [base.wrapping_add_signed(self.offset); LANES];
+    fn of_lanes(self, wave: &Wave) -> [u64; LANES] {
+        let mut addresses = [self.base.get(wave).wrapping_add_signed(self.offset); LANES];
         if let Some((first, wide)) = self.vector {
             let high = if wide { &wave.v[first + 1] } else { &[0; LANES] };
             for ((address, &low), &high) in addresses.iter_mut().zip(&wave.v[first]).zip(high) {
                 *address = address.wrapping_add(join(low, high));
             }
         }
-        Ok(addresses)
+        addresses
     }
 
     /// `destination` is `None` for what returns nothing, which has a counter of its own.
     fn issue(self, wave: &mut Wave, destination: Option<Span>) {
         if let Some(span) = destination {
-            wave.waits.issue(Queue::Vector, span, false);
+            wave.issue(Queue::Vector, span, false);
         }
         if self.segment == Segment::Flat {
-            wave.waits.issue(Queue::Lds, destination.unwrap_or(Span::NONE), false);
+            wave.issue(Queue::Lds, destination.unwrap_or(Span::NONE), false);
         }
     }
 
@@ -171,7 +177,7 @@ impl Address {
         staging: &mut Staging,
         stores: bool,
     ) -> Result<()> {
-        let addresses = self.of_lanes(wave)?;
+        let addresses = self.of_lanes(wave);
         let mut remaining = u64::from(wave.exec());
         while remaining != 0 {
             let lane = remaining.trailing_zeros() as usize;
@@ -179,7 +185,7 @@ impl Address {
             let aperture = match self.segment {
                 Segment::Global => 0,
                 Segment::Flat => address >> 32 << 32,
-                Segment::Scratch | Segment::Buffer(_) => PRIVATE_APERTURE,
+                Segment::Scratch => PRIVATE_APERTURE,
             };
             let mut end = lane + 1;
             if aperture != PRIVATE_APERTURE && aperture != SHARED_APERTURE {
@@ -222,13 +228,7 @@ pub fn decode_scalar_load(s: &mut Statement<'_>, name: &str) -> Result<Action> {
         let address = address.wrapping_add_signed(offset) & !(format.bytes.min(4) as u64 - 1);
         let bytes = &mut [0; 64][..format.bytes];
         machine.read(address, bytes)?;
-        if format.bytes < 4 {
-            wave.s[into] = format.widen(bytes);
-        }
-        for (register, &word) in wave.s[into..].iter_mut().zip(bytes.as_chunks().0) {
-            *register = u32::from_le_bytes(word);
-        }
-        wave.waits.issue(Queue::Scalar, Span::scalar(into, count), false);
+        format.to_scalars(bytes, wave, into);
         Ok(())
     }))
 }

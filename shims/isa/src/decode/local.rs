@@ -45,7 +45,7 @@ fn load(s: &mut Statement<'_>, format: Format, offsets: Vec<u32>) -> Result<Acti
     s.load_into(span, Queue::Lds);
     let read = by_size::<false>(format.bytes);
     Ok(Action::run(move |wave, machine| {
-        outside_barrier(wave)?;
+        outside_barrier(wave, &machine.lds)?;
         // Copied, because the first half of a pair may land on the address register.
         let (addresses, mut transfer, mut staging) = (wave.v[address], transfer, [0; _]);
         for &offset in &offsets {
@@ -53,7 +53,7 @@ fn load(s: &mut Statement<'_>, format: Format, offsets: Vec<u32>) -> Result<Acti
             transfer.to_registers(&staging, wave);
             transfer = transfer.next();
         }
-        wave.waits.issue(Queue::Lds, span, false);
+        wave.issue(Queue::Lds, span, false);
         Ok(())
     }))
 }
@@ -69,20 +69,20 @@ fn store(s: &mut Statement<'_>, format: Format, offsets: Vec<u32>) -> Result<Act
     }
     let write = by_size::<true>(format.bytes);
     Ok(Action::run(move |wave, machine| {
-        outside_barrier(wave)?;
+        outside_barrier(wave, &machine.lds)?;
         let mut staging = [0; _];
         for &(transfer, offset) in &parts {
             transfer.to_staging(wave, &mut staging);
             write(&mut machine.lds, &wave.v[address], offset, wave.exec(), &mut staging)?;
         }
-        wave.waits.issue(Queue::Lds, Span::NONE, true);
+        wave.issue(Queue::Lds, Span::NONE, true);
         Ok(())
     }))
 }
 
 /// Such an access belongs to neither side of the barrier, so races with it could be missed.
-fn outside_barrier(wave: &Wave) -> Result<()> {
-    if wave.signalled {
+fn outside_barrier(wave: &Wave, lds: &Lds) -> Result<()> {
+    if wave.signalled && lds.is_checked() {
         return Err(fault!(Unsupported, "LDS access between a barrier's signal and its wait"));
     }
     Ok(())
@@ -140,13 +140,13 @@ fn atomic(s: &mut Statement<'_>, name: &str) -> Result<Action> {
     let registers = Registers { into: returned.map(|(into, _)| into), data, expected };
     let offset = s.number("offset")?.unwrap_or(0) as u32;
     Ok(Action::run(move |wave, machine| {
-        outside_barrier(wave)?;
+        outside_barrier(wave, &machine.lds)?;
         for lane in lanes_of(wave.exec()) {
             let cell =
                 machine.lds.update(wave.v[address][lane].wrapping_add(offset), op.bytes())?;
             op.apply(cell, wave, lane, registers);
         }
-        wave.waits.issue(Queue::Lds, returned.map_or(Span::NONE, |(_, span)| span), true);
+        wave.issue(Queue::Lds, returned.map_or(Span::NONE, |(_, span)| span), true);
         Ok(())
     }))
 }
@@ -165,14 +165,14 @@ fn permute(s: &mut Statement<'_>, pulls: bool) -> Result<Action> {
             }
         }
         blend(&mut wave.v[into], &moved, exec);
-        wave.waits.issue(Queue::Lds, span, false);
+        wave.issue(Queue::Lds, span, false);
     }))
 }
 
 fn swizzle(s: &mut Statement<'_>) -> Result<Action> {
     let ((into, span), data) = (destination(s, 1)?, s.vgprs(1)?);
     s.modifier("offset");
-    let pattern = usize::from(s.line.immediate());
+    let pattern = usize::from(s.line.immediate);
     if pattern >= 0xc000 {
         return Err(s.refuse("a rotate or FFT pattern"));
     }
@@ -187,6 +187,6 @@ fn swizzle(s: &mut Statement<'_>) -> Result<Action> {
         let exec = wave.exec();
         let moved = sources.map(|from| if exec >> from & 1 != 0 { wave.v[data][from] } else { 0 });
         blend(&mut wave.v[into], &moved, exec);
-        wave.waits.issue(Queue::Lds, span, false);
+        wave.issue(Queue::Lds, span, false);
     }))
 }

@@ -1,9 +1,10 @@
-//! Turns a line of the listing into an [`Action`].
+//! Turns a line of assembly into an [`Action`].
 //!
 //! A decoder takes operands and modifiers from a [`Statement`] one by one. Whatever it leaves is
 //! an error, so nothing that changes an instruction's meaning can be overlooked.
 
 mod atomic;
+mod buffer;
 mod control;
 mod global;
 mod local;
@@ -12,8 +13,8 @@ mod scalar_ops;
 pub mod syntax;
 mod transfer;
 
+use crate::disassembly::Line;
 use crate::fault::{Fault, Result, fault};
-use crate::listing::Line;
 use crate::machine::Machine;
 use crate::machine::waits::{Queue, Span, Use};
 use crate::machine::wave::{DISCARD, Wave};
@@ -24,19 +25,30 @@ use syntax::{Operand, Place};
 
 pub type Step = Box<dyn Fn(&mut Wave, &mut Machine<'_>) -> Result<()> + Send + Sync>;
 
+/// What the meaning of an instruction depends on, besides its text.
+#[derive(Clone, Copy)]
+pub struct Mode {
+    pub generation: Generation,
+    pub wave64: bool,
+}
+
+impl Mode {
+    pub fn lanes(self) -> u32 {
+        if self.wave64 { 64 } else { 32 }
+    }
+}
+
 pub enum Action {
     Nothing,
     Run(Step),
-    /// `target` is an index into the function once the whole function is decoded.
     Branch {
         taken: fn(&Wave) -> bool,
-        target: usize,
+        target: u64,
     },
     /// To the address in the register pair `to`, leaving the return address in `link`.
     Jump {
         to: usize,
         link: usize,
-        return_address: u64,
     },
     /// RDNA4's announcement that this wave has reached the barrier.
     Signal,
@@ -58,12 +70,23 @@ impl Action {
             Ok(())
         })
     }
+
+    /// Makes a step for 32 lanes serve a wave of 64.
+    fn on_both_halves(self) -> Self {
+        let Self::Run(step) = self else { return self };
+        Self::run(move |wave, machine| {
+            (0..2).try_for_each(|_| step(wave, machine).map(|()| wave.switch_half()))
+        })
+    }
 }
 
 #[derive(Clone)]
 pub struct Statement<'a> {
-    pub line: Line<'a>,
+    pub line: &'a Line,
     pub generation: Generation,
+    pub wave64: bool,
+    /// Set by the decoder of a vector instruction whose step sees the whole wave at once.
+    pub whole_wave: bool,
     pub mnemonic: &'a str,
     operands: std::vec::IntoIter<&'a str>,
     modifiers: Vec<(&'a str, &'a str)>,
@@ -71,36 +94,47 @@ pub struct Statement<'a> {
 }
 
 /// The action, and the registers that must not be in flight when it runs.
-pub fn decode(line: Line<'_>, generation: Generation) -> Result<(Action, Vec<Use>)> {
+pub fn decode(line: &Line, mode: Mode) -> Result<(Action, Vec<Use>)> {
     if let Some((x, y)) = line.text.split_once(" :: ") {
-        let [mut x, mut y] = [x, y].map(|text| Statement::new(line, text, generation));
+        let [mut x, mut y] = [x, y].map(|text| Statement::new(line, text, mode));
         let action = vector::decode_dual(&mut x, &mut y)?;
         return Ok((action, [x.finish()?, y.finish()?].concat()));
     }
-    let mut statement = Statement::new(line, line.text, generation);
+    let mut statement = Statement::new(line, &line.text, mode);
     let s = &mut statement;
     let action = match control::decode(s)? {
         Some(action) => action,
         None => match s.mnemonic.split_once('_').ok_or_else(|| s.unknown())? {
             ("s", name) if name.starts_with("load_") => global::decode_scalar_load(s, name)?,
+            ("s", name) if name.starts_with("buffer_load_") => buffer::decode_scalar_load(s, name)?,
             ("s", name) => scalar::decode(s, name)?,
-            ("v", name) => match name.strip_prefix("s_") {
-                Some(name) => scalar::decode(s, name)?,
-                None => vector::decode(s, name)?,
-            },
-            ("ds", name) => local::decode(s, name)?,
-            (segment, name) => global::decode(s, segment, name)?,
+            ("v", name) if name.starts_with("s_") => scalar::decode(s, &name[2..])?,
+            (unit, name) => {
+                let action = match unit {
+                    "v" => vector::decode(s, name)?,
+                    "ds" => local::decode(s, name)?,
+                    "buffer" => buffer::decode(s, name)?,
+                    segment => global::decode(s, segment, name)?,
+                };
+                if s.wave64 && !s.whole_wave { action.on_both_halves() } else { action }
+            }
         },
     };
     Ok((action, statement.finish()?))
 }
 
 impl<'a> Statement<'a> {
-    fn new(line: Line<'a>, text: &'a str, generation: Generation) -> Self {
+    fn new(line: &'a Line, text: &'a str, Mode { generation, wave64 }: Mode) -> Self {
         let (mnemonic, rest) = text.split_once(' ').unwrap_or((text, ""));
         let (operands, modifiers) = syntax::split(rest);
         let operands = operands.into_iter();
-        Self { line, generation, mnemonic, operands, modifiers, uses: Vec::new() }
+        let (whole_wave, uses) = (false, Vec::new());
+        Self { line, generation, wave64, whole_wave, mnemonic, operands, modifiers, uses }
+    }
+
+    /// The scalar registers that hold one bit for each lane.
+    pub fn mask_registers(&self) -> usize {
+        1 + usize::from(self.wave64)
     }
 
     fn finish(mut self) -> Result<Vec<Use>> {
@@ -236,7 +270,9 @@ impl<'a> Statement<'a> {
             Place::Constant(constant) => Scalar::Constant(constant.bits(ty)),
             Place::Null | Place::Off => Scalar::Constant(0),
             Place::Scc => Scalar::Scc,
-            _ if ty.bits() == 64 => Scalar::Pair(self.use_sgprs(place, 2)?),
+            _ if ty.bits() == 64 || (ty == Type::Mask && self.wave64) => {
+                Scalar::Pair(self.use_sgprs(place, 2)?)
+            }
             _ => Scalar::Register(self.use_sgprs(place, 1)?),
         })
     }

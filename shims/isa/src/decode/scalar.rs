@@ -33,8 +33,8 @@ pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
     if let Some(rest) = name.strip_prefix("cmp_").or_else(|| name.strip_prefix("cmpk_")) {
         return compare(s, rest, name.starts_with("cmpk"));
     }
-    if let Some(operation) = name.strip_suffix("_saveexec_b32") {
-        return save_exec(s, operation);
+    if let Some((operation, suffix)) = name.split_once("_saveexec_") {
+        return save_exec(s, operation, suffix);
     }
     match name {
         "movrels_b32" | "movreld_b32" => return indexed_move(s, name == "movrels_b32"),
@@ -97,14 +97,17 @@ fn compare(s: &mut Statement<'_>, name: &str, short_constant: bool) -> Result<Ac
     }))
 }
 
-fn save_exec(s: &mut Statement<'_>, operation: &str) -> Result<Action> {
+fn save_exec(s: &mut Statement<'_>, operation: &str, suffix: &str) -> Result<Action> {
     let combine = scalar_ops::bitwise(operation).ok_or_else(|| s.unknown())?;
-    let (saved, source) = (s.scalar_destination(1)?, s.scalar(Type::U32)?);
+    let ty = Type::parse(suffix).ok_or_else(|| s.unknown())?;
+    let (saved, source) = (s.scalar_destination(ty.registers())?, s.scalar(ty)?);
     Ok(Action::compute(move |wave| {
-        let old = wave.exec();
-        let new = combine(source.get(wave), old.into(), false) as u32;
-        wave.s[saved] = old;
-        wave.s[EXEC] = new;
+        let old = wave.scalar_pair(EXEC);
+        let new = ty.extend(combine(source.get(wave), old, false));
+        for index in 0..ty.registers() {
+            wave.s[saved + index] = (old >> (32 * index)) as u32;
+            wave.s[EXEC + index] = (new >> (32 * index)) as u32;
+        }
         wave.scc = new != 0;
     }))
 }
@@ -121,8 +124,11 @@ fn float_op(s: &mut Statement<'_>, name: &str, accumulates: bool) -> Result<Acti
         *source = (s.use_scalar(operand.place, ty)?, sign(operand.absolute), sign(operand.negate));
     }
     Ok(Action::compute(move |wave| {
-        let bits = sources.map(|(source, clear, flip)| source.get(wave) & !clear ^ flip);
-        wave.s[into] = op.apply(bits) as u32;
+        let mut bits = sources.map(|(source, clear, flip)| source.get(wave) & !clear ^ flip);
+        for (bits, &ty) in bits.iter_mut().zip(&op.sources) {
+            *bits = wave.denormals.input(ty, *bits);
+        }
+        wave.s[into] = wave.denormals.output(op.result, op.apply(bits)) as u32;
     }))
 }
 

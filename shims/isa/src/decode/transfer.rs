@@ -3,7 +3,7 @@
 use super::Statement;
 use super::syntax::Place;
 use crate::fault::Result;
-use crate::machine::waits::Span;
+use crate::machine::waits::{Queue, Span};
 use crate::machine::wave::{LANES, Wave, blend, blend_bits};
 
 /// The bytes of every lane, packed in lane order.
@@ -56,13 +56,24 @@ impl Format {
     }
 
     /// Extends a value of one or two bytes.
-    pub fn widen(self, bytes: &[u8]) -> u32 {
+    fn widen(self, bytes: &[u8]) -> u32 {
         match (bytes, self.signed) {
             (&[byte], false) => byte.into(),
             (&[byte], true) => byte as i8 as u32,
             (_, false) => u16::from_le_bytes([bytes[0], bytes[1]]).into(),
             (_, true) => i16::from_le_bytes([bytes[0], bytes[1]]) as u32,
         }
+    }
+
+    /// Completes a scalar load.
+    pub fn to_scalars(self, bytes: &[u8], wave: &mut Wave, into: usize) {
+        if self.bytes < 4 {
+            wave.s[into] = self.widen(bytes);
+        }
+        for (register, &word) in wave.s[into..].iter_mut().zip(bytes.as_chunks().0) {
+            *register = u32::from_le_bytes(word);
+        }
+        wave.issue(Queue::Scalar, Span::scalar(into, self.registers()), false);
     }
 
     fn shift(self) -> u32 {

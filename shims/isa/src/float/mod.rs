@@ -3,10 +3,14 @@
 //! Each is computed in f64 and rounded once. That is exact for f16 and f32 add, multiply, divide
 //! and square root, so one table serves all three widths.
 
+mod denormals;
 pub mod division;
+pub mod fp8;
+pub mod reduction;
 
 use std::f64::consts::TAU;
 
+pub use self::denormals::Denormals;
 use crate::number::{Type, fma_f32, fma_f64, frexp, ldexp};
 
 type Function = fn(f64, f64, f64) -> f64;
@@ -36,6 +40,9 @@ impl FloatOp {
         let mut sources = vec![ty; arity];
         if stem == "ldexp" {
             sources[1] = if ty == Type::F16 { Type::I16 } else { Type::I32 };
+        }
+        if stem == "trig_preop" {
+            sources[1] = Type::U32;
         }
         let flushes = ty == Type::F32
             && matches!(stem, "rcp" | "rcp_iflag" | "rsq" | "sqrt" | "exp" | "log" | "mad");
@@ -104,6 +111,7 @@ fn arithmetic(stem: &str, ty: Type) -> Option<(usize, Function)> {
         ("cos", _) => (1, |a, _, _| (a.fract() * TAU).cos()),
         ("frexp_mant", _) => (1, |a, _, _| frexp(a).0),
         ("ldexp", _) => (2, |a, b, _| ldexp(a, b as i32)),
+        ("trig_preop", Type::F64) => (2, |a, b, _| reduction::two_over_pi(a, b as u32)),
         ("div_fixup", Type::F16) => (3, |q, d, n| division::fix_up(Type::F16, q, d, n)),
         ("div_fixup", Type::F32) => (3, |q, d, n| division::fix_up(Type::F32, q, d, n)),
         ("div_fixup", _) => (3, |q, d, n| division::fix_up(Type::F64, q, d, n)),

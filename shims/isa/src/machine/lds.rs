@@ -4,8 +4,8 @@
 //! byte, what the running wave did to it and what the waves before it did. A race is found
 //! whichever of its two accesses happens to run first.
 
-use crate::Fault;
 use crate::fault::{Result, fault};
+use crate::{Checks, Fault};
 
 const READ: u8 = 1;
 const WRITTEN: u8 = 2;
@@ -22,14 +22,23 @@ const BLOCKS_UPDATE: u8 = UNINITIALISED | (READ | WRITTEN) << OTHERS;
 
 pub struct Lds {
     data: Vec<u8>,
+    /// Empty with relaxed checks.
     marks: Vec<u8>,
+    checks: Checks,
+    /// Takes an atomic update that is out of range.
+    nowhere: [u8; 8],
     /// Whether the running wave has left any mark.
     touched: bool,
 }
 
 impl Lds {
-    pub fn new(size: usize) -> Self {
-        Self { data: vec![0; size], marks: vec![UNINITIALISED; size], touched: false }
+    pub fn new(size: usize, checks: Checks) -> Self {
+        let marks = vec![UNINITIALISED; if checks == Checks::Strict { size } else { 0 }];
+        Self { data: vec![0; size], marks, checks, nowhere: [0; _], touched: false }
+    }
+
+    pub fn is_checked(&self) -> bool {
+        self.checks == Checks::Strict
     }
 
     pub fn start_workgroup(&mut self) {
@@ -58,6 +67,16 @@ impl Lds {
             Some(marks) if gather(marks) & spread(BLOCKS_READ) == 0 => {
                 scatter(gather(marks) | spread(READ), marks);
             }
+            // The hardware gives zeros for what is out of range, and drops such a write.
+            _ if self.checks == Checks::Relaxed => {
+                match self.data.get(range) {
+                    Some(data) => into.copy_from_slice(data),
+                    None => into.iter_mut().zip(address as usize..).for_each(|(byte, at)| {
+                        *byte = self.data.get(at).copied().unwrap_or(0);
+                    }),
+                }
+                return Ok(());
+            }
             _ => return Err(self.explain("read", address, into.len(), BLOCKS_READ)),
         }
         self.touched = true;
@@ -72,6 +91,12 @@ impl Lds {
             Some(marks) if gather(marks) & spread(BLOCKS_WRITE) == 0 => {
                 scatter(gather(marks) & !spread(UNINITIALISED) | spread(WRITTEN), marks);
             }
+            _ if self.checks == Checks::Relaxed => {
+                if let Some(data) = self.data.get_mut(range) {
+                    data.copy_from_slice(from);
+                }
+                return Ok(());
+            }
             _ => return Err(self.explain("write", address, from.len(), BLOCKS_WRITE)),
         }
         self.touched = true;
@@ -85,6 +110,10 @@ impl Lds {
         match self.marks.get_mut(range.clone()) {
             Some(marks) if gather(marks) & spread(BLOCKS_UPDATE) == 0 => {
                 scatter(gather(marks) | spread(UPDATED), marks);
+            }
+            _ if self.checks == Checks::Relaxed => {
+                self.nowhere = [0; _];
+                return Ok(self.data.get_mut(range).unwrap_or(&mut self.nowhere[..len]));
             }
             _ => return Err(self.explain("atomic update", address, len, BLOCKS_UPDATE)),
         }

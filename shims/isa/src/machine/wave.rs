@@ -1,7 +1,13 @@
 //! One wave's registers.
+//!
+//! A wave of 64 lanes runs each vector instruction twice, as the hardware does: for its lower 32
+//! lanes, then for its upper 32. In between, the two halves' registers change places.
 
-use super::waits::Waits;
+use std::ops::{Deref, DerefMut};
+
+use super::waits::{Queue, Span, Waits};
 use crate::fault::{Result, fault};
+use crate::float::Denormals;
 
 pub const LANES: usize = 32;
 pub type Lanes = [u32; LANES];
@@ -32,9 +38,35 @@ pub struct Results {
     pub flag: Lanes,
 }
 
-#[repr(C, align(64))]
+#[repr(align(64))]
+pub struct Registers(VectorFile);
+
+impl Deref for Registers {
+    type Target = VectorFile;
+
+    #[inline(always)]
+    fn deref(&self) -> &VectorFile {
+        &self.0
+    }
+}
+
+impl DerefMut for Registers {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut VectorFile {
+        &mut self.0
+    }
+}
+
 pub struct Wave {
-    pub v: VectorFile,
+    /// Those of the half that is running, which between instructions is the lower.
+    pub v: Box<Registers>,
+    /// Those of the other half, in a wave of 64.
+    other: Option<Box<Registers>>,
+    /// 1 while the upper half is running.
+    half: usize,
+    /// The lower half's bits of a mask, held back while the upper may still read the old value.
+    lower_mask: u32,
+    pub denormals: Denormals,
     /// One for each half of a dual or packed instruction.
     pub results: [Results; 2],
     pub s: [u32; DISCARD + 16],
@@ -43,7 +75,7 @@ pub struct Wave {
     /// Between RDNA4's `s_barrier_signal` and `s_barrier_wait`.
     pub signalled: bool,
     /// The private memory of each lane in turn.
-    pub scratch: Vec<u8>,
+    scratch: Vec<u8>,
 }
 
 /// `1 << lane`, as a table because SSE2 has no per-element shift.
@@ -58,29 +90,91 @@ const LANE_BITS: Lanes = {
 };
 
 impl Wave {
-    pub fn new(scratch_bytes_per_lane: usize) -> Self {
+    pub fn new(scratch_bytes_per_lane: usize, wave64: bool) -> Self {
+        let registers = || Box::new(Registers([[POISON; LANES]; _]));
         Self {
-            v: [[POISON; LANES]; _],
+            v: registers(),
+            other: wave64.then(registers),
+            half: 0,
+            lower_mask: 0,
+            denormals: Denormals::KEPT,
             results: Default::default(),
             s: [POISON; _],
             scc: false,
             waits: Waits::default(),
             signalled: false,
-            scratch: vec![0; scratch_bytes_per_lane * LANES],
+            scratch: vec![0; (scratch_bytes_per_lane * LANES) << usize::from(wave64)],
         }
     }
 
     /// Forgets the previous workgroup.
     pub fn reset(&mut self, vgprs: usize) {
-        self.v[..vgprs].fill([POISON; LANES]);
+        for registers in [&mut self.v].into_iter().chain(&mut self.other) {
+            registers[..vgprs].fill([POISON; LANES]);
+        }
         self.s.fill(POISON);
         self.scratch.as_chunks_mut().0.fill(POISON.to_le_bytes());
         self.waits.clear();
         self.signalled = false;
     }
 
+    /// 32 or 64.
+    pub fn lanes(&self) -> usize {
+        if self.other.is_some() { 2 * LANES } else { LANES }
+    }
+
+    /// The number, in the whole wave, of the running half's first lane.
+    #[inline(always)]
+    pub fn first_lane(&self) -> usize {
+        self.half * LANES
+    }
+
+    /// Goes from one half to the other.
+    pub fn switch_half(&mut self) {
+        if let Some(other) = &mut self.other {
+            std::mem::swap(&mut self.v, other);
+            self.half ^= 1;
+        }
+    }
+
+    /// For an instruction that sees the whole wave: the registers of a lane, and its place there.
+    pub fn registers_of(&mut self, lane: usize) -> (&mut VectorFile, usize) {
+        match &mut self.other {
+            Some(upper) if lane & LANES != 0 => (upper, lane % LANES),
+            _ => (&mut self.v, lane % LANES),
+        }
+    }
+
+    /// The active lanes of the running half.
+    #[inline(always)]
     pub fn exec(&self) -> u32 {
-        self.s[EXEC]
+        self.s[EXEC + self.half]
+    }
+
+    /// The mask that starts at this register, with a bit for each lane of the whole wave.
+    pub fn mask(&self, first: usize) -> u64 {
+        if self.other.is_some() { self.scalar_pair(first) } else { self.s[first].into() }
+    }
+
+    /// Gives the running half's bits of the mask that starts at this register.
+    #[inline(always)]
+    pub fn set_mask(&mut self, first: usize, bits: u32) {
+        match (&self.other, self.half) {
+            (None, _) => self.s[first] = bits,
+            (Some(_), 0) => self.lower_mask = bits,
+            (Some(_), _) => self.set_scalar_pair(first, join(self.lower_mask, bits)),
+        }
+    }
+
+    /// Notes a memory instruction, which counts once however many halves it runs for.
+    pub fn issue(&mut self, queue: Queue, destination: Span, stores: bool) {
+        if self.half == 0 {
+            self.waits.issue(queue, destination, stores);
+        }
+    }
+
+    pub fn scratch_bytes_per_lane(&self) -> usize {
+        self.scratch.len() / self.lanes()
     }
 
     pub fn scalar_pair(&self, first: usize) -> u64 {
@@ -93,7 +187,7 @@ impl Wave {
     }
 
     pub fn private(&mut self, lane: usize, offset: u32, len: usize) -> Result<&mut [u8]> {
-        let size = self.scratch.len() / LANES;
+        let (size, lane) = (self.scratch_bytes_per_lane(), self.first_lane() + lane);
         let own = &mut self.scratch[lane * size..][..size];
         own.get_mut(offset as usize..offset as usize + len).ok_or_else(|| {
             fault!(OutOfBounds, "lane {lane} touches scratch at offset {offset}, of {size} bytes")

@@ -8,7 +8,7 @@ use crate::decode::syntax::Operand;
 use crate::decode::{Action, Statement};
 use crate::fault::{Result, fault};
 use crate::machine::waits::{Span, Use};
-use crate::machine::wave::{LANES, M0, VGPRS, blend, join, lanes_of};
+use crate::machine::wave::{EXEC, LANES, M0, VGPRS, Wave, blend, join, lanes_of};
 use crate::number::Type;
 
 /// `None` if this is some other kind of instruction.
@@ -16,33 +16,56 @@ pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Option<Action>> {
     Ok(Some(match name {
         "readfirstlane_b32" => {
             let (into, from) = (s.scalar_destination(1)?, s.vgprs(1)?);
-            Action::compute(move |wave| {
-                wave.s[into] = wave.v[from][lanes_of(wave.exec()).next().unwrap_or(0)];
+            on_whole_wave(s, move |wave| {
+                // With no active lane this is 64, which stands for lane 0.
+                let (registers, lane) =
+                    wave.registers_of(wave.mask(EXEC).trailing_zeros() as usize);
+                wave.s[into] = registers[from][lane];
             })
         }
         "readlane_b32" => {
             let (into, from, lane) = (s.scalar_destination(1)?, s.vgprs(1)?, s.scalar(Type::U32)?);
-            Action::compute(move |wave| {
-                wave.s[into] = wave.v[from][lane.get(wave) as usize % LANES]
+            on_whole_wave(s, move |wave| {
+                let (registers, lane) = wave.registers_of(lane.get(wave) as usize);
+                wave.s[into] = registers[from][lane];
             })
         }
         "writelane_b32" => {
             let (into, value, lane) = (s.vgprs(1)?, s.scalar(Type::U32)?, s.scalar(Type::U32)?);
-            Action::compute(move |wave| {
-                wave.v[into][lane.get(wave) as usize % LANES] = value.get(wave) as u32;
+            on_whole_wave(s, move |wave| {
+                let value = value.get(wave) as u32;
+                let (registers, lane) = wave.registers_of(lane.get(wave) as usize);
+                registers[into][lane] = value;
+            })
+        }
+        "permlane64_b32" if s.wave64 => {
+            let (into, from) = (s.vgprs(1)?, s.vgprs(1)?);
+            on_whole_wave(s, move |wave| {
+                for values in [LANES, 0].map(|lane| wave.registers_of(lane).0[from]) {
+                    let exec = wave.exec();
+                    blend(&mut wave.v[into], &values, exec);
+                    wave.switch_half();
+                }
             })
         }
         "permlane16_b32" => permute_rows(s, 0)?,
         "permlanex16_b32" => permute_rows(s, 16)?,
-        "mbcnt_lo_u32_b32" => count_lower_lanes(s, u32::MAX)?,
-        // Lanes 32 to 63 are below no lane of a wave32.
-        "mbcnt_hi_u32_b32" => count_lower_lanes(s, 0)?,
+        "mbcnt_lo_u32_b32" => count_lower_lanes(s, 0)?,
+        "mbcnt_hi_u32_b32" => count_lower_lanes(s, LANES)?,
         "swap_b32" => swap(s, || unary(|a: u32| a))?,
         "swap_b16" => swap(s, || unary(|a: u16| a))?,
         "movrels_b32" => indexed_move(s, true)?,
         "movreld_b32" => indexed_move(s, false)?,
         _ => return Ok(None),
     }))
+}
+
+fn on_whole_wave(
+    s: &mut Statement<'_>,
+    step: impl Fn(&mut Wave) + Send + Sync + 'static,
+) -> Action {
+    s.whole_wave = true;
+    Action::compute(step)
 }
 
 /// Each lane reads from its own row of 16, or from the other, as a nibble of two scalars says.
@@ -64,22 +87,18 @@ fn permute_rows(s: &mut Statement<'_>, other_row: usize) -> Result<Action> {
     }))
 }
 
-fn count_lower_lanes(s: &mut Statement<'_>, counted: u32) -> Result<Action> {
-    let into = s.place()?;
-    let destination = destination_at(s, into, Type::U32, Part::Whole)?;
-    let sources = vec![word_source(s)?, word_source(s)?];
-    let op = Op {
-        result: Some(Type::U32),
-        flag: false,
-        sources: vec![Type::U32; 2],
-        kernel: Box::new(move |file, slots, results| {
-            for (lane, result) in results.low.iter_mut().enumerate() {
-                let below = file[slots[0]][lane] & counted & ((1 << lane) - 1);
-                *result = file[slots[1]][lane].wrapping_add(below.count_ones());
-            }
-        }),
-    };
-    Ok(Unit::new(op, sources, Some(destination), None).into_action())
+/// Counts the bits of a mask that stand for lanes below this one. Its first is for lane `base`.
+fn count_lower_lanes(s: &mut Statement<'_>, base: usize) -> Result<Action> {
+    let (into, mask, addend) = (s.vgprs(1)?, word_source(s)?, word_source(s)?);
+    Ok(Action::compute(move |wave| {
+        mask.stage(wave, VGPRS);
+        addend.stage(wave, VGPRS + 2);
+        for lane in lanes_of(wave.exec()) {
+            let below = ((1_u64 << (wave.first_lane() + lane)) - 1) >> base;
+            let count = (wave.v[VGPRS][lane] & below as u32).count_ones();
+            wave.v[into][lane] = wave.v[VGPRS + 2][lane].wrapping_add(count);
+        }
+    }))
 }
 
 fn word_source(s: &mut Statement<'_>) -> Result<Source> {

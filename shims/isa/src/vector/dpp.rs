@@ -9,8 +9,8 @@ const ROW: usize = 16;
 pub struct Dpp {
     /// The lane that each lane reads; `None` where a shift leaves the row.
     sources: [Option<u8>; LANES],
-    /// The lanes that the row and bank masks let write.
-    enabled: u32,
+    /// The lanes of the whole wave that the row and bank masks let write.
+    enabled: u64,
     /// A lane with nothing to read takes zero, instead of not writing.
     zero_fill: bool,
     reads_inactive: bool,
@@ -42,15 +42,15 @@ impl Dpp {
         };
         let rows = s.number("row_mask")?.unwrap_or(0xf);
         let banks = s.number("bank_mask")?.unwrap_or(0xf);
-        let enabled = (0..LANES)
+        let enabled = (0..2 * LANES)
             .filter(|lane| rows >> (lane / ROW) & banks >> (lane / 4 % 4) & 1 != 0)
             .fold(0, |mask, lane| mask | 1 << lane);
         Ok(Self { sources, enabled, zero_fill, reads_inactive: s.flag("fi") })
     }
 
     /// Permutes `lanes`, and returns the lanes that may write their result.
-    pub fn apply(&self, lanes: &mut Lanes, exec: u32) -> u32 {
-        let (before, mut enabled) = (*lanes, self.enabled);
+    pub fn apply(&self, lanes: &mut Lanes, exec: u32, first_lane: usize) -> u32 {
+        let (before, mut enabled) = (*lanes, (self.enabled >> first_lane) as u32);
         for (lane, from) in self.sources.iter().enumerate() {
             let from = from.filter(|&from| self.reads_inactive || exec >> from & 1 != 0);
             lanes[lane] = from.map_or(0, |from| before[usize::from(from) % LANES]);

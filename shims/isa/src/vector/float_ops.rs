@@ -4,8 +4,9 @@
 use multiversion::multiversion;
 
 use super::op::{Bit, Column, Half, Op, Pair, Slots, Value, binary, quaternary, ternary, unary};
+use crate::float::fp8::Format;
 use crate::float::{self, FloatOp, division};
-use crate::machine::wave::{LANES, Results, VectorFile};
+use crate::machine::wave::{LANES, Results, VectorFile, join};
 use crate::number::{Type, fma_f32, widen_bf16, widen_f16};
 
 pub fn find(name: &str) -> Option<Op> {
@@ -13,6 +14,7 @@ pub fn find(name: &str) -> Option<Op> {
         result: Some(ty),
         flag: false,
         sources: vec![factors, factors, ty],
+        obeys_mode: factors != Type::Pair,
         kernel: Box::new(kernel),
     };
     Some(match name {
@@ -40,13 +42,28 @@ pub fn find(name: &str) -> Option<Op> {
         "div_scale_f64" => div_scale::<f64>(),
         "div_fmas_f32" => div_fmas::<f32>(),
         "div_fmas_f64" => div_fmas::<f64>(),
-        _ => lane_by_lane(FloatOp::find(name)?),
+        _ => return FloatOp::find(name).map(lane_by_lane).or_else(|| fp8_conversion(name)),
     })
 }
 
 /// `v_fma_mixlo_f16` and `v_fma_mixhi_f16`: an f32 FMA whose result is narrowed.
 pub fn narrowing_fma() -> Op {
     ternary(|a, b, c| Half(fma_f32(a, b, c)))
+}
+
+fn fp8_conversion(name: &str) -> Option<Op> {
+    let widening = |prefix| name.strip_prefix(prefix).and_then(Format::parse);
+    if let Some(format) = widening("cvt_f32_") {
+        return Some(unary(move |bits: u32| format.widen(bits as u8)));
+    }
+    if let Some(format) = widening("cvt_pk_f32_") {
+        return Some(unary(move |bits: u16| {
+            let [low, high] = bits.to_le_bytes().map(|byte| format.widen(byte).to_bits());
+            join(low, high)
+        }));
+    }
+    let format = Format::parse(name.strip_prefix("cvt_pk_")?.strip_suffix("_f32")?)?;
+    Some(binary(move |low, high| u16::from_le_bytes([low, high].map(|x| format.narrow(x)))))
 }
 
 fn lane_by_lane(op: FloatOp) -> Op {
@@ -112,7 +129,7 @@ pub fn comparison(name: &str) -> Option<Op> {
     if condition == "class" {
         let test = binary(move |a: u64, classes: u32| classes >> float::class(ty, a) & 1 != 0);
         let classes = if ty == Type::F16 { Type::U16 } else { Type::U32 };
-        return Some(Op { sources: vec![ty, classes], ..test });
+        return Some(Op { sources: vec![ty, classes], obeys_mode: false, ..test });
     }
     let accepted = float::accepted_outcomes(condition)?;
     Some(match ty {

@@ -11,7 +11,6 @@ pub fn find(name: &str) -> Option<Op> {
 /// The forms with the `clamp` modifier.
 pub fn find_saturating(name: &str) -> Option<Op> {
     let to_u32 = |x: i64| x.clamp(0, u32::MAX.into()) as u32;
-    let to_i32 = |x: i64| x.clamp(i32::MIN.into(), i32::MAX.into()) as i32;
     Some(match name {
         "add_nc_u32" => binary(u32::saturating_add),
         "sub_nc_u32" => binary(u32::saturating_sub),
@@ -22,7 +21,7 @@ pub fn find_saturating(name: &str) -> Option<Op> {
         "sub_nc_u16" | "sub_u16" => binary(u16::saturating_sub),
         "add_nc_i16" | "add_i16" => binary(i16::saturating_add),
         "sub_nc_i16" | "sub_i16" => binary(i16::saturating_sub),
-        "dot4_i32_i8" => ternary(move |a, b, c: i32| to_i32(i64::from(c) + dot4(a, b, [true; 2]))),
+        "dot4_i32_i8" => saturating_dot4([true; 2]),
         "dot4_u32_u8" => ternary(move |a, b, c: u32| to_u32(i64::from(c) + dot4(a, b, [false; 2]))),
         _ => return None,
     })
@@ -31,6 +30,10 @@ pub fn find_saturating(name: &str) -> Option<Op> {
 /// `v_dot4_i32_iu8`, whose modifiers say which sources are signed.
 pub fn mixed_dot4(signed: [bool; 2]) -> Op {
     ternary(move |a, b, c: i32| c.wrapping_add(dot4(a, b, signed) as i32))
+}
+
+pub fn saturating_dot4(signed: [bool; 2]) -> Op {
+    ternary(move |a, b, c: i32| c.saturating_add(dot4(a, b, signed) as i32))
 }
 
 #[inline(always)]

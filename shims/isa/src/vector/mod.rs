@@ -98,7 +98,7 @@ fn decode_unit(s: &mut Statement<'_>, name: &str) -> Result<Unit> {
     }
     let flags = match op.flag {
         true if name.starts_with("cmpx_") => Some(EXEC),
-        true => Some(s.scalar_destination(1)?),
+        true => Some(s.scalar_destination(s.mask_registers())?),
         false => None,
     };
     let mut sources = Vec::new();
@@ -109,7 +109,7 @@ fn decode_unit(s: &mut Statement<'_>, name: &str) -> Result<Unit> {
                 Source::new(s, Operand::plain(place), ty, part)?
             }
             _ if ty == Type::Mask && s.remaining_operands() == 0 => {
-                let vcc = Operand::plain(Place::Scalar { first: VCC, count: 1 });
+                let vcc = Operand::plain(Place::Scalar { first: VCC, count: s.mask_registers() });
                 Source::new(s, vcc, ty, Part::Whole)?
             }
             _ => source(s, index, ty, source_high.get(index).is_some_and(|&bit| bit != 0))?,
@@ -127,6 +127,9 @@ fn source(s: &mut Statement<'_>, index: usize, ty: Type, high: bool) -> Result<S
     let (place, mut part) = select_half(s, operand.place, ty, high)?;
     if let Some(selector) = ["src0_sel", "src1_sel"].get(index).and_then(|key| s.modifier(key)) {
         part = Part::parse(selector).ok_or_else(|| s.refuse(selector))?;
+    }
+    if let Some(byte @ 0..4) = s.number("byte_sel")? {
+        part = Part::Field { shift: 8 * byte as u32, width: 8 };
     }
     Source::new(s, Operand { place, ..operand }, ty, part)
 }

@@ -14,6 +14,8 @@ pub struct Op {
     /// Whether it gives a bit per lane too: a carry, or a comparison's outcome.
     pub flag: bool,
     pub sources: Vec<Type>,
+    /// Whether the wave's [`Denormals`](crate::float::Denormals) apply to its floats.
+    pub obeys_mode: bool,
     pub kernel: Kernel,
 }
 
@@ -132,7 +134,8 @@ macro_rules! constructors {
                     function($(columns[$slot].get::<$source>(lane)),+).store(results, lane);
                 }
             });
-            Op { result: R::RESULT, flag: R::FLAG, sources: vec![$($source::TYPE),+], kernel }
+            let sources = vec![$($source::TYPE),+];
+            Op { result: R::RESULT, flag: R::FLAG, sources, obeys_mode: true, kernel }
         }
     )*};
 }

@@ -99,6 +99,7 @@ fn dot4(s: &mut Statement<'_>) -> Result<Action> {
         let operand = Operand::plain(s.place()?);
         sources.push(Source::new(s, operand, Type::U32, Part::Whole)?);
     }
-    let op = integer_ops::mixed_dot4([a_signed, b_signed]);
+    let op = if s.flag("clamp") { integer_ops::saturating_dot4 } else { integer_ops::mixed_dot4 };
+    let op = op([a_signed, b_signed]);
     Ok(Unit::new(op, sources, Some(destination), None).into_action())
 }

@@ -130,15 +130,17 @@ impl Source {
                     wave.v[slot + 1] = [(bits >> 32) as u32; LANES];
                 }
             }
-            Origin::Mask(scalar) => wave.v[slot] = expand(scalar.get(wave) as u32),
+            Origin::Mask(scalar) => {
+                wave.v[slot] = expand((scalar.get(wave) >> wave.first_lane()) as u32)
+            }
         }
         if self.is_unmodified() { u32::MAX } else { self.modify(wave, slot) }
     }
 
     fn modify(&self, wave: &mut Wave, slot: usize) -> u32 {
-        let exec = wave.exec();
+        let (exec, first_lane) = (wave.exec(), wave.first_lane());
         let lanes = &mut wave.v[slot + usize::from(self.wide)];
-        let enabled = self.dpp.as_ref().map_or(u32::MAX, |dpp| dpp.apply(lanes, exec));
+        let enabled = self.dpp.as_ref().map_or(u32::MAX, |dpp| dpp.apply(lanes, exec, first_lane));
         let shift_of = |high: bool| if high { 16 } else { 0 };
         match self.part {
             Part::Whole => {}

@@ -3,8 +3,8 @@
 use super::op::{Kernel, Op, Slots};
 use super::source::{Part, Source};
 use crate::decode::Action;
-use crate::float;
-use crate::machine::wave::{LANES, VGPRS, Wave, blend, blend_bits, compress, join};
+use crate::float::{self, Denormals};
+use crate::machine::wave::{Lanes, VGPRS, Wave, blend, blend_bits, compress, join};
 use crate::number::Type;
 
 /// What a write to part of a register does to the rest of it.
@@ -33,6 +33,8 @@ pub struct Unit {
     destination: Option<Destination>,
     /// The scalar register that takes the flags.
     flags: Option<usize>,
+    /// The types of the sources, if the wave's [`Denormals`] apply.
+    flushable: Option<Vec<Type>>,
 }
 
 impl Unit {
@@ -49,7 +51,9 @@ impl Unit {
                 staged.push((source, slots[index]));
             }
         }
-        Self { kernel: op.kernel, slots, staged, destination, flags }
+        let has_floats = op.sources.iter().chain(&op.result).any(|ty| ty.is_float());
+        let flushable = (op.obeys_mode && has_floats).then_some(op.sources);
+        Self { kernel: op.kernel, slots, staged, destination, flags, flushable }
     }
 
     pub fn into_action(self) -> Action {
@@ -75,8 +79,30 @@ impl Unit {
         for (source, slot) in &self.staged {
             lanes &= source.stage(wave, *slot);
         }
-        (self.kernel)(&wave.v, &self.slots, &mut wave.results[half]);
+        match &self.flushable {
+            Some(types) if wave.denormals != Denormals::KEPT => {
+                self.compute_flushing(wave, half, types);
+            }
+            _ => (self.kernel)(&wave.v, &self.slots, &mut wave.results[half]),
+        }
         lanes
+    }
+
+    /// Works on copies of the sources, since flushing must leave the registers as they are.
+    #[inline(never)]
+    fn compute_flushing(&self, wave: &mut Wave, half: usize, types: &[Type]) {
+        let (denormals, mut slots) = (wave.denormals, self.slots);
+        for (index, (slot, &ty)) in slots.iter_mut().zip(types).enumerate() {
+            let (mut low, mut high) = (wave.v[*slot], wave.v[*slot + 1]);
+            map_lanes(&mut low, &mut high, |bits| denormals.input(ty, bits));
+            *slot = VGPRS + 2 * index;
+            (wave.v[*slot], wave.v[*slot + 1]) = (low, high);
+        }
+        let results = &mut wave.results[half];
+        (self.kernel)(&wave.v, &slots, results);
+        if let Some(Destination { ty, .. }) = self.destination {
+            map_lanes(&mut results.low, &mut results.high, |bits| denormals.output(ty, bits));
+        }
     }
 
     #[inline(always)]
@@ -95,7 +121,7 @@ impl Unit {
             }
         }
         if let Some(register) = self.flags {
-            wave.s[register] = compress(&wave.results[half].flag) & lanes;
+            wave.set_mask(register, compress(&wave.results[half].flag) & lanes);
         }
     }
 }
@@ -104,10 +130,7 @@ impl Destination {
     #[inline(never)]
     fn saturate(&self, wave: &mut Wave, half: usize) {
         let results = &mut wave.results[half];
-        for lane in 0..LANES {
-            let bits = float::saturate(self.ty, join(results.low[lane], results.high[lane]));
-            (results.low[lane], results.high[lane]) = (bits as u32, (bits >> 32) as u32);
-        }
+        map_lanes(&mut results.low, &mut results.high, |bits| float::saturate(self.ty, bits));
     }
 
     #[inline(never)]
@@ -119,5 +142,12 @@ impl Destination {
         values.iter_mut().for_each(|x| *x = (*x & mask ^ top).wrapping_sub(top) << shift);
         let written = if self.rest == Rest::Kept { bits } else { u32::MAX };
         blend_bits(&mut wave.v[self.register], values, lanes, written);
+    }
+}
+
+fn map_lanes(low: &mut Lanes, high: &mut Lanes, function: impl Fn(u64) -> u64) {
+    for (low, high) in low.iter_mut().zip(high) {
+        let bits = function(join(*low, *high));
+        (*low, *high) = (bits as u32, (bits >> 32) as u32);
     }
 }

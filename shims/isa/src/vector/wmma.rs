@@ -10,6 +10,7 @@ use crate::Generation;
 use crate::decode::syntax::Place;
 use crate::decode::{Action, Statement};
 use crate::fault::{Result, fault};
+use crate::float::fp8::Format;
 use crate::machine::wave::{Lanes, Wave};
 use crate::number::{Type, narrow_bf16, narrow_f16, widen_bf16, widen_f16};
 
@@ -21,6 +22,7 @@ type Matrix = [[f32; N]; N];
 enum Element {
     F16,
     Bf16,
+    Fp8(Format),
     F32,
     I32,
     Byte { signed: bool },
@@ -46,19 +48,28 @@ struct Wmma {
 }
 
 pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
-    let (result, factor) = match name.split_once("_16x16x16_") {
-        Some(("f32", "f16")) => (Element::F32, Element::F16),
-        Some(("f32", "bf16")) => (Element::F32, Element::Bf16),
-        Some(("f16", "f16")) => (Element::F16, Element::F16),
-        Some(("bf16", "bf16")) => (Element::Bf16, Element::Bf16),
-        Some(("i32", "iu8")) => (Element::I32, Element::Byte { signed: false }),
+    let fp8 = |name| Format::parse(name).map(Element::Fp8);
+    let (result, [factor, second]) = match name.split_once("_16x16x16_") {
+        Some(("f32", "f16")) => (Element::F32, [Element::F16; 2]),
+        Some(("f32", "bf16")) => (Element::F32, [Element::Bf16; 2]),
+        Some(("f16", "f16")) => (Element::F16, [Element::F16; 2]),
+        Some(("bf16", "bf16")) => (Element::Bf16, [Element::Bf16; 2]),
+        Some(("i32", "iu8")) => (Element::I32, [Element::Byte { signed: false }; 2]),
+        Some(("f32", pair)) => match pair.split_once('_').map(|(a, b)| (fp8(a), fp8(b))) {
+            Some((Some(a), Some(b))) => (Element::F32, [a, b]),
+            _ => return Err(s.unknown()),
+        },
         _ => return Err(s.unknown()),
     };
+    if s.wave64 {
+        return Err(s.refuse("a wave of 64"));
+    }
     let rdna4 = s.generation == Generation::Rdna4;
     let (integer, narrow) = (result == Element::I32, result.bits() == 16);
     let signed = if integer { s.switches("neg_lo", false)? } else { [false; 4] };
-    let element =
-        |index: usize| if integer { Element::Byte { signed: signed[index] } } else { factor };
+    let element = |index: usize| {
+        if integer { Element::Byte { signed: signed[index] } } else { [factor, second][index] }
+    };
     let factor_registers = factor.bits() / if rdna4 { 4 } else { 2 };
     let result_registers = if narrow && rdna4 { 4 } else { 8 };
     let into = s.vgprs(result_registers)?;
@@ -83,7 +94,7 @@ pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
 impl Element {
     fn bits(self) -> usize {
         match self {
-            Self::Byte { .. } => 8,
+            Self::Byte { .. } | Self::Fp8(_) => 8,
             Self::F16 | Self::Bf16 => 16,
             Self::F32 | Self::I32 => 32,
         }
@@ -96,6 +107,9 @@ impl Element {
         match self {
             Self::F16 => pairs.for_each(|(x, word)| *x = widen_f16((word >> shift) as u16)),
             Self::Bf16 => pairs.for_each(|(x, word)| *x = widen_bf16((word >> shift) as u16)),
+            Self::Fp8(format) => {
+                pairs.for_each(|(x, word)| *x = format.widen((word >> shift) as u8))
+            }
             Self::Byte { signed: true } => {
                 pairs.for_each(|(x, w)| *x = ((w >> shift) as i8).into())
             }

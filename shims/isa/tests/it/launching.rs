@@ -71,16 +71,10 @@ fn bad_launches_are_refused() {
 
 #[test]
 fn what_is_not_modelled_is_read_but_not_run() {
-    for (gfx, flag) in [
-        ("gfx906", "-O3"),
-        ("gfx1100", "-mwavefrontsize64"),
-        ("gfx1100", "-fgpu-flush-denormals-to-zero"),
-    ] {
-        let program = build(COPY, gfx, &[flag]).program();
-        assert_eq!(program.object().target().name(), gfx);
-        assert_eq!(program.profile("k").unwrap().kernel.explicit_bytes(), 16);
-        assert_eq!(run(&program, "k", 1, &[1], 1).unwrap_err().kind(), FaultKind::Unsupported);
-    }
+    let program = compile(COPY, "gfx906");
+    assert_eq!(program.object().target().name(), "gfx906");
+    assert_eq!(program.profile("k").unwrap().kernel.explicit_bytes(), 16);
+    assert_eq!(run(&program, "k", 1, &[1], 1).unwrap_err().kind(), FaultKind::Unsupported);
 }
 
 #[test]

@@ -6,4 +6,5 @@ mod launching;
 mod planted;
 mod shipped;
 mod support;
+mod vendor_code;
 mod wmma;

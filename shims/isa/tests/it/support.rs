@@ -75,11 +75,17 @@ pub fn build_bare(source: &str, gfx: &str, flags: &[&str]) -> Built {
             .arg(format!("--offload-arch={gfx}"))
             .args(flags),
     );
-    Built { remarks, ..disassemble(&dir.path().join("k.hsaco")) }
+    // A listing is for one size of wave.
+    let mode = flags.contains(&"-mwavefrontsize64").then_some("--mattr=+wavefrontsize64");
+    Built { remarks, ..disassemble_with(&dir.path().join("k.hsaco"), mode) }
 }
 
 pub fn disassemble(object: &Path) -> Built {
-    let [listing, remarks] = output(llvm("llvm-objdump").arg("-d").arg(object));
+    disassemble_with(object, None)
+}
+
+fn disassemble_with(object: &Path, flag: Option<&str>) -> Built {
+    let [listing, remarks] = output(llvm("llvm-objdump").args(flag).arg("-d").arg(object));
     Built { object: std::fs::read(object).unwrap(), listing, remarks }
 }
 
