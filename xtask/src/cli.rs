@@ -62,6 +62,8 @@ pub enum Command {
     CmakeWorker(commands::cmake::WorkerArgs),
     /// Measure the tool and the overlay beside their peers
     Bench(commands::bench::Args),
+    /// Show which of AMD's kernels each route launches, on a stack built with --sdk debian
+    Survey(commands::survey::Args),
     /// Build, then pack and sign a release
     Dist(commands::dist::Args),
     /// Check a stack, a release or a checksum file
@@ -85,7 +87,7 @@ pub struct Flags {
     /// Settings laid over toolchain.toml
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<OsString>,
-    /// rocm-7.2, hip-6.4, another configured name, auto, none, or an SDK folder
+    /// rocm-7.2, hip-6.4, debian, another configured name, auto, none, or an SDK folder
     /// [default: rocm-7.2 on Windows, else none]
     #[arg(long, global = true, value_name = "NAME|DIR")]
     pub sdk: Option<OsString>,

@@ -12,6 +12,9 @@ pub const CUBLAS_VERSIONS: [u16; 3] = [11, 12, 13];
 /// The overlay's two libraries, by the stems of their file names.
 pub const CUBLAS_LIBRARIES: [&str; 2] = ["cublas", "cublasLt"];
 
+/// Among the reference device's libraries: the one that moves a process to another glibc.
+pub const GLIBC_SWITCH: &str = "shimforge-glibc.so";
+
 pub const MANIFEST: &str = "manifest.json";
 pub const CHECKSUMS: &str = "SHA256SUMS";
 /// A signature over [`CHECKSUMS`], which is void once that changes.

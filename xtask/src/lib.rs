@@ -40,6 +40,7 @@ pub mod smoke;
 pub mod source;
 pub mod stage;
 pub mod step;
+pub mod survey;
 pub mod text;
 pub mod ui;
 pub mod verify;

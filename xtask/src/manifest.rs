@@ -73,6 +73,18 @@ pub struct SdkInput {
     /// The file name of its HIP runtime.
     pub runtime: Option<String>,
     pub pins: Vec<Pin>,
+    /// For Debian's build. Sorted by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<Package>,
+}
+
+/// One of Debian's packages. Every mirror has the same bytes, so none is named.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Package {
+    pub name: String,
+    pub version: String,
+    pub sha256: Sha256,
+    pub size: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -98,6 +98,9 @@ fn prepare(settings: &Settings, also: &[Need]) -> Result<(Option<Sdk>, Toolchain
     if cfg!(windows) && settings.target == Target::Linux {
         return Err(usage("a Linux stack cannot be built on Windows", "build it in WSL"));
     }
+    if settings.debian().is_some() && settings.target != Target::Linux {
+        return Err(usage("Debian's build of ROCm is for Linux", "add --target linux"));
+    }
     zluda::check_choice(settings)?;
     let needs = [&needs(settings), also].concat();
     // On Windows, clang comes with the SDK, so it is looked for once that is here.

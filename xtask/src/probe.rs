@@ -126,7 +126,7 @@ pub struct Watched {
     /// None if it had to be ended.
     pub status: Option<ExitStatus>,
     pub stdout: String,
-    stderr: String,
+    pub stderr: String,
     progress: Progress,
     pub seconds: f64,
 }
@@ -205,7 +205,7 @@ impl Progress {
 }
 
 impl Watched {
-    fn judge(self) -> Finished {
+    pub fn judge(self) -> Finished {
         let printed = self.printed();
         let Progress { step, since, compiling, result, .. } = self.progress;
         let mut finished = match (result, self.status) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
+use shimforge_rocm::loader::Library;
 
 use crate::gfx::Gfx;
 use crate::layout::Stack;
@@ -24,7 +25,7 @@ pub struct Row {
     pub hipblaslt: bool,
     pub rocblas: bool,
     pub own: bool,
-    /// The first route that a GEMM tries, as `SHIMFORGE_BLAS_ROUTE` spells it.
+    /// The first route that an f16 GEMM tries, as `SHIMFORGE_BLAS_ROUTE` spells it.
     pub gemm: Option<&'static str>,
 }
 
@@ -34,7 +35,9 @@ impl Routes {
         let private = stack.map(|stack| Sdk::inspect(&stack.root, ""));
         let sources = || private.iter().chain(sdk);
         let rocblas = sources().find(|source| source.rocblas.is_some());
-        let hipblaslt = sources().find(|source| source.hipblaslt.is_some());
+        let hipblaslt = sources().find(|source| {
+            source.hipblaslt.is_some() && !Library::Hipblaslt.lacks_kernels(&source.libraries())
+        });
         Self {
             hipblaslt: hipblaslt.map(|source| source.hipblaslt_kernels.clone()).unwrap_or_default(),
             rocblas: rocblas.map(|source| source.rocblas_kernels.clone()).unwrap_or_default(),

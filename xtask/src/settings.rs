@@ -7,7 +7,7 @@ use anyhow::Result;
 use reqwest::Url;
 
 use crate::cli::Flags;
-use crate::config::Config;
+use crate::config::{Config, SdkKind, SdkPins};
 use crate::error::{Advise, failure, usage};
 use crate::gfx::Gfx;
 use crate::layout::{MANIFEST, Stack, Target};
@@ -86,6 +86,12 @@ impl Settings {
             self.out = built_out()?;
         }
         Ok(())
+    }
+
+    /// The chosen SDK's entry in the config, if it is Debian's build.
+    pub fn debian(&self) -> Option<&SdkPins> {
+        let SdkChoice::Pinned(name) = &self.sdk else { return None };
+        self.config.sdk.get(name).filter(|pins| pins.kind == SdkKind::Debian)
     }
 
     /// The stack that a build writes.

@@ -24,6 +24,8 @@ usage: shimforge-probe PROBE [OPTIONS]     (`shimforge smoke` runs these for you
   fft      --cuda LIB --cufft LIB          Takes a Fourier transform
   libtorch --lib DIR --op matmul|linear|convolution|attention [--cpu]
                                            Runs one operator of LibTorch 2.2 or newer
+  products --hip LIB --cublas LIB --cublaslt LIB [--only TYPE]...
+                                           Launches large GEMMs of every type, and checks nothing
   replay   --cublas LIB --cublaslt LIB (--hip LIB | --cuda LIB) [CASES.jsonl[.gz]...]
            [--only PREFIX]... [--skip PREFIX]... [--sample N] [--show N] [--steps]
                                            Replays recorded cuBLAS cases, by default the built-in
@@ -61,6 +63,7 @@ fn parse(mut options: Options) -> Result<Probe> {
         Some("sparse") => probes::sparse::parse,
         Some("fft") => probes::fft::parse,
         Some("libtorch") => probes::libtorch::parse,
+        Some("products") => probes::products::parse,
         Some("replay") => probes::replay::parse,
         Some(other) => bail!("there is no probe `{other}`"),
         None => bail!("name a probe"),

@@ -14,6 +14,8 @@ pub struct Controls {
     pub faults: Faults,
     /// The entry point that holds the runtime's lock.
     pub call: &'static str,
+    /// Whether kernels are only named, and not run.
+    pub dry: bool,
     trace: bool,
 }
 
@@ -103,8 +105,9 @@ impl Controls {
         let list = variable("SHIMFORGE_REFERENCE_FAULT").unwrap_or_default();
         // Going on without a misspelt fault would let the test that asked for it pass unearned.
         let faults = Faults::parse(&list).unwrap_or_else(|| std::process::abort());
-        let trace = variable("SHIMFORGE_REFERENCE_TRACE").is_some_and(|value| value != "0");
-        Self { faults, trace, ..Self::default() }
+        let is_on = |name| variable(name).is_some_and(|value| value.trim() != "0");
+        let [dry, trace] = ["SHIMFORGE_REFERENCE_DRY", "SHIMFORGE_REFERENCE_TRACE"].map(is_on);
+        Self { faults, dry, trace, ..Self::default() }
     }
 
     /// Notes the start of a call. True if a test wants it to fail.
@@ -126,7 +129,10 @@ impl Controls {
     }
 
     /// Notes the launch of a kernel, be it a library's or a module's.
-    pub fn launching(&self) {
+    pub fn launching(&self, description: &str) {
+        if self.dry || self.trace {
+            report!("launch {description}");
+        }
         self.faults.fire(|prefix| prefix.is_none());
         if self.faults.chatter {
             // No line end, as a kernel's printf may leave none.

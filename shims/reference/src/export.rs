@@ -80,7 +80,7 @@ macro_rules! plain {
 
 plain! {
     u8 i32 u32 i64 u64 usize
-    hipDeviceAttribute_t hipHostFn_t hipMemcpyKind hipStreamCaptureMode
+    dim3 hipDeviceAttribute_t hipFuncAttribute hipHostFn_t hipMemcpyKind hipStreamCaptureMode
     rocblas_atomics_mode rocblas_datatype rocblas_diagonal rocblas_fill rocblas_gemm_algo
     rocblas_math_mode rocblas_operation rocblas_pointer_mode rocblas_side
     hipDataType hipblasComputeType_t hipblasLtMatmulDescAttributes_t

@@ -1,10 +1,14 @@
 //! Which GPUs the device plays, and what AMD ships for each.
 
 use std::env;
-use std::path::Path;
+
+use shimforge_rocm::kernel_folder::{self, Kernels};
 
 const ROCBLAS_TARGETS: [&str; 8] =
     ["gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1150", "gfx1151", "gfx1200", "gfx1201"];
+
+/// The most workgroups along an axis of 16 bits.
+pub const NARROW_GRID: u32 = 1 << 16;
 
 const INTEGRATED: [&str; 9] = [
     "gfx90c", "gfx1033", "gfx1035", "gfx1036", "gfx1103", "gfx1150", "gfx1151", "gfx1152",
@@ -51,7 +55,10 @@ impl Gpu {
             return None;
         }
         gpu.has_rocblas = match variable("ROCBLAS_TENSILE_LIBPATH") {
-            Some(folder) => has_tensile_index(Path::new(&folder), gpu.gfx()),
+            Some(folder) => {
+                Kernels::read(&kernel_folder::for_gfx(folder.as_ref(), gpu.gfx()), gpu.gfx())
+                    .is_ok()
+            }
             None => ROCBLAS_TARGETS.contains(&gpu.gfx()),
         };
         Some(gpu)
@@ -84,11 +91,30 @@ impl Gpu {
         self.major() >= 11 && ROCBLAS_TARGETS.contains(&self.gfx())
     }
 
+    /// Pairs of compute units, in the largest card with this chip. AMD's libraries choose their
+    /// kernels by it.
+    pub fn processors(&self) -> i32 {
+        match self.gfx() {
+            "gfx1100" => 48,
+            "gfx1030" => 40,
+            "gfx1201" => 32,
+            "gfx1101" => 30,
+            "gfx1010" | "gfx1031" | "gfx1151" => 20,
+            _ if self.is_integrated() => 6,
+            _ => 16,
+        }
+    }
+
+    /// Whether the y and z axes of a grid have only 16 bits.
+    pub fn has_narrow_grids(&self) -> bool {
+        self.major() == 12
+    }
+
     /// How many of a GEMM's `n` columns AMD's kernels write. They put tiles, as narrow as eight
-    /// columns, on the y axis of the grid, where gfx12 has only 16 bits.
+    /// columns, on the y axis of the grid.
     pub fn columns_reached(&self, n: i64) -> i64 {
-        const MOST: i64 = 8 << 16;
-        if self.major() != 12 || n <= MOST {
+        const MOST: i64 = 8 * NARROW_GRID as i64;
+        if !self.has_narrow_grids() || n <= MOST {
             return n;
         }
         report!("a GEMM on {} leaves columns {MOST} to {n} unwritten", self.gfx());
@@ -99,19 +125,6 @@ impl Gpu {
     pub fn name(&self) -> String {
         format!("shimforge reference device ({})", self.gfx())
     }
-}
-
-fn has_tensile_index(folder: &Path, gfx: &str) -> bool {
-    let names = [
-        format!("TensileLibrary_lazy_{gfx}.dat"),
-        format!("TensileLibrary_{gfx}.dat"),
-        "TensileLibrary.dat".into(),
-    ];
-    let subfolder = folder.join(gfx);
-    let folder = if subfolder.is_dir() { &subfolder } else { folder };
-    names
-        .iter()
-        .any(|name| folder.join(name).is_file() || folder.join(format!("{name}.zlib")).is_file())
 }
 
 /// An environment variable, unless it is unset or empty.

@@ -1,6 +1,7 @@
 //! Pointers that come from the caller, and every access that the host makes through them.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::io::{self, Read};
 use std::marker::PhantomData;
 
 use crate::runtime::is_device_address;
@@ -20,6 +21,8 @@ impl<T> Clone for Ptr<T> {
 impl<T> Copy for Ptr<T> {}
 
 impl<T> Ptr<T> {
+    pub const NULL: Self = Self(0, PhantomData);
+
     /// # Safety
     /// Unless `pointer` is null or a device address, it must be valid for every host access that
     /// the API which received it documents, until the work that uses it has run.
@@ -103,5 +106,15 @@ impl Ptr<c_char> {
         let mut bytes: Vec<u8> = text.bytes().take(capacity.checked_sub(1).ok_or(Null)?).collect();
         bytes.push(0);
         self.write_bytes(&bytes)
+    }
+}
+
+/// For data that tells its own length as it is read. The reader must stop there.
+impl Read for Ptr<u8> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let bytes = self.read_bytes(into.len()).map_err(|Null| io::ErrorKind::InvalidInput)?;
+        into.copy_from_slice(&bytes);
+        *self = self.skip(into.len());
+        Ok(into.len())
     }
 }

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
-pub use system::reserve_addresses;
+pub use system::{caller, library_at, reserve_addresses};
 
 /// The folder that holds this library.
 pub fn own_folder() -> Option<PathBuf> {
     static ANCHOR: u8 = 0;
-    Some(system::library_at((&raw const ANCHOR).cast())?.parent()?.to_owned())
+    Some(library_at((&raw const ANCHOR).addr() as u64)?.parent()?.to_owned())
 }
 
 /// Has the C runtime call `handler` when the process exits or this library is unloaded.
@@ -32,14 +32,25 @@ mod system {
         (start != libc::MAP_FAILED).then(|| start.addr() as u64)
     }
 
-    pub fn library_at(address: *const c_void) -> Option<PathBuf> {
+    pub fn library_at(address: u64) -> Option<PathBuf> {
         // SAFETY: `Dl_info` is plain pointers, and on success its name is a C string that lives
         // as long as the library does.
         let name = unsafe {
             let mut info: libc::Dl_info = std::mem::zeroed();
-            (libc::dladdr(address, &mut info) != 0).then(|| CStr::from_ptr(info.dli_fname))?
+            (libc::dladdr(address as *const c_void, &mut info) != 0)
+                .then(|| CStr::from_ptr(info.dli_fname))?
         };
         std::fs::canonicalize(OsStr::from_bytes(name.to_bytes())).ok()
+    }
+
+    /// The library or program whose call into this library is in progress.
+    pub fn caller() -> Option<PathBuf> {
+        let mut frames = [std::ptr::null_mut(); 32];
+        // SAFETY: the capacity is that of `frames`.
+        let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };
+        let mut libraries = frames[..count as usize].iter().map(|at| library_at(at.addr() as u64));
+        let own = libraries.next()?;
+        libraries.find(|library| *library != own)?
     }
 }
 
@@ -65,15 +76,20 @@ mod system {
         (!start.is_null()).then(|| start.addr() as u64)
     }
 
-    pub fn library_at(address: *const c_void) -> Option<PathBuf> {
+    pub fn library_at(address: u64) -> Option<PathBuf> {
         const FROM_ADDRESS_UNCOUNTED: u32 = 4 | 2;
         let mut module = std::ptr::null_mut();
         let mut name = vec![0; 32_768];
         // SAFETY: both outputs are live, and the capacity is that of `name`.
         let len = unsafe {
-            (GetModuleHandleExW(FROM_ADDRESS_UNCOUNTED, address, &mut module) != 0)
+            (GetModuleHandleExW(FROM_ADDRESS_UNCOUNTED, address as *const c_void, &mut module) != 0)
                 .then(|| GetModuleFileNameW(module, name.as_mut_ptr(), name.len() as u32))?
         };
         Some(OsString::from_wide(&name[..len as usize]).into())
+    }
+
+    /// It serves only to know AMD's libraries, whose Windows builds have not run on this device.
+    pub fn caller() -> Option<PathBuf> {
+        None
     }
 }

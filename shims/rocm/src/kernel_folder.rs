@@ -1,6 +1,8 @@
 //! Whether rocBLAS and hipBLASLt have kernels for a GPU, read from their folders.
 //!
-//! This has to be known beforehand, because rocBLAS aborts the process when it finds none.
+//! This has to be known beforehand, because rocBLAS aborts the process when it finds none. The
+//! rule follows `tensile_host.cpp` in each library. The tool, the overlay and the reference device
+//! all use this one copy of it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,57 +10,116 @@ use std::path::{Path, PathBuf};
 use crate::loader::Library;
 
 /// Past this many characters, a kernel file's path crashes the first GEMM on Windows.
-const WINDOWS_PATH_LIMIT: usize = 259;
+pub const WINDOWS_PATH_LIMIT: usize = 259;
 
-/// Succeeds if `library` has kernels for `gfx`, and loads.
-pub fn check(library: Library, gfx: &str) -> Result<(), String> {
-    let variable = match library {
-        Library::Hipblaslt => "HIPBLASLT_TENSILE_LIBPATH",
-        _ => "ROCBLAS_TENSILE_LIBPATH",
+/// The kernel folder that a copy of `library` in `home` reads, unless a variable names another.
+pub fn beside(library: Library, home: &Path) -> PathBuf {
+    // The last is the usual one. Debian puts rocBLAS's major version into the path.
+    let places: &[&str] = match library {
+        Library::Hipblaslt => &["hipblaslt/library"],
+        _ => &[
+            "library",
+            "../rocblas/library",
+            "rocblas/5/library",
+            "rocblas/4/library",
+            "rocblas/library",
+        ],
     };
-    // The libraries take the variable exactly as it is, and look no deeper.
-    let folder = match std::env::var_os(variable) {
-        Some(folder) => folder.into(),
-        None => default_folder(&library.kernels_beside(&library.folder()?), gfx),
-    };
-    check_folder(&folder, gfx, cfg!(windows).then_some(WINDOWS_PATH_LIMIT))?;
-    library.module()?;
-    Ok(())
+    let mut paths = places.iter().map(|place| home.join(place).components().collect::<PathBuf>());
+    paths.clone().find(|path| path.is_dir()).or_else(|| paths.next_back()).unwrap_or_default()
 }
 
-fn default_folder(library: &Path, gfx: &str) -> PathBuf {
-    Some(library.join(gfx)).filter(|inner| inner.exists()).unwrap_or_else(|| library.into())
+/// A target's own subfolder wins, even when it is empty.
+pub fn for_gfx(folder: &Path, gfx: &str) -> PathBuf {
+    Some(folder.join(gfx)).filter(|own| own.exists()).unwrap_or_else(|| folder.into())
 }
 
-fn check_folder(folder: &Path, gfx: &str, path_limit: Option<usize>) -> Result<(), String> {
-    let shown = folder.display().to_string();
-    let entries = fs::read_dir(folder).map_err(|error| format!("cannot read {shown}: {error}"))?;
-    let names: Vec<_> = entries.filter_map(|e| e.ok()?.file_name().into_string().ok()).collect();
-    let is_for_gfx = |name: &str| name.split(['_', '-', '.']).any(|part| part == gfx);
-    let has_index = |stem: &str| {
-        [".dat", ".dat.zlib"].iter().any(|end| folder.join(format!("{stem}{end}")).is_file())
-    };
-    let found = has_index(&format!("TensileLibrary_lazy_{gfx}"))
-        || has_index(&format!("TensileLibrary_{gfx}"))
-        // One index for all targets says nothing about this one, but its code objects do.
-        || (has_index("TensileLibrary") && names.iter().any(|name| is_for_gfx(name)));
-    if !found {
-        return Err(format!("{shown} has no kernels for {gfx}"));
+/// The files of one library that one GPU uses.
+#[derive(Debug)]
+pub struct Kernels {
+    folder: PathBuf,
+    /// Those for this target, and those for all.
+    names: Vec<String>,
+}
+
+impl Kernels {
+    /// What `library` will find in this process. On success it has been loaded.
+    pub fn of(library: Library, gfx: &str) -> Result<Self, String> {
+        let variable = match library {
+            Library::Hipblaslt => "HIPBLASLT_TENSILE_LIBPATH",
+            _ => "ROCBLAS_TENSILE_LIBPATH",
+        };
+        // The libraries take the variable exactly as it is. Only rocBLAS looks for a subfolder there.
+        let folder = match std::env::var_os(variable) {
+            Some(folder) if library == Library::Hipblaslt => folder.into(),
+            Some(folder) => for_gfx(folder.as_ref(), gfx),
+            None => for_gfx(&beside(library, &library.folder()?), gfx),
+        };
+        let kernels = Self::read(&folder, gfx)?;
+        if cfg!(windows) {
+            kernels.check_paths(WINDOWS_PATH_LIMIT)?;
+        }
+        library.module()?;
+        Ok(kernels)
     }
-    let needed = names.iter().filter(|name| is_for_gfx(name) || !name.contains("gfx"));
-    let longest = shown.chars().count() + 1 + needed.map(String::len).max().unwrap_or(0);
-    match path_limit {
-        Some(limit) if longest > limit => Err(format!(
-            "paths under {shown} are {} characters too long; move the SDK to a shorter path",
-            longest - limit
-        )),
-        _ => Ok(()),
+
+    /// Succeeds if this very folder has an index that the libraries look for, and code for `gfx`.
+    pub fn read(folder: &Path, gfx: &str) -> Result<Self, String> {
+        let shown = folder.display();
+        let entries =
+            fs::read_dir(folder).map_err(|error| format!("cannot read {shown}: {error}"))?;
+        // Builds that compress their index read it so. None of AMD's reads `.yaml`.
+        let has_index = |stem: &String| {
+            [".dat", ".dat.zlib"]
+                .iter()
+                .any(|end| folder.join(format!("TensileLibrary{stem}{end}")).is_file())
+        };
+        if ![format!("_lazy_{gfx}"), format!("_{gfx}"), String::new()].iter().any(has_index) {
+            return Err(format!("{shown} has no kernels for {gfx}"));
+        }
+        let is_for_gfx = |name: &str| name.split(['_', '-', '.']).any(|part| part == gfx);
+        let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        let names: Vec<_> =
+            names.filter(|name| is_for_gfx(name) || !name.contains("gfx")).collect();
+        if !names.iter().any(|name| is_for_gfx(name) && is_code(name)) {
+            return Err(format!("{shown} has no kernels for {gfx}, but only an index"));
+        }
+        Ok(Self { folder: folder.into(), names })
     }
+
+    /// Whether rocBLAS has more than its fallback kernels for these types, which are named as in
+    /// `TensileLibrary_Type_HH_HPA_Contraction_l_Ailk_Bljk_Cijk_Dijk_gfx1100.co`. A folder that is
+    /// not divided by type does not tell, and is trusted.
+    pub fn are_tuned_for(&self, types: &str) -> bool {
+        let start = format!("TensileLibrary_Type_{types}_Contraction_");
+        let is_tuned =
+            |name: &String| name.starts_with(&start) && is_code(name) && !name.contains("fallback");
+        self.names.iter().any(is_tuned) || !self.names.iter().any(|name| name.contains("_lazy_"))
+    }
+
+    fn check_paths(&self, limit: usize) -> Result<(), String> {
+        let shown = self.folder.display().to_string();
+        let longest =
+            shown.chars().count() + 1 + self.names.iter().map(String::len).max().unwrap_or(0);
+        if longest <= limit {
+            return Ok(());
+        }
+        let excess = longest - limit;
+        Err(format!(
+            "paths under {shown} are {excess} characters too long; move the SDK to a shorter path"
+        ))
+    }
+}
+
+fn is_code(name: &str) -> bool {
+    name.ends_with(".co") || name.ends_with(".hsaco")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const CODE: &str = "Kernels.so-000-gfx1030.hsaco";
 
     fn folder_with(names: &[&str]) -> tempfile::TempDir {
         let folder = tempfile::tempdir().unwrap();
@@ -70,39 +131,65 @@ mod tests {
         folder
     }
 
+    fn read(names: &[&str], gfx: &str) -> Result<Kernels, String> {
+        Kernels::read(&for_gfx(folder_with(names).path(), gfx), gfx)
+    }
+
     fn serves(names: &[&str], gfx: &str) -> bool {
-        let folder = folder_with(names);
-        check_folder(&default_folder(folder.path(), gfx), gfx, None).is_ok()
+        read(names, gfx).is_ok()
     }
 
     #[test]
     fn only_an_index_for_this_target_counts() {
-        assert!(serves(&["TensileLibrary_lazy_gfx1030.dat"], "gfx1030"));
-        assert!(serves(&["TensileLibrary_gfx1030.dat.zlib"], "gfx1030"));
-        assert!(!serves(&["TensileLibrary_lazy_gfx1030.dat"], "gfx1031"));
+        assert!(serves(&["TensileLibrary_lazy_gfx1030.dat", CODE], "gfx1030"));
+        assert!(serves(&["TensileLibrary_gfx1030.dat.zlib", CODE], "gfx1030"));
+        assert!(!serves(&["TensileLibrary_lazy_gfx1030.dat", CODE], "gfx1031"));
         assert!(!serves(&["TensileLibrary_Type_SS_fallback_gfx1031.hsaco"], "gfx1031"));
+        for unread in ["TensileLibrary_lazy_gfx1030.yaml", "TensileLibrary_lazy_gfx1030-xnack-.dat"]
+        {
+            assert!(!serves(&[unread, CODE], "gfx1030"), "{unread}");
+        }
     }
 
     #[test]
-    fn a_shared_index_needs_code_for_this_target() {
+    fn an_index_needs_code_for_this_target() {
         let files = ["TensileLibrary.dat", "Kernels.so-000-gfx906-xnack-.hsaco"];
         assert!(serves(&files, "gfx906"));
         assert!(!serves(&files, "gfx90"));
+        let copied = read(&["TensileLibrary_lazy_gfx1031.dat", CODE], "gfx1031").unwrap_err();
+        assert!(copied.ends_with("but only an index"), "{copied}");
     }
 
     #[test]
     fn a_subfolder_for_the_target_wins() {
-        assert!(serves(&["gfx1100/TensileLibrary_lazy_gfx1100.dat"], "gfx1100"));
-        assert!(!serves(&["gfx1100/other", "TensileLibrary_lazy_gfx1100.dat"], "gfx1100"));
+        let index = "TensileLibrary_lazy_gfx1030.dat";
+        assert!(serves(&[&format!("gfx1030/{index}"), &format!("gfx1030/{CODE}")], "gfx1030"));
+        assert!(!serves(&["gfx1030/other", index, CODE], "gfx1030"));
+    }
+
+    #[test]
+    fn fallback_kernels_are_told_from_tuned_ones() {
+        let file =
+            |types, rest| format!("TensileLibrary_Type_{types}_Contraction_l_Ailk_Bljk_{rest}");
+        let (tuned, fallback) =
+            (file("HH_HPA", "gfx1030.co"), file("BB_HPA", "fallback_gfx1030.hsaco"));
+        let names =
+            ["TensileLibrary_lazy_gfx1030.dat", &tuned, &fallback, &file("BB_HPA", "gfx1100.co")];
+        let kernels = read(&names, "gfx1030").unwrap();
+        assert_eq!(
+            ["HH_HPA", "HH", "BB_HPA"].map(|types| kernels.are_tuned_for(types)),
+            [true, false, false]
+        );
+        assert!(read(&["TensileLibrary.dat", CODE], "gfx1030").unwrap().are_tuned_for("BB_HPA"));
     }
 
     #[test]
     fn a_long_path_is_refused_with_the_excess() {
-        let index = "TensileLibrary_lazy_gfx1100.dat";
-        let folder = folder_with(&[index]);
-        let length = folder.path().join(index).to_str().unwrap().chars().count();
-        assert_eq!(check_folder(folder.path(), "gfx1100", Some(length)), Ok(()));
-        let refusal = check_folder(folder.path(), "gfx1100", Some(length - 3)).unwrap_err();
+        let index = "TensileLibrary_lazy_gfx1030.dat";
+        let kernels = read(&[index, CODE], "gfx1030").unwrap();
+        let length = kernels.folder.join(index).to_str().unwrap().chars().count();
+        assert_eq!(kernels.check_paths(length), Ok(()));
+        let refusal = kernels.check_paths(length - 3).unwrap_err();
         assert!(refusal.contains("3 characters too long"), "{refusal}");
     }
 }

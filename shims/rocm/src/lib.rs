@@ -8,7 +8,9 @@
 //! [`symbol::Symbol`] resolves each function when it is first called.
 
 pub mod abi;
+pub mod environment;
 pub mod kernel_folder;
+pub mod kernel_name;
 pub mod loader;
 pub mod module;
 pub mod symbol;

@@ -6,6 +6,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use crate::kernel_folder;
 use crate::module::{Module, own_folder};
 
 /// The majors of the HIP runtime, in ZLUDA's order of preference.
@@ -79,14 +80,9 @@ impl Library {
         folders.into_iter().filter_map(|folder| self.file_in(folder, major)).collect()
     }
 
-    /// The folder of kernels that a copy of this library in `folder` would read.
-    pub fn kernels_beside(self, folder: &Path) -> PathBuf {
-        folder.join(if self == Self::Hipblaslt { "hipblaslt" } else { "rocblas" }).join("library")
-    }
-
     /// A hipBLASLt with no kernels beside it is the stack's forwarder to the SDK's other name.
-    fn lacks_kernels(self, folder: &Path) -> bool {
-        self == Self::Hipblaslt && !self.kernels_beside(folder).is_dir()
+    pub fn lacks_kernels(self, folder: &Path) -> bool {
+        self == Self::Hipblaslt && !kernel_folder::beside(self, folder).is_dir()
     }
 
     fn load_for(self, runtime: Runtime) -> Result<Module, String> {

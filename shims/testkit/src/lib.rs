@@ -29,6 +29,34 @@ pub fn windows_stack() -> &'static Path {
     STACK.get_or_init(|| stack("windows"))
 }
 
+/// The `<out>` folder of a build on Debian's ROCm. A test that uses it must be marked `#[ignore]`
+/// and have `real` in its name; `cargo xtask test --real` runs those.
+pub fn debian_stack() -> PathBuf {
+    std::env::var_os("SHIMFORGE_TEST_STACK_DEBIAN").expect("run `cargo xtask test --real`").into()
+}
+
+/// The cache that holds the SDK of [`debian_stack`].
+pub fn debian_cache() -> PathBuf {
+    std::env::var_os("SHIMFORGE_TEST_CACHE").expect("run `cargo xtask test --real`").into()
+}
+
+/// The variables with which `run` starts a program on [`debian_stack`].
+pub fn debian_environment() -> &'static [(String, String)] {
+    static VARIABLES: OnceLock<Vec<(String, String)>> = OnceLock::new();
+    VARIABLES.get_or_init(|| {
+        let mut command = tool();
+        command.args(["run", "--device", "reference", "--dry-run", "--json", "--out"]);
+        command.arg(debian_stack()).arg("--cache").arg(debian_cache());
+        let output = command.args(["--", "true"]).output().expect("the tool starts");
+        let plan: serde_json::Value =
+            serde_json::from_slice(&output.stdout).expect("it prints JSON");
+        let set = |(name, value): (&String, &serde_json::Value)| {
+            Some((name.clone(), value.as_str()?.into()))
+        };
+        plan["env"].as_object().expect("the stack can run").iter().filter_map(set).collect()
+    })
+}
+
 /// A command that runs the Windows program given as its first argument: through Wine, in the
 /// tool's prefix, or on Windows through `cmd`.
 pub fn wine() -> Command {

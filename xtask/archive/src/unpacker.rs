@@ -100,6 +100,11 @@ impl Unpacker {
         Ok(())
     }
 
+    /// Adds a file of the caller's own.
+    pub fn write(&self, name: &str, mut bytes: &[u8]) -> Result<()> {
+        self.file(name, bytes.len() as u64, false, &mut bytes).map(drop)
+    }
+
     /// Makes each file under the member `from` appear under the member `into` too.
     pub fn merge(&self, from: &str, into: &str) {
         let prefix = format!("{from}/");

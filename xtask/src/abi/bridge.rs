@@ -134,6 +134,7 @@ impl<'a> Bridge<'a> {
             .input("lld", &llvm.lld_version);
         let output = steps.run(&key, |dir| {
             let library = Library {
+                versions: &[],
                 file_name: self.name,
                 description: &format!("{} for {target}", self.kind),
                 interface: self.asked.or(self.target.abi).map_or(0, |abi| abi as u16),

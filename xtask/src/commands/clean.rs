@@ -82,7 +82,8 @@ fn pinned(settings: &Settings) -> BTreeSet<String> {
         .chain(releases.chain(&config.zluda.release))
         .chain(config.downloads.values());
     let keys = pins.map(|pin| pin.sha256).chain(config.sdk.values().map(sdk::cache_key));
-    keys.flat_map(|key| [key.to_string(), key.short()]).collect()
+    let from_debian = config.sdk.values().flat_map(|sdk| sdk::debian::cache_keys(settings, sdk));
+    keys.chain(from_debian).flat_map(|key| [key.to_string(), key.short()]).collect()
 }
 
 /// A file is ours if it is a partial download, or has the hash that its folder is named by.

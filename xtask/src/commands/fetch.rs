@@ -27,6 +27,9 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let settings = for_release.as_ref().unwrap_or(settings);
     let pins = args.downloads.iter().map(|name| Ok((name, download(settings, name)?)));
     let pins: Vec<(&String, &Pin)> = pins.collect::<Result<_>>()?;
+    if let Some(pins) = settings.debian().filter(|_| !settings.flags.offline) {
+        sdk::debian::refresh(settings, pins)?;
+    }
     let sdk = sdk::resolve(settings)?;
     if let Some(sdk) = &sdk {
         match sdk.require_recognised() {

@@ -17,6 +17,7 @@ pub mod pin;
 pub mod port;
 pub mod run;
 pub mod smoke;
+pub mod survey;
 pub mod test;
 pub mod uninstall;
 pub mod verify;
@@ -63,6 +64,7 @@ pub fn run(mut cli: Cli) -> Result<ExitCode> {
         Some(Command::Cmake(args)) => cmake::run(settings, &args),
         Some(Command::CmakeWorker(args)) => cmake::work(&args),
         Some(Command::Bench(args)) => bench::run(settings, &args),
+        Some(Command::Survey(args)) => survey::run(settings, &args),
         Some(Command::Dist(args)) => dist::run(settings, &args),
         Some(Command::Verify(args)) => verify::run(settings, &args),
         Some(Command::Keygen(args)) => keygen::run(settings, &args),

@@ -40,20 +40,21 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     launch::verify(&stack, &manifest)?;
     let runner = Runner::new(settings, stack.target)?;
     let program = launch::find_program(&runner, args.line[0].as_ref())?;
-    let sdk = launch::sdk_for(settings, &stack, &args.launch)?;
+    let sdk = launch::sdk_for(settings, &stack, &manifest, &args.launch)?;
     let mut options = args.launch.clone();
     if let Some(sdk) = &sdk {
         if zluda::launcher(&stack).is_some() && !args.force {
             heed(zluda::dialogs_at_start(&stack, sdk, None), false)?;
         }
         // Someone with an SDK wants the GPU, and must not get the CPU's speed in its place.
-        if runner.wine.is_none() && options.device == Device::Auto {
+        // Debian's is there to be run without one.
+        if runner.wine.is_none() && !sdk.is_debian() && options.device == Device::Auto {
             options.device = Device::Gpu;
         }
     }
     let plays = launch::reference_gfx(&manifest, &settings.gfx);
     let search = Search::new(&runner, &stack, sdk, plays, &options);
-    let session = search.session(&runner, &stack, &options)?;
+    let session = search.session(settings, &runner, &stack, &options)?;
     session.choice.mapping(&session.runtime.gpus).iter().for_each(|line| ui::status("Found", line));
     heed(findings(&session), args.force)?;
     if manifest.inputs.zluda.is_none() && session.launcher.is_none() {

@@ -1,6 +1,7 @@
 //! `test`: builds the stacks, then runs every crate's tests against them.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -9,11 +10,12 @@ use duct::Expression;
 use crate::error::failure;
 use crate::layout::Target;
 use crate::preflight::{self, Need, Rust, Toolchain};
+use crate::sdk::debian;
 use crate::settings::{SdkChoice, Settings, ZludaChoice};
 use crate::shims::cargo;
 use crate::source::Source;
 use crate::wine::Wine;
-use crate::{pipeline, ui};
+use crate::{error, pipeline, ui};
 
 /// The outside programs that tests use, as keys of `[tools.programs]`.
 const PROGRAMS: &[&str] = &[
@@ -29,6 +31,7 @@ const PROGRAMS: &[&str] = &[
     "openssl",
     "minisign",
     "osslsigncode",
+    "gpg",
 ];
 
 /// The modules of `xtask/tests/cli` that run again on the tool's Windows build. Most others make
@@ -46,7 +49,7 @@ const UNDER_WINE: [&str; 8] = [
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Add the long runs
+    /// Add the long runs, and the tests on AMD's real libraries
     #[arg(long)]
     full: bool,
     /// Run rustfmt and clippy, for Linux and Windows, in place of the tests
@@ -55,17 +58,23 @@ pub struct Args {
     /// Run only the command tests of the tool's Windows build, under Wine
     #[arg(long, conflicts_with = "lint")]
     wine: bool,
+    /// Run only the tests on AMD's real libraries, which download Debian's build of them
+    #[arg(long, conflicts_with_all = ["lint", "wine"])]
+    real: bool,
     /// Run only the tests whose names contain this
     filter: Option<String>,
 }
 
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
-    let targets: &[Target] =
-        if cfg!(windows) { &[Target::Windows] } else { &[Target::Linux, Target::Windows] };
+    let targets: &[Target] = match (cfg!(windows), args.real) {
+        (false, false) => &[Target::Linux, Target::Windows],
+        (false, true) => &[Target::Linux],
+        (true, _) => &[Target::Windows],
+    };
     let mut needs: Vec<Need> = targets.iter().flat_map(|&target| Need::to_build(target)).collect();
     if args.lint {
         needs.push(Need::Program("shellcheck"));
-    } else {
+    } else if !args.real {
         needs.extend(Need::to_run(Target::Windows));
         let installable =
             |key: &&str| !cfg!(windows) || settings.config.tools.programs[*key].winget.is_some();
@@ -73,11 +82,18 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     }
     preflight::ensure(settings, None, &needs)?;
     let source = Source::in_checkout()?;
-    let checks = if args.lint {
-        lints(settings, &source)?
-    } else {
-        tests(settings, args, &source, targets)?
-    };
+    let (mut checks, mut skipped) = (Vec::new(), Vec::new());
+    if args.lint {
+        checks = lints(settings, &source)?;
+    } else if !args.real {
+        checks = tests(settings, args, &source, targets)?;
+    }
+    if args.real || (args.full && !args.wine) {
+        match real_tests(settings, args, &source)? {
+            Ok(real) => checks.extend(real),
+            Err(why) => skipped.push(format!("the tests on AMD's real libraries: {why}")),
+        }
+    }
 
     let mut failed = Vec::new();
     for (name, command) in &checks {
@@ -87,6 +103,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
             failed.push(*name);
         }
     }
+    skipped.iter().for_each(|what| ui::status("SKIPPED", what));
     if !failed.is_empty() {
         return Err(failure(
             format!("{} failed", failed.join(" and ")),
@@ -94,9 +111,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         ));
     }
     if settings.flags.json {
-        ui::print_json(
-            &serde_json::json!({ "passed": checks.iter().map(|(name, _)| name).collect::<Vec<_>>() }),
-        )?;
+        let passed: Vec<_> = checks.iter().map(|(name, _)| name).collect();
+        ui::print_json(&serde_json::json!({ "passed": passed, "skipped": skipped }))?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -118,63 +134,110 @@ fn lints(settings: &Settings, source: &Source) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
+/// Apart, the tool's tests reuse what `cargo xtask` has just compiled. Together, the other crates'
+/// features would change its dependencies.
+const TOOL: [&str; 3] = ["--package", "shimforge", "--no-default-features"];
+const SHIMS: [&str; 7] = [
+    "--workspace",
+    "--exclude",
+    "shimforge",
+    "--exclude",
+    "shimforge-archive",
+    "--exclude",
+    "shimforge-bindings",
+];
+
+/// Runs of `cargo test`, and the variables that tell the tests what has been built for them.
+struct Suite {
+    cargo: PathBuf,
+    env: Vec<(String, OsString)>,
+}
+
+impl Suite {
+    fn new(settings: &Settings, args: &Args) -> Result<Self> {
+        let mut env = vec![("SHIMFORGE_TEST_TOOL".into(), std::env::current_exe()?.into())];
+        env.extend(args.full.then(|| ("SHIMFORGE_TEST_FULL".into(), "1".into())));
+        Ok(Self { cargo: Rust::find(&settings.config)?.cargo, env })
+    }
+
+    /// Builds a stack without ZLUDA, under this name.
+    fn add_stack(&mut self, name: &str, settings: Settings, source: &Source) -> Result<()> {
+        let out = source.root.join("target").join("test-stacks").join(name);
+        self.env
+            .push((format!("SHIMFORGE_TEST_STACK_{}", name.to_uppercase()), out.clone().into()));
+        pipeline::build(&Settings { out, zluda: ZludaChoice::None, ..settings }, &[]).map(drop)
+    }
+
+    fn command(&self, selection: &[&str], names: &[&str]) -> Expression {
+        let line = [&["test", "--locked", "--no-fail-fast"], selection, &["--"], names].concat();
+        let command = cargo::nested(duct::cmd(&self.cargo, line));
+        self.env.iter().fold(command, |command, (name, value)| command.env(name, value))
+    }
+}
+
+/// The inner error says why Debian's packages cannot be had.
+fn real_tests(
+    settings: &Settings,
+    args: &Args,
+    source: &Source,
+) -> Result<Result<Vec<Check>, String>> {
+    let sdk = SdkChoice::Pinned("debian".into());
+    let settings = Settings { target: Target::Linux, sdk, ..settings.clone() };
+    let pins = settings.debian().context("the config has no [sdk.debian]")?;
+    if let Err(why) = debian::obtain(&settings, pins) {
+        return Ok(Err(error::one_line(&why)));
+    }
+    let mut suite = Suite::new(&settings, args)?;
+    suite.env.push(("SHIMFORGE_TEST_CACHE".into(), settings.cache.clone().into()));
+    suite.add_stack("debian", settings, source)?;
+    let names = ["--ignored", args.filter.as_deref().unwrap_or("real")];
+    let only =
+        |packages: &[&str], test| suite.command(&[packages, &["--test", test]].concat(), &names);
+    Ok(Ok(vec![
+        ("the shims' tests on AMD's libraries", only(&SHIMS, "it")),
+        ("the tool's tests on AMD's libraries", only(&TOOL, "cli")),
+    ]))
+}
+
 fn tests(
     settings: &Settings,
     args: &Args,
     source: &Source,
     targets: &[Target],
 ) -> Result<Vec<Check>> {
-    let mut env: Vec<(String, OsString)> =
-        vec![("SHIMFORGE_TEST_TOOL".into(), std::env::current_exe()?.into())];
-    env.extend(args.full.then(|| ("SHIMFORGE_TEST_FULL".into(), "1".into())));
+    let mut suite = Suite::new(settings, args)?;
     for &target in targets {
-        let out = source.root.join("target").join("test-stacks").join(target.to_string());
-        env.push((
-            format!("SHIMFORGE_TEST_STACK_{}", target.to_string().to_uppercase()),
-            out.clone().into(),
-        ));
-        let plain = Settings {
-            target,
-            out,
-            sdk: SdkChoice::None,
-            zluda: ZludaChoice::None,
-            ..settings.clone()
-        };
-        pipeline::build(&plain, &[])?;
+        let plain = Settings { target, sdk: SdkChoice::None, ..settings.clone() };
+        suite.add_stack(&target.to_string(), plain, source)?;
     }
     if cfg!(windows) {
         // Windows cannot replace the running tool, which testing its package may relink.
-        env.push(("CARGO_TARGET_DIR".into(), source.root.join("target").join("tests").into()));
+        suite
+            .env
+            .push(("CARGO_TARGET_DIR".into(), source.root.join("target").join("tests").into()));
     } else {
         Wine::prepare(&settings.config)?;
     }
-    let rust = Rust::find(&settings.config)?;
     let test = |selection: &[&str], names: &[&str]| {
-        let names = args.filter.as_deref().map_or(names.to_vec(), |filter| vec![filter]);
-        let line = [&["test", "--locked", "--no-fail-fast"], selection, &["--"], &names].concat();
-        let command = cargo::nested(duct::cmd(&rust.cargo, line));
-        env.iter().fold(command, |command, (name, value)| command.env(name, value))
+        suite.command(
+            selection,
+            &args.filter.as_deref().map_or(names.to_vec(), |filter| vec![filter]),
+        )
     };
-    // Apart, the tool's tests reuse what `cargo xtask` has just compiled. Together, the other
-    // crates' features would change its dependencies.
-    let others =
-        ["shimforge", "shimforge-archive", "shimforge-bindings"].map(|name| ["--exclude", name]);
-    let tool = ["--package", "shimforge", "--no-default-features"];
     let mut checks = Vec::new();
     if !args.wine || cfg!(windows) {
-        let shims = [&["--workspace"], others.as_flattened()].concat();
         checks.extend([
-            ("the shims' tests", test(&shims, &[])),
-            ("the tool's tests", test(&tool, &[])),
+            ("the shims' tests", test(&SHIMS, &[])),
+            ("the tool's tests", test(&TOOL, &[])),
         ]);
     }
     if !cfg!(windows) && (args.wine || args.filter.is_none()) {
         let windows = Toolchain::find(&settings.config, Target::Windows, None)?;
         let built =
             cargo::target_dir(source).join(Target::Windows.triple()).join("debug/shimforge.exe");
-        let commands = test(&[&tool[..], &["--test", "cli"]].concat(), &UNDER_WINE);
+        let commands = test(&[&TOOL[..], &["--test", "cli"]].concat(), &UNDER_WINE);
         checks.extend([
-            ("the tool's Windows build", cargo::command(source, &windows, "build", &tool)?),
+            ("the tool's Windows build", cargo::command(source, &windows, "build", &TOOL)?),
             ("its tests under Wine", commands.env("SHIMFORGE_TEST_WINDOWS_TOOL", built)),
         ]);
     }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
 pub use self::pin::{Pin, redact};
@@ -38,6 +39,15 @@ pub struct SdkPins {
     pub licence: Option<String>,
     /// A key of [`Zluda::versions`].
     pub zluda: Option<String>,
+    /// This and the rest are for [`SdkKind::Debian`]. These come with the libraries that they need.
+    pub packages: Vec<String>,
+    /// Packages that are taken without their dependencies.
+    pub headers: Vec<String>,
+    pub suites: Vec<String>,
+    /// Without one, the mirror that this machine's apt uses.
+    pub mirror: Option<String>,
+    /// The keys that must have signed the suites.
+    pub keyring: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -48,6 +58,8 @@ pub enum SdkKind {
     Installer,
     /// A plain archive of an SDK folder, as TheRock publishes.
     Archive,
+    /// The newest of Debian's packages, which its signatures vouch for in place of pins.
+    Debian,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -154,6 +166,29 @@ pub struct Program {
     pub cargo: Option<String>,
 }
 
+impl SdkPins {
+    /// These words reach apt's command line and its list of sources.
+    fn check_debian(&self, name: &str) -> Result<()> {
+        let is_name = |word: &&String| {
+            word.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && word.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+        };
+        let mut words = self.packages.iter().chain(&self.headers).chain(&self.suites);
+        let problem = if self.packages.is_empty() || self.suites.is_empty() {
+            "needs `packages` and `suites`".to_owned()
+        } else if let Some(word) = words.find(|word| !is_name(word)) {
+            format!("lists `{word}`, which is no name of a package or suite")
+        } else if let Some(mirror) =
+            self.mirror.as_ref().filter(|mirror| Url::parse(mirror).is_err())
+        {
+            format!("has the mirror `{}`, which is no URL", redact(mirror))
+        } else {
+            return Ok(());
+        };
+        Err(usage(format!("[sdk.{name}] {problem}"), "docs/configuration.md describes each key"))
+    }
+}
+
 impl Config {
     /// Reads the text of `toolchain.toml`, and the user's file if there is one.
     pub fn load(base: &str, overlay: Option<&Path>) -> Result<Self> {
@@ -164,8 +199,9 @@ impl Config {
         }
         let mut config: Self = table.try_into().bad_usage()?;
         if let Some(folder) = overlay.and_then(Path::parent) {
+            let keyrings = config.sdk.values_mut().map(|sdk| &mut sdk.keyring);
             for path in
-                [&mut config.zluda.patches, &mut config.zluda.checkouts].into_iter().flatten()
+                keyrings.chain([&mut config.zluda.patches, &mut config.zluda.checkouts]).flatten()
             {
                 *path = folder.join(&path);
             }
@@ -192,7 +228,10 @@ impl Config {
             ));
         }
         for (name, sdk) in &self.sdk {
-            if sdk.files.is_empty() || sdk.kind == SdkKind::Installer && sdk.files.len() > 1 {
+            if sdk.kind == SdkKind::Debian {
+                sdk.check_debian(name)?;
+            } else if sdk.files.is_empty() || sdk.kind == SdkKind::Installer && sdk.files.len() > 1
+            {
                 return Err(usage(
                     format!("[sdk.{name}] has {} files", sdk.files.len()),
                     "list the wheels, or the one installer; `pin URL` writes an entry",

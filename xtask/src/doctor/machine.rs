@@ -60,7 +60,7 @@ pub fn examine(settings: &Settings, machine: &Machine, deadlines: Deadlines) -> 
     let chosen = sdk::for_stack(settings, stack.unwrap_or(&settings.stack()))?;
     report.sdks(chosen.as_ref(), native && target == Target::Windows);
     report.runtimes = runtimes::find(machine, chosen.as_ref(), &report.sdks);
-    report.probe(settings, built.as_ref(), deadlines);
+    report.probe(settings, built.as_ref(), chosen.as_ref(), deadlines);
     report.findings.extend(runtimes::judge(&report.runtimes, native));
 
     let mut routes = Routes::of(chosen.as_ref(), stack);
@@ -181,6 +181,7 @@ impl Report {
         &mut self,
         settings: &Settings,
         built: Option<&(Stack, Manifest)>,
+        sdk: Option<&Sdk>,
         deadlines: Deadlines,
     ) {
         if self.runtimes.is_empty() {
@@ -197,7 +198,8 @@ impl Report {
                 (Ok(runner), Some((stack, manifest))) if is_for(copy, stack.target) => {
                     let _progress = ui::Progress::spinner(&copy.path.display().to_string());
                     let plays = launch::reference_gfx(manifest, &settings.gfx);
-                    copy.record(Runtime::probe(runner, stack, &copy.path, plays, deadlines));
+                    let sdk = sdk.filter(|_| copy.chosen);
+                    copy.record(Runtime::probe(runner, stack, sdk, &copy.path, plays, deadlines));
                 }
                 (Ok(_), _) => "the stack is for another system".clone_into(&mut copy.detail),
                 (Err(reason), _) => reason.clone_into(&mut copy.detail),

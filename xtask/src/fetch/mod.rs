@@ -18,7 +18,7 @@ use anyhow::{Context, Error, Result};
 use reqwest::Url;
 
 use self::download::Received;
-pub use self::unpacked::unpacked;
+pub use self::unpacked::{is_unpacked, unpacked};
 use crate::config::{Pin, redact};
 use crate::digest::Sha256;
 use crate::error::{Advise, failure};
@@ -26,7 +26,7 @@ use crate::files::{self, Lock};
 use crate::settings::{Mirror, Settings};
 use crate::{parallel, ui};
 
-const PARALLEL_DOWNLOADS: usize = 4;
+pub const PARALLEL_DOWNLOADS: usize = 4;
 
 /// What to do about an archive that matches its pin and still cannot be unpacked.
 pub const BAD_ARCHIVE: &str = "the file matches its pin, so check that the pin names the right archive; [limits] sets the limits";

@@ -1,6 +1,6 @@
 //! Folders in the cache that archives were unpacked into.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use shimforge_archive::{Inventory, Unpacker};
@@ -12,6 +12,21 @@ use crate::files::{self, Lock};
 use crate::settings::Settings;
 use crate::ui;
 
+fn folder(settings: &Settings, key: Sha256) -> PathBuf {
+    settings.cache.join("unpacked").join(key.short())
+}
+
+/// `None` if nothing has been unpacked there.
+fn check(dir: &Path) -> Option<Result<()>> {
+    let record = std::fs::read_to_string(dir.with_extension("inventory")).ok()?;
+    Some(Inventory::from_text(record).check(dir))
+}
+
+/// Whether the folder for `key` is there, and whole.
+pub fn is_unpacked(settings: &Settings, key: Sha256) -> bool {
+    matches!(check(&folder(settings, key)), Some(Ok(())))
+}
+
 /// Returns the folder for `key`, first calling `fill` if it is absent or damaged.
 pub fn unpacked(
     settings: &Settings,
@@ -19,15 +34,14 @@ pub fn unpacked(
     key: Sha256,
     fill: impl FnOnce(&Unpacker) -> Result<()>,
 ) -> Result<PathBuf> {
-    let dir = settings.cache.join("unpacked").join(key.short());
+    let dir = folder(settings, key);
     let (record, partial) = (dir.with_extension("inventory"), dir.with_extension("partial"));
-    let check = || Some(Inventory::from_text(std::fs::read_to_string(&record).ok()?).check(&dir));
-    if let Some(Ok(())) = check() {
+    if is_unpacked(settings, key) {
         return Ok(dir);
     }
     let _lock = Lock::acquire(&lock_path(&settings.cache, &key.short()), name)
         .hint("the cache must be writable to unpack into it; choose another with --cache")?;
-    match check() {
+    match check(&dir) {
         Some(Ok(())) => return Ok(dir),
         Some(Err(damage)) => ui::warn(format_args!(
             "the cached {name} is damaged ({}), so it is unpacked again",

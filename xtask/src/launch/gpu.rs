@@ -14,6 +14,7 @@ use crate::gfx::Gfx;
 use crate::layout::Stack;
 use crate::probe::{self, Deadlines, Finished};
 use crate::routes::{Routes, Row};
+use crate::sdk::Sdk;
 
 /// HIP takes the first of these that is set, and numbers the GPUs that it leaves from 0.
 pub const VISIBILITY: [&str; 3] =
@@ -64,12 +65,17 @@ impl Runtime {
     pub fn probe(
         runner: &Runner,
         stack: &Stack,
+        sdk: Option<&Sdk>,
         path: &Path,
         plays: Option<Gfx>,
         deadlines: Deadlines,
     ) -> Self {
         let mut command = runner.command(&stack.probe());
         command.args(["devices", "--hip"]).arg(runner.path(path));
+        // Any other SDK's runtime must load as it does for a program that knows only its path.
+        if let Some(sdk) = sdk.filter(|sdk| sdk.is_debian()) {
+            command.envs(super::libraries::variables(runner, stack, sdk, path));
+        }
         command.envs(plays.map(|gfx| (super::REFERENCE_GFX, gfx.name())));
         for name in VISIBILITY {
             command.env_remove(name);

@@ -2,6 +2,7 @@
 //! the probes saw is what an application gets.
 
 pub mod gpu;
+mod libraries;
 mod quote;
 mod runner;
 pub mod zluda;
@@ -22,12 +23,15 @@ use crate::host::Host;
 use crate::layout::{Stack, Target};
 use crate::loader::{Machine, find_in};
 use crate::manifest::Manifest;
+use crate::preflight;
 use crate::probe::Deadlines;
 use crate::routes::Routes;
 use crate::sdk::{self, Sdk};
 use crate::settings::Settings;
 
 const REFERENCE_GFX: &str = "SHIMFORGE_REFERENCE_GFX";
+/// Disassembles the kernels that ZLUDA compiles at run time.
+const REFERENCE_OBJDUMP: &str = "SHIMFORGE_REFERENCE_OBJDUMP";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Device {
@@ -72,12 +76,29 @@ pub struct Session<'a> {
     pub launcher: Option<PathBuf>,
 }
 
-/// The SDK for a built stack, if there is one for its system.
-pub fn sdk_for(settings: &Settings, stack: &Stack, options: &Options) -> Result<Option<Sdk>> {
-    if options.device == Device::Reference {
+/// The SDK for a built stack, if there is one for its system. Only Debian's serves the reference
+/// device, which otherwise has imitations of AMD's libraries.
+pub fn sdk_for(
+    settings: &Settings,
+    stack: &Stack,
+    manifest: &Manifest,
+    options: &Options,
+) -> Result<Option<Sdk>> {
+    let wants_debian = match settings.flags.sdk {
+        Some(_) => settings.debian().is_some(),
+        None => manifest.inputs.sdk.as_ref().is_some_and(|sdk| !sdk.packages.is_empty()),
+    };
+    if options.device == Device::Reference && !wants_debian {
         return Ok(None);
     }
-    Ok(sdk::for_stack(settings, stack)?.filter(|sdk| sdk.target == stack.target))
+    let sdk = sdk::for_stack(settings, stack)?.filter(|sdk| sdk.target == stack.target);
+    if wants_debian && !sdk.as_ref().is_some_and(Sdk::is_debian) {
+        return Err(failure(
+            format!("the stack in {} has no Debian build of ROCm to run on", stack.root.display()),
+            "build it with --target linux --sdk debian, or add --sdk none to do without",
+        ));
+    }
+    Ok(sdk)
 }
 
 /// The runtime that goes with an SDK: its own, or else the one that the driver installed.
@@ -104,15 +125,18 @@ impl Search {
         plays: Option<Gfx>,
         options: &Options,
     ) -> Self {
-        let reference = Sdk::inspect(&stack.reference(), "it is the reference device");
-        let repeated = sdk.as_ref().is_some_and(|sdk| sdk.root == reference.root);
-        let reference = Some(reference).filter(|_| options.device != Device::Gpu && !repeated);
+        let imitation = Sdk::inspect(&stack.reference(), "it is the reference device");
+        let on_reference = runtime_of(&imitation)
+            .map(|runtime| (sdk.clone().filter(Sdk::is_debian).unwrap_or(imitation), runtime));
+        let on_gpu = sdk.and_then(|sdk| runtime_of(&sdk).map(|runtime| (sdk, runtime)));
+        let on_gpu = on_gpu.filter(|_| options.device != Device::Reference);
+        let on_reference = on_reference.filter(|_| options.device != Device::Gpu);
         let mut tried: Vec<(Sdk, Runtime)> = Vec::new();
-        for sdk in sdk.into_iter().chain(reference) {
-            if tried.last().is_none_or(|(_, runtime)| runtime.gpus.is_empty())
-                && let Some(path) = runtime_of(&sdk)
-            {
-                tried.push((sdk, Runtime::probe(runner, stack, &path, plays, options.deadlines)));
+        for (sdk, path) in on_gpu.into_iter().chain(on_reference) {
+            if tried.last().is_none_or(|(_, last)| last.gpus.is_empty() && last.path != path) {
+                let probed =
+                    Runtime::probe(runner, stack, Some(&sdk), &path, plays, options.deadlines);
+                tried.push((sdk, probed));
             }
         }
         Self { tried, plays }
@@ -146,6 +170,7 @@ impl Search {
 
     pub fn session<'a>(
         &'a self,
+        settings: &Settings,
         runner: &'a Runner,
         stack: &'a Stack,
         options: &Options,
@@ -160,9 +185,8 @@ impl Search {
         choice.findings.extend(gpu::override_warning(stack.target == Target::Windows));
 
         let indexes: Vec<_> = choice.visible.iter().map(|gpu| gpu.index.to_string()).collect();
-        let (search_path, folders) = runner.library_path(&[stack.shipped(), sdk.libraries()]);
-        let mut env =
-            vec![("HIP_PATH", Some(runner.path(&sdk.root))), (search_path, Some(folders))];
+        let found = libraries::variables(runner, stack, sdk, &runtime.path).into_iter();
+        let mut env: Vec<_> = found.map(|(name, value)| (name, Some(value))).collect();
         env.extend(
             gpu::VISIBILITY
                 .map(|name| (name, (name == gpu::VISIBILITY[0]).then(|| indexes.join(",").into()))),
@@ -189,6 +213,15 @@ impl Search {
         env.push(("ZLUDA_CC", Some(std::env::var_os("ZLUDA_CC").unwrap_or("8.6".into()))));
         let plays = self.plays.filter(|_| choice.visible[0].is_reference());
         env.extend(plays.map(|gfx| (REFERENCE_GFX, Some(gfx.name().into()))));
+
+        // On Linux the reference device loads LLVM itself.
+        if choice.visible[0].is_reference()
+            && stack.target == Target::Windows
+            && std::env::var_os(REFERENCE_OBJDUMP).is_none()
+            && let Ok(objdump) = preflight::objdump(&settings.config, Some(sdk))
+        {
+            env.push((REFERENCE_OBJDUMP, Some(runner.path(&objdump))));
+        }
 
         let launcher = zluda::launcher(stack);
         if launcher.as_ref().is_some_and(|path| !path.as_os_str().is_ascii()) {
@@ -217,6 +250,10 @@ impl Session<'_> {
         let place =
             if self.runner.wine.is_some() || Host::here().wine { ", under Wine" } else { "" };
         match gpu.is_reference() {
+            true if self.sdk.is_debian() => format!(
+                "the reference device playing {}, with Debian's build of AMD's libraries, not a GPU",
+                gpu.gfx
+            ),
             true => format!("the reference device playing {}{place}, not a GPU", gpu.gfx),
             false => format!("{} ({}), {}{place}", gpu.name, gpu.gfx, self.sdk.title()),
         }

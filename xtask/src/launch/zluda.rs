@@ -1,13 +1,16 @@
 //! What ZLUDA needs from the stack and the SDK before it is started.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use object::Object;
+
 use crate::finding::{Finding, Severity};
-use crate::identity;
 use crate::layout::{Stack, Target};
 use crate::loader::{Loader, Machine, find_in};
 use crate::pe::{Image, Symbol};
 use crate::sdk::Sdk;
+use crate::{files, identity};
 
 /// The libraries that the launcher puts into a process from its own folder, whatever the
 /// application has beside it.
@@ -98,16 +101,41 @@ pub fn dialogs_later(stack: &Stack, sdk: &Sdk) -> Vec<Finding> {
     libraries.filter_map(|library| dialog_at_first_use(stack, sdk, &library)).collect()
 }
 
-/// Whether this `nvcuda.dll` can launch kernels with the HIP functions that the reference device
-/// has. Real releases use far more of HIP than the overlay does.
+/// Whether this driver can launch kernels, and the reference device has all that it imports of HIP.
 pub fn fits_reference(driver: &Path, runtime: &Path) -> bool {
-    let (Ok(driver), Ok(runtime)) = (Image::read(driver), Image::read(runtime)) else {
+    let (Some(driver), Some(runtime)) = (Linkage::read(driver), Linkage::read(runtime)) else {
         return false;
     };
-    let hip = driver
-        .imports
-        .iter()
-        .filter(|import| import.library.to_lowercase().starts_with("amdhip64"));
-    let provided = |symbol: &Symbol| runtime.exports_name(&symbol.to_string());
-    driver.exports_name("cuLaunchKernel") && hip.flat_map(|import| &import.symbols).all(provided)
+    driver.exports.contains("cuLaunchKernel") && driver.from_hip.is_subset(&runtime.exports)
+}
+
+/// A library's exports, and its imports from the HIP runtime.
+struct Linkage {
+    exports: BTreeSet<String>,
+    from_hip: BTreeSet<String>,
+}
+
+impl Linkage {
+    fn read(library: &Path) -> Option<Self> {
+        let Ok(image) = Image::read(library) else { return Self::of_shared_object(library) };
+        let imports = image.imports.iter();
+        let hip = imports.filter(|import| import.library.to_lowercase().starts_with("amdhip64"));
+        Some(Self {
+            exports: image.exports.iter().filter_map(|export| export.name.clone()).collect(),
+            from_hip: hip.flat_map(|import| &import.symbols).map(Symbol::to_string).collect(),
+        })
+    }
+
+    /// An import names its library only if it has a symbol version, as all of HIP's have.
+    fn of_shared_object(library: &Path) -> Option<Self> {
+        let bytes = files::read(library).ok()?;
+        let file = object::File::parse(&*bytes).ok()?;
+        let text = |name: &[u8]| String::from_utf8_lossy(name).into_owned();
+        let imports = file.imports().ok()?.into_iter();
+        let hip = imports.filter(|import| import.library().starts_with(b"libamdhip64"));
+        Some(Self {
+            exports: file.exports().ok()?.iter().map(|export| text(export.name())).collect(),
+            from_hip: hip.map(|import| text(import.name())).collect(),
+        })
+    }
 }

@@ -178,6 +178,11 @@ fn report(lacking: &[Finding], needs: &[Need]) -> String {
     format!("these tools are missing:\n{}", ui::table(&lacking.iter().map(row).collect::<Vec<_>>()))
 }
 
+/// The `llvm-objdump` that a build would use.
+pub fn objdump(config: &Config, sdk: Option<&Sdk>) -> Result<PathBuf> {
+    Need::LlvmTools.find(config, sdk)
+}
+
 /// A program of `[tools.programs]`, from those that we installed, PATH, or Visual Studio.
 pub fn program(config: &Config, key: &str) -> Result<PathBuf> {
     let entry = config.tools.programs.get(key);

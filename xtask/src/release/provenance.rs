@@ -30,6 +30,8 @@ pub(super) fn statement(manifest: &Manifest, zip_name: &str, zip: Sha256) -> Val
     resolved.extend(release.as_ref().map(|release| resource("all sources", release.source)));
     resolved.extend(commit());
     resolved.extend(inputs.sdk.iter().flat_map(|sdk| &sdk.pins).map(download));
+    let packages = inputs.sdk.iter().flat_map(|sdk| &sdk.packages);
+    resolved.extend(packages.map(|it| resource(&format!("{} {}", it.name, it.version), it.sha256)));
     match &inputs.zluda {
         Some(ZludaInput::Release { pin }) => resolved.push(download(pin)),
         Some(ZludaInput::Source { repository, commit, changes, patches, .. }) => {

@@ -100,7 +100,7 @@ fn download(name: &str, pin: &Pin) -> Value {
     })
 }
 
-/// Each wheel or installer; for an SDK that was a folder, only its version is known.
+/// Each wheel, installer or package; for an SDK that was a folder, only its version is known.
 fn sdk(manifest: &Manifest, extras: Extras) -> Vec<Value> {
     let Some(sdk) = &manifest.inputs.sdk else { return Vec::new() };
     let file = |pin: &Pin| {
@@ -115,6 +115,13 @@ fn sdk(manifest: &Manifest, extras: Extras) -> Vec<Value> {
         component
     };
     let mut components: Vec<Value> = sdk.pins.iter().map(file).collect();
+    components.extend(sdk.packages.iter().map(|it| {
+        let purl = purl("deb/debian", &it.name, &it.version);
+        json!({
+            "type": "library", "bom-ref": purl, "name": it.name, "version": it.version,
+            "purl": purl, "hashes": hashes(it.sha256),
+        })
+    }));
     if components.is_empty() {
         let version = sdk.version.as_deref().unwrap_or("unknown");
         components.push(

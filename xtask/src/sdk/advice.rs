@@ -1,11 +1,10 @@
 //! What is wrong with an SDK for this gfx list, said before the build starts.
 
+use shimforge_rocm::kernel_folder::WINDOWS_PATH_LIMIT;
+
 use super::{KernelFolder, Sdk};
 use crate::gfx::Gfx;
 use crate::layout::Target;
-
-/// `MAX_PATH`, less its terminating null.
-const LONGEST_PATH: usize = 259;
 
 /// None of these stops a build.
 pub fn warnings(sdk: &Sdk, targets: &[Gfx]) -> Vec<String> {
@@ -52,11 +51,11 @@ impl KernelFolder {
     /// A warning, if Windows could not open every file. `flag` is the one that moves the folder.
     pub fn too_long(&self, owner: &str, flag: &str) -> Option<String> {
         let length = self.longest_path();
-        (length > LONGEST_PATH).then(|| {
+        (length > WINDOWS_PATH_LIMIT).then(|| {
             format!(
                 "{owner}'s longest kernel path has {length} characters, and at Windows' limit of 260 the \
                  first GEMM crashes; make its folder {} characters shorter, with {flag} or by moving it",
-                length - LONGEST_PATH
+                length - WINDOWS_PATH_LIMIT
             )
         })
     }

@@ -1,6 +1,7 @@
 //! AMD's SDK: getting one, and reading from its files what it is.
 
 mod advice;
+pub mod debian;
 mod discover;
 mod installer;
 mod inventory;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Serialize;
+use shimforge_rocm::loader::Library::{Hipblaslt, Rocblas};
 
 pub use self::advice::warnings;
 pub use self::discover::{Candidate, discover, on_path};
@@ -19,7 +21,7 @@ pub use self::provision::{cache_key, for_stack, optional, remember, required, re
 use crate::config::Pin;
 use crate::error::failure;
 use crate::layout::Target;
-use crate::manifest::SdkInput;
+use crate::manifest::{Package, SdkInput};
 use crate::pe::Image;
 use crate::{files, text};
 
@@ -58,6 +60,9 @@ pub struct Sdk {
     pub name: Option<String>,
     #[serde(skip)]
     pub pins: Vec<Pin>,
+    /// What it was unpacked from, if it is Debian's build.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<Package>,
     /// Why this one was chosen.
     pub reason: String,
     /// The system that its libraries are for.
@@ -98,10 +103,13 @@ impl Sdk {
             root: root.to_owned(),
             name: None,
             pins: Vec::new(),
+            packages: debian::packages_in(root),
             reason: reason.into(),
             target,
             version: read_version(root),
-            runtime: library("amdhip64"),
+            runtime: library("amdhip64").or_else(|| {
+                find_library(&files::children(&root.join(debian::RUNTIME)), target, "amdhip64")
+            }),
             rocblas: library("rocblas"),
             rocsolver: library("rocsolver"),
             hipblas: library("hipblas"),
@@ -117,8 +125,8 @@ impl Sdk {
                 Path::is_file,
             ),
             bitcode: first(&["lib/llvm/amdgcn/bitcode", "amdgcn/bitcode"], Path::is_dir),
-            rocblas_kernels: KernelFolder::read(&folder.join("rocblas").join("library")),
-            hipblaslt_kernels: KernelFolder::read(&folder.join("hipblaslt").join("library")),
+            rocblas_kernels: KernelFolder::beside(Rocblas, &folder),
+            hipblaslt_kernels: KernelFolder::beside(Hipblaslt, &folder),
         }
     }
 
@@ -139,6 +147,11 @@ impl Sdk {
             ),
             "name the folder that has bin and include in it, or a Python environment with AMD's wheels",
         ))
+    }
+
+    /// Whether it is Debian's build, whose libraries also run on the reference device's runtime.
+    pub fn is_debian(&self) -> bool {
+        !self.packages.is_empty()
     }
 
     /// The folder with its libraries.
@@ -175,6 +188,7 @@ impl Sdk {
             version: self.version.map(String::from),
             runtime: self.runtime.as_ref().map(|runtime| runtime.name.clone()),
             pins: self.pins.iter().map(Pin::public).collect(),
+            packages: self.packages.clone(),
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use shimforge_archive::Unpacker;
 
-use super::{Candidate, Sdk, discover, installer};
+use super::{Candidate, Sdk, debian, discover, installer};
 use crate::config::{SdkKind, SdkPins};
 use crate::digest::Sha256;
 use crate::error::{Advise, failure, usage};
@@ -153,6 +153,10 @@ pub fn cache_key(pins: &SdkPins) -> Sha256 {
 }
 
 fn pinned(settings: &Settings, name: &str, pins: &SdkPins) -> Result<Sdk> {
+    if pins.kind == SdkKind::Debian {
+        let sdk = Sdk::inspect(&debian::provide(settings, name, pins)?, settings.sdk_reason);
+        return Ok(Sdk { name: Some(name.to_owned()), ..sdk });
+    }
     let key = cache_key(pins);
     let dir = fetch::unpacked(settings, &format!("SDK {name}"), key, |unpacker| {
         accept_licence(settings, name, pins)?;

@@ -95,17 +95,26 @@ pub fn import_library(llvm: &Llvm, dir: &Path, dll: &str, symbols: &[&str]) -> R
     Ok(format!("{dll}.lib").into())
 }
 
-/// Writes an empty shared object into `dir` that needs `target`, which lies beside it. `dlsym`
-/// searches what a library needs, so that is all that forwarding takes on Linux.
+/// Writes a shared object into `dir` whose exports jump to symbols of `target`, which lies beside
+/// it, or of `code`.
 pub fn shared_object(
     toolchain: &Toolchain,
-    file_name: &str,
+    library: &Library<'_>,
     target: &str,
+    code: Option<&Code<'_>>,
     dir: &Path,
 ) -> Result<()> {
-    let mut args = toolchain.clang_link_args();
-    args.extend(["-shared", "-nostdlib", "-o", file_name].map(String::from));
-    args.push(format!("-Wl,-soname,{file_name},-rpath,$ORIGIN,--no-as-needed,{target}"));
+    let (scratch, file_name) = (tempfile::tempdir_in(dir)?, library.file_name);
+    let jump = |Export { name, symbol }: &Export| {
+        format!(".globl {name}\n.type {name}, @function\n{name}: jmp {symbol}@PLT\n")
+    };
+    let source = scratch.path().join("jumps.s");
+    files::write(&source, library.exports.iter().map(jump).collect::<String>())?;
+    let mut args: Vec<OsString> = toolchain.clang_link_args().into_iter().map(Into::into).collect();
+    args.extend(["-shared", "-nostdlib", "-o", file_name].map(Into::into));
+    args.extend([&*source].into_iter().chain(code.map(|code| code.object)).map(Into::into));
+    args.push(format!("-Wl,-soname,{file_name},-rpath,$ORIGIN,-z,relro,-z,now,-s").into());
+    args.push(format!("-Wl,-z,noexecstack,--no-undefined,--no-as-needed,{target}").into());
     let link = cmd(&toolchain.llvm.clang, args).dir(dir);
     process::output(&format!("linking {file_name}"), &link).map(drop)
 }

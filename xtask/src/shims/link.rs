@@ -1,6 +1,6 @@
 //! Links one DLL or shared object from a static library, with clang and lld.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -48,6 +48,8 @@ pub struct Library<'a> {
     pub interface: u16,
     /// Ordinals follow this order, from 1.
     pub exports: &'a [Export],
+    /// On Linux: names with their symbol versions. Any other export has the file name for one.
+    pub versions: &'a [(&'a str, &'a str)],
 }
 
 /// The symbols that a static library defines.
@@ -90,7 +92,7 @@ pub fn library(
             WINDOWS_LIBRARIES.map(|name| format!("-l{name}")).into()
         }
         Target::Linux => {
-            write("exports.map", version_script(library.file_name, library.exports)?.as_bytes())?;
+            write("exports.map", version_script(library)?.as_bytes())?;
             write("symbols.txt", symbol_arguments(library.exports).as_bytes())?;
             args.push(format!("-Wl,-soname,{}", library.file_name).into());
             // Never unloaded, as a thread may still hold a destructor that points into it.
@@ -118,10 +120,21 @@ pub fn module_definition(file_name: &str, exports: &[Export]) -> Result<String> 
 }
 
 /// NVIDIA gives each symbol the soname as its version, and programs ask for that.
-fn version_script(soname: &str, exports: &[Export]) -> Result<String> {
-    let names = exports.iter().map(|export| Ok(format!("    {};\n", quoted(&export.name)?)));
-    let names: String = names.collect::<Result<_>>()?;
-    Ok(format!("{soname} {{\n  global:\n{names}  local: *;\n}};\n"))
+fn version_script(library: &Library<'_>) -> Result<String> {
+    let Library { file_name: soname, exports, versions, .. } = *library;
+    // A version that a program asks for must exist, even if the program calls nothing of it.
+    let mut names: BTreeMap<&str, String> =
+        versions.iter().map(|(_, version)| (*version, String::new())).collect();
+    for export in exports {
+        let listed = versions.iter().find(|(name, _)| *name == export.name);
+        let version = listed.map_or(soname, |(_, version)| version);
+        *names.entry(version).or_default() += &format!("    {};\n", quoted(&export.name)?);
+    }
+    let node = |(version, names): (&&str, &String)| {
+        let rest = if *version == soname { "  local: *;\n" } else { "" };
+        format!("{version} {{\n  global:\n{names}{rest}}};\n")
+    };
+    Ok(names.iter().map(node).collect())
 }
 
 /// Pulls each export out of the archive, under its exported name.

@@ -34,6 +34,7 @@ pub fn link(workshop: Workshop<'_>, compiled: &Compiled) -> Result<Vec<Artifact>
                 file_name: &toolchain.target.cublas(library, *version),
                 description: &format!("{library} {version} on ROCm"),
                 interface: *version,
+                versions: &[],
                 exports: &exports(names, *version, &link::defined_symbols(&archive.path)?)?,
             };
             link::library(toolchain, &library, &archive.path, dir)

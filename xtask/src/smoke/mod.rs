@@ -74,13 +74,13 @@ pub fn run(
         results.push(Row::new(Layer::Files, "manifest", &files(stack, manifest)?));
     }
 
-    let sdk = launch::sdk_for(settings, stack, &options.launch)?;
+    let sdk = launch::sdk_for(settings, stack, manifest, &options.launch)?;
     let plays = launch::reference_gfx(manifest, &settings.gfx);
     let search = Search::new(&runner, stack, sdk, plays, &options.launch);
     results.extend(runtimes(&search, &runner, stack));
     let session = match search.obstacle() {
         Some(obstacle) => Err(obstacle),
-        None => Ok(search.session(&runner, stack, &options.launch)?),
+        None => Ok(search.session(settings, &runner, stack, &options.launch)?),
     };
     let findings = session.as_ref().map_or_else(std::slice::from_ref, |open| &open.choice.findings);
     findings
@@ -129,8 +129,8 @@ fn files(stack: &Stack, manifest: &Manifest) -> Result<Finished> {
 
 /// A row for each runtime that was asked for a GPU.
 fn runtimes(search: &Search, runner: &Runner, stack: &Stack) -> Vec<Row> {
-    let row = |(sdk, runtime): &(crate::sdk::Sdk, launch::gpu::Runtime)| {
-        let is_reference = sdk.root == stack.reference();
+    let row = |(_, runtime): &(crate::sdk::Sdk, launch::gpu::Runtime)| {
+        let is_reference = runtime.path.starts_with(stack.reference());
         let mut row = Row::new(
             Layer::Hip,
             if is_reference { "reference runtime" } else { "SDK runtime" },

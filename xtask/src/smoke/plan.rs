@@ -263,18 +263,21 @@ impl<'a> Planner<'a> {
             check("GEMM, version 11", on_hip(11, "auto", &GEMM, "8")),
             check("GEMM on ZLUDA's memory", on_zluda),
         ];
-        for route in ["hipblaslt", "rocblas", "own"] {
+        for route in ["hipblaslt", "rocblas", "own", "rocsolver"] {
             let statistics = self.scratch.join(format!("{route}.jsonl"));
             let command = self.session().and_then(|open| {
                 let serves = open.gpu().routes(&open.routes).is_some_and(|row| match route {
                     "hipblaslt" => row.hipblaslt,
-                    "rocblas" => row.rocblas,
-                    _ => row.own,
+                    "own" => row.own,
+                    _ => row.rocblas,
                 });
                 if !serves {
                     return Err(format!("it has no kernels for {}", open.gpu().gfx));
                 }
-                let mut command = on_hip(13, route, &MATMUL, "24")?;
+                let mut command = match route {
+                    "rocsolver" => on_hip(13, "auto", &["--only", "lapack/"], "24")?,
+                    _ => on_hip(13, route, &MATMUL, "24")?,
+                };
                 command.env("SHIMFORGE_STATS", self.runner.path(&statistics));
                 Ok(command)
             });

@@ -8,11 +8,14 @@ mod checksums;
 mod config;
 #[cfg(target_os = "linux")]
 mod damaged_dlls;
+#[cfg(target_os = "linux")]
+mod debian;
 #[cfg(unix)]
 mod dist;
 mod doctor;
 mod doctor_file;
 mod downstream;
+mod driver;
 #[cfg(unix)]
 mod faults;
 mod fetch;
@@ -29,6 +32,8 @@ mod port;
 mod port_pack;
 #[cfg(unix)]
 mod preflight;
+#[cfg(target_os = "linux")]
+mod real;
 mod run;
 mod sdk;
 mod smoke;

@@ -23,7 +23,8 @@ fn pinned_inputs() -> (String, usize) {
         }
         count += pins.len();
     };
-    config.sdk.iter().for_each(|(name, sdk)| section(format!("SDK {name}"), &sdk.files));
+    let pinned = config.sdk.iter().filter(|(_, sdk)| !sdk.files.is_empty());
+    pinned.for_each(|(name, sdk)| section(format!("SDK {name}"), &sdk.files));
     for (name, version) in &config.zluda.versions {
         let commit = &version.commit.as_ref().unwrap().0;
         let title = format!("ZLUDA {name}: commit {commit} of {}", config.zluda.repository);

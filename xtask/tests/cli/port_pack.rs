@@ -19,6 +19,7 @@ fn pack(rocblas: &[u8], index: &str) -> Tree {
     tree(&[
         ("rocblas.dll", rocblas),
         (&format!("library/{index}"), b"index"),
+        (&format!("library/{}", index.replace("_lazy_", "_").replace(".dat", ".co")), b"code"),
         ("library/TensileLibrary_Type_SS_fallback.dat", b"shared"),
         ("library/install.bat", b"copy"),
         ("amdhip64_6.dll", b"another runtime"),
@@ -70,7 +71,12 @@ fn a_pack_is_copied_hashed_and_taken_out_again() {
     let library = |name| format!("bin/rocblas/library/{name}");
     assert_eq!(
         paths,
-        ["bin/rocblas.dll", &library("TensileLibrary_Type_SS_fallback.dat"), &library(INDEX)]
+        [
+            "bin/rocblas.dll",
+            &library("TensileLibrary_Type_SS_fallback.dat"),
+            &library("TensileLibrary_gfx1031.co"),
+            &library(INDEX)
+        ]
     );
     assert!(manifest.check(&sandbox.path("out")).unwrap().is_empty());
     assert_eq!(
@@ -82,7 +88,7 @@ fn a_pack_is_copied_hashed_and_taken_out_again() {
     add(&sandbox, &pack(&ROCBLAS, "TensileLibrary_lazy_gfx1032.dat"), &[]).succeeds();
     assert!(!sandbox.path("out").join(library(INDEX)).exists(), "the first pack's index stayed");
 
-    sandbox.run(&["port", "--remove-pack"]).succeeds().says("3 files");
+    sandbox.run(&["port", "--remove-pack"]).succeeds().says("4 files");
     assert_eq!(sandbox.read("out/manifest.json"), empty);
     assert!(!sandbox.path("out/bin").exists());
     sandbox.run(&["port", "--remove-pack"]).succeeds().says("no pack");

@@ -149,9 +149,19 @@ fn kernel_folders_are_read_in_each_form() {
         )
     };
     assert_eq!(
-        served(&["TensileLibrary_lazy_gfx1100.dat.zlib", "TensileLibrary_gfx906.dat"]),
+        served(&[
+            "TensileLibrary_lazy_gfx1100.dat.zlib",
+            "TensileLibrary_Type_SS_gfx1100.co",
+            "TensileLibrary_gfx906.dat",
+            "Kernels.so-000-gfx906-xnack-.hsaco",
+        ]),
         json!(["gfx906", "gfx1100"])
     );
+    let copied = ["TensileLibrary_lazy_gfx1102.dat", "TensileLibrary_lazy_gfx1103.dat"];
+    assert_eq!(served(&[copied[0], copied[1], "Kernels.so-000-gfx1102.hsaco"]), json!(["gfx1102"]));
+    for unread in ["TensileLibrary_lazy_gfx1030.yaml", "TensileLibrary_lazy_gfx1030-xnack-.dat"] {
+        assert_eq!(served(&[unread, "Kernels.so-000-gfx1030.hsaco"]), json!([]), "{unread}");
+    }
     assert_eq!(
         served(&[
             "TensileLibrary_Type_SS_fallback.dat",
@@ -164,7 +174,9 @@ fn kernel_folders_are_read_in_each_form() {
     assert_eq!(
         served(&[
             "gfx1200/TensileLibrary_lazy_gfx1200.dat",
+            "gfx1200/Kernels.so-000-gfx1200.hsaco",
             "TensileLibrary_lazy_gfx1201.dat",
+            "Kernels.so-000-gfx1201.hsaco",
             "gfx1201/other"
         ]),
         json!(["gfx1200"])

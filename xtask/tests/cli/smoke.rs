@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use shimforge::digest::Sha256;
 
-use crate::support::fixtures::{LLVM, ROCM_7_2, dll, write_tree};
+use crate::support::fixtures::{LLVM, ROCM_7_2, dll, linked, write_tree};
 use crate::support::stand_ins::{LIBRARY, PROGRAM, replace, with_stack, with_zluda};
 use crate::support::{Sandbox, run_in};
 
@@ -11,7 +11,7 @@ const FAULT: &str = "SHIMFORGE_REFERENCE_FAULT";
 const GFX: &str = "SHIMFORGE_REFERENCE_GFX";
 
 #[track_caller]
-fn smoke(sandbox: &Sandbox, env: &[(&str, &str)], args: &[&str], code: i32) -> Value {
+pub fn smoke(sandbox: &Sandbox, env: &[(&str, &str)], args: &[&str], code: i32) -> Value {
     let device = if args.contains(&"--sdk") { &[][..] } else { &["--device", "reference"] };
     let report =
         sandbox.run_with(env, &[&["smoke", "--json"], device, args].concat()).exits(code).json();
@@ -20,7 +20,7 @@ fn smoke(sandbox: &Sandbox, env: &[(&str, &str)], args: &[&str], code: i32) -> V
 }
 
 #[track_caller]
-fn expect<'a>(report: &'a Value, name: &str, outcome: &str, detail: &str) -> &'a Value {
+pub fn expect<'a>(report: &'a Value, name: &str, outcome: &str, detail: &str) -> &'a Value {
     let row = report["results"].as_array().unwrap().iter().find(|row| row["name"] == name);
     let row = row.unwrap_or_else(|| panic!("no {name} in {report:#}"));
     assert!(
@@ -50,7 +50,7 @@ fn every_layer_reports_and_device_output_spoils_nothing() {
     for name in ["GEMM, version 11", "GEMM on ZLUDA's memory", "other families"] {
         expect(&report, name, "pass", "recorded cases");
     }
-    for route in ["route hipblaslt", "route rocblas", "route own"] {
+    for route in ["route hipblaslt", "route rocblas", "route own", "route rocsolver"] {
         expect(&report, route, "pass", "calls on this route");
     }
     expect(&report, "C2C", "unsupported", "cufftPlan1d returned 16");
@@ -78,6 +78,27 @@ fn a_gpu_that_the_sdk_lacks_runs_on_our_kernels() {
     expect(&report, "GEMM", "pass", "");
     expect(&report, "route own", "pass", "");
     expect(&report, "route rocblas", "not-run", "no kernels for gfx1031");
+}
+
+#[test]
+fn hipblaslt_is_seen_and_checked_behind_its_forwarder() {
+    let sandbox = with_stack();
+    let forwarder = linked(
+        "hipblaslt.dll",
+        &[""; 0],
+        &[],
+        &["/export:hipblasLtCreate=libhipblaslt.hipblasLtCreate"],
+    );
+    sandbox.write("out/bin/hipblaslt.dll", forwarder);
+    expect(
+        &smoke(&sandbox, &[], &["--only", "cublas"], 0),
+        "route hipblaslt",
+        "pass",
+        "calls on this route",
+    );
+    let report =
+        sandbox.run(&["doctor", "--json", "--sdk", "out/reference", "--gfx", "gfx1200"]).json();
+    assert_eq!(report["routes"][0]["hipblaslt"], true, "{report:#}");
 }
 
 #[test]
@@ -138,12 +159,8 @@ fn sparse_and_fft_are_checked_by_their_numbers() {
     expect(&report, "C2C", "pass", "");
 }
 
-#[test]
-fn hiprtc_is_used_where_the_sdk_has_it() {
-    let sandbox = with_stack();
-    sandbox.write("out/reference/bin/hiprtc0702.dll", &*LIBRARY);
-    expect(&smoke(&sandbox, &[], &["--only", "hip"], 1), "hiprtc", "wrong", "no compiler");
-
+/// Compiles `k.hsaco` for gfx1200.
+pub fn write_saxpy(sandbox: &Sandbox, flags: &str) {
     sandbox.write(
         "k.hip",
         r#"extern "C" __attribute__((global)) void saxpy(unsigned n, float a, const float *x, float *y) {
@@ -153,7 +170,20 @@ fn hiprtc_is_used_where_the_sdk_has_it() {
     );
     let line = "-x hip --offload-device-only --no-gpu-bundle-output --offload-arch=gfx1200 -nogpuinc \
                 -nogpulib -O2 -mcode-object-version=5 k.hip -o k.hsaco";
-    run_in(&sandbox.path(""), &LLVM.clang, &Vec::from_iter(line.split_whitespace()));
+    run_in(
+        &sandbox.path(""),
+        &LLVM.clang,
+        &Vec::from_iter(line.split_whitespace().chain(flags.split_whitespace())),
+    );
+}
+
+#[test]
+fn hiprtc_is_used_where_the_sdk_has_it() {
+    let sandbox = with_stack();
+    sandbox.write("out/reference/bin/hiprtc0702.dll", &*LIBRARY);
+    expect(&smoke(&sandbox, &[], &["--only", "hip"], 1), "hiprtc", "wrong", "no compiler");
+
+    write_saxpy(&sandbox, "");
     let listing = run_in(&sandbox.path(""), &LLVM.objdump, &["-d", "k.hsaco"]).stdout;
     sandbox.write(
         &format!("out/reference/listings/{}.s", Sha256::of(sandbox.read("k.hsaco"))),
@@ -203,12 +233,12 @@ fn a_changed_file_is_named_and_its_load_fails() {
 }
 
 #[test]
-fn a_zluda_that_needs_all_of_hip_waits_for_a_gpu() {
+fn a_zluda_that_needs_more_of_hip_waits_for_a_gpu() {
     let sandbox = with_zluda();
     let driver = dll(
         "nvcuda.dll",
         &["cuInit", "cuLaunchKernel"],
-        &[("amdhip64_7.dll", "hipTexRefSetArray")],
+        &[("amdhip64_7.dll", "hipIpcOpenMemHandle")],
     );
     replace(&sandbox, "out/bin/nvcuda.dll", driver);
     expect(&smoke(&sandbox, &[], &["--only", "hip,cuda"], 0), "PTX kernel", "not-run", "real GPU");

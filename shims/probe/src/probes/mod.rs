@@ -5,6 +5,7 @@ pub mod fft;
 pub mod libtorch;
 pub mod load;
 mod numbers;
+pub mod products;
 pub mod replay;
 pub mod saxpy;
 pub mod sparse;

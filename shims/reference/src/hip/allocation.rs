@@ -55,6 +55,21 @@ export! { hip -> hipError_t;
         Ok(total.write(CAPACITY)?)
     }
 
+    fn hipMemPtrGetInfo(rt, pointer: *mut c_void, len: *mut usize) {
+        let (_, block) = rt.memory.block_at(pointer.address()).ok_or(hipErrorInvalidValue)?;
+        Ok(len.write((block.end - block.start) as usize)?)
+    }
+
+    // A pool here keeps nothing back, so its handle need only tell its device.
+    fn hipDeviceGetDefaultMemPool(rt, out: *mut hipMemPool_t, device: i32) {
+        rt.gpu(device)?;
+        Ok(out.write_address(device as u64 + 1)?)
+    }
+
+    fn hipMemPoolTrimTo(rt, pool: hipMemPool_t, _kept: usize) {
+        require((1..=rt.gpus.len() as u64).contains(&pool.address()), hipErrorInvalidValue)
+    }
+
     fn hipPointerGetAttributes(rt, out: *mut hipPointerAttribute_t, pointer: *const c_void) {
         Ok(out.write(attributes(rt, pointer.required()?.address())?)?)
     }

@@ -39,6 +39,20 @@ export! { hip -> hipError_t;
         copy_async(rt, Transfer::linear(to, from, len, kind), stream)
     }
 
+    fn hipMemcpyWithStream(rt, to: To, from: From, len: usize, kind: hipMemcpyKind,
+        stream: hipStream_t) {
+        rt.refuse_during_any_capture(hipErrorStreamCaptureImplicit)?;
+        copy_async(rt, Transfer::linear(to, from, len, kind), stream)?;
+        let stream = rt.stream(stream.address())?;
+        rt.synchronize(stream)
+    }
+
+    fn hipMemcpyPeerAsync(rt, to: To, to_device: i32, from: From, from_device: i32, len: usize,
+        stream: hipStream_t) {
+        rt.gpu(to_device).and(rt.gpu(from_device))?;
+        copy_async(rt, Transfer::linear(to, from, len, hipMemcpyDeviceToDevice), stream)
+    }
+
     fn hipMemcpyHtoDAsync(rt, to: To, from: From, len: usize, stream: hipStream_t) {
         copy_async(rt, Transfer::linear(to, from, len, hipMemcpyHostToDevice), stream)
     }

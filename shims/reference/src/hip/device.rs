@@ -11,6 +11,7 @@ use crate::runtime::{CAPACITY, CURRENT_DEVICE, HipResult};
 const VERSION: i32 = 70_200_000;
 
 pub const MAX_BLOCK_THREADS: u32 = 1024;
+pub const MAX_PROCESSOR_THREADS: u32 = 2048;
 pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 pub const LDS_BYTES: u32 = 64 << 10;
 
@@ -82,7 +83,7 @@ fn properties(gpu: &Gpu) -> hipDeviceProp_tR0600 {
     (p.major, p.minor) = (gpu.major(), gpu.minor());
     p.pciBusID = 3 + gpu.slot as i32;
     p.integrated = gpu.is_integrated().into();
-    p.multiProcessorCount = if gpu.is_integrated() { 6 } else { 16 };
+    p.multiProcessorCount = gpu.processors();
     p.warpSize = if gpu.major() >= 10 { 32 } else { 64 };
     p.totalGlobalMem = CAPACITY;
     p.memPitch = i32::MAX as usize;
@@ -95,7 +96,7 @@ fn properties(gpu: &Gpu) -> hipDeviceProp_tR0600 {
     p.maxThreadsPerBlock = MAX_BLOCK_THREADS as i32;
     p.maxThreadsDim = [MAX_BLOCK_THREADS as i32; 3];
     p.maxGridSize = MAX_GRID.map(|limit| limit as i32);
-    p.maxThreadsPerMultiProcessor = 2048;
+    p.maxThreadsPerMultiProcessor = MAX_PROCESSOR_THREADS as i32;
     p.clockRate = 2_500_000;
     p.memoryClockRate = 1_250_000;
     p.memoryBusWidth = 128;
@@ -135,12 +136,17 @@ fn attribute(p: &hipDeviceProp_tR0600, which: hipDeviceAttribute_t) -> HipResult
         hipDeviceAttributeMemoryBusWidth => p.memoryBusWidth,
         hipDeviceAttributeMemoryClockRate => p.memoryClockRate,
         hipDeviceAttributeMemoryPoolsSupported => p.memoryPoolsSupported,
-        hipDeviceAttributeMultiprocessorCount => p.multiProcessorCount,
+        hipDeviceAttributeMultiprocessorCount | hipDeviceAttributePhysicalMultiProcessorCount => {
+            p.multiProcessorCount
+        }
         hipDeviceAttributePciBusId => p.pciBusID,
         hipDeviceAttributePciDeviceId => p.pciDeviceID,
         hipDeviceAttributePciDomainId => p.pciDomainID,
         hipDeviceAttributeUnifiedAddressing => p.unifiedAddressing,
         hipDeviceAttributeWarpSize => p.warpSize,
-        _ => return Err(hipErrorInvalidValue),
+        _ => {
+            report!("hipDeviceGetAttribute does not know the attribute {}", which.0);
+            return Err(hipErrorInvalidValue);
+        }
     })
 }

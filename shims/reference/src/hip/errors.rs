@@ -14,6 +14,11 @@ extern "C" fn hipGetLastError() -> hipError_t {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn hipExtGetLastError() -> hipError_t {
+    hipGetLastError()
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn hipPeekAtLastError() -> hipError_t {
     runtime::lock().fault.unwrap_or(LAST_ERROR.get())
 }
@@ -29,6 +34,7 @@ extern "C" fn hipGetErrorString(error: hipError_t) -> *const c_char {
 }
 
 const _: hipGetLastError = hipGetLastError;
+const _: hipExtGetLastError = hipExtGetLastError;
 const _: hipPeekAtLastError = hipPeekAtLastError;
 const _: hipGetErrorName = hipGetErrorName;
 const _: hipGetErrorString = hipGetErrorString;
@@ -47,6 +53,11 @@ fn describe(error: hipError_t) -> (&'static str, &'static str) {
         hipSuccess "no error"
         hipErrorInvalidValue "invalid argument"
         hipErrorOutOfMemory "out of memory"
+        hipErrorInvalidConfiguration "the grid, the block or the LDS size is outside the limits"
+        hipErrorInvalidSymbol "no such variable"
+        hipErrorInvalidDeviceFunction "no such kernel was registered"
+        hipErrorMissingConfiguration "a kernel was called without a grid"
+        hipErrorNotSupported "not supported by the reference device"
         hipErrorInvalidPitchValue "a pitch is shorter than its row"
         hipErrorInvalidMemcpyDirection "no such direction of copy"
         hipErrorNoDevice "there is no device"

@@ -74,7 +74,7 @@ fn find(rt: &mut Runtime, event: Ptr<ihipEvent_t>) -> HipResult<Event> {
     rt.hip.events.get(event).cloned().ok_or(hipErrorInvalidHandle)
 }
 
-fn record(rt: &mut Runtime, event: Ptr<ihipEvent_t>, stream: u64) -> HipResult {
+pub fn record(rt: &mut Runtime, event: Ptr<ihipEvent_t>, stream: u64) -> HipResult {
     let stream = rt.unchecked_stream(stream)?;
     require(find(rt, event)?.device == stream.device, hipErrorInvalidHandle)?;
     let state = if let Some(frontier) = rt.frontier(stream) {

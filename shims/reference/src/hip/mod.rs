@@ -1,19 +1,25 @@
 //! The entry points of `amdhip64`.
 
 mod allocation;
+mod bundle;
 mod copy;
 mod device;
+mod disassembler;
 mod errors;
 mod event;
+mod fat_binary;
+mod launch;
 mod module;
 mod stream;
+mod unsupported;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use shimforge_isa::Program;
 
 pub use self::copy::{Transfer, copy_async, copy_now};
-use crate::runtime::{Graph, Table};
+use crate::runtime::{Graph, HipResult, Table};
 
 #[derive(Default)]
 pub struct Objects {
@@ -23,5 +29,7 @@ pub struct Objects {
     modules: Table<module::Module>,
     functions: Table<module::Function>,
     /// By the hash of the code object, so that each kernel is decoded once in a process.
-    programs: Vec<(String, Arc<Program>)>,
+    programs: BTreeMap<String, Arc<Program>>,
+    /// What came of loading each registered binary on each device.
+    fat_binaries: BTreeMap<(u64, usize), HipResult<module::Module>>,
 }

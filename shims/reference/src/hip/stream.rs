@@ -7,7 +7,7 @@ use shimforge_rocm::hip::{self, *};
 
 use crate::export::require;
 use crate::host::Ptr;
-use crate::runtime::{CAPTURE_MODE, HipResult, Memory, Runtime, fresh_id};
+use crate::runtime::{self, CAPTURE_MODE, HipResult, Memory, Runtime, fresh_id};
 
 export! { hip -> hipError_t;
     fn hipStreamCreate(rt, out: *mut hipStream_t) { create(rt, out, 0) }
@@ -15,6 +15,12 @@ export! { hip -> hipError_t;
     fn hipStreamCreateWithFlags(rt, out: *mut hipStream_t, flags: u32) { create(rt, out, flags) }
 
     fn hipStreamDestroy(rt, stream: hipStream_t) { rt.destroy_stream(stream.address()) }
+
+    fn hipStreamGetFlags(rt, stream: hipStream_t, out: *mut u32) {
+        let stream = rt.unchecked_stream(stream.required()?.address())?;
+        let flags = if rt.is_blocking(stream) { hipStreamDefault } else { hipStreamNonBlocking };
+        Ok(out.write(flags as u32)?)
+    }
 
     fn hipStreamSynchronize(rt, stream: hipStream_t) {
         let stream = rt.unchecked_stream(stream.address())?;
@@ -97,6 +103,14 @@ export! { hip -> hipError_t;
         rt.hip.executables.remove(executable).map(drop).ok_or(hipErrorInvalidValue)
     }
 }
+
+/// It answers with a device's number, or -1.
+#[unsafe(no_mangle)]
+extern "C" fn hipGetStreamDeviceId(stream: hipStream_t) -> i32 {
+    runtime::lock().stream(stream.addr() as u64).map_or(-1, |stream| stream.device as i32)
+}
+
+const _: hipGetStreamDeviceId = hipGetStreamDeviceId;
 
 fn create(rt: &mut Runtime, out: Ptr<hipStream_t>, flags: u32) -> HipResult {
     let flags = flags as i32;

@@ -8,6 +8,11 @@ use crate::gpu::Gpu;
 use crate::math::Kind::{self, *};
 use crate::math::Op;
 
+/// What the real heuristic usually picks on RDNA, whatever the size: a tiny tile for f32 and f64,
+/// and a proper one with matrix instructions for the narrower types.
+pub const KERNEL_NAMES: [&str; 2] =
+    ["Cijk_Ailk_Bljk_imitation_MT8x8x8_SN", "Cijk_Ailk_Bljk_imitation_MT96x96x32_MI16x16x1_SN"];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Activation {
     None,
@@ -118,6 +123,11 @@ impl Request {
             && (!aux || stores_aux)
             && (!self.scaled || self.a.is_fp8())
             && (!self.vector_scales || takes_vectors)
+    }
+
+    /// Its place in [`KERNEL_NAMES`].
+    pub fn kernel(&self) -> u8 {
+        (!matches!(self.a, F32 | F64)).into()
     }
 
     /// Tells apart the kernels that cannot stand in for one another.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use shimforge_rocm::hip::*;
 use shimforge_rocm::hipblaslt::{self, *};
+use shimforge_rocm::kernel_name::CppString;
 
 use super::descriptors::{Class, Descriptor, Layout, NO_TYPE, find, layout};
-use super::kernels::{Activation, Epilogue, Request};
+use super::kernels::{Activation, Epilogue, KERNEL_NAMES, Request};
 use super::{Answer, claim_buffer, device_of, kind, launch_stream};
 use crate::export::require;
 use crate::host::Ptr;
@@ -184,6 +185,7 @@ fn heuristic(
     let offered = (0u8..).zip(WORKSPACES).filter(|&(_, workspace)| workspace <= workspace_limit);
     for (place, (index, workspaceSize)) in offered.take(wanted as usize).enumerate() {
         let mut data = [index; 16];
+        data[1] = request.kernel();
         data[8..].copy_from_slice(&request.family(gpu).to_le_bytes());
         results.skip(place).write(hipblasLtMatmulHeuristicResult_t {
             algo: hipblasLtMatmulAlgo_t { data, max_workspace_bytes: workspace_limit },
@@ -195,6 +197,22 @@ fn heuristic(
         found.write(place as i32 + 1)?;
     }
     Ok(())
+}
+
+/// `hipblaslt_ext::getKernelNameFromAlgo`. The caller never frees the text.
+///
+/// # Safety
+/// `algo` points to an algorithm.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn hipblasLtKernelName(
+    _: hipblasLtHandle_t,
+    algo: *const hipblasLtMatmulAlgo_t,
+) -> CppString {
+    // SAFETY: promised by the caller.
+    let kernel = unsafe { Ptr::new(algo) }.read().map_or(0, |algo| usize::from(algo.data[1]));
+    let name = KERNEL_NAMES[kernel % KERNEL_NAMES.len()];
+    let (length, capacity) = (name.len(), name.len());
+    CppString { text: name.as_ptr(), length, capacity, rest_of_short_text: 0 }
 }
 
 /// The workspace that an algorithm needs, provided that it can run this request at all.

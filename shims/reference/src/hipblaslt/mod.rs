@@ -2,6 +2,7 @@
 //! kernels would compute it, so that a caller who leans on a missing check gets wrong numbers.
 
 mod descriptors;
+mod handle;
 mod kernels;
 mod matmul;
 mod transform;
@@ -13,6 +14,7 @@ use shimforge_rocm::hip::*;
 use shimforge_rocm::hipblaslt::{self, *};
 
 use self::descriptors::Descriptor;
+pub use self::handle::exit_unless;
 use crate::export::require;
 use crate::host::Ptr;
 use crate::math::Kind;
@@ -25,6 +27,8 @@ const VERSION: i32 = 100_202;
 
 struct Handle {
     device: usize,
+    /// The device memory of its synchronisation buffer.
+    buffer: u64,
     /// Set once the latest kernel that uses the handle's synchronisation buffer has run.
     buffer_released: Arc<AtomicBool>,
 }
@@ -42,22 +46,6 @@ impl Objects {
 }
 
 export! { hipblaslt -> hipblasStatus_t;
-    fn hipblasLtCreate(rt, out: *mut hipblasLtHandle_t) {
-        out.required()?;
-        // It allocates a buffer and clears it with the synchronous hipMemset.
-        let device = rt.begin_allocation()
-            .and_then(|()| rt.refuse_during_any_capture(hipErrorStreamCaptureImplicit))
-            .and_then(|()| rt.device())
-            .map_err(|_| HIPBLAS_STATUS_INTERNAL_ERROR)?;
-        let handle = Handle { device, buffer_released: Arc::new(true.into()) };
-        Ok(out.write_address(rt.hipblaslt.handles.add(handle))?)
-    }
-
-    fn hipblasLtDestroy(rt, handle: hipblasLtHandle_t) {
-        rt.hipblaslt.handles.remove(handle).ok_or(HIPBLAS_STATUS_INVALID_VALUE)?;
-        rt.begin_free().map_err(|_| HIPBLAS_STATUS_INTERNAL_ERROR)
-    }
-
     fn hipblasLtGetVersion(rt, handle: hipblasLtHandle_t, out: *mut i32) {
         device_of(rt, handle)?;
         Ok(out.write(VERSION)?)

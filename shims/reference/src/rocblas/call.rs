@@ -126,6 +126,10 @@ impl<'a> Call<'a> {
         self.rt.synchronize(stream).map_err(from_hip)
     }
 
+    pub fn uses_hipblaslt(&self) -> bool {
+        self.handle.uses_hipblaslt
+    }
+
     pub fn scalars_on_host(&self) -> bool {
         self.handle.pointer_mode != rocblas_pointer_mode_device
     }
@@ -200,7 +204,7 @@ impl<'a> Call<'a> {
 
     fn stream(&mut self) -> Answer<StreamId> {
         self.unless_querying()?;
-        let stream = self.rt.stream(self.handle.stream).map_err(from_hip)?;
+        let stream = self.rt.unchecked_stream(self.handle.stream).map_err(from_hip)?;
         let (own, current) = (self.handle.device, CURRENT_DEVICE.get());
         if own != current || own != stream.device {
             report!(
@@ -277,8 +281,8 @@ impl<'a> Call<'a> {
             Ok(())
         })?;
         self.wait()?;
-        Ok(result
-            .write_bytes(&kind.bytes(*computed.get().ok_or(rocblas_status_internal_error)?))?)
+        let value = computed.get().copied().or(self.rt.controls.dry.then_some(Value::ZERO));
+        Ok(result.write_bytes(&kind.bytes(value.ok_or(rocblas_status_internal_error)?))?)
     }
 
     /// The result of a reduction over nothing.

@@ -80,6 +80,10 @@ impl Gemm {
 
     fn launch(mut self, call: &mut Call, kinds: [Kind; 3], scalars: [Value; 2]) -> Answer {
         call.load_tensile();
+        // For hipBLASLt, rocBLAS copies the arrays of pointers to the host.
+        if call.uses_hipblaslt() && self.operands[0].stride.is_none() {
+            call.wait()?;
+        }
         self.shape[1] = call.gpu().columns_reached(self.shape[1]);
         call.launch(move |memory| self.run(memory, kinds, scalars.map(Scalar::Host)))
     }

@@ -7,6 +7,8 @@ use shimforge_rocm::rocblas::{self, *};
 
 use super::call::{Answer, from_hip};
 use crate::export::require;
+use crate::gpu::variable;
+use crate::hipblaslt::exit_unless;
 use crate::host::Ptr;
 use crate::runtime::{self, Runtime};
 
@@ -22,6 +24,8 @@ pub struct Handle {
     pub workspace: Workspace,
     /// During a size query, the most workspace that a call has asked for.
     pub query: Option<usize>,
+    /// Whether it has a hipBLASLt handle of its own, as on gfx12 in AMD's builds. Debian's has none.
+    pub uses_hipblaslt: bool,
     atomics: rocblas_atomics_mode,
     math: rocblas_math_mode,
 }
@@ -156,12 +160,26 @@ fn find(rt: &mut Runtime, handle: Ptr<_rocblas_handle>) -> Answer<&mut Handle> {
 
 fn create(rt: &mut Runtime, out: Ptr<rocblas_handle>) -> Answer {
     require(!out.is_null(), rocblas_status_invalid_handle)?;
-    rt.begin_allocation().map_err(from_hip)?;
+    let device = rt.device().map_err(from_hip)?;
+    let size = variable("ROCBLAS_DEVICE_MEMORY_SIZE").and_then(|size| size.parse().ok());
+    let len = size.unwrap_or(DEFAULT_WORKSPACE);
+    if len > 0 {
+        rt.begin_allocation().map_err(from_hip)?;
+    }
+    let uses_hipblaslt =
+        variable("ROCBLAS_USE_HIPBLASLT").map_or(rt.gpus[device].major() == 12, |is| is == "1");
+    if uses_hipblaslt {
+        let made = rt
+            .begin_allocation()
+            .and_then(|()| rt.refuse_during_any_capture(hipErrorStreamCaptureImplicit));
+        exit_unless(made, "rocblas_create_handle");
+    }
     let handle = Handle {
-        device: rt.device().map_err(from_hip)?,
+        device,
+        uses_hipblaslt,
         stream: 0,
         pointer_mode: rocblas_pointer_mode_host,
-        workspace: Workspace::Managed { len: DEFAULT_WORKSPACE },
+        workspace: Workspace::Managed { len },
         query: None,
         atomics: rocblas_atomics_not_allowed,
         math: rocblas_default_math,
@@ -171,6 +189,9 @@ fn create(rt: &mut Runtime, out: Ptr<rocblas_handle>) -> Answer {
 
 fn destroy(rt: &mut Runtime, handle: Ptr<_rocblas_handle>) -> Answer {
     let handle = rt.rocblas.remove(handle).ok_or(rocblas_status_invalid_handle)?;
+    if handle.uses_hipblaslt {
+        exit_unless(rt.begin_free(), "rocblas_destroy_handle");
+    }
     let Workspace::Managed { len } = handle.workspace else { return Ok(()) };
     if rt.refuse_unsafe_call().is_err() {
         report!("rocBLAS error: freeing the handle's memory failed during a capture, so it aborts");
@@ -185,10 +206,14 @@ fn destroy(rt: &mut Runtime, handle: Ptr<_rocblas_handle>) -> Answer {
 
 fn set_stream(rt: &mut Runtime, handle: Ptr<_rocblas_handle>, new: u64) -> Answer {
     let old = find(rt, handle)?.stream;
-    if new != 0 && new != old {
-        let stream = rt.unchecked_stream(new).map_err(|_| rocblas_status_invalid_value)?;
+    if new == old {
+        return Ok(());
+    }
+    let [old, stream] = [old, new]
+        .map(|stream| rt.unchecked_stream(stream).map_err(|_| rocblas_status_invalid_value));
+    let (was_capturing, stream) = (rt.is_capturing(old?), stream?);
+    if new != 0 {
         rt.capture_status(stream).map_err(|_| rocblas_status_invalid_value)?;
-        let was_capturing = rt.stream(old).is_ok_and(|old| rt.is_capturing(old));
         if !was_capturing && !rt.is_capturing(stream) {
             // rocBLAS queries the stream and ignores the refusal, but a capture elsewhere is over.
             let _ = rt.refuse_wait(stream);

@@ -6,6 +6,7 @@ mod qr;
 use shimforge_rocm::rocblas::*;
 use shimforge_rocm::rocsolver;
 
+use crate::gpu::NARROW_GRID;
 use crate::host::Ptr;
 use crate::math::{Kind, Outcome, Value, View};
 use crate::rocblas::table::*;
@@ -120,6 +121,13 @@ fn for_each(
     // The least that rocSOLVER asks for: an array of pointers for its own batched calls.
     call.workspace(8 * batch)?;
     call.load_tensile();
+    if call.gpu().has_narrow_grids() && batch > NARROW_GRID.into() {
+        report!(
+            "rocSOLVER cannot launch a batch of {batch} on {}, and reports success",
+            call.gpu().gfx()
+        );
+        return Ok(());
+    }
     call.launch(move |memory| {
         (0..batch).try_for_each(|index| {
             let code = Value::real(solve(memory, index)? as f64);

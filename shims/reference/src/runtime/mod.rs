@@ -139,9 +139,17 @@ impl Runtime {
         self.wait_for_device(device)
     }
 
-    /// Queues a computation, as opposed to a copy or a marker.
+    /// Queues a computation of one of the imitated libraries, which goes by its entry point's name.
     pub fn launch(&mut self, stream: StreamId, task: Task) -> HipResult {
-        self.controls.launching();
+        self.launch_as(self.controls.call, stream, task)
+    }
+
+    /// Queues a computation, as opposed to a copy or a marker.
+    pub fn launch_as(&mut self, description: &str, stream: StreamId, task: Task) -> HipResult {
+        self.controls.launching(description);
+        if self.controls.dry {
+            return self.submit(stream, Arc::new(|_| Ok(())));
+        }
         if !self.controls.faults.wrong_numbers {
             return self.submit(stream, task);
         }

@@ -144,6 +144,10 @@ impl Runtime {
         self.captures = Default::default();
     }
 
+    pub fn is_blocking(&self, stream: StreamId) -> bool {
+        self.streams.is_blocking(stream)
+    }
+
     pub fn pending_work(&self) -> u64 {
         let items = self.streams.all.values().flat_map(|stream| &stream.queue);
         items.filter(|item| item.work.is_some()).count() as u64

@@ -36,7 +36,9 @@ fn gemm_aborts_where_there_are_no_kernels() {
 #[test]
 fn a_library_path_with_an_index_supplies_kernels() {
     let pack = tempfile::tempdir().unwrap();
-    std::fs::write(pack.path().join("TensileLibrary_lazy_gfx1031.dat"), "").unwrap();
+    for name in ["TensileLibrary_lazy_gfx1031.dat", "Kernels.so-000-gfx1031.hsaco"] {
+        std::fs::write(pack.path().join(name), "").unwrap();
+    }
     let path = ("ROCBLAS_TENSILE_LIBPATH", pack.path().to_str().unwrap());
     run(&[playing("gfx1031")[0], path], |device| {
         // This is the child, which made a folder of its own and will exit without unwinding.
@@ -138,5 +140,48 @@ fn lu_reports_the_first_zero_pivot_of_each_matrix() {
         assert_eq!(device.download::<i32>(info, 2), [0, 2]);
         assert_eq!(device.download::<i32>(pivots, 4), [2, 2, 2, 2]);
         assert_eq!(device.download::<f32>(matrices[1], 4), [2.0, 0.5, 4.0, 0.0]);
+    });
+}
+
+#[test]
+fn rocblas_queries_the_stream_that_it_leaves() {
+    let stderr = dies(&playing("gfx1100"), |device| {
+        let stream = new!(device, hipStreamCreate());
+        let handle = device.blas(stream);
+        ok!(device, hipStreamDestroy(stream));
+        call!(device, rocblas_set_stream(handle, 0));
+    });
+    assert_says(&stderr, "rocblas_set_stream was given a destroyed stream");
+}
+
+#[test]
+fn on_gfx12_rocblas_makes_a_hipblaslt_handle_and_so_exits_under_capture() {
+    let stderr = dies(&playing("gfx1201"), |device| {
+        ok!(device, hipStreamBeginCapture(new!(device, hipStreamCreateWithFlags(NON_BLOCKING)), 2));
+        device.blas(0);
+    });
+    assert_says(&stderr, "on which hipBLASLt exits");
+}
+
+#[test]
+fn on_gfx12_rocblas_waits_to_read_arrays_of_pointers() {
+    run(&playing("gfx1201"), |device| {
+        let (handle, one) = (device.blas(0), by_ref(&1f32));
+        let x = device.upload(&[device.upload(&[1f32])]);
+        let waits = device.count("synchronizations");
+        ok!(device, rocblas_sgemm_batched(handle, N, N, 1, 1, 1, one, x, 1, x, 1, one, x, 1, 1));
+        assert!(device.count("synchronizations") > waits);
+    });
+}
+
+#[test]
+fn on_gfx12_rocsolver_drops_a_batch_that_is_too_large() {
+    run(&playing("gfx1201"), |device| {
+        let a = device.upload(&vec![device.upload(&[2f32]); 65_537]);
+        let (handle, info) = (device.blas(0), device.upload(&vec![-1i32; 65_537]));
+        for (batch, written) in [(65_537, -1), (65_536, 0)] {
+            ok!(device, rocsolver_sgetrf_npvt_batched(handle, 1, 1, a, 1, info, batch));
+            assert_eq!(device.download::<i32>(info, 1), [written]);
+        }
     });
 }

@@ -1,7 +1,7 @@
 //! The built library, and a process for each test.
 
 use std::ffi::CString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use shimforge_probe::library::{Library, by_mut, by_ref};
@@ -31,7 +31,7 @@ macro_rules! new {
     }};
 }
 
-pub fn stack() -> &'static std::path::Path {
+pub fn stack() -> &'static Path {
     if cfg!(windows) {
         shimforge_testkit::windows_stack()
     } else {
@@ -50,12 +50,19 @@ fn library() -> PathBuf {
 /// In that child this function exits the process, so a test can call it only once.
 pub fn command(settings: &[(&str, &str)], body: impl FnOnce(&Device)) -> Command {
     if let Some(path) = std::env::var_os(CHILD) {
-        body(&Device(Library::open(path.as_ref()).unwrap()));
+        // AMD's libraries must find this copy of the runtime.
+        Library::open(path.as_ref()).unwrap();
+        body(&Device(path.into()));
         println!("{FINISHED}");
         std::process::exit(0);
     }
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args([std::thread::current().name().unwrap(), "--exact", "--nocapture"]);
+    command.args([
+        std::thread::current().name().unwrap(),
+        "--exact",
+        "--nocapture",
+        "--include-ignored",
+    ]);
     for (name, _) in std::env::vars_os() {
         let text = name.to_string_lossy();
         if ["SHIMFORGE_REFERENCE_", "HIP_", "CUDA_", "ROCBLAS_"].iter().any(|p| text.starts_with(p))
@@ -113,12 +120,30 @@ pub fn assert_says(stderr: &str, words: &str) {
     assert!(stderr.contains(words), "stderr lacks `{words}`:\n{stderr}");
 }
 
-pub struct Device(Library);
+/// The runtime's file.
+pub struct Device(PathBuf);
 
 impl Device {
+    fn library_of(&self, function: &str) -> PathBuf {
+        let beside = |dll, shared_object| {
+            self.0.with_file_name(if cfg!(windows) { dll } else { shared_object })
+        };
+        match function.split('_').next().unwrap() {
+            "rocblas" => beside("rocblas.dll", "librocblas.so.5"),
+            "rocsolver" => beside("rocsolver.dll", "librocsolver.so.0"),
+            "rocfft" => "librocfft.so.0".into(),
+            "rocsparse" => "librocsparse.so.1".into(),
+            name if name.starts_with("hipblasLt") => {
+                beside("libhipblaslt.dll", "libhipblaslt.so.1")
+            }
+            _ => self.0.clone(),
+        }
+    }
+
     pub fn call(&self, name: &str, arguments: &[i64]) -> i32 {
+        let library = Library::open(&self.library_of(name)).unwrap();
         // SAFETY: the tests pass what the function takes, or mean to crash their own process.
-        unsafe { self.0.call(name, arguments) }.unwrap()
+        unsafe { library.call(name, arguments) }.unwrap()
     }
 
     pub fn count(&self, counter: &str) -> i32 {

@@ -199,3 +199,12 @@ fn a_transform_honours_the_order() {
         assert_eq!(device.download::<f32>(d, 4), [12.0, 6.0, -4.0, 2.0]);
     });
 }
+
+#[test]
+fn making_a_handle_during_any_capture_exits() {
+    let stderr = dies(&[], |device| {
+        ok!(device, hipStreamBeginCapture(new!(device, hipStreamCreateWithFlags(NON_BLOCKING)), 2));
+        new!(device, hipblasLtCreate());
+    });
+    assert_says(&stderr, "on which hipBLASLt exits");
+}

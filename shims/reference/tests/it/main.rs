@@ -10,4 +10,5 @@ mod controls;
 mod hipblaslt;
 mod memory;
 mod modules;
+mod real;
 mod streams;

@@ -62,20 +62,26 @@ fn grids_beyond_the_limits_are_refused() {
 }
 
 #[test]
-fn only_a_known_code_object_for_this_gfx_loads() {
+fn only_a_code_object_for_this_gfx_loads() {
     let stderr = run(&playing("gfx1201,gfx1200"), |device| {
         let load =
             |image: &[u8]| call!(device, hipModuleLoadData(by_mut(&mut 0i64), by_ref(image)));
-        let mut image = image();
+        let image = image();
         assert_eq!([load(&image), load(b"not ELF")], [209, 200]);
         ok!(device, hipSetDevice(1));
         let module = new!(device, hipModuleLoadData(by_ref(&*image)));
         let missing = by_ref(c"missing");
         assert_eq!(call!(device, hipModuleGetFunction(by_mut(&mut 0i64), module, missing)), 500);
-        // The padding of the ELF header: another hash for the same program.
-        image[15] = 1;
-        assert_eq!(load(&image), 303);
     });
     assert_says(&stderr, "a code object for gfx1200 cannot load on gfx1201");
-    assert_says(&stderr, "this code object has no listing");
+}
+
+#[test]
+fn a_dry_launch_is_named_and_not_run() {
+    let stderr = run(&[("SHIMFORGE_REFERENCE_DRY", "1")], |device| {
+        let x = device.upload(&[1f32]);
+        assert_eq!(axpy(device, 1, x, x, Some([5, 2, 1]), true), 0);
+        assert_eq!(device.value(x), 1.0);
+    });
+    assert_says(&stderr, "grid 5,2,1 block 256,1,1");
 }

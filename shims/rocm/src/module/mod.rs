@@ -9,6 +9,8 @@ mod system;
 use std::ffi::{CStr, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Module(NonNull<c_void>);
@@ -37,6 +39,29 @@ impl Module {
 
     pub fn symbol(self, name: &CStr) -> Option<NonNull<c_void>> {
         NonNull::new(system::symbol(self.0, name))
+    }
+
+    /// Makes this module's own calls of the function `name`, which it imports, go to `replacement`.
+    /// Where they went until then is put in `previous`, unless the loader had yet to bind them.
+    /// False if it has no such import.
+    ///
+    /// # Safety
+    /// `replacement` must stay loaded, and be able to stand for that function in any thread.
+    pub unsafe fn redirect(
+        self,
+        name: &CStr,
+        replacement: *mut c_void,
+        previous: &AtomicPtr<c_void>,
+    ) -> bool {
+        let exchange = |old: *mut c_void| {
+            if Self::containing(old.addr()) != Some(self) {
+                previous.store(old, Release);
+            }
+            Some(replacement)
+        };
+        let slots = system::writable_imports(self.0, name);
+        !slots.is_empty()
+            && slots.iter().all(|slot| slot.fetch_update(AcqRel, Acquire, exchange).is_ok())
     }
 
     pub fn folder(self) -> Option<PathBuf> {

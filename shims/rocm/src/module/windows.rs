@@ -2,6 +2,7 @@ use std::ffi::{CStr, OsStr, OsString, c_char, c_void};
 use std::os::windows::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicPtr;
 
 const PIN: u32 = 1;
 const FROM_ADDRESS: u32 = 4;
@@ -16,6 +17,7 @@ unsafe extern "system" {
     fn GetProcAddress(module: *mut c_void, name: *const c_char) -> *mut c_void;
     fn LoadLibraryExW(name: *const u16, file: *mut c_void, flags: u32) -> *mut c_void;
     fn SetThreadErrorMode(mode: u32, previous: *mut u32) -> i32;
+    fn VirtualProtect(start: *mut c_void, bytes: usize, access: u32, previous: *mut u32) -> i32;
 }
 
 fn wide(text: &OsStr) -> Vec<u16> {
@@ -71,4 +73,46 @@ pub fn path(module: NonNull<c_void>) -> Option<PathBuf> {
     // SAFETY: the buffer holds the capacity that is passed.
     let length = unsafe { GetModuleFileNameW(module.as_ptr(), name.as_mut_ptr(), 32_768) };
     (length > 0).then(|| OsString::from_wide(&name[..length as usize]).into())
+}
+
+/// The entries of the module's import address table for `name`.
+pub fn writable_imports(module: NonNull<c_void>, name: &CStr) -> Vec<&'static AtomicPtr<c_void>> {
+    /// From the PE signature to the address of the import directory, in a 64-bit image.
+    const IMPORT_DIRECTORY: usize = 0x90;
+    let (base, mut slots) = (module.as_ptr(), Vec::new());
+    // SAFETY: a module's handle is the address of its image, whose tables the loader has followed
+    // in the same way. Each list ends in an entry of zeros.
+    unsafe {
+        let word = |offset: usize| base.byte_add(offset).cast::<u32>().read_unaligned() as usize;
+        let directory = word(word(0x3c) + IMPORT_DIRECTORY);
+        let libraries = (directory..).step_by(20).map(|entry| (word(entry), word(entry + 16)));
+        for (names, addresses) in
+            libraries.take_while(|&(_, addresses)| directory != 0 && addresses != 0)
+        {
+            let entry = |index| base.byte_add(names).cast::<i64>().add(index).read_unaligned();
+            let entries = (0..).map(|index| (index, entry(index)));
+            // A negative entry is an ordinal. The others lead to a hint of two bytes, and the name.
+            for (index, entry) in entries.take_while(|&(_, entry)| names != 0 && entry != 0) {
+                if entry > 0 && CStr::from_ptr(base.byte_add(entry as usize + 2).cast()) == name {
+                    slots.extend(unprotect(
+                        base.byte_add(addresses).cast::<*mut c_void>().add(index),
+                    ));
+                }
+            }
+        }
+    }
+    slots
+}
+
+/// The page stays writable, since another of our libraries may be about to write there.
+///
+/// # Safety
+/// `slot` is in the import address table of a module that stays loaded.
+unsafe fn unprotect(slot: *mut *mut c_void) -> Option<&'static AtomicPtr<c_void>> {
+    const PAGE_READWRITE: u32 = 4;
+    // SAFETY: linkers put the table among the module's data, and the slot is an aligned pointer.
+    unsafe {
+        (VirtualProtect(slot.cast(), 8, PAGE_READWRITE, &mut 0) != 0)
+            .then(|| AtomicPtr::from_ptr(slot))
+    }
 }

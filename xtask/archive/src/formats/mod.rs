@@ -43,6 +43,18 @@ impl Unpacker {
         seven_zip::unpack(path, self, wanted)
     }
 
+    /// Unpacks a tar stream that another program takes out of an archive of `packed` bytes. `place`
+    /// maps each member to its name in the folder, or leaves it out.
+    pub fn tar(
+        &self,
+        stream: &mut dyn Read,
+        packed: u64,
+        place: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<()> {
+        self.credit(packed);
+        tar::unpack_to(stream, self, place)
+    }
+
     /// Unpacks a Windows Installer package without running it. `place` maps the path that a file
     /// would be installed at to its member name, or leaves it out.
     pub fn msi(&self, path: &Path, place: &dyn Fn(&str) -> Option<String>) -> Result<()> {

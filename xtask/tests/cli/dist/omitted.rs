@@ -38,7 +38,10 @@ fn serve(sandbox: &Sandbox, imports: &[(&str, &str)]) -> Server {
 
 /// As `port --pack` does, from `packs/pack.zip`.
 fn add_pack(sandbox: &Sandbox) {
-    let archive = zip(&tree(&[("library/TensileLibrary_lazy_gfx1031.dat", b"community")]));
+    let archive = zip(&tree(&[
+        ("library/TensileLibrary_lazy_gfx1031.dat", b"community"),
+        ("library/Kernels.so-000-gfx1031.hsaco", b"code"),
+    ]));
     let origin =
         Origin::Prebuilt { from: "pack.zip".to_owned(), sha256: Some(Sha256::of(&archive)) };
     sandbox.write("packs/pack.zip", archive);

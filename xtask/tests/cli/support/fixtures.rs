@@ -111,10 +111,11 @@ fn version_header(major: u32, minor: u32, patch: u32) -> Vec<u8> {
 }
 
 fn indexes(library: &str, targets: &[u32]) -> Tree {
-    let index = |gfx| {
-        (format!("bin/{library}/library/TensileLibrary_lazy_gfx{gfx}.dat"), b"index".to_vec())
+    let files = |gfx| {
+        [format!("TensileLibrary_lazy_gfx{gfx}.dat"), format!("Kernels.so-000-gfx{gfx}.hsaco")]
     };
-    targets.iter().map(index).collect()
+    let place = |name| (format!("bin/{library}/library/{name}"), b"kernels".to_vec());
+    targets.iter().flat_map(files).map(place).collect()
 }
 
 /// The files of the core wheel and of the libraries wheel, each from the SDK root.

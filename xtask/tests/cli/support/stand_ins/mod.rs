@@ -16,17 +16,17 @@ use shimforge::{files, process};
 use super::{Outcome, Sandbox, config, program};
 
 pub static PROGRAM: LazyLock<Vec<u8>> = LazyLock::new(|| {
-    compile(include_str!("programs.c"), if cfg!(windows) { "-w" } else { "-municode" })
+    compile(include_str!("programs.c"), &[if cfg!(windows) { "-w" } else { "-municode" }])
 });
 pub static LIBRARY: LazyLock<Vec<u8>> =
-    LazyLock::new(|| compile(include_str!("libraries.c"), "-shared"));
+    LazyLock::new(|| compile(include_str!("libraries.c"), &["-shared"]));
 
-fn compile(source: &str, flag: &str) -> Vec<u8> {
+pub fn compile(source: &str, flags: &[&str]) -> Vec<u8> {
     let (sandbox, toolchain) =
         (Sandbox::new(), Toolchain::find(&config(), Target::Windows, None).unwrap());
     sandbox.write("a.c", source);
     let mut args = toolchain.clang_link_args();
-    args.extend(["a.c", flag, "-o", "a.exe"].map(String::from));
+    args.extend(["a.c", "-o", "a.exe"].iter().chain(flags).map(|&arg| arg.to_owned()));
     let clang = duct::cmd(&toolchain.llvm.clang, args).dir(sandbox.path(""));
     process::output("clang", &toolchain.prepare(clang)).unwrap();
     sandbox.read("a.exe")

@@ -1,0 +1,34 @@
+//! Functions that ZLUDA's driver or one of AMD's libraries imports, and that nothing here calls.
+//! They exist so that those load.
+
+use std::sync::Once;
+
+use shimforge_rocm::hip::{hipError_t, hipErrorNotSupported};
+
+use crate::export::enter;
+
+/// The C conventions leave the arguments to the caller, so a function need not declare them.
+macro_rules! unsupported {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name() -> hipError_t {
+            static TOLD: Once = Once::new();
+            TOLD.call_once(|| report!("{} is not supported", stringify!($name)));
+            enter(stringify!($name), &mut |_| Err(hipErrorNotSupported))
+        }
+    )*};
+}
+
+unsupported! {
+    hipArray3DCreate hipArrayCreate hipArrayDestroy hipDestroyTextureObject hipDeviceCanAccessPeer
+    hipDeviceGetLimit hipDeviceGetPCIBusId hipDeviceGetStreamPriorityRange hipDeviceGetUuid
+    hipDeviceSetLimit hipDrvMemcpy2DUnaligned hipDrvMemcpy3D hipDrvPointerGetAttributes hipFreeHost
+    hipFuncGetAttribute hipGraphExecUpdate hipHostGetDevicePointer hipMemAllocPitch
+    hipMemGetAddressRange hipMemcpyHtoA hipMemcpyParam2D hipMemcpy_spt hipMemsetD16
+    hipMemsetD16Async hipModuleGetGlobal hipModuleGetTexRef hipModuleLaunchCooperativeKernel
+    hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
+    hipModuleOccupancyMaxPotentialBlockSize hipPointerGetAttribute hipStreamCreateWithPriority
+    hipStreamGetCaptureInfo_v2 hipTexObjectCreate hipTexObjectGetResourceDesc hipTexRefSetAddress
+    hipTexRefSetAddress2D hipTexRefSetAddressMode hipTexRefSetArray hipTexRefSetFilterMode
+    hipTexRefSetFlags hipTexRefSetFormat hipTexRefSetMipmappedArray hipUnbindTexture
+}

@@ -1,0 +1,116 @@
+//! Environment variables that hold for the length of one call into a library.
+//!
+//! rocBLAS takes some settings only from the environment, as it makes a handle. They must not stay
+//! set, or they would reach the application's children.
+
+use std::sync::{Mutex, PoisonError};
+
+/// Runs `call` with these variables set, and then puts the environment back.
+pub fn with<T>(variables: &[(&str, &str)], call: impl FnOnce() -> T) -> T {
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let _undo = Change::new(variables);
+    call()
+}
+
+/// The values from before.
+#[cfg(windows)]
+struct Change(Vec<(String, Option<std::ffi::OsString>)>);
+
+#[cfg(windows)]
+impl Change {
+    fn new(variables: &[(&str, &str)]) -> Self {
+        let swap = |&(name, value): &(&str, &str)| {
+            let before = std::env::var_os(name);
+            // SAFETY: on Windows the system guards the environment with a lock.
+            unsafe { std::env::set_var(name, value) };
+            (name.to_owned(), before)
+        };
+        Self(variables.iter().map(swap).collect())
+    }
+}
+
+#[cfg(windows)]
+impl Drop for Change {
+    fn drop(&mut self) {
+        for (name, before) in &self.0 {
+            // SAFETY: as above.
+            unsafe {
+                match before {
+                    Some(value) => std::env::set_var(name, value),
+                    None => std::env::remove_var(name),
+                }
+            }
+        }
+    }
+}
+
+#[cfg(unix)]
+use unix::Change;
+
+/// `setenv` frees memory that another thread's `getenv` may be reading. So the whole array is
+/// exchanged for one that is never freed.
+#[cfg(unix)]
+mod unix {
+    use std::ffi::{CStr, CString, c_char};
+    use std::ptr;
+    use std::sync::atomic::AtomicPtr;
+    use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+    use std::sync::{Mutex, PoisonError};
+
+    unsafe extern "C" {
+        safe static environ: AtomicPtr<*const c_char>;
+    }
+
+    pub struct Change {
+        before: *mut *const c_char,
+        during: *mut *const c_char,
+    }
+
+    impl Change {
+        pub fn new(variables: &[(&str, &str)]) -> Self {
+            // The last array and its entries, to be used again if the same is wanted.
+            static LAST: Mutex<(Vec<CString>, usize)> = Mutex::new((Vec::new(), 0));
+            let before = environ.load(Acquire);
+            // `getenv` takes the first entry of a name.
+            let added =
+                variables.iter().flat_map(|(name, value)| CString::new(format!("{name}={value}")));
+            // SAFETY: the environment is null, or an array of C strings that ends in a null.
+            let present = (0..).map_while(|index| unsafe {
+                let entry = *ptr::NonNull::new(before)?.add(index).as_ptr();
+                (!entry.is_null()).then(|| CStr::from_ptr(entry).to_owned())
+            });
+            let entries: Vec<_> = added.chain(present).collect();
+            let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+            if last.0 != entries {
+                let pointers = entries.iter().map(|entry| entry.clone().into_raw().cast_const());
+                let array = Vec::from_iter(pointers.chain([ptr::null()])).leak();
+                *last = (entries, array.as_mut_ptr().expose_provenance());
+            }
+            let during = ptr::with_exposed_provenance_mut(last.1);
+            environ.store(during, Release);
+            Self { before, during }
+        }
+    }
+
+    impl Drop for Change {
+        fn drop(&mut self) {
+            // If another thread has added a variable meanwhile, its array is the one to keep.
+            environ.compare_exchange(self.during, self.before, AcqRel, Acquire).ok();
+        }
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn variables_hold_for_the_call_alone() {
+    let read =
+        || ["SHIMFORGE_UNSET", "PATH", "CARGO_PKG_NAME"].map(|name| std::env::var(name).ok());
+    let before = read();
+    assert!(before[1].is_some());
+    for value in ["0", "0", "1"] {
+        let during = with(&[("SHIMFORGE_UNSET", value), ("PATH", "elsewhere")], read);
+        assert_eq!(during, [Some(value.into()), Some("elsewhere".into()), before[2].clone()]);
+        assert_eq!(read(), before);
+    }
+}

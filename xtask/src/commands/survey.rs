@@ -1,0 +1,132 @@
+//! `survey`: shows which of AMD's kernels each route launches, and whether the default is a good one.
+
+use std::collections::BTreeMap;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use crate::error::{failure, usage};
+use crate::gfx::Gfx;
+use crate::launch::{self, Device, Runner, Search};
+use crate::probe::Deadlines;
+use crate::release::omitted;
+use crate::routes::Routes;
+use crate::settings::Settings;
+use crate::survey::{self, Product, ROUTES, Verdict};
+use crate::ui;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Only these types
+    #[arg(long, value_name = "TYPES", value_delimiter = ',', ignore_case = true, value_parser = [
+        "f32", "f16", "bf16", "f16-f32", "bf16-f32", "int8", "fp8", "f64", "c32", "c64",
+    ])]
+    only: Vec<String>,
+    /// List every product, not only those for which another route has a better kernel
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    deadlines: Deadlines,
+}
+
+pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
+    const BUILD: &str = "cargo xtask build --target linux --sdk debian";
+    let (stack, manifest) = omitted::complete_stack(settings)?;
+    let runner = Runner::new(settings, stack.target)?;
+    let options =
+        launch::Options { device: Device::Reference, gpu: None, deadlines: args.deadlines };
+    let sdk = launch::sdk_for(settings, &stack, &manifest, &options)?;
+    let sdk = sdk
+        .ok_or_else(|| failure("a survey needs AMD's real libraries", format!("run `{BUILD}`")))?;
+    let routes = Routes::of(Some(&sdk), Some(&stack));
+    let is_wanted = |gfx: &Gfx| settings.flags.gfx.is_none() || settings.gfx.contains(gfx);
+    let is_served = |gfx: &Gfx| gfx.major() >= 10 && routes.rocblas.serves(*gfx);
+    let targets: Vec<_> =
+        manifest.gfx.iter().copied().filter(is_wanted).filter(is_served).collect();
+    if targets.is_empty() {
+        let message = "none of these targets is a Radeon that both the stack and its rocBLAS serve";
+        return Err(usage(message, format!("run `{BUILD} --gfx LIST` first")));
+    }
+    let types: Vec<_> = args.only.iter().map(|name| name.to_lowercase()).collect();
+    let mut products = Vec::new();
+    for gfx in targets {
+        ui::status("Surveying", gfx);
+        let search = Search::new(&runner, &stack, Some(sdk.clone()), Some(gfx), &options);
+        let session = search.session(settings, &runner, &stack, &options)?;
+        products.extend(survey::run(&session, gfx, &types, args.deadlines)?);
+    }
+    let misrouted =
+        products.iter().filter(|product| product.verdict() == Verdict::Misrouted).count();
+    if settings.flags.json {
+        let judged = |product: &Product| {
+            let mut entry = serde_json::json!(product);
+            entry["verdict"] = serde_json::json!(product.verdict());
+            entry
+        };
+        let products: Vec<_> = products.iter().map(judged).collect();
+        ui::print_json(
+            &serde_json::json!({ "version": 1, "misrouted": misrouted, "products": products }),
+        )?;
+    } else {
+        let listed: Vec<_> =
+            products.iter().filter(|product| args.all || !remark(product).is_empty()).collect();
+        if !listed.is_empty() {
+            ui::print(format_args!("{}\n", kernels(&listed)));
+        }
+        ui::print(totals(&products));
+    }
+    Ok(ExitCode::from(u8::from(misrouted > 0)))
+}
+
+fn remark(product: &Product) -> &'static str {
+    match product.verdict() {
+        Verdict::Good | Verdict::NoGoodKernel => "",
+        Verdict::TunedSmall => "tuned small",
+        Verdict::Misrouted => "MISROUTED",
+    }
+}
+
+fn kernels(products: &[&Product]) -> String {
+    let line = |product: &&Product| {
+        let kernel = |route| product.kernels.get(route).map_or("-".into(), ToString::to_string);
+        let default = product.default.clone().unwrap_or("none".into());
+        let start = [product.gfx.to_string(), product.name.clone(), default];
+        start.into_iter().chain(ROUTES.map(kernel)).chain([remark(product).into()]).collect()
+    };
+    let header =
+        ["Target", "Product", "Default", "hipBLASLt", "rocBLAS", "Own", ""].map(String::from);
+    ui::table(&[header.into()].into_iter().chain(products.iter().map(line)).collect::<Vec<_>>())
+}
+
+/// For each target and type, where the large products go.
+fn totals(products: &[Product]) -> String {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for product in products.iter().filter(|product| product.large && product.default.is_some()) {
+        groups.entry((product.gfx, &product.types)).or_default().push(product);
+    }
+    let header = [
+        "Target",
+        "Type",
+        "Large products",
+        "hipBLASLt",
+        "rocBLAS",
+        "Own",
+        "No good kernel",
+        "Tuned small",
+        "Misrouted",
+    ];
+    let mut lines = vec![header.map(String::from).to_vec()];
+    for ((gfx, types), group) in groups {
+        let count = |holds: &dyn Fn(&Product) -> bool| {
+            group.iter().filter(|it| holds(it)).count().to_string()
+        };
+        let mut line = vec![gfx.to_string(), types.clone(), group.len().to_string()];
+        line.extend(
+            ROUTES.map(|route| count(&|product| product.default.as_deref() == Some(route))),
+        );
+        let verdicts = [Verdict::NoGoodKernel, Verdict::TunedSmall, Verdict::Misrouted];
+        line.extend(verdicts.map(|verdict| count(&|product| product.verdict() == verdict)));
+        lines.push(line);
+    }
+    ui::table(&lines)
+}

@@ -1,0 +1,48 @@
+//! The tool on a stack with Debian's build of AMD's libraries.
+
+use serde_json::Value;
+use shimforge::manifest::Manifest;
+use shimforge_testkit::{debian_cache, debian_stack, full};
+
+use crate::smoke::expect;
+use crate::support::{Outcome, Sandbox};
+
+fn tool(args: &[&str]) -> Value {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.tool(args);
+    command.args(["--json", "--out"]).arg(debian_stack()).arg("--cache").arg(debian_cache());
+    Outcome::of(&mut command).succeeds().json()
+}
+
+#[test]
+#[ignore = "needs AMD's libraries: cargo xtask test --real"]
+fn smoke_passes_on_the_packages_that_the_manifest_lists() {
+    let report = tool(&["smoke", "--device", "reference"]);
+    assert!(report["ran_on"].as_str().unwrap().contains("Debian's build of AMD's libraries"));
+    expect(&report, "hiprtc", "pass", "compiled for");
+    let sdk = Manifest::read(&debian_stack().join("manifest.json")).unwrap().inputs.sdk.unwrap();
+    for library in ["hipblaslt", "rocblas", "rocsolver"] {
+        let row = expect(&report, &format!("route {library}"), "pass", "calls on this route");
+        let name = format!("lib{library}");
+        let mut loaded =
+            row["loaded"].as_object().unwrap().keys().filter(|path| path.contains(&name));
+        assert!(
+            loaded.next().unwrap().contains("/unpacked/") && loaded.next().is_none(),
+            "{row:#}"
+        );
+        assert!(sdk.packages.iter().any(|package| package.name.starts_with(&name)), "{name}");
+    }
+}
+
+#[test]
+#[ignore = "needs AMD's libraries: cargo xtask test --real"]
+fn the_survey_finds_no_large_product_misrouted() {
+    let sample: &[&str] = if full() { &[] } else { &["--gfx", "gfx1030,gfx1100,gfx1201"] };
+    let report = tool(&[&["survey"], sample].concat());
+    assert_eq!(report["misrouted"], 0);
+    let products = report["products"].as_array().unwrap().iter();
+    let mut sgemms = products.filter(|product| product["name"] == "f32 NN 3000x3000x3000");
+    let on_rdna3 = sgemms.find(|product| product["gfx"] == "gfx1100").unwrap();
+    assert_eq!((&on_rdna3["default"], &on_rdna3["verdict"]), (&"rocblas".into(), &"good".into()));
+    assert_eq!(on_rdna3["kernels"]["hipblaslt"]["flaw"], "tiny-tile");
+}
