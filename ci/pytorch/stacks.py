@@ -31,7 +31,7 @@ class Route:
 
 
 ROUTES = {
-    "hipblaslt": Route("gfx1200", "hipblaslt", goal=0.99),
+    "hipblaslt": Route("gfx1200", "hipblaslt", forced=True, goal=0.99),
     "rocblas": Route("gfx1030", "rocblas", goal=0.95),
     "rocblas-only": Route("gfx1030", "rocblas", forced=True),
     "own": Route("gfx1030", "own", forced=True),
@@ -123,6 +123,9 @@ def assemble_sdk(build: Path, sdk: Path) -> None:
         folder.mkdir(parents=True)
         for gfx in targets:
             (folder / f"TensileLibrary_lazy_{gfx}.dat").touch()
+            # NVIDIA's kernels stand in for every type, so each counts as tuned.
+            for types in ("SS", "HH_HPA", "HS_HPA", "BB_HPA", "BS_HPA", "I8I_HPA"):
+                (folder / f"TensileLibrary_Type_{types}_Contraction_{gfx}.co").touch()
     for name in ROCM_NAMES:
         (sdk / "lib" / name).symlink_to(require(build / "libshimforge_nvidia.so", hint))
     (sdk / "nvidia").mkdir()

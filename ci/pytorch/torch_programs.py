@@ -21,7 +21,6 @@ SHAPES = (
     (1, 520, 300),
     (333, 1, 4097),
     (24, 40, 8),
-    # Without hipBLASLt, so wide a layer with such short sums goes to our fused kernel.
     (2051, 764, 100),
 )
 

@@ -63,11 +63,6 @@ const TILE: u64 = 128;
 /// Up to this many columns, streaming A once or twice beats filling a 128-wide tile.
 const THIN_COLUMNS: u64 = 8;
 
-/// Up to this many terms in f32, a second pass over the result costs more than a vendor's GEMM
-/// gains on ours. On an H100 that holds to about 512, and Radeons have less bandwidth for their
-/// arithmetic, so this leaves room for our kernel to be relatively slower there.
-const SHORT_SUM: u64 = 128;
-
 impl Gemm {
     /// `D = A·B`, to be refined with struct update syntax. C starts as D.
     pub const fn new([m, n, k]: [u64; 3], a: Matrix, b: Matrix, d: Matrix) -> Self {
@@ -103,28 +98,6 @@ impl Gemm {
         } else {
             Path::General
         }
-    }
-
-    /// Whether this, with a zero beta, should beat a vendor's GEMM followed by a pass for the bias
-    /// and the activation.
-    pub fn beats_a_separate_pass(&self, target: &Target) -> bool {
-        let area = |m: u64, n: u64| m.saturating_mul(n).saturating_mul(self.batch);
-        let whole = |size: u64| size.div_ceil(TILE).saturating_mul(TILE);
-        let (used, covered) = (area(self.m, self.n), area(whole(self.m), whole(self.n)));
-        // On RDNA a tile keeps two compute units busy, so this fills two thirds of the GPU.
-        let fills_the_gpu = used >= target.compute_units * (TILE * TILE / 3);
-        let wastes_little = covered - used <= used / 8;
-        let is_f32 = |element| element == Type::F32;
-        (self.bias.is_some() || self.activation != Activation::None)
-            && self.bias.is_none_or(|bias| is_f32(bias.element()))
-            && is_f32(self.a.element)
-            && is_f32(self.d.element)
-            && self.k <= SHORT_SUM
-            && self.m.is_multiple_of(4)
-            && self.d.has_contiguous_columns()
-            && self.path(target) == Path::Tiled
-            && fills_the_gpu
-            && wastes_little
     }
 
     fn scale(&self) -> Type {

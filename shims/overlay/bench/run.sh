@@ -11,8 +11,8 @@ trap 'rm -rf "$sdk"' EXIT
 lib=$sdk/lib
 
 mkdir -p "$lib"/{rocblas,hipblaslt}/library
-touch "$lib"/rocblas/library/TensileLibrary_lazy_gfx{1030,1100}.dat "$sdk/unused.c"
-touch "$lib/hipblaslt/library/TensileLibrary_lazy_gfx1100.dat"
+touch "$lib"/rocblas/library/{TensileLibrary_lazy_gfx{1030,1100}.dat,Kernels_gfx{1030,1100}.co}
+touch "$lib"/hipblaslt/library/{TensileLibrary_lazy_gfx1100.dat,Kernels_gfx1100.co} "$sdk/unused.c"
 if [[ $# -gt 1 ]]; then
   # hipBLAS may bind all of its imports at load, so those that are never called must exist too.
   "${NM:-nm}" -D --undefined-only "$2" |
@@ -30,6 +30,8 @@ shared librocsolver.so.0 -x c /dev/null
 unset SHIMFORGE_LOG SHIMFORGE_STATS SHIMFORGE_BLAS_ROUTE SHIMFORGE_BLAS_TUNING
 unset {ROCBLAS,HIPBLASLT}_TENSILE_LIBPATH
 for machine in 1:gfx1030 2:gfx1030 1:gfx1100; do
+  # On gfx1100 every type is to be timed on hipBLASLt, f32 too.
+  [[ $machine != *gfx1100 ]] || export SHIMFORGE_BLAS_ROUTE=hipblaslt
   NOTHING_GPUS=${machine%:*} NOTHING_GFX=${machine#*:} HIP_PATH=$sdk LD_LIBRARY_PATH=$lib \
     "$sdk/overhead" "$lib/librocblas.so.5" "$overlay" "${@:2}"
 done

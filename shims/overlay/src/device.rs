@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use shimforge_kernels::Target;
-use shimforge_rocm::kernel_folder;
+use shimforge_rocm::kernel_folder::Kernels as KernelFiles;
 use shimforge_rocm::loader::Library;
 
 use crate::backend::hip;
@@ -18,8 +18,8 @@ pub struct Device {
     pub only: bool,
     pub gfx: String,
     pub target: Target,
-    rocblas: Result<(), String>,
-    hipblaslt: Result<(), String>,
+    rocblas: Result<KernelFiles, String>,
+    hipblaslt: Result<KernelFiles, String>,
     kernels: OnceLock<Result<Kernels, String>>,
     idle: [EngineSlot; 64],
 }
@@ -46,10 +46,10 @@ impl Device {
 
     fn survey(ordinal: i32, only: bool, gfx: String, compute_units: u32) -> Self {
         let [rocblas, hipblaslt] = [Library::Rocblas, Library::Hipblaslt].map(|library| {
-            let found = kernel_folder::check(library, &gfx);
+            let found = KernelFiles::of(library, &gfx);
             let name = if library == Library::Rocblas { "rocBLAS" } else { "hipBLASLt" };
             report::note(&match &found {
-                Ok(()) => format!("device {ordinal} ({gfx}): {name} has kernels"),
+                Ok(_) => format!("device {ordinal} ({gfx}): {name} has kernels"),
                 Err(reason) => format!("device {ordinal} ({gfx}): no {name}: {reason}"),
             });
             found.map_err(|reason| format!("{name} cannot serve {gfx}: {reason}"))
@@ -66,8 +66,12 @@ impl Device {
         }
     }
 
-    pub fn require_rocblas(&'static self) -> Result<()> {
-        self.rocblas.as_ref().copied().map_err(|reason| Error::unsupported(reason))
+    pub fn is_rdna(&self) -> bool {
+        self.gfx.starts_with("gfx1")
+    }
+
+    pub fn rocblas_kernels(&'static self) -> Result<&'static KernelFiles> {
+        self.rocblas.as_ref().map_err(|reason| Error::unsupported(reason))
     }
 
     pub fn has_hipblaslt(&self) -> bool {

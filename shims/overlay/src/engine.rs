@@ -6,9 +6,8 @@
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use shimforge_rocm::loader::Library;
-
-use crate::backend::{hip, hipblaslt::Hipblaslt, rocblas::Rocblas};
+use crate::backend::{hip, hipblaslt::Hipblaslt, rocblas_handles::Rocblas};
+use crate::cuda::CUBLAS_STATUS_ALLOC_FAILED;
 use crate::device::Device;
 use crate::gemm::Choices;
 use crate::status::{Result, Route};
@@ -19,7 +18,7 @@ use crate::{report, settings};
 #[derive(Default)]
 pub struct Engine {
     pub equipped: bool,
-    /// Whether rocBLAS gets every product that it can do, so that there is nothing to choose.
+    /// Whether rocBLAS gets every product that it can do, but for large ones.
     pub rocblas_first: bool,
     pub choices: Choices,
     pub rocblas: Option<Rocblas>,
@@ -39,20 +38,12 @@ impl Engine {
         // Why there are none is logged, and told again to any call that needs them.
         device.kernels().ok();
 
-        let lost = |name: &str, reason: &str| report::warn(&format!("{name} is lost: {reason}"));
-        // On gfx12, rocBLAS makes a hipBLASLt handle of its own, and aborts if that fails.
-        let rocblas_needs_it =
-            device.gfx.starts_with("gfx12") && Library::Hipblaslt.module().is_ok();
-        let mut rocblas_is_safe = true;
-        if device.has_hipblaslt() || rocblas_needs_it {
-            let made = Hipblaslt::new().inspect_err(|error| lost("hipBLASLt", error.reason));
-            rocblas_is_safe = made.is_ok() || !rocblas_needs_it;
-            self.hipblaslt = made.ok().filter(|_| device.has_hipblaslt());
+        if device.has_hipblaslt() {
+            self.hipblaslt = unless_lost("hipBLASLt", Hipblaslt::new())?;
         }
-        if rocblas_is_safe && device.require_rocblas().is_ok() {
+        if device.rocblas_kernels().is_ok() {
             // Our own kernels can do without a workspace, so only rocBLAS gets one ahead of need.
-            let made = Rocblas::new(self.workspaces.first()?);
-            self.rocblas = made.inspect_err(|error| lost("rocBLAS", error.reason)).ok();
+            self.rocblas = unless_lost("rocBLAS", Rocblas::new(self.workspaces.first()?))?;
         }
         self.rocblas_first = self.rocblas.is_some()
             && match settings.route {
@@ -64,6 +55,17 @@ impl Engine {
         self.choices = Choices::default();
         self.equipped = true;
         Ok(())
+    }
+}
+
+/// A library that fails loses its route, unless it lacked only memory, which may come free.
+fn unless_lost<T>(name: &str, made: Result<T>) -> Result<Option<T>> {
+    match made {
+        Err(error) if error.status != CUBLAS_STATUS_ALLOC_FAILED => {
+            report::warn(&format!("{name} is lost: {}", error.reason));
+            Ok(None)
+        }
+        made => made.map(Some),
     }
 }
 

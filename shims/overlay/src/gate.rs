@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 use shimforge_rocm::rocblas::rocblas_handle;
 
 use crate::backend::hip;
-use crate::backend::rocblas::Rocblas;
+use crate::backend::rocblas_handles::Rocblas;
 use crate::context::SharedContext;
 use crate::device::Device;
 use crate::pointer::Ptr;

@@ -11,6 +11,7 @@
 #![allow(clippy::too_many_arguments, reason = "BLAS's argument lists are what they are")]
 
 mod backend;
+mod batch;
 pub mod blas;
 mod context;
 mod device;

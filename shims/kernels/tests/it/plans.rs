@@ -126,19 +126,6 @@ fn shapes_take_the_paths_made_for_them() {
 }
 
 #[test]
-fn only_large_f32_layers_with_short_sums_beat_a_separate_pass() {
-    let layer = |element, shape| Gemm { activation: Activation::Relu, ..gemm(element, shape) };
-    let beats = |gemm: Gemm| gemm.beats_a_separate_pass(&target());
-    assert!(beats(layer(F32, [768, 2048, 128])));
-    assert!(beats(Gemm { batch: 64, ..layer(F32, [128, 128, 17]) }));
-    assert!(!beats(gemm(F32, [768, 2048, 128])));
-    assert!(!beats(layer(F16, [768, 2048, 128])));
-    for shape in [[768, 2048, 129], [768, 256, 128], [132, 65536, 128], [767, 2048, 128]] {
-        assert!(!beats(layer(F32, shape)), "{shape:?}");
-    }
-}
-
-#[test]
 fn int8_sums_that_could_overflow_are_kept_in_f32() {
     let kernel = |output, k| {
         let d = Matrix::column_major(0x3000, output, 256);

@@ -156,6 +156,29 @@ pub fn synchronise_device() -> Result<()> {
     unsafe { call!(Hip, hip::hipDeviceSynchronize()) }
 }
 
+/// A stream that does not wait for the null stream.
+pub struct Stream(hipStream_t);
+
+impl Stream {
+    pub fn new() -> Result<Self> {
+        let (mut stream, flags) = (ptr::null_mut(), hipStreamNonBlocking as u32);
+        // SAFETY: the result goes to a local.
+        unsafe { call!(Hip, hip::hipStreamCreateWithFlags(&mut stream, flags)) }?;
+        Ok(Self(stream))
+    }
+
+    pub fn address(&self) -> Ptr {
+        Ptr(self.0.expose_provenance())
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // SAFETY: the stream is live, and is not used again.
+        unsafe { call!(Hip, hip::hipStreamDestroy(self.0)) }.ok();
+    }
+}
+
 pub struct Event(hipEvent_t);
 
 impl Event {
@@ -212,13 +235,14 @@ impl DeviceMemory {
 
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
+        let _relaxed = relax_capture();
         free(self.0.address).ok();
     }
 }
 
-pub fn zero(address: Ptr, bytes: usize, stream: Ptr) -> Result<()> {
+pub fn fill(address: Ptr, byte: i32, bytes: usize, stream: Ptr) -> Result<()> {
     // SAFETY: the application promised this much device memory.
-    unsafe { call!(Hip, hip::hipMemsetAsync(address.raw(), 0, bytes, stream.raw())) }
+    unsafe { call!(Hip, hip::hipMemsetAsync(address.raw(), byte, bytes, stream.raw())) }
 }
 
 /// Without a stream, it waits for the copy.

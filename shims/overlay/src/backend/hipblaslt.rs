@@ -1,12 +1,18 @@
 //! hipBLASLt's handle and descriptors, each freed when dropped.
 
+use std::collections::BTreeMap;
 use std::ptr;
+use std::sync::Mutex;
 
 use shimforge_rocm::hipblaslt::*;
+use shimforge_rocm::kernel_name::{self, CppString, Tile};
+use shimforge_rocm::loader::Library;
 
+use super::hipblaslt_imports::guarded;
 use super::{call, hip};
 use crate::pointer::Ptr;
-use crate::status::Result;
+use crate::report::lock;
+use crate::status::{Error, Result};
 use crate::workspace::Buffer;
 
 /// The handle, and the one stream on which it runs kernels that use a workspace.
@@ -16,6 +22,9 @@ pub struct Descriptor(hipblasLtMatmulDesc_t);
 struct Preference(hipblasLtMatmulPreference_t);
 
 pub type Algorithm = hipblasLtMatmulHeuristicResult_t;
+
+/// A GPU's ordinal, and the bytes by which an algorithm names its kernel.
+type Solution = (i32, [u8; 16]);
 
 macro_rules! destroyed_by {
     ($($object:ident: $destroy:ident,)*) => {$(
@@ -29,7 +38,6 @@ macro_rules! destroyed_by {
 }
 
 destroyed_by! {
-    Hipblaslt: hipblasLtDestroy,
     Layout: hipblasLtMatrixLayoutDestroy,
     Descriptor: hipblasLtMatmulDescDestroy,
     Preference: hipblasLtMatmulPreferenceDestroy,
@@ -106,12 +114,46 @@ impl Preference {
     }
 }
 
+impl Drop for Hipblaslt {
+    fn drop(&mut self) {
+        if !self.0.is_null() {
+            // SAFETY: the handle is live, and is not used again.
+            guarded(|| unsafe { call!(Hipblaslt, hipblaslt::hipblasLtDestroy(self.0)) }).ok();
+        }
+    }
+}
+
 impl Hipblaslt {
     pub fn new() -> Result<Self> {
-        let mut handle = ptr::null_mut();
+        let mut made = Self(ptr::null_mut(), None);
         // SAFETY: the result goes to a local.
-        unsafe { call!(Hipblaslt, hipblaslt::hipblasLtCreate(&mut handle)) }?;
-        Ok(Self(handle, None))
+        let mut create = || unsafe { call!(Hipblaslt, hipblaslt::hipblasLtCreate(&mut made.0)) };
+        // A lack of memory shows in HIP's status. Its own means that it cannot work at all.
+        guarded(|| create().map_err(|error| Error::unsupported(error.reason)))?;
+        Ok(made)
+    }
+
+    /// The tile of an algorithm's kernel, if this hipBLASLt names it. `ordinal` is the handle's GPU.
+    pub fn tile(&self, ordinal: i32, algorithm: &Algorithm) -> Option<Tile> {
+        type Name =
+            unsafe extern "C" fn(hipblasLtHandle_t, *mut hipblasLtMatmulAlgo_t) -> CppString;
+        // A name belongs to hipBLASLt's C++ library and cannot be freed here, so each is asked once.
+        static TILES: Mutex<BTreeMap<Solution, Option<Tile>>> = Mutex::new(BTreeMap::new());
+        let symbol =
+            if cfg!(windows) { kernel_name::WINDOWS_SYMBOL } else { kernel_name::LINUX_SYMBOL };
+        let (function, mut algo) =
+            (Library::Hipblaslt.module().ok()?.symbol(symbol)?, algorithm.algo);
+        *lock(&TILES).entry((ordinal, algo.data)).or_insert_with(|| {
+            // SAFETY: the symbol spells this prototype, and both objects are live. A text of 16
+            // characters or more lies on the heap.
+            let name = unsafe {
+                let name = std::mem::transmute::<*mut std::ffi::c_void, Name>(function.as_ptr())(
+                    self.0, &mut algo,
+                );
+                (name.length >= 16).then(|| std::slice::from_raw_parts(name.text, name.length))?
+            };
+            Tile::of(str::from_utf8(name).ok()?)
+        })
     }
 
     /// Kernels that use a workspace also share counters in the handle, and can deadlock if two of

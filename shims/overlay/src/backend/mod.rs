@@ -2,8 +2,10 @@
 
 pub mod hip;
 pub mod hipblaslt;
+mod hipblaslt_imports;
 pub mod own;
 pub mod rocblas;
+pub mod rocblas_handles;
 
 /// Calls a ROCm function and checks its status. A function that cannot be had is `NOT_SUPPORTED`.
 macro_rules! call {

@@ -1,19 +1,15 @@
 //! rocBLAS and rocSOLVER, which share a handle.
 
-use std::ptr;
-
 use shimforge_rocm::abi::{Class, Signature};
 use shimforge_rocm::function;
 use shimforge_rocm::rocblas::*;
 use shimforge_rocm::symbol::Symbol;
 
-use super::call;
 use crate::context::Context;
 use crate::pointer::Ptr;
 use crate::session::Session;
 use crate::status::{AmdStatus, Error, Outcome, Result, Route};
 use crate::types::Type;
-use crate::workspace::Buffer;
 
 /// One precision of a routine: a row of a family's table. Made by [`form!`](crate::form).
 pub struct Form {
@@ -145,76 +141,6 @@ macro_rules! arguments {
 
 arguments!(A B C D E F G H I J K L M N O P Q R S T U V W X Y Z AA AB);
 
-pub struct Rocblas {
-    handle: rocblas_handle,
-    /// What the handle is set to.
-    applied: Context,
-    /// The context that `applied` was made for.
-    bound: Option<Context>,
-}
-
-impl Rocblas {
-    /// rocBLAS always works in a buffer of ours or the application's. Left to itself it frees and
-    /// allocates in the middle of calls, which waits for the device and breaks a capture.
-    pub fn new(workspace: Buffer) -> Result<Self> {
-        let mut handle = ptr::null_mut();
-        // SAFETY: the result goes to a local.
-        unsafe { call!(Rocblas, rocblas::rocblas_create_handle(&mut handle)) }?;
-        // Atomics start on in rocBLAS 4 and off in 5, so the first `apply` must set them.
-        let applied = Context { atomics: true, ..Context::default() };
-        let mut rocblas = Self { handle, applied, bound: None };
-        rocblas.apply(Context { workspace, ..Context::default() })?;
-        Ok(rocblas)
-    }
-
-    /// The handle, if it is ready for calls in this context.
-    pub fn bound_to(&self, context: Context) -> Option<rocblas_handle> {
-        (self.bound == Some(context)).then_some(self.handle)
-    }
-
-    pub fn unbind(&mut self) {
-        self.bound = None;
-    }
-
-    fn apply(&mut self, wanted: Context) -> Result<()> {
-        let (handle, applied) = (self.handle, &mut self.applied);
-        // SAFETY: the handle is live and this thread's alone, and rocBLAS checks the values.
-        unsafe {
-            if applied.stream != wanted.stream {
-                // It queries the stream, which would end another thread's capture.
-                let _relaxed = super::hip::relax_capture();
-                call!(Rocblas, rocblas::rocblas_set_stream(handle, wanted.stream.raw()))?;
-                applied.stream = wanted.stream;
-            }
-            if applied.workspace != wanted.workspace {
-                let Buffer { address, bytes } = wanted.workspace;
-                call!(Rocblas, rocblas::rocblas_set_workspace(handle, address.raw(), bytes))?;
-                applied.workspace = wanted.workspace;
-            }
-            if applied.device_scalars != wanted.device_scalars {
-                let modes = [rocblas_pointer_mode_host, rocblas_pointer_mode_device];
-                let mode = modes[usize::from(wanted.device_scalars)];
-                call!(Rocblas, rocblas::rocblas_set_pointer_mode(handle, mode))?;
-                applied.device_scalars = wanted.device_scalars;
-            }
-            if applied.atomics != wanted.atomics {
-                let modes = [rocblas_atomics_not_allowed, rocblas_atomics_allowed];
-                let mode = modes[usize::from(wanted.atomics)];
-                call!(Rocblas, rocblas::rocblas_set_atomics_mode(handle, mode))?;
-                applied.atomics = wanted.atomics;
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Drop for Rocblas {
-    fn drop(&mut self) {
-        // SAFETY: the handle is live, and is not used again.
-        unsafe { call!(Rocblas, rocblas::rocblas_destroy_handle(self.handle)) }.ok();
-    }
-}
-
 type Call<'a> = &'a dyn Fn(rocblas_handle) -> Result<rocblas_status>;
 
 impl Session<'_> {
@@ -244,17 +170,14 @@ impl Session<'_> {
     #[inline(never)]
     fn bind(&mut self) -> Result<rocblas_handle> {
         const NO_HANDLE: Error = Error::unsupported("there is no rocBLAS handle for this call");
-        self.device.require_rocblas()?;
+        self.device.rocblas_kernels()?;
         self.engine().rocblas.as_ref().ok_or(NO_HANDLE)?;
         let context = self.context;
         let workspace = self.workspace(0)?;
         let lasting =
             workspace == context.workspace || self.engine().workspaces.is_settled(context.stream);
         let rocblas = self.engine().rocblas.as_mut().ok_or(NO_HANDLE)?;
-        rocblas.bound = None;
-        rocblas.apply(Context { workspace, ..context })?;
-        rocblas.bound = lasting.then_some(context);
-        Ok(rocblas.handle)
+        rocblas.bind(Context { workspace, ..context }, lasting.then_some(context))
     }
 
     /// rocBLAS asks for its workspace before it touches any data, so a call that found it too

@@ -7,9 +7,11 @@
 use std::mem::MaybeUninit;
 
 use half::f16;
+use shimforge_rocm::kernel_name::is_large;
 use shimforge_rocm::rocblas::*;
 
 use crate::backend::rocblas::{Arguments, Stride};
+use crate::batch::MOST_MEMBERS;
 use crate::cuda::*;
 use crate::gemm::MOST_COLUMNS;
 use crate::handle::Handle;
@@ -18,16 +20,18 @@ use crate::status::{AmdStatus, Outcome, Route};
 use crate::types::{ComputeType, DataType, Op, Type};
 use crate::{Form, form};
 
-/// rocBLAS checks the leading dimensions of a product that is not empty just as cuBLAS does.
+/// rocBLAS checks the leading dimensions of a product that is not empty just as cuBLAS does. A large
+/// product may have a better route.
 #[inline(always)]
 fn enter(
-    handle: Handle, [transa, transb]: [Op; 2], [m, n, k]: [i64; 3],
+    handle: Handle, [transa, transb]: [Op; 2], [m, n, k]: [i64; 3], count: i64,
 ) -> Option<(rocblas_handle, rocblas_operation, rocblas_operation)> {
     let rocblas = handle.state().ok()?.express()?;
     let known = |op: Op| (CUBLAS_OP_N.0..=CUBLAS_OP_C.0).contains(&op.0);
     // Both libraries number N, T and C in that order.
     let convert = |op: Op| rocblas_operation(op.0.wrapping_add(rocblas_operation_none.0));
-    (known(transa) && known(transb) && m > 0 && k > 0 && (1..=MOST_COLUMNS).contains(&n))
+    let fits = m > 0 && k > 0 && (1..=MOST_COLUMNS).contains(&n) && (1..=MOST_MEMBERS).contains(&count);
+    (known(transa) && known(transb) && fits && !is_large([m, n, k, count]))
         .then_some((rocblas, convert(transa), convert(transb)))
 }
 
@@ -52,7 +56,7 @@ pub fn plain(
     handle: Handle, form: &Form, transa: Op, transb: Op, m: i64, n: i64, k: i64,
     alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64, beta: Ptr, c: Ptr, ldc: i64,
 ) -> Option<Outcome> {
-    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k])?;
+    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k], 1)?;
     call(form, rocblas, (opa, opb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc))
 }
 
@@ -61,7 +65,7 @@ pub fn batched(
     handle: Handle, form: &Form, transa: Op, transb: Op, m: i64, n: i64, k: i64,
     alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64, beta: Ptr, c: Ptr, ldc: i64, count: i64,
 ) -> Option<Outcome> {
-    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k]).filter(|_| count > 0)?;
+    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k], count)?;
     call(form, rocblas, (opa, opb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, count))
 }
 
@@ -71,7 +75,7 @@ pub fn strided(
     alpha: Ptr, a: Ptr, lda: i64, stride_a: i64, b: Ptr, ldb: i64, stride_b: i64,
     beta: Ptr, c: Ptr, ldc: i64, stride_c: i64, count: i64,
 ) -> Option<Outcome> {
-    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k]).filter(|_| count > 0)?;
+    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k], count)?;
     let (sa, sb, sc) = (Stride(stride_a), Stride(stride_b), Stride(stride_c));
     call(form, rocblas, (opa, opb, m, n, k, alpha, a, lda, sa, b, ldb, sb, beta, c, ldc, sc, count))
 }
@@ -131,7 +135,7 @@ pub fn plain_ex(
     alpha: Ptr, a: Ptr, a_type: DataType, lda: i64, b: Ptr, b_type: DataType, ldb: i64,
     beta: Ptr, c: Ptr, c_type: DataType, ldc: i64, compute: ComputeType, _: cublasGemmAlgo_t,
 ) -> Option<Outcome> {
-    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k])?;
+    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k], 1)?;
     let room = &mut [MaybeUninit::uninit(); 2];
     let ([input, output, sum], [alpha, beta]) =
         translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;
@@ -148,7 +152,7 @@ pub fn batched_ex(
     beta: Ptr, c: Ptr, c_type: DataType, ldc: i64,
     count: i64, compute: ComputeType, _: cublasGemmAlgo_t,
 ) -> Option<Outcome> {
-    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k]).filter(|_| count > 0)?;
+    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k], count)?;
     let room = &mut [MaybeUninit::uninit(); 2];
     let ([input, output, sum], [alpha, beta]) =
         translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;
@@ -166,7 +170,7 @@ pub fn strided_ex(
     beta: Ptr, c: Ptr, c_type: DataType, ldc: i64, stride_c: i64,
     count: i64, compute: ComputeType, _: cublasGemmAlgo_t,
 ) -> Option<Outcome> {
-    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k]).filter(|_| count > 0)?;
+    let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k], count)?;
     let room = &mut [MaybeUninit::uninit(); 2];
     let ([input, output, sum], [alpha, beta]) =
         translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;

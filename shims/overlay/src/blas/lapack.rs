@@ -7,6 +7,7 @@ use super::{require_ld_or_empty, require_sizes};
 use crate::Form;
 use crate::backend::hip;
 use crate::backend::rocblas::Stride;
+use crate::batch::{MOST_MEMBERS, in_parts};
 use crate::cuda::*;
 use crate::handle::State;
 use crate::pointer::{Out, Ptr, require_pointers};
@@ -35,10 +36,13 @@ pub fn getrf(
     }
     let mut session = handle.session()?;
     let info = if info.is_null() { session.reserve(4 * count)? } else { info };
-    if pivots.is_null() {
-        return session.rocsolver(plain, (n, n, a, lda, info, count));
-    }
-    session.rocsolver(pivoting, (n, n, a, lda, pivots, Stride(n), info, count))
+    in_parts(count, |part| {
+        let (a, pivots, info) = (part.pointers(a), part.of(pivots, 4 * n), part.of(info, 4));
+        if pivots.is_null() {
+            return session.rocsolver(plain, (n, n, a, lda, info, part.count));
+        }
+        session.rocsolver(pivoting, (n, n, a, lda, pivots, Stride(n), info, part.count))
+    })
 }
 
 pub fn getri(
@@ -51,10 +55,14 @@ pub fn getri(
         return Ok(Route::Host);
     }
     let mut session = handle.session()?;
-    if pivots.is_null() {
-        return session.rocsolver(plain, (n, a, lda, c, ldc, info, count));
-    }
-    session.rocsolver(pivoting, (n, a, lda, pivots, Stride(n), c, ldc, info, count))
+    in_parts(count, |part| {
+        let (a, c, count) = (part.pointers(a), part.pointers(c), part.count);
+        let (pivots, info) = (part.of(pivots, 4 * n), part.of(info, 4));
+        if pivots.is_null() {
+            return session.rocsolver(plain, (n, a, lda, c, ldc, info, count));
+        }
+        session.rocsolver(pivoting, (n, a, lda, pivots, Stride(n), c, ldc, info, count))
+    })
 }
 
 /// rocSOLVER has no form without pivots, so that one is two triangular solves.
@@ -71,7 +79,10 @@ pub fn getrs(
     let (mut session, op) = (handle.session()?, op?);
     if !pivots.is_null() {
         let (op, stride) = (op.rocblas(pivoting.ty), Stride(n));
-        return session.rocsolver(pivoting, (op, n, sides, a, lda, pivots, stride, b, ldb, count));
+        return in_parts(count, |part| {
+            let (a, pivots, b) = (part.pointers(a), part.of(pivots, 4 * n), part.pointers(b));
+            session.rocsolver(pivoting, (op, n, sides, a, lda, pivots, stride, b, ldb, part.count))
+        });
     }
     let lower = (CUBLAS_FILL_MODE_LOWER, CUBLAS_DIAG_UNIT);
     let upper = (CUBLAS_FILL_MODE_UPPER, CUBLAS_DIAG_NON_UNIT);
@@ -100,13 +111,17 @@ pub fn matinv(
     }
     require_pointers(&[a, inverse, info])?;
     let mut session = handle.session()?;
-    let pivots = session.reserve(4 * n * count)?;
+    let pivots = session.reserve(4 * n * count.min(MOST_MEMBERS))?;
     let scalars = [1.0, 0.0].map(|value| geam.ty.encode([value, 0.0]));
     let ([one, zero], none) = (scalars.each_ref().map(Ptr::of), rocblas_operation_none);
     session.context.device_scalars = false;
-    session.rocblas(geam, (none, none, n, n, one, a, lda, zero, a, lda, inverse, ld, count))?;
-    session.rocsolver(getrf, (n, n, inverse, ld, pivots, Stride(n), info, count))?;
-    session.rocsolver(getri, (n, inverse, ld, pivots, Stride(n), info, count))
+    in_parts(count, |part| {
+        let (a, inverse, info) = (part.pointers(a), part.pointers(inverse), part.of(info, 4));
+        let count = part.count;
+        session.rocblas(geam, (none, none, n, n, one, a, lda, zero, a, lda, inverse, ld, count))?;
+        session.rocsolver(getrf, (n, n, inverse, ld, pivots, Stride(n), info, count))?;
+        session.rocsolver(getri, (n, inverse, ld, pivots, Stride(n), info, count))
+    })
 }
 
 pub fn geqrf(
@@ -118,7 +133,10 @@ pub fn geqrf(
     if m == 0 || n == 0 || count == 0 {
         return Ok(Route::Host);
     }
-    handle.session()?.rocsolver(form, (m, n, a, lda, tau, count))
+    let mut session = handle.session()?;
+    in_parts(count, |part| {
+        session.rocsolver(form, (m, n, part.pointers(a), lda, part.pointers(tau), part.count))
+    })
 }
 
 pub fn gels(
@@ -137,7 +155,12 @@ pub fn gels(
     let mut session = handle.session()?;
     let ranks = if ranks.is_null() { session.reserve(4 * count)? } else { ranks };
     if sides == 0 {
-        return hip::zero(ranks, 4 * count as usize, session.context.stream).map(|()| Route::Hip);
+        let stream = session.context.stream;
+        return hip::fill(ranks, 0, 4 * count as usize, stream).map(|()| Route::Hip);
     }
-    session.rocsolver(form, (rocblas_operation_none, m, n, sides, a, lda, c, ldc, ranks, count))
+    in_parts(count, |part| {
+        let (a, c, ranks) = (part.pointers(a), part.pointers(c), part.of(ranks, 4));
+        let none = rocblas_operation_none;
+        session.rocsolver(form, (none, m, n, sides, a, lda, c, ldc, ranks, part.count))
+    })
 }

@@ -19,7 +19,7 @@ pub(super) fn zero(handle: &State, result: Ptr, bytes: usize) -> Outcome {
     }
     require_pointers(&[result])?;
     let session = handle.session()?;
-    hip::zero(result, bytes, session.context.stream).map(|()| Route::Hip)
+    hip::fill(result, 0, bytes, session.context.stream).map(|()| Route::Hip)
 }
 
 /// Where a vector's first element is. With a negative increment, that is the far end.

@@ -6,10 +6,11 @@ use super::level1::column;
 use super::{forward, require_increments, require_ld, require_ld_or_empty, require_sizes};
 use crate::Form;
 use crate::backend::rocblas::Stride;
+use crate::batch::in_parts;
 use crate::handle::State;
 use crate::pointer::{Ptr, require_pointers};
 use crate::status::{Outcome, Result, Route};
-use crate::types::{Diag, Fill, Op, Operation, diagonal, fill};
+use crate::types::{Diag, Fill, Op, Operation, Type, diagonal, fill};
 
 #[derive(Clone, Copy)]
 enum Batch {
@@ -56,14 +57,17 @@ fn any_gemv(
     let op = op.rocblas(form.ty);
     own.unwrap_or_else(|| match batch {
         Batch::Single => session.rocblas(form, (op, m, n, alpha, a, lda, x, incx, beta, y, incy)),
-        Batch::Pointers(_) => {
+        Batch::Pointers(_) => in_parts(count, |part| {
+            let ([a, x, y], count) = ([a, x, y].map(|array| part.pointers(array)), part.count);
             session.rocblas(form, (op, m, n, alpha, a, lda, x, incx, beta, y, incy, count))
-        }
-        Batch::Strided(strides, _) => {
-            let [sa, sx, sy] = strides.map(Stride);
+        }),
+        Batch::Strided([sa, sx, sy], _) => in_parts(count, |part| {
+            let start = |at, stride: i64, ty: Type| part.of(at, stride.wrapping_mul(ty.size()));
+            let (a, x, y) = (start(a, sa, form.ty), start(x, sx, form.ty), start(y, sy, form.output));
+            let ([sa, sx, sy], count) = ([sa, sx, sy].map(Stride), part.count);
             let arguments = (op, m, n, alpha, a, lda, sa, x, incx, sx, beta, y, incy, sy, count);
             session.rocblas(form, arguments)
-        }
+        }),
     })
 }
 

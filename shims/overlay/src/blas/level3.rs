@@ -4,6 +4,7 @@ use shimforge_kernels::{self as kernels, Matrix, RankUpdate, Scalar, Symm, Trian
 use shimforge_rocm::rocblas::{rocblas_diagonal_unit, rocblas_side, rocblas_side_left};
 
 use super::{require_ld, require_sizes};
+use crate::batch::in_parts;
 use crate::gemm::MOST_COLUMNS;
 use crate::gemm::problem::Layout;
 use crate::handle::State;
@@ -242,9 +243,10 @@ pub(super) fn triangular(
     let op = op.rocblas(form.ty);
     own.unwrap_or_else(|| match task {
         Task::Solve => session.rocblas(form, (side, uplo, op, diag, m, n, alpha, a, lda, b, ldb)),
-        Task::SolveBatch(_) => {
+        Task::SolveBatch(_) => in_parts(count, |part| {
+            let (a, b, count) = (part.pointers(a), part.pointers(b), part.count);
             session.rocblas(form, (side, uplo, op, diag, m, n, alpha, a, lda, b, ldb, count))
-        }
+        }),
         Task::Multiply(..) => {
             session.rocblas(form, (side, uplo, op, diag, m, n, alpha, a, lda, b, ldb, c, ldc))
         }

@@ -6,10 +6,12 @@
 //! do is passed on, and its heuristic has the last word.
 
 use shimforge_rocm::hipblaslt::*;
+use shimforge_rocm::kernel_name::Tile;
 
 use super::problem::{Extras, Gemm, Layout, Problem, Scalars};
 use super::rocblas::MOST_COLUMNS;
 use crate::backend::hipblaslt::{self as backend, Algorithm, Descriptor};
+use crate::batch::MOST_MEMBERS;
 use crate::cuda::*;
 use crate::pointer::Ptr;
 use crate::session::Session;
@@ -32,6 +34,9 @@ const SCALES: [hipblasLtMatmulDescAttributes_t; 5] = [
 const SCALE_MODES: [hipblasLtMatmulDescAttributes_t; 2] =
     [hipblasLtMatmulDescAttributes_t(31), hipblasLtMatmulDescAttributes_t(32)];
 const OUTER_VECTORS: i32 = 3;
+
+/// How far down the heuristic to look for an algorithm that is safe.
+const STAND_INS: usize = 32;
 
 pub struct Plan {
     descriptor: Descriptor,
@@ -84,6 +89,7 @@ fn is_expressible(problem: &Problem, extras: &Extras) -> bool {
         && !problem.indirect
         && [problem.m, problem.n, problem.k, problem.batch].into_iter().all(fits)
         && problem.n <= MOST_COLUMNS
+        && problem.batch <= MOST_MEMBERS
         && layouts.iter().all(|layout| fits(layout.ld) && layout.stride >= 0)
         && !problem.c.op.transposed
         && !problem.d.op.transposed
@@ -161,14 +167,14 @@ pub fn room(session: &Session) -> usize {
 }
 
 impl Plan {
-    /// The algorithm of this rank in hipBLASLt's heuristic, if it has so many.
+    /// The algorithm of this rank in hipBLASLt's heuristic, or the next that is safe for these sizes.
     pub fn new(
         session: &mut Session,
         problem: &Problem,
         extras: &Extras,
         rank: usize,
     ) -> Option<Self> {
-        let room = room(session);
+        let (room, ordinal) = (room(session), session.device.ordinal);
         let library =
             session.engine().hipblaslt.as_ref().filter(|_| is_expressible(problem, extras))?;
         let Problem { m, n, k, batch, a, b, c, d, .. } = *problem;
@@ -179,8 +185,15 @@ impl Plan {
             layout(c, m, n, batch)?,
             layout(d, m, n, batch)?,
         ];
+        let is_safe = |algorithm: &Algorithm| {
+            let sizes = [m, n, k].map(i64::unsigned_abs);
+            library.tile(ordinal, algorithm).is_none_or(|tile| !tile.overreads(sizes))
+        };
         let within = |room| {
-            library.algorithms(&descriptor, &layouts, room, rank + 1).ok()?.get(rank).copied()
+            let ranked = |count| library.algorithms(&descriptor, &layouts, room, count).ok();
+            let first = *ranked(rank + 1)?.get(rank)?;
+            let next = || ranked(rank + STAND_INS)?.into_iter().skip(rank).find(is_safe);
+            Some(first).filter(is_safe).or_else(next)
         };
         let best = within(room);
         let with_workspace = best.filter(|best| best.workspaceSize > 0);
@@ -188,6 +201,12 @@ impl Plan {
         let algorithm =
             best.filter(|best| rank == 0 && best.workspaceSize == 0).or_else(|| within(0))?;
         Some(Self { descriptor, layouts, algorithm, with_workspace })
+    }
+
+    /// What one workgroup computes in its best kernel, if hipBLASLt says.
+    pub fn tile(&self, session: &mut Session) -> Option<Tile> {
+        let (ordinal, best) = (session.device.ordinal, self.with_workspace.as_ref());
+        session.engine().hipblaslt.as_ref()?.tile(ordinal, best.unwrap_or(&self.algorithm))
     }
 
     fn pick(&self, session: &mut Session) -> (&Algorithm, Buffer) {

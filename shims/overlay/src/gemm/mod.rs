@@ -3,6 +3,7 @@
 mod hipblaslt;
 mod own;
 pub mod problem;
+mod ranking;
 mod rocblas;
 mod tuning;
 
@@ -23,8 +24,6 @@ enum Choice {
     Hipblaslt(hipblaslt::Plan),
     Rocblas(rocblas::Method),
     Own,
-    /// Our kernel for a call whose beta is zero, and rocBLAS for the others.
-    Fused,
 }
 
 /// The problem, the route that the call asks for, and hipBLASLt's share of the workspace.
@@ -41,7 +40,9 @@ pub struct Choices(FxHashMap<Key, Remembered>);
 
 /// Whether a product of the cuBLAS API has nothing to choose, and is one call of rocBLAS.
 pub fn goes_straight_to_rocblas(session: &mut Session, gemm: &Gemm) -> bool {
-    session.engine().rocblas_first && rocblas::takes_as_it_is(&gemm.problem)
+    session.engine().rocblas_first
+        && rocblas::takes_as_it_is(&gemm.problem)
+        && !ranking::needs_a_fit_kernel(&gemm.problem)
 }
 
 /// Runs any product whose sizes have been checked, trying `asked` before the other routes.
@@ -66,7 +67,7 @@ pub fn run(
         let outcome = remembered.choice.run(session, &gemm, extras);
         // hipBLASLt's heuristic can offer an algorithm that its matmul then refuses.
         if let (Choice::Hipblaslt(_), Err(error)) = (&remembered.choice, outcome)
-            && let Ok(other) = first_choice(session, &gemm, extras, &[Route::Rocblas, Route::Own])
+            && let Ok(other) = by_default(session, &gemm, extras, Some(Route::Hipblaslt))
         {
             report::note(&format!("{}, so this problem takes another route", error.reason));
             let route = other.run(session, &gemm, extras)?;
@@ -121,15 +122,10 @@ fn choose(
 ) -> Result<Remembered> {
     let settings = settings::get();
     let first = asked.or(settings.route);
-    let mut order = Route::GEMM;
-    order.sort_by_key(|&route| Some(route) != first);
-    let mut choice = first_choice(session, gemm, extras, &order)?;
-    if first.is_none()
-        && matches!(choice, Choice::Rocblas(rocblas::Method::Direct))
-        && own::beats_rocblas(&session.device.target, gemm, extras)
-    {
-        choice = Choice::Fused;
-    }
+    let choice = match first.and_then(|route| Choice::of(route, 0, session, gemm, extras)) {
+        Some(choice) => choice,
+        None => by_default(session, gemm, extras, first)?,
+    };
     if asked.is_none()
         && session.engine().equipped
         && let Some(route) = first.filter(|&route| route != choice.route())
@@ -142,15 +138,13 @@ fn choose(
     Ok(Remembered { choice, settled: first.is_some() || settings.tuning_table.is_none() })
 }
 
-fn first_choice(
+fn by_default(
     session: &mut Session,
     gemm: &Gemm,
     extras: &Extras,
-    order: &[Route],
+    without: Option<Route>,
 ) -> Result<Choice> {
-    if let Some(choice) =
-        order.iter().find_map(|&route| Choice::of(route, 0, session, gemm, extras))
-    {
+    if let Some(choice) = ranking::best(session, gemm, extras, without) {
         return Ok(choice);
     }
     // rocBLAS waits for the stream to read scalars from the device, so this comes last.
@@ -190,8 +184,6 @@ impl Choice {
             Self::Hipblaslt(_) => Route::Hipblaslt,
             Self::Rocblas(_) => Route::Rocblas,
             Self::Own => Route::Own,
-            // Neither alone, so that heuristics offer each of them too.
-            Self::Fused => Route::RocblasAndOwn,
         }
     }
 
@@ -199,10 +191,7 @@ impl Choice {
         match self {
             Self::Hipblaslt(plan) => plan.run(session, gemm, extras),
             Self::Rocblas(method) => method.run(session, gemm, extras),
-            Self::Fused if !gemm.beta_is_zero()? => {
-                rocblas::Method::Direct.run(session, gemm, extras)
-            }
-            Self::Own | Self::Fused => own::run(session, gemm, extras),
+            Self::Own => own::run(session, gemm, extras),
         }
     }
 }

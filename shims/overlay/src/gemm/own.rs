@@ -58,10 +58,9 @@ fn bias(extras: &Extras) -> Result<Vector> {
     Ok(extras.fusion.bias_type.vector(extras.bias, 1)?.strided(extras.fusion.bias_stride))
 }
 
-/// Whether our one kernel, given a zero beta, should beat rocBLAS and a pass after it.
-pub fn beats_rocblas(target: &Target, gemm: &Gemm, extras: &Extras) -> bool {
-    !extras.fusion.epilogue.uses_aux()
-        && fused(gemm, extras).is_ok_and(|fused| fused.beats_a_separate_pass(target))
+/// Whether the product takes one of our kernels with large tiles.
+pub fn is_tiled(target: &Target, gemm: &Gemm, extras: &Extras) -> bool {
+    fused(gemm, extras).is_ok_and(|fused| fused.path(target) == kernels::Path::Tiled)
 }
 
 fn product(target: &Target, gemm: &Gemm, extras: &Extras) -> Result<(Plan, Remainder)> {

@@ -6,6 +6,7 @@ use shimforge_rocm::rocblas::rocblas_gemm_algo_standard;
 use super::own::{self, Remainder};
 use super::problem::{Epilogue, Extras, Gemm, Layout, Problem, Scalars, placeholder};
 use crate::backend::rocblas::{Arguments, Stride};
+use crate::batch::{MOST_MEMBERS, in_parts};
 use crate::pointer::Ptr;
 use crate::session::{SPARE_BYTES, Session};
 use crate::status::{Outcome, Result, Route};
@@ -46,7 +47,7 @@ fn takes_c(problem: &Problem) -> bool {
     problem.c.ty == problem.d.ty && !problem.c.op.transposed && problem.c.ld >= problem.m
 }
 
-/// Whether one call of rocBLAS does a product whose C is laid out as its D.
+/// Whether rocBLAS alone does a product whose C is laid out as its D.
 pub fn takes_as_it_is(problem: &Problem) -> bool {
     problem.scalars == Scalars::Host
         && problem.scale == problem.a.ty.sum()
@@ -55,8 +56,28 @@ pub fn takes_as_it_is(problem: &Problem) -> bool {
         && takes_output(problem)
 }
 
-/// One call of rocBLAS, with scalars in the type of the sum.
+/// rocBLAS alone, with scalars in the type of the sum.
 pub fn multiply(session: &mut Session, gemm: &Gemm) -> Outcome {
+    let problem = gemm.problem;
+    if problem.batch <= MOST_MEMBERS {
+        return call(session, gemm);
+    }
+    in_parts(problem.batch, |part| {
+        let start = |address, layout: Layout| match problem.indirect {
+            true => part.pointers(address),
+            false => part.of(address, layout.stride.wrapping_mul(layout.ty.size())),
+        };
+        let [a, b, c, d] =
+            [(gemm.a, problem.a), (gemm.b, problem.b), (gemm.c, problem.c), (gemm.d, problem.d)]
+                .map(|(address, layout)| start(address, layout));
+        call(
+            session,
+            &Gemm { problem: Problem { batch: part.count, ..problem }, a, b, c, d, ..*gemm },
+        )
+    })
+}
+
+fn call(session: &mut Session, gemm: &Gemm) -> Outcome {
     session.with_rocblas(|handle| {
         let Gemm { problem, alpha, beta, a, b, c, d } = *gemm;
         let Problem { m, n, k, batch, a: la, b: lb, c: lc, d: ld, .. } = problem;
@@ -153,6 +174,11 @@ impl Method {
         let (_, remainder) = method.surroundings(target, gemm, extras, placeholder()).ok()?;
         own::passes(target, gemm, extras, remainder, |_| Ok(())).ok()?;
         session.device.kernels().ok().map(|_| method)
+    }
+
+    /// The type of what rocBLAS writes.
+    pub fn output(self, problem: &Problem) -> Type {
+        if self == Self::Staged { staging_layout(problem).ty } else { problem.d.ty }
     }
 
     /// Our kernel that runs just before or after rocBLAS, and what is then left to do.

@@ -10,10 +10,10 @@ use crate::stack::{Replay, Stack};
 use crate::tables;
 
 pub const FILES: [&str; 2] = ["cases.jsonl.gz", "extended.jsonl.gz"];
-const PRODUCTS: [&str; 4] = ["--only", "gemm/", "--only", "lt-matmul/"];
+pub const PRODUCTS: [&str; 4] = ["--only", "gemm/", "--only", "lt-matmul/"];
 
 /// The cases that answer `NOT_SUPPORTED` where hipBLASLt has all that it has on any Radeon.
-fn is_unserved(id: &str) -> bool {
+pub fn is_unserved(id: &str) -> bool {
     let name = id.split('/').nth(1).unwrap();
     // hipBLASLt has no kernel with a scale for each row, or that reads C in another type than D's.
     let fp8_result = || name.split('-').nth(3).is_some_and(|d| d.starts_with('e'));
@@ -30,7 +30,7 @@ pub fn cases(file: &str) -> Vec<Value> {
 
 /// Replays both files. Every case must pass, but for those that `excused` names, which must be
 /// refused.
-fn replay_all(stack: &Stack, gfx: &str, route: &str, excused: impl Fn(&str) -> bool) -> Replay {
+pub fn replay_all(stack: &Stack, gfx: &str, route: &str, excused: impl Fn(&str) -> bool) -> Replay {
     let [first, second] = FILES.map(|file| stack.cases(file));
     let replay = stack.replay(gfx, &[("SHIMFORGE_BLAS_ROUTE", route)], &[&first, &second]);
     let summary = &replay.summary;

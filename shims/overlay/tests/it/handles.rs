@@ -168,7 +168,7 @@ fn routes_are_decided_for_each_device_and_the_current_one_is_kept() {
             }
         }
     })
-    .run("gfx1103,gfx1030,gfx1200:xnack-", &[]);
+    .run("gfx1103,gfx1030,gfx1200:xnack-", &[HIPBLASLT_FIRST]);
 }
 
 #[test]

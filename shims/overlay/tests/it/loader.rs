@@ -68,9 +68,9 @@ fn a_rocblas_without_its_kernel_folder_is_never_called() {
 }
 
 #[test]
-fn rocblas_gets_no_chance_to_abort_over_hipblaslt() {
+fn a_hipblaslt_that_makes_no_handle_does_not_take_rocblas_with_it() {
     let fault = [("SHIMFORGE_REFERENCE_FAULT", "fail:hipblasLtCreate")];
-    takes("own", "rocblas")(&Stack::native().replay("gfx1200", &fault, &SAMPLE));
+    takes("rocblas", "hipblaslt")(&Stack::native().replay("gfx1200", &fault, &SAMPLE));
     takes("rocblas", "hipblaslt")(&Stack::native().replay("gfx1100", &fault, &SAMPLE));
 }
 

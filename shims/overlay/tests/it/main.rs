@@ -1,12 +1,36 @@
 //! Tests of the built libraries, on the reference device.
 
+/// Makes two tests of a function that takes a stack: one on the imitations, one on AMD's libraries.
+macro_rules! on_both {
+    ($name:ident) => {
+        mod $name {
+            use crate::stack::Stack;
+
+            #[test]
+            fn imitated() {
+                super::$name(Stack::native);
+            }
+
+            #[test]
+            #[ignore = "needs AMD's libraries: cargo xtask test --real"]
+            fn real() {
+                super::$name(Stack::real);
+            }
+        }
+    };
+}
+
+mod batches;
 mod conformance;
 mod exports;
 mod express;
 mod handles;
+mod hazards;
 mod loader;
 mod matmul;
 mod page;
+mod ranking;
+mod real;
 mod reports;
 mod rig;
 mod routes;

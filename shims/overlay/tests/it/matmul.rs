@@ -11,6 +11,7 @@ pub const F16: i64 = 2;
 pub const I8: i64 = 3;
 pub const I32: i64 = 10;
 pub const BF16: i64 = 14;
+pub const E4M3: i64 = 28;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Matmul {
@@ -35,6 +36,7 @@ fn encode(ty: i64, values: &[f64]) -> Vec<u8> {
         F32 => (value as f32).to_le_bytes().to_vec(),
         F16 => f16::from_f64(value).to_le_bytes().to_vec(),
         BF16 => bf16::from_f64(value).to_le_bytes().to_vec(),
+        E4M3 => vec![[0xb8, 0, 0x38][(value + 1.0) as usize]],
         I8 => (value as i8).to_le_bytes().to_vec(),
         I32 => (value as i32).to_le_bytes().to_vec(),
         _ => value.to_le_bytes().to_vec(),
@@ -81,7 +83,11 @@ impl Matmul {
     pub fn plain(ty: i64, shape: [usize; 3]) -> Self {
         Self {
             input: ty,
-            output: if ty == I8 { I32 } else { ty },
+            output: match ty {
+                I8 => I32,
+                E4M3 => BF16,
+                _ => ty,
+            },
             shape,
             batch: 1,
             transposed: [false; 2],

@@ -13,6 +13,9 @@ pub const NOT_INITIALIZED: i32 = 1;
 pub const INVALID_VALUE: i32 = 7;
 pub const NOT_SUPPORTED: i32 = 15;
 
+/// For the tests of hipBLASLt that multiply in f32, where it does not come first by default.
+pub const HIPBLASLT_FIRST: (&str, &str) = ("SHIMFORGE_BLAS_ROUTE", "hipblaslt");
+
 /// A test's body, to be run in fresh processes, since the libraries read their environment once.
 #[must_use]
 pub struct Scenario(());
@@ -31,9 +34,21 @@ impl Scenario {
     /// Returns what the child wrote to stderr.
     #[track_caller]
     pub fn run(&self, gfx: &str, variables: &[(&str, &str)]) -> String {
-        let (stack, mut command) =
-            (Stack::native(), Command::new(std::env::current_exe().unwrap()));
-        command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
+        self.run_on(&Stack::native(), gfx, variables)
+    }
+
+    #[track_caller]
+    pub fn run_on(&self, stack: &Stack, gfx: &str, variables: &[(&str, &str)]) -> String {
+        let (passed, stderr) = self.try_on(stack, gfx, variables);
+        assert!(passed, "{gfx}:\n{stderr}");
+        stderr
+    }
+
+    /// Whether the child finished, and what it wrote to stderr.
+    pub fn try_on(&self, stack: &Stack, gfx: &str, variables: &[(&str, &str)]) -> (bool, String) {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args(["--exact", "--nocapture", "--include-ignored"]);
+        command.arg(std::thread::current().name().unwrap());
         stack.prepare(&mut command, gfx);
         let built = if cfg!(windows) {
             "SHIMFORGE_TEST_STACK_WINDOWS"
@@ -45,8 +60,8 @@ impl Scenario {
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         let finished =
             String::from_utf8_lossy(&output.stdout).contains(&format!("{CHILD} finished"));
-        assert!(finished && output.status.success(), "{gfx}, {}:\n{stderr}", output.status);
-        stderr
+        let passed = finished && output.status.success();
+        (passed, if passed { stderr } else { format!("{stderr}{}", output.status) })
     }
 }
 
@@ -67,6 +82,7 @@ impl Rig {
         let library = match name {
             _ if name.starts_with("cublasLt") => &self.lt,
             _ if name.starts_with("cublas") => &self.cublas,
+            _ if name.starts_with("rocblas") => &Library::open("librocblas.so.5".as_ref()).unwrap(),
             _ => self.runtime.get_or_init(|| Library::open(&Stack::native().runtime()).unwrap()),
         };
         // SAFETY: the tests pass what each function takes, or what the overlay promises to refuse.
@@ -107,6 +123,16 @@ impl Rig {
         self.ok("hipDeviceSynchronize", &[]);
         self.ok("hipMemcpyDtoH", &[by_mut(&mut *values), address, (count * size_of::<T>()) as i64]);
         values
+    }
+
+    /// Records what `work` queues on `stream`, in the global mode, and gives the graph.
+    #[track_caller]
+    pub fn capture(&self, stream: i64, work: impl FnOnce()) -> i64 {
+        let mut graph = 0_i64;
+        self.ok("hipStreamBeginCapture", &[stream, 0]);
+        work();
+        self.ok("hipStreamEndCapture", &[stream, by_mut(&mut graph)]);
+        self.make("hipGraphInstantiate", &[graph, 0, 0, 0])
     }
 
     /// One of the reference device's counters.

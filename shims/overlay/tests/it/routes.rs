@@ -3,11 +3,12 @@
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
-use shimforge_probe::library::{by_mut, by_ref};
+use shimforge_probe::library::by_ref;
 use shimforge_testkit::full;
 
 use crate::matmul::*;
 use crate::rig::*;
+use crate::stack::Stack;
 use crate::tables;
 
 /// The ids of the algorithms that ask for hipBLASLt, rocBLAS and our kernels.
@@ -50,8 +51,8 @@ fn matmuls() -> impl Strategy<Value = Matmul> {
     )
 }
 
-#[test]
-fn the_routes_agree() {
+on_both!(the_routes_agree);
+fn the_routes_agree(stack: fn() -> Stack) {
     let scenario = scenario(|rig| {
         let handle = rig.make("cublasLtCreate", &[]);
         let config = Config {
@@ -81,47 +82,13 @@ fn the_routes_agree() {
             Ok(())
         });
         agreed.unwrap_or_else(|failure| panic!("{failure}"));
-        for route in ["calls:hipblasLtMatmul$", "calls:rocblas_gemm", "calls:hipModuleLaunchKernel"]
-        {
-            assert!(rig.count(route) > 25, "{route}");
+    });
+    for gfx in ["gfx1200", "gfx1100"] {
+        let log = scenario.run_on(&stack(), gfx, &[("SHIMFORGE_LOG", "1")]);
+        for route in ["route=hipblaslt", "route=rocblas", "route=own"] {
+            assert!(log.matches(route).count() > 25, "{gfx} {route}");
         }
-    });
-    scenario.run("gfx1200", &[]);
-    scenario.run("gfx1100", &[]);
-}
-
-#[test]
-fn a_large_layer_with_short_sums_is_one_kernel_unless_rocblas_is_asked_for() {
-    let scenario = scenario(|rig| {
-        const RELU_BIAS: i32 = 6;
-        let handle = rig.make("cublasLtCreate", &[]);
-        let layer = Matmul { epilogue: RELU_BIAS, ..Matmul::plain(F32, [384, 508, 16]) };
-        let run = |matmul: Matmul, id| {
-            let counts =
-                || ["calls:rocblas_gemm", "calls:hipModuleLaunchKernel"].map(|x| rig.count(x));
-            let (before, [result, ..], after) = (counts(), matmul.run(rig, handle, id), counts());
-            (result, [after[0] - before[0], after[1] - before[1]])
-        };
-        let ((chosen, launches), (on_rocblas, its_launches)) = (run(layer, 0), run(layer, 2));
-        assert_close(&chosen, &on_rocblas, 0.0, layer);
-        let is_free_to_choose = std::env::var("SHIMFORGE_BLAS_ROUTE").is_err();
-        assert_eq!([launches, its_launches], [[(!is_free_to_choose).into(), 1], [1, 1]]);
-        let adding = Matmul { beta: 1.0, ..layer };
-        let (chosen, launches) = run(adding, 0);
-        assert_close(&chosen, &run(adding, 3).0, 0.0, adding);
-        assert_eq!(launches, [1, 1]);
-
-        // The overlay's choice, and then each route that is not simply that choice.
-        let ([descriptor, a, b, c, d], mut results, mut count) =
-            (layer.describe(rig), [0_u64; 4 * 12], 0_i32);
-        let preference = rig.make("cublasLtMatmulPreferenceCreate", &[]);
-        let (room, found) = (by_mut(&mut results), by_mut(&mut count));
-        let question = [handle, descriptor, a, b, c, d, preference, 4, room, found];
-        rig.ok("cublasLtMatmulAlgoGetHeuristic", &question);
-        assert_eq!(count, if is_free_to_choose { 3 } else { 2 });
-    });
-    scenario.run("gfx1030", &[]);
-    scenario.run("gfx1030", &[("SHIMFORGE_BLAS_ROUTE", "rocblas")]);
+    }
 }
 
 fn default_targets() -> Vec<String> {
@@ -170,7 +137,7 @@ fn the_last_columns_of_a_very_long_product_are_written() {
             );
         }
     });
-    scenario.run("gfx1200", &[]);
+    scenario.run("gfx1200", &[HIPBLASLT_FIRST]);
     scenario.run("gfx1200", &[("SHIMFORGE_BLAS_ROUTE", "rocblas")]);
 }
 
@@ -209,7 +176,7 @@ fn a_matmul_that_hipblaslt_refuses_falls_back_and_is_not_offered_again() {
         assert_eq!([rig.count("calls:hipblasLtMatmul$"), rig.count("calls:rocblas_gemm")], [2, 3]);
         product.assert_ran(rig, 4);
     })
-    .run("gfx1200", &[]);
+    .run("gfx1200", &[HIPBLASLT_FIRST]);
 }
 
 /// As older bitsandbytes does: transform to tiles, multiply, and transform the result back.

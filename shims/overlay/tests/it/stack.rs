@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use shimforge_probe::replay::Summary;
-use shimforge_testkit::{checkout, linux_stack, windows_path, windows_stack, wine};
+use shimforge_testkit::{
+    checkout, debian_environment, debian_stack, linux_stack, windows_path, windows_stack, wine,
+};
 
 #[derive(Clone)]
 pub struct Stack {
@@ -16,12 +18,14 @@ pub struct Stack {
     pub overlay: PathBuf,
     /// The root of the SDK.
     pub sdk: PathBuf,
+    /// Whether AMD's real libraries take the place of the SDK's imitations.
+    pub is_real: bool,
 }
 
 impl Stack {
     fn of(root: &Path, windows: bool) -> Self {
         let overlay = root.join(if windows { "bin" } else { "lib" });
-        Self { windows, version: 13, overlay, sdk: root.join("reference") }
+        Self { windows, version: 13, overlay, sdk: root.join("reference"), is_real: false }
     }
 
     pub fn windows() -> Self {
@@ -30,6 +34,10 @@ impl Stack {
 
     pub fn native() -> Self {
         if cfg!(windows) { Self::windows() } else { Self::of(linux_stack(), false) }
+    }
+
+    pub fn real() -> Self {
+        Self { is_real: true, ..Self::of(&debian_stack(), false) }
     }
 
     pub fn version(self, version: u32) -> Self {
@@ -107,7 +115,11 @@ impl Stack {
                 command.env_remove(name);
             }
         }
-        command.env("HIP_PATH", self.path(&self.sdk)).env("SHIMFORGE_REFERENCE_GFX", gfx);
+        command.env("HIP_PATH", self.path(&self.sdk));
+        if self.is_real {
+            command.envs(debian_environment().iter().cloned());
+        }
+        command.env("SHIMFORGE_REFERENCE_GFX", gfx);
     }
 
     /// The argument for a file of `vendor/conformance`.

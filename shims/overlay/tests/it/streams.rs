@@ -4,8 +4,12 @@ use shimforge_probe::library::{by_mut, by_ref};
 
 use crate::rig::*;
 
-/// One GPU for each route.
-const GPUS: [&str; 3] = ["gfx1200", "gfx1030", "gfx1031"];
+/// Runs the scenario on each route.
+fn on_each_route(scenario: &Scenario, variables: &[(&str, &str)]) -> [String; 3] {
+    let first = [variables, &[HIPBLASLT_FIRST]].concat();
+    [("gfx1200", &*first), ("gfx1030", variables), ("gfx1031", variables)]
+        .map(|(gfx, variables)| scenario.run(gfx, variables))
+}
 
 /// Products with scalars on the host and on the device, a dot product and a norm: all the calls
 /// that want scratch memory, and that cuBLAS only queues.
@@ -61,24 +65,20 @@ fn calls_only_queue_their_work_and_repeat_without_allocating() {
         assert_eq!(rig.count("pending"), 0, "work went to another stream");
         work.assert_ran(rig, 2);
     });
-    GPUS.iter().for_each(|gfx| drop(scenario.run(gfx, &[])));
+    on_each_route(&scenario, &[]);
 }
 
 #[test]
 fn the_first_calls_can_be_captured() {
     let scenario = scenario(|rig| {
         let (work, handle, stream) = (Work::new(rig), rig.handle(), rig.stream());
-        let mut graph = 0_i64;
-        rig.ok("hipStreamBeginCapture", &[stream, 0]);
-        work.queue(rig, handle, stream);
-        rig.ok("hipStreamEndCapture", &[stream, by_mut(&mut graph)]);
+        let executable = rig.capture(stream, || work.queue(rig, handle, stream));
         assert_eq!(rig.count("captured-allocations"), 0);
         work.product.assert_ran(rig, 0);
-        let executable = rig.make("hipGraphInstantiate", &[graph, 0, 0, 0]);
         (0..3).for_each(|_| rig.ok("hipGraphLaunch", &[executable, stream]));
         work.assert_ran(rig, 3);
     });
-    GPUS.iter().for_each(|gfx| drop(scenario.run(gfx, &[])));
+    on_each_route(&scenario, &[]);
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn one_handle_serves_many_streams_in_bounded_memory() {
         works.iter().for_each(|work| work.assert_ran(rig, 1));
         assert!(rig.count("allocations") - before < 24);
     });
-    GPUS.iter().for_each(|gfx| drop(scenario.run(gfx, &[("SHIMFORGE_BLAS_WORKSPACE_MB", "1")])));
+    on_each_route(&scenario, &[("SHIMFORGE_BLAS_WORKSPACE_MB", "1")]);
 }
 
 #[test]
@@ -122,8 +122,9 @@ fn sixteen_threads_run_clean_on_their_own_handles_and_on_a_shared_one() {
             }
         });
     });
-    for gfx in GPUS {
-        assert_eq!(scenario.run(gfx, &[("SHIMFORGE_BLAS_WORKSPACE_MB", "1")]), "");
+    for log in on_each_route(&scenario, &[("SHIMFORGE_BLAS_WORKSPACE_MB", "1")]) {
+        // hipBLASLt takes no scalars from the device.
+        assert!(log.lines().all(|line| line.contains("hipblaslt cannot serve")), "{log}");
     }
 }
 
@@ -159,11 +160,7 @@ fn hipblaslt_gets_a_workspace_on_one_stream_and_never_in_a_graph() {
             rig.ok("cublasSetStream_v2", &[handle, stream]);
             rig.ok("cublasSetWorkspace_v2", &[handle, workspace, 8192]);
             if captured {
-                let mut graph = 0_i64;
-                rig.ok("hipStreamBeginCapture", &[stream, 0]);
-                product.run(rig, handle);
-                rig.ok("hipStreamEndCapture", &[stream, by_mut(&mut graph)]);
-                let executable = rig.make("hipGraphInstantiate", &[graph, 0, 0, 0]);
+                let executable = rig.capture(stream, || product.run(rig, handle));
                 rig.ok("hipGraphLaunch", &[executable, stream]);
             } else {
                 product.run(rig, handle);
@@ -174,7 +171,7 @@ fn hipblaslt_gets_a_workspace_on_one_stream_and_never_in_a_graph() {
         assert_eq!(calls.map(|(stream, graph)| is_used(stream, graph)), [true, false, false, true]);
         product.assert_ran(rig, 4);
     })
-    .run("gfx1200", &[]);
+    .run("gfx1200", &[HIPBLASLT_FIRST]);
 }
 
 /// The reference device's best algorithm needs 4096 bytes, and only one stream can ever run it. So
@@ -205,7 +202,7 @@ fn hipblaslt_keeps_within_the_applications_workspace() {
         assert_eq!([4000, 8192].map(is_used), [false, true]);
         Product { a, b, c }.assert_ran(rig, 2);
     })
-    .run("gfx1200", &[]);
+    .run("gfx1200", &[HIPBLASLT_FIRST]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::conformance::{FILES, cases, without_fp8};
+use crate::rig::{Product, scenario};
 use crate::stack::{Replay, Stack};
 
 /// The overlay logs each call as it returns, and the reference device each wait as it begins.
@@ -24,6 +25,8 @@ fn functions_that_waited(replay: &Replay) -> BTreeSet<&str> {
         waited &= !line.ends_with(" hipDeviceSynchronize");
         waited |= line.ends_with("waits for a stream");
     }
+    // These wait only for a stream of their own: see `making_a_handle_leaves_queued_work_alone`.
+    functions.retain(|function| !["cublasCreate_v2", "cublasLtCreate"].contains(function));
     functions
 }
 
@@ -72,4 +75,15 @@ fn with_scalars_on_the_device_results_are_the_same_and_nothing_waits() {
     for function in ["cublasDrotmg_v2", "cublasSsymm_v2", "cublasZherk_v2", "cublasCtrsmBatched"] {
         assert_eq!(replay.routes_of(function), ["own"], "{function}");
     }
+}
+
+#[test]
+fn making_a_handle_leaves_queued_work_alone() {
+    scenario(|rig| {
+        Product::new(rig).run(rig, rig.handle());
+        let pending = rig.count("pending");
+        rig.handle();
+        assert!(pending > 0 && rig.count("pending") == pending);
+    })
+    .run("gfx1200", &[]);
 }
