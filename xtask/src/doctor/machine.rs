@@ -61,7 +61,10 @@ pub fn examine(settings: &Settings, machine: &Machine, deadlines: Deadlines) -> 
     report.sdks(chosen.as_ref(), native && target == Target::Windows);
     report.runtimes = runtimes::find(machine, chosen.as_ref(), &report.sdks);
     report.probe(settings, built.as_ref(), chosen.as_ref(), deadlines);
-    report.findings.extend(runtimes::judge(&report.runtimes, native));
+    // Debian's SDK is there to be run without a GPU.
+    let is_debian = chosen.as_ref().is_some_and(Sdk::is_debian);
+    let findings = runtimes::judge(&report.runtimes, native).into_iter();
+    report.findings.extend(findings.filter(|finding| !(is_debian && finding.kind == "no-gpu")));
 
     let mut routes = Routes::of(chosen.as_ref(), stack);
     if stack.is_none() {

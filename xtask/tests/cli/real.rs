@@ -46,3 +46,10 @@ fn the_survey_finds_no_large_product_misrouted() {
     assert_eq!((&on_rdna3["default"], &on_rdna3["verdict"]), (&"rocblas".into(), &"good".into()));
     assert_eq!(on_rdna3["kernels"]["hipblaslt"]["flaw"], "tiny-tile");
 }
+
+#[test]
+#[ignore = "needs AMD's libraries: cargo xtask test --real"]
+fn doctor_wants_no_gpu_and_sees_the_routes() {
+    let row = &tool(&["doctor", "--gfx", "gfx1201"])["routes"][0];
+    assert_eq!([&row["hipblaslt"], &row["rocblas"]], [true; 2], "{row}");
+}
