@@ -68,6 +68,32 @@ fn a_rocblas_without_its_kernel_folder_is_never_called() {
 }
 
 #[test]
+fn the_variable_may_name_the_folder_above_and_an_index_alone_is_not_enough() {
+    let (stack, above) = (Stack::native(), tempfile::tempdir().unwrap());
+    let (own, variables) = (
+        above.path().join("gfx1031"),
+        [("ROCBLAS_TENSILE_LIBPATH", above.path().to_str().unwrap())],
+    );
+    fs::create_dir(&own).unwrap();
+    for (name, wanted, not) in [
+        ("TensileLibrary_lazy_gfx1031.dat", "own", "rocblas"),
+        ("Kernels.so-000-gfx1031.hsaco", "rocblas", "own"),
+    ] {
+        fs::write(own.join(name), "").unwrap();
+        takes(wanted, not)(&stack.replay("gfx1031", &variables, &SAMPLE));
+    }
+}
+
+/// The imitation exits if its own `hipMemset` fails.
+#[test]
+fn hipblaslts_imports_are_redirected_on_both_systems() {
+    for stack in [Stack::native(), Stack::windows()] {
+        let fault = [("SHIMFORGE_REFERENCE_FAULT", "fail:hipMemset$")];
+        takes("hipblaslt", "none")(&stack.replay("gfx1200", &fault, &SAMPLE));
+    }
+}
+
+#[test]
 fn a_hipblaslt_that_makes_no_handle_does_not_take_rocblas_with_it() {
     let fault = [("SHIMFORGE_REFERENCE_FAULT", "fail:hipblasLtCreate")];
     takes("rocblas", "hipblaslt")(&Stack::native().replay("gfx1200", &fault, &SAMPLE));

@@ -48,6 +48,13 @@ fn only_calls_that_hand_data_to_or_from_the_host_wait() {
     }
 }
 
+#[test]
+fn arrays_of_pointers_are_not_waited_for_on_windows() {
+    let replay = Stack::windows().replay("gfx1200", &LOGGED, &["--only", "gemm/SgemmBatched"]);
+    assert!(replay.assert_passed().routes_of("cublasSgemmBatched").contains(&"rocblas"));
+    assert_eq!(functions_that_waited(&replay), BTreeSet::new());
+}
+
 /// The case with every scalar and result moved to the device, if it is one plain call of BLAS.
 fn with_device_scalars(mut case: Value) -> Option<Value> {
     let calls = case["calls"].as_array_mut().unwrap();
