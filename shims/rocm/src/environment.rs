@@ -3,14 +3,16 @@
 //! rocBLAS takes some settings only from the environment, as it makes a handle. They must not stay
 //! set, or they would reach the application's children.
 
-use std::sync::{Mutex, PoisonError};
+use std::io;
+
+use crate::process_lock::ProcessLock;
 
 /// Runs `call` with these variables set, and then puts the environment back.
-pub fn with<T>(variables: &[(&str, &str)], call: impl FnOnce() -> T) -> T {
-    static TURN: Mutex<()> = Mutex::new(());
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+pub fn with<T>(variables: &[(&str, &str)], call: impl FnOnce() -> T) -> io::Result<T> {
+    // Otherwise one change could take another's values for the application's, and put those back.
+    let _turn = ProcessLock::take()?;
     let _undo = Change::new(variables);
-    call()
+    Ok(call())
 }
 
 /// The values from before.
@@ -109,7 +111,7 @@ fn variables_hold_for_the_call_alone() {
     let before = read();
     assert!(before[1].is_some());
     for value in ["0", "0", "1"] {
-        let during = with(&[("SHIMFORGE_UNSET", value), ("PATH", "elsewhere")], read);
+        let during = with(&[("SHIMFORGE_UNSET", value), ("PATH", "elsewhere")], read).unwrap();
         assert_eq!(during, [Some(value.into()), Some("elsewhere".into()), before[2].clone()]);
         assert_eq!(read(), before);
     }

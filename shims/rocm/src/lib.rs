@@ -13,6 +13,7 @@ pub mod kernel_folder;
 pub mod kernel_name;
 pub mod loader;
 pub mod module;
+mod process_lock;
 pub mod symbol;
 
 /// Declares a C enum. Any value may arrive from C, so it cannot be a Rust enum.

@@ -11,7 +11,7 @@ use shimforge_rocm::rocblas::*;
 use super::{call, hip};
 use crate::context::Context;
 use crate::pointer::Ptr;
-use crate::status::Result;
+use crate::status::{Error, Result};
 use crate::workspace::Buffer;
 
 /// Twice the streams in one of PyTorch's pools. A handle holds no device memory.
@@ -78,9 +78,9 @@ impl Handle {
     fn new() -> Result<Self> {
         let (mut raw, _relaxed) = (ptr::null_mut(), hip::relax_capture());
         // SAFETY: the result goes to a local.
-        environment::with(&SETTINGS, || unsafe {
-            call!(Rocblas, rocblas::rocblas_create_handle(&mut raw))
-        })?;
+        let create = || unsafe { call!(Rocblas, rocblas::rocblas_create_handle(&mut raw)) };
+        environment::with(&SETTINGS, create)
+            .unwrap_or(Err(Error::no_memory("the process cannot open another file or mutex")))?;
         // Atomics start on in rocBLAS 4 and off in 5, so they are set whatever is wanted.
         let mut handle = Self { raw, applied: Context { atomics: true, ..Context::default() } };
         handle.apply(Context::default()).map(|()| handle)

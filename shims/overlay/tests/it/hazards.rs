@@ -1,5 +1,7 @@
 //! What would make AMD's libraries end the process, read freed memory or wait.
 
+use std::sync::Barrier;
+
 use shimforge_probe::library::{by_mut, by_ref};
 
 use crate::matmul::*;
@@ -112,4 +114,25 @@ fn arrays_of_pointers_are_not_waited_for(stack: fn() -> Stack) {
     });
     scenario.run_on(&stack(), "gfx1201", &[]);
     scenario.run_on(&stack(), "gfx1201", &[("ROCBLAS_USE_HIPBLASLT", "1")]);
+}
+
+#[test]
+fn two_libraries_that_make_handles_at_once_leave_the_environment_as_it_was() {
+    scenario(|rig| {
+        // Each version of the library is a copy of the code, with statics of its own.
+        let other = Rig::open(&Stack::native().version(12));
+        let (before, start) = (Vec::from_iter(std::env::vars_os()), Barrier::new(2));
+        let make = |rig: &Rig| {
+            start.wait();
+            (0..20).for_each(|_| _ = rig.handle());
+        };
+        for _ in 0..25 {
+            std::thread::scope(|scope| {
+                scope.spawn(|| make(&other));
+                make(rig);
+            });
+            assert_eq!(std::env::vars_os().find(|variable| !before.contains(variable)), None);
+        }
+    })
+    .run("gfx1030", &[("SHIMFORGE_BLAS_WORKSPACE_MB", "1")]);
 }

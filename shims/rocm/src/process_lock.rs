@@ -1,0 +1,91 @@
+//! One lock for all of our libraries in a process.
+//!
+//! Each library has its own copy of this crate, and so of any `static`. Only the system can hold a
+//! lock that they share.
+
+pub use system::ProcessLock;
+
+#[cfg(windows)]
+mod system {
+    use std::io;
+    use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle, RawHandle};
+
+    const INFINITE: u32 = u32::MAX;
+    const WAIT_FAILED: u32 = u32::MAX;
+
+    #[link(name = "kernel32")]
+    unsafe extern "system" {
+        fn CreateMutexW(attributes: *const (), owned: i32, name: *const u16) -> HandleOrNull;
+        fn WaitForSingleObject(object: RawHandle, milliseconds: u32) -> u32;
+        fn ReleaseMutex(mutex: RawHandle) -> i32;
+    }
+
+    /// A mutex that is named after the process. The thread that takes it must drop it.
+    pub struct ProcessLock(OwnedHandle);
+
+    impl ProcessLock {
+        pub fn take() -> io::Result<Self> {
+            let name = format!("Local\\shimforge-{}\0", std::process::id());
+            let name = Vec::from_iter(name.encode_utf16());
+            // SAFETY: the name ends in a zero, and the attributes may be null.
+            let mutex = unsafe { CreateMutexW(std::ptr::null(), 0, name.as_ptr()) };
+            let mutex = OwnedHandle::try_from(mutex).map_err(|_| io::Error::last_os_error())?;
+            // SAFETY: the handle is open.
+            match unsafe { WaitForSingleObject(mutex.as_raw_handle(), INFINITE) } {
+                WAIT_FAILED => Err(io::Error::last_os_error()),
+                _ => Ok(Self(mutex)),
+            }
+        }
+    }
+
+    impl Drop for ProcessLock {
+        fn drop(&mut self) {
+            // SAFETY: the handle is open.
+            unsafe { ReleaseMutex(self.0.as_raw_handle()) };
+        }
+    }
+}
+
+#[cfg(unix)]
+mod system {
+    use std::fs::File;
+    use std::io;
+
+    /// A lock on the folder that stands for the process.
+    pub struct ProcessLock(File);
+
+    impl ProcessLock {
+        pub fn take() -> io::Result<Self> {
+            let folder = File::open("/proc/self")?;
+            loop {
+                match folder.lock() {
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    locked => return locked.map(|()| Self(folder)),
+                }
+            }
+        }
+    }
+
+    impl Drop for ProcessLock {
+        fn drop(&mut self) {
+            // Closing would not do, since a child that was forked meanwhile has the folder open too.
+            self.0.unlock().ok();
+        }
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn one_thread_holds_it_at_a_time() {
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+    let is_held = AtomicBool::new(false);
+    let take_turns = || {
+        for _ in 0..200 {
+            let _lock = ProcessLock::take().unwrap();
+            assert!(!is_held.swap(true, SeqCst));
+            std::thread::yield_now();
+            is_held.store(false, SeqCst);
+        }
+    };
+    std::thread::scope(|scope| (0..4).for_each(|_| _ = scope.spawn(take_turns)));
+}
