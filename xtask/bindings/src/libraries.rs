@@ -44,7 +44,7 @@ pub const ROCM: [Library; 4] = [
             "hip(LaunchHostFunc|HostRegister|HostUnregister|MallocManaged|GraphGetNodes)",
             "hip(LaunchKernel|ExtGetLastError|FuncSetAttribute|GetStreamDeviceId)",
             "hip(MemcpyWithStream|MemcpyPeerAsync|MemcpyFromSymbol|MemPtrGetInfo|StreamGetFlags)",
-            "hip(DeviceGetDefaultMemPool|MemPoolTrimTo|ModuleLaunchCooperativeKernel)",
+            "hip(DeviceGetDefaultMemPool|MemPoolTrimTo)",
             "hipModuleOccupancyMaxActiveBlocksPerMultiprocessor",
             "__hip(Push|Pop)CallConfiguration",
             "hip(StreamDefault|StreamNonBlocking|EventDisableTiming)",

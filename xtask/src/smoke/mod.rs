@@ -92,16 +92,17 @@ pub fn run(
     };
     ui::status("Smoke", format_args!("on {ran_on}"));
 
-    // With AMD's kernels unpacked in it, a probe takes up to a gigabyte.
-    let most = if session.as_ref().is_ok_and(|open| open.sdk.is_debian()) { 3 } else { usize::MAX };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let threads = match &session {
+        // On a GPU, one probe's hang or reset must not be taken for another's.
+        Ok(open) if !open.gpu().is_reference() => 1,
+        // With AMD's kernels unpacked in it, a probe takes up to a gigabyte.
+        Ok(open) if open.sdk.is_debian() => cores.min(3),
+        _ => cores,
+    };
     let scratch = tempfile::tempdir()?;
     let session = session.map_err(|obstacle| obstacle.message);
     let checks = Planner::new(&runner, stack, session, options, scratch.path()).checks()?;
-    // On a GPU, one probe's hang or reset must not be taken for another's.
-    let threads = match gpu.as_ref().is_some_and(|gpu| !gpu.is_reference()) {
-        true => 1,
-        false => std::thread::available_parallelism().map_or(1, usize::from).min(most),
-    };
     let finished =
         parallel::try_map_on(threads, &checks, |check| Ok(check.run(options.launch.deadlines)))?;
 

@@ -139,11 +139,11 @@ impl Hipblaslt {
             unsafe extern "C" fn(hipblasLtHandle_t, *mut hipblasLtMatmulAlgo_t) -> CppString;
         // A name belongs to hipBLASLt's C++ library and cannot be freed here, so each is asked once.
         static TILES: Mutex<BTreeMap<Solution, Option<Tile>>> = Mutex::new(BTreeMap::new());
-        let symbol =
-            if cfg!(windows) { kernel_name::WINDOWS_SYMBOL } else { kernel_name::LINUX_SYMBOL };
-        let (function, mut algo) =
-            (Library::Hipblaslt.module().ok()?.symbol(symbol)?, algorithm.algo);
+        let mut algo = algorithm.algo;
         *lock(&TILES).entry((ordinal, algo.data)).or_insert_with(|| {
+            let symbol =
+                if cfg!(windows) { kernel_name::WINDOWS_SYMBOL } else { kernel_name::LINUX_SYMBOL };
+            let function = Library::Hipblaslt.module().ok()?.symbol(symbol)?;
             // SAFETY: the symbol spells this prototype, and both objects are live. A text of 16
             // characters or more lies on the heap.
             let name = unsafe {

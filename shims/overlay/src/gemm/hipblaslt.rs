@@ -45,6 +45,8 @@ pub struct Plan {
     algorithm: Algorithm,
     /// A better one that does, such as split-K for the long sums of a weight gradient.
     with_workspace: Option<Algorithm>,
+    /// What one workgroup computes in the better of the two, if hipBLASLt says.
+    pub tile: Option<Tile>,
 }
 
 fn data_type(ty: Type) -> Option<hipDataType> {
@@ -200,13 +202,8 @@ impl Plan {
         // The best of all is also the best without a workspace, if it needs none.
         let algorithm =
             best.filter(|best| rank == 0 && best.workspaceSize == 0).or_else(|| within(0))?;
-        Some(Self { descriptor, layouts, algorithm, with_workspace })
-    }
-
-    /// What one workgroup computes in its best kernel, if hipBLASLt says.
-    pub fn tile(&self, session: &mut Session) -> Option<Tile> {
-        let (ordinal, best) = (session.device.ordinal, self.with_workspace.as_ref());
-        session.engine().hipblaslt.as_ref()?.tile(ordinal, best.unwrap_or(&self.algorithm))
+        let tile = library.tile(ordinal, &with_workspace.unwrap_or(algorithm));
+        Some(Self { descriptor, layouts, algorithm, with_workspace, tile })
     }
 
     fn pick(&self, session: &mut Session) -> (&Algorithm, Buffer) {

@@ -42,11 +42,12 @@ pub fn best(
     without: Option<Route>,
 ) -> Option<Choice> {
     let mut best: Option<(Grade, Choice)> = None;
-    let routes = order(session.device, gemm.problem.a.ty).into_iter();
+    let device = session.device;
+    let is_judged = device.is_rdna() && needs_a_fit_kernel(&gemm.problem);
+    let routes = order(device, gemm.problem.a.ty).into_iter();
     for route in routes.filter(|&route| Some(route) != without) {
         let Some(choice) = Choice::of(route, 0, session, gemm, extras) else { continue };
-        let is_judged = session.device.is_rdna() && needs_a_fit_kernel(&gemm.problem);
-        let grade = if is_judged { grade(&choice, session, gemm, extras) } else { Grade::Fit };
+        let grade = if is_judged { grade(&choice, device, gemm, extras) } else { Grade::Fit };
         if grade == Grade::Fit {
             return Some(choice);
         }
@@ -57,11 +58,11 @@ pub fn best(
     best.map(|(_, choice)| choice)
 }
 
-fn grade(choice: &Choice, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Grade {
-    let (device, input) = (session.device, gemm.problem.a.ty);
+fn grade(choice: &Choice, device: &'static Device, gemm: &Gemm, extras: &Extras) -> Grade {
+    let input = gemm.problem.a.ty;
     let fit_if = |is_fit| if is_fit { Grade::Fit } else { Grade::Plain };
     match choice {
-        Choice::Hipblaslt(plan) => match plan.tile(session) {
+        Choice::Hipblaslt(plan) => match plan.tile {
             Some(tile @ Tile { wmma: false, .. }) if tile.is_tiny() => Grade::Tiny,
             Some(tile) => {
                 let has_wmma = input.own().is_ok_and(|ty| device.target.unit(ty) == Unit::Wmma);

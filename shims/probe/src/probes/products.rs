@@ -1,6 +1,7 @@
 //! Large matrix products of every type, for `shimforge survey` to see which kernels they launch.
 //!
-//! Each is named on stderr, where the device names its kernels. All matrices are one buffer, and no result is read.
+//! Each is named on stderr, where the device names its kernels. All matrices are one buffer, and no
+//! result is read.
 
 use anyhow::{Result, ensure};
 use serde_json::json;
@@ -14,7 +15,7 @@ use crate::options::Options;
 const NOT_SUPPORTED: [i32; 1] = [15];
 const BUFFER_BYTES: usize = 1 << 30;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Call {
     Plain,
     Strided(i64),
