@@ -66,6 +66,8 @@ pub enum Command {
     Survey(commands::survey::Args),
     /// Build, then pack and sign a release
     Dist(commands::dist::Args),
+    /// Build ZLUDA from source with the patch series, and zip it to be pinned as a release
+    PackZluda(commands::pack_zluda::Args),
     /// Check a stack, a release or a checksum file
     Verify(commands::verify::Args),
     /// Make a minisign key pair for `dist`
@@ -87,7 +89,7 @@ pub struct Flags {
     /// Settings laid over toolchain.toml
     #[arg(long, global = true, value_name = "FILE")]
     pub config: Option<OsString>,
-    /// rocm-7.2, hip-6.4, debian, another configured name, auto, none, or an SDK folder
+    /// rocm-7.2, rocm-10.0, hip-6.4, debian, another configured name, auto, none, or an SDK folder
     /// [default: rocm-7.2 on Windows, else none]
     #[arg(long, global = true, value_name = "NAME|DIR")]
     pub sdk: Option<OsString>,

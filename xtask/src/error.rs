@@ -24,7 +24,12 @@ impl fmt::Display for Usage {
 
 /// A failed step or check, with what to do next.
 pub fn failure(message: impl Into<String>, hint: impl fmt::Display) -> Error {
-    Error::msg(message.into()).context(format!("{HINT}{hint}"))
+    advised(Error::msg(message.into()), hint)
+}
+
+/// An error, with what to do next.
+pub fn advised(error: Error, hint: impl fmt::Display) -> Error {
+    error.context(format!("{HINT}{hint}"))
 }
 
 /// Bad usage or config, with what to do next.
@@ -36,13 +41,20 @@ pub fn usage(message: impl Into<String>, hint: impl fmt::Display) -> Error {
 pub trait Advise<T> {
     /// Says what to do next.
     fn hint(self, hint: impl fmt::Display) -> Result<T>;
+    /// The same, unless the error already says so.
+    fn default_hint(self, hint: impl fmt::Display) -> Result<T>;
     /// Blames the command line or the config, for exit status 2.
     fn bad_usage(self) -> Result<T>;
 }
 
 impl<T, E: Into<Error>> Advise<T> for Result<T, E> {
     fn hint(self, hint: impl fmt::Display) -> Result<T> {
-        self.map_err(|error| error.into().context(format!("{HINT}{hint}")))
+        self.map_err(|error| advised(error.into(), hint))
+    }
+
+    fn default_hint(self, hint: impl fmt::Display) -> Result<T> {
+        self.map_err(Into::into)
+            .map_err(|error| if has_hint(&error) { error } else { advised(error, hint) })
     }
 
     fn bad_usage(self) -> Result<T> {
@@ -80,6 +92,10 @@ pub fn is_disk_full(error: &Error) -> bool {
     }) || error.chain().any(|cause| cause.to_string().contains("No space left on device"))
 }
 
+fn has_hint(error: &Error) -> bool {
+    error.chain().any(|cause| cause.to_string().starts_with(HINT))
+}
+
 fn io_kinds(error: &Error) -> impl Iterator<Item = ErrorKind> {
     error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>()).map(io::Error::kind)
 }
@@ -93,8 +109,7 @@ fn disk_advice(error: &Error, causes: &[String]) -> Option<&'static str> {
     }
     let refused = io_kinds(error)
         .any(|kind| matches!(kind, ErrorKind::ReadOnlyFilesystem | ErrorKind::PermissionDenied));
-    let advised = error.chain().any(|cause| cause.to_string().starts_with(HINT));
-    (refused && !advised && !causes.is_empty()).then_some(
+    (refused && !has_hint(error) && !causes.is_empty()).then_some(
         "check the permissions there, or give --cache or --out a folder you can write to",
     )
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -13,6 +13,11 @@ use crate::error::{Advise, failure};
 use crate::{paths, text, ui};
 
 const SHARING_VIOLATION: i32 = 32;
+/// How long a file may be held before it counts as in use.
+const A_MOMENT: Duration = Duration::from_secs(2);
+/// How long an antivirus may read a new file, and all the files of a new folder.
+const A_FILE_SCAN: Duration = Duration::from_secs(20);
+const A_FOLDER_SCAN: Duration = Duration::from_secs(120);
 
 pub fn create_dir(dir: &Path) -> Result<()> {
     fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))
@@ -40,6 +45,16 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
         .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
 }
 
+/// Makes a symbolic link, and the folders above it. Only Linux stacks have any.
+pub fn link(target: &Path, path: &Path) -> Result<()> {
+    #[cfg(unix)]
+    use std::os::unix::fs::symlink;
+    #[cfg(windows)]
+    use std::os::windows::fs::symlink_file as symlink;
+    create_parent(path)?;
+    symlink(target, path).with_context(|| format!("cannot make the link {}", path.display()))
+}
+
 /// Replaces a file so that a reader sees either the old bytes or the new ones.
 pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     create_parent(path)?;
@@ -51,7 +66,7 @@ pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
             .make_in(beside, |path| File::create_new(path))?;
         file.write_all(bytes.as_ref())?;
         let temporary = file.into_temp_path();
-        retry(|| fs::rename(&temporary, path))
+        retry_for(A_MOMENT, path, || fs::rename(&temporary, path))
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
@@ -59,7 +74,8 @@ pub fn write_atomic(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
 /// Renames a file or folder, creating the folders above its new name.
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
     create_parent(to)?;
-    retry(|| fs::rename(from, to))
+    let patience = if from.is_dir() { A_FOLDER_SCAN } else { A_FILE_SCAN };
+    retry_for(patience, from, || fs::rename(from, to))
         .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
 }
 
@@ -70,7 +86,7 @@ pub fn remove(path: &Path) -> Result<()> {
         Ok(_) => fs::remove_file(path),
         Err(error) => Err(error),
     };
-    match retry(remove) {
+    match retry_for(A_MOMENT, path, remove) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         result => result.with_context(|| format!("cannot remove {}", path.display())),
     }
@@ -83,7 +99,7 @@ pub fn refuse_if_in_use(path: &Path) -> Result<()> {
         Err(error) if error.raw_os_error() == Some(SHARING_VIOLATION) => Err(error),
         _ => Ok(()),
     };
-    if cfg!(windows) && retry(open).is_err() {
+    if cfg!(windows) && retry_for(A_MOMENT, path, open).is_err() {
         return Err(failure(
             format!("{} is in use by a running program; nothing was changed", path.display()),
             "close that program (Resource Monitor's CPU tab finds it by file name), then try again",
@@ -92,21 +108,32 @@ pub fn refuse_if_in_use(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// On Windows, antivirus and indexing services hold new files open for a moment.
-fn retry(mut operation: impl FnMut() -> io::Result<()>) -> io::Result<()> {
+/// On Windows, antivirus and indexing services hold new files open, and a folder cannot be
+/// renamed while any file in it is open.
+fn retry_for(
+    patience: Duration,
+    path: &Path,
+    mut operation: impl FnMut() -> io::Result<()>,
+) -> io::Result<()> {
     let held = |error: &io::Error| {
         error.kind() == ErrorKind::PermissionDenied
             || error.raw_os_error() == Some(SHARING_VIOLATION)
     };
-    for milliseconds in [10, 40, 150, 500, 1300] {
+    let (started, mut announced) = (Instant::now(), false);
+    loop {
         match operation() {
-            Err(error) if cfg!(windows) && held(&error) => {
-                std::thread::sleep(Duration::from_millis(milliseconds));
-            }
+            Err(error) if cfg!(windows) && held(&error) && started.elapsed() < patience => {}
             result => return result,
         }
+        if started.elapsed() > A_MOMENT && !std::mem::replace(&mut announced, true) {
+            let path = paths::show(path);
+            ui::status(
+                "Waiting",
+                format_args!("for another program, such as an antivirus, to close {path}"),
+            );
+        }
+        std::thread::sleep(started.elapsed().clamp(Duration::from_millis(10), A_MOMENT / 4));
     }
-    operation()
 }
 
 /// Every file under a folder, sorted, as its portable relative path and its full path. Links to

@@ -1,11 +1,14 @@
 //! The shimforge build tool. `docs/architecture.md` maps these modules and their invariants.
 
 pub mod abi;
+pub mod ascii;
 pub mod bench;
 pub mod cli;
 pub mod commands;
 pub mod config;
+pub mod crates;
 pub mod digest;
+pub mod disk;
 pub mod doctor;
 pub mod downstream;
 pub mod error;
@@ -42,6 +45,7 @@ pub mod stage;
 pub mod step;
 pub mod survey;
 pub mod text;
+pub mod trials;
 pub mod ui;
 pub mod verify;
 pub mod wine;

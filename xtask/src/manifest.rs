@@ -92,6 +92,9 @@ pub struct Package {
 pub enum ZludaInput {
     Release {
         pin: Pin,
+        /// Those that it was built with, if `pack-zluda` made it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        patches: Vec<Patch>,
     },
     Source {
         /// Absent for a local checkout.
@@ -118,6 +121,9 @@ pub struct Entry {
     pub size: u64,
     pub sha256: Sha256,
     pub origin: Origin,
+    /// If it is a symbolic link, its target. The size and the hash are then the target's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub link: Option<String>,
     /// The command that added it to a built stack. A rebuild keeps it while the SDK is the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub added_by: Option<String>,
@@ -127,7 +133,12 @@ pub struct Entry {
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Origin {
     /// Compiled from source by this step.
-    Built { step: String },
+    Built {
+        step: String,
+        /// What it holds that was not compiled with it.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        embeds: Vec<Embedded>,
+    },
     /// Taken as it is from an archive with this hash, or from a git commit.
     Prebuilt {
         from: String,
@@ -136,9 +147,27 @@ pub enum Origin {
     },
 }
 
+/// A prebuilt file from a source tree, which a build copies into what it compiles.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Embedded {
+    /// Its path in that tree.
+    pub prebuilt: String,
+    pub sha256: Sha256,
+}
+
+impl Entry {
+    /// Whether it is still one file with its target, if it is a link. Linux loads a copy of a
+    /// library as a second library.
+    fn is_linked(&self, root: &Path) -> bool {
+        let path = root.join(&self.path);
+        let is_same = |target| same_file::is_same_file(&path, path.with_file_name(target));
+        self.link.as_ref().is_none_or(|target| is_same(target).unwrap_or(false))
+    }
+}
+
 impl Origin {
     pub fn built(step: &str) -> Self {
-        Self::Built { step: step.to_owned() }
+        Self::Built { step: step.to_owned(), embeds: Vec::new() }
     }
 
     pub fn pinned(pin: &Pin) -> Self {
@@ -226,7 +255,9 @@ impl Manifest {
         for (entry, hash) in entries.into_iter().zip(hashes) {
             match hash {
                 None => differences.missing.push(entry.path.clone()),
-                Some(hash) if hash != entry.sha256 => differences.changed.push(entry.path.clone()),
+                Some(hash) if hash != entry.sha256 || !entry.is_linked(root) => {
+                    differences.changed.push(entry.path.clone())
+                }
                 Some(_) => {}
             }
         }

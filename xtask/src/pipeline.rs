@@ -13,7 +13,7 @@ use crate::shims::{self, Workshop};
 use crate::source::Source;
 use crate::stage::{self, Item};
 use crate::step::{Ran, Steps};
-use crate::{abi, parallel, ui, zluda};
+use crate::{abi, disk, parallel, trials, ui, zluda};
 
 pub struct Built {
     pub stack: Stack,
@@ -21,6 +21,7 @@ pub struct Built {
     pub sdk: Option<Sdk>,
     pub toolchain: Toolchain,
     pub kernels: Vec<Kernels>,
+    pub zluda: Option<zluda::Staged>,
     /// The steps that were not up to date.
     pub ran: Vec<Ran>,
     /// How many files in the stack changed.
@@ -35,6 +36,7 @@ pub fn build(settings: &Settings, also: &[Need]) -> Result<Built> {
 /// The same, from given sources.
 pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result<Built> {
     let (sdk, toolchain) = prepare(settings, also)?;
+    trials::run(&toolchain, settings.gfx[0], &source.work)?;
     let stack = settings.stack();
     let steps = Steps::under(&source.work);
     let workshop = Workshop { source, toolchain: &toolchain, steps: &steps };
@@ -45,17 +47,19 @@ pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result
     let bridge = |sdk| abi::build(sdk, &stack, &toolchain.llvm, &steps);
     let bridges = sdk.as_ref().map(bridge).transpose()?.unwrap_or_default();
     let cached = Steps::under(&settings.cache);
-    let (zluda, (kernels, items)) = parallel::join(
-        || zluda::stage(settings, sdk.as_ref(), &toolchain, &cached),
-        || {
-            parallel::join(
-                || kernels::build(source, &toolchain.llvm, &steps, &settings.gfx),
-                || libraries(workshop, &shims::compile(workshop, digest, profile)?),
-            )
-        },
+    let zluda = zluda::prepare(settings, sdk.as_ref(), &toolchain, &cached)?;
+    let (kernels, items) = parallel::join(
+        || kernels::build(source, &toolchain.llvm, &steps, &settings.gfx),
+        || libraries(workshop, &shims::compile(workshop, digest, profile)?),
     );
-    let (mut items, kernels, mut zluda) = (items?, kernels?, zluda?);
-    items.extend(zluda.iter_mut().flat_map(|zluda| zluda.items.drain(..)));
+    let (mut items, kernels) = (items?, kernels?);
+    // Last, so that no other failure waits for an hour of LLVM.
+    let zluda =
+        zluda.map(|it| it.finish(settings, sdk.as_ref(), &toolchain, &cached)).transpose()?;
+    if let Some(zluda) = &zluda {
+        items.extend(zluda::unversioned_blas(&items));
+        items.extend(zluda.items.iter().cloned());
+    }
     items.extend(bridges);
     items.extend(kernels.iter().flat_map(|kernels| kernels.items(stack.target)));
 
@@ -69,7 +73,7 @@ pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result
             rust_target: stack.target.triple().to_owned(),
             profile: profile.to_owned(),
             sdk: sdk.as_ref().map(Sdk::as_input),
-            zluda: zluda.map(|zluda| zluda.input),
+            zluda: zluda.as_ref().map(|zluda| zluda.input.clone()),
         },
         tools: toolchain.versions(),
         files: Vec::new(),
@@ -82,15 +86,24 @@ pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result
         manifest,
         sdk,
         kernels,
+        zluda,
         ran: [cached.ran(), steps.ran()].concat(),
         changed,
         toolchain,
     })
 }
 
+/// ZLUDA alone, with no stack around it.
+pub fn build_zluda(settings: &Settings) -> Result<Option<zluda::Staged>> {
+    let (sdk, toolchain) = prepare(settings, &[])?;
+    let (sdk, steps) = (sdk.as_ref(), Steps::under(&settings.cache));
+    let prepared = zluda::prepare(settings, sdk, &toolchain, &steps)?;
+    prepared.map(|it| it.finish(settings, sdk, &toolchain, &steps)).transpose()
+}
+
 /// The tools that a build with these settings runs.
-pub fn needs(settings: &Settings) -> Vec<Need> {
-    [Need::to_build(settings.target), zluda::needs(settings)].concat()
+pub fn needs(settings: &Settings, sdk: Option<&Sdk>) -> Vec<Need> {
+    [Need::to_build(settings.target), zluda::needs(settings, sdk)].concat()
 }
 
 /// Preflight, fetch and the SDK.
@@ -102,19 +115,20 @@ fn prepare(settings: &Settings, also: &[Need]) -> Result<(Option<Sdk>, Toolchain
         return Err(usage("Debian's build of ROCm is for Linux", "add --target linux"));
     }
     zluda::check_choice(settings)?;
-    let needs = [&needs(settings), also].concat();
+    let needs = [&needs(settings, None), also].concat();
     // On Windows, clang comes with the SDK, so it is looked for once that is here.
     let clang_in_sdk = cfg!(windows) && settings.sdk != SdkChoice::None;
     let early: Vec<Need> =
         needs.iter().copied().filter(|need| !clang_in_sdk || !Need::LLVM.contains(need)).collect();
     preflight::ensure(settings, None, &early)?;
+    disk::require(sdk::space(settings).into_iter().chain(zluda::space(settings, None)?))?;
     let sdk = sdk::resolve(settings)?;
+    if let Some(sdk) = &sdk {
+        sdk.require_usable()?;
+        sdk::warnings(sdk, &settings.gfx).iter().for_each(ui::warn);
+    }
     if clang_in_sdk {
         preflight::ensure(settings, sdk.as_ref(), &Need::LLVM)?;
-    }
-    if let Some(sdk) = &sdk {
-        sdk.require_recognised()?;
-        sdk::warnings(sdk, &settings.gfx).iter().for_each(ui::warn);
     }
     let toolchain = Toolchain::find(&settings.config, settings.target, sdk.as_ref())?;
     Ok((sdk, toolchain))

@@ -69,7 +69,8 @@ pub fn logged(what: &str, command: &Expression, log: &Path) -> Result<()> {
 #[derive(Default)]
 struct Excerpt {
     from_error: Vec<String>,
-    /// Cargo's own line about a build script only announces the compiler error that follows.
+    /// Cargo's line about a build script, CMake's about a test compile and Ninja's only announce
+    /// the compiler error that follows.
     error_is_wrapper: bool,
     tail: VecDeque<String>,
 }
@@ -77,8 +78,10 @@ struct Excerpt {
 impl Excerpt {
     fn push(&mut self, line: &str) {
         let line: String = line.chars().take(300).collect();
-        let is_wrapper = line.contains("failed to run custom build command");
-        if is_error(&line) && (self.from_error.is_empty() || self.error_is_wrapper && !is_wrapper) {
+        let is_wrapper = line.contains("failed to run custom build command")
+            || line.starts_with("CMake Error") && line.contains("CMakeTestC")
+            || line.trim_start().starts_with("FAILED: ");
+        if is_error(&line) && (self.from_error.is_empty() || self.error_is_wrapper) {
             self.error_is_wrapper = is_wrapper;
             self.from_error = vec![line.clone()];
         } else if (1..QUOTED_LINES).contains(&self.from_error.len()) {
@@ -98,7 +101,9 @@ impl Excerpt {
 
 fn is_error(line: &str) -> bool {
     let line = line.trim_start();
-    ["error:", "error[", "fatal:", "CMake Error", "E: "].iter().any(|start| line.starts_with(start))
+    ["error:", "error[", "fatal:", "CMake Error", "FAILED: ", "E: "]
+        .iter()
+        .any(|start| line.starts_with(start))
         || [
             ": error:",
             ": error C",

@@ -30,6 +30,8 @@ pub struct Item {
     pub file: Artifact,
     /// Absent for what does not ship, and so is not in the manifest.
     pub origin: Option<Origin>,
+    /// Makes it a symbolic link with this target, which must be an item of the same `file`.
+    pub link: Option<String>,
 }
 
 impl Item {
@@ -39,7 +41,14 @@ impl Item {
     }
 
     pub fn unlisted(folder: &str, file: Artifact) -> Self {
-        Self { path: format!("{folder}/{}", file.name), file, origin: None }
+        Self { path: format!("{folder}/{}", file.name), file, origin: None, link: None }
+    }
+
+    fn is_at(&self, place: &Path) -> bool {
+        match &self.link {
+            Some(target) => fs::read_link(place).is_ok_and(|found| found == Path::new(target)),
+            None => !place.is_symlink() && holds(place, self.file.sha256),
+        }
     }
 
     fn entry(&self, added_by: Option<&str>) -> Option<Entry> {
@@ -48,6 +57,7 @@ impl Item {
             size: self.file.size,
             sha256: self.file.sha256,
             origin: self.origin.clone()?,
+            link: self.link.clone(),
             added_by: added_by.map(str::to_owned),
         })
     }
@@ -192,13 +202,16 @@ impl<'a> Folder<'a> {
         scratch: &Path,
     ) -> Result<Vec<(&'i str, PathBuf)>> {
         let copy = |item: &&'i Item| {
-            if holds(&self.stack.root.join(&item.path), item.file.sha256) {
+            if item.is_at(&self.stack.root.join(&item.path)) {
                 return Ok(None);
             }
             self.claim(&item.path, self.owned.contains(&item.path))?;
             let copy = scratch.join("new").join(&item.path);
-            files::copy(&item.file.path, &copy)?;
-            if !holds(&copy, item.file.sha256) {
+            match &item.link {
+                Some(target) => files::link(target.as_ref(), &copy)?,
+                None => files::copy(&item.file.path, &copy)?,
+            }
+            if !item.is_at(&copy) {
                 return Err(failure(
                     format!("{} changed after it was made", item.file.path.display()),
                     "remove that file, and run the command again",
@@ -236,7 +249,8 @@ impl<'a> Folder<'a> {
         let mut changed = 0;
         let swapped = moves.iter().try_for_each(|(path, new)| {
             let place = self.stack.root.join(path);
-            let aside = place.is_file().then(|| (place.clone(), scratch.join("old").join(path)));
+            let aside = (place.is_file() || place.is_symlink())
+                .then(|| (place.clone(), scratch.join("old").join(path)));
             changed += usize::from(aside.is_some() || new.is_some());
             for (from, to) in aside.into_iter().chain(new.clone().map(|new| (new, place))) {
                 files::rename(&from, &to)?;

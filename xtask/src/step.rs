@@ -144,6 +144,12 @@ impl Steps {
         load(&self.result_dir(key), key)
     }
 
+    /// Whether a step of this name has ever finished here, with whatever inputs.
+    pub fn has_run(&self, name: &str) -> bool {
+        let results = files::children(&self.root.join(Key::new(name).folder_name()));
+        results.iter().any(|(_, dir)| dir.join(STAMP).is_file())
+    }
+
     /// Returns the step's output, first calling `make` to fill an empty folder if there is none.
     pub fn run(&self, key: &Key, make: impl FnOnce(&Path) -> Result<()>) -> Result<Output> {
         let (home, dir) = (self.root.join(key.folder_name()), self.result_dir(key));

@@ -47,11 +47,12 @@ impl Device {
         };
         let device = Self { library: Library::open(path)?, names };
         let mut context = 0_i64;
+        // A driver that does not start has failed, even if it calls that "not supported".
         // SAFETY: the only pointer is to `context`, which has a handle's size.
         unsafe {
-            device.check("cuInit", &[0])?;
-            device.check("cuDevicePrimaryCtxRetain", &[by_mut(&mut context), 0])?;
-            device.check("cuCtxSetCurrent", &[context])?;
+            device.library.check("cuInit", &[0], &[])?;
+            device.library.check("cuDevicePrimaryCtxRetain", &[by_mut(&mut context), 0], &[])?;
+            device.library.check("cuCtxSetCurrent", &[context], &[])?;
         }
         Ok(device)
     }

@@ -108,17 +108,16 @@ fn load(path: &Path) -> Result<libloading::Library, libloading::Error> {
 /// The files of the libraries that this process has loaded.
 #[cfg(windows)]
 pub fn loaded() -> Vec<String> {
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        fn GetCurrentProcess() -> isize;
-        fn K32EnumProcessModules(of: isize, list: *mut isize, size: u32, used: *mut u32) -> i32;
-        fn GetModuleFileNameW(module: isize, name: *mut u16, capacity: u32) -> u32;
-    }
-    let mut modules = vec![0; 4096];
+    use windows_sys::Win32::Foundation::HMODULE;
+    use windows_sys::Win32::System::LibraryLoader::GetModuleFileNameW;
+    use windows_sys::Win32::System::ProcessStatus::K32EnumProcessModules;
+    use windows_sys::Win32::System::Threading::GetCurrentProcess;
+
+    let mut modules = vec![HMODULE::default(); 4096];
     let (size, mut used) = (size_of_val(&*modules) as u32, 0);
     // SAFETY: `size` is the size of `modules` in bytes. On failure `used` stays 0.
     unsafe { K32EnumProcessModules(GetCurrentProcess(), modules.as_mut_ptr(), size, &mut used) };
-    modules.truncate(used as usize / size_of::<isize>());
+    modules.truncate(used as usize / size_of::<HMODULE>());
     let mut name = vec![0; 32_768];
     let mut path_of = |module| {
         // SAFETY: the capacity is that of `name`.

@@ -79,12 +79,10 @@ fn parse(mut options: Options) -> Result<Probe> {
 fn fail_without_dialogs() {
     #[cfg(windows)]
     {
-        #[link(name = "kernel32")]
-        unsafe extern "system" {
-            safe fn SetErrorMode(mode: u32) -> u32;
-        }
-        const SEM_FAILCRITICALERRORS: u32 = 1;
-        const SEM_NOGPFAULTERRORBOX: u32 = 2;
-        SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
+        use windows_sys::Win32::System::Diagnostics::Debug::{
+            SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SetErrorMode,
+        };
+        // SAFETY: it takes only flags.
+        unsafe { SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX) };
     }
 }

@@ -25,25 +25,33 @@ pub struct Gpu {
 }
 
 impl Gpu {
-    /// The GPUs of `SHIMFORGE_REFERENCE_GFX` that `HIP_VISIBLE_DEVICES` leaves, in its order.
+    /// The GPUs of `SHIMFORGE_REFERENCE_GFX` that `HIP_VISIBLE_DEVICES` leaves.
+    ///
+    /// On Linux the variable orders them too. On Windows it only filters, and its numbers count the
+    /// adapters that HIP then rejects (`rocclr/device/pal/paldevice.cpp` in AMD's CLR).
     pub fn visible() -> Vec<Self> {
         let targets = variable("SHIMFORGE_REFERENCE_GFX").unwrap_or_else(|| "gfx1200".into());
-        let all: Vec<Self> = (targets.to_lowercase().split([',', ';', ' ']))
+        let adapters: Vec<Option<Self>> = (targets.to_lowercase().split([',', ';', ' ']))
             .filter(|target| !target.is_empty() && *target != "none")
             .enumerate()
-            .filter_map(|(slot, target)| Self::new(slot, target))
+            .map(|(slot, target)| (target != "rejected").then(|| Self::new(slot, target))?)
+            .filter(|adapter| cfg!(windows) || adapter.is_some())
             .collect();
         let Some(list) =
             variable("HIP_VISIBLE_DEVICES").or_else(|| variable("CUDA_VISIBLE_DEVICES"))
         else {
-            return all;
+            return adapters.into_iter().flatten().collect();
         };
-        // HIP keeps what came before the first entry that names no device.
+        // HIP keeps what came before the first entry that names no adapter.
+        let named = |entry: &str| adapters.get(entry.parse::<usize>().ok()?);
         let mut chosen: Vec<Self> = Vec::new();
-        for gpu in list.split(',').map_while(|entry| all.get(entry.trim().parse::<usize>().ok()?)) {
+        for gpu in list.trim_matches('"').split(',').map_while(named).flatten() {
             if chosen.iter().all(|other| other.slot != gpu.slot) {
                 chosen.push(gpu.clone());
             }
+        }
+        if cfg!(windows) {
+            chosen.sort_by_key(|gpu| gpu.slot);
         }
         chosen
     }

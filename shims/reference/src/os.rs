@@ -56,33 +56,34 @@ mod system {
 
 #[cfg(windows)]
 mod system {
-    use std::ffi::{OsString, c_void};
+    use std::ffi::OsString;
     use std::os::windows::ffi::OsStringExt;
     use std::path::PathBuf;
 
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        fn VirtualAlloc(at: *mut c_void, len: usize, kind: u32, protection: u32) -> *mut c_void;
-        fn GetModuleHandleExW(flags: u32, name: *const c_void, module: *mut *mut c_void) -> i32;
-        fn GetModuleFileNameW(module: *mut c_void, name: *mut u16, capacity: u32) -> u32;
-    }
+    use windows_sys::Win32::System::LibraryLoader::{
+        GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
+        GetModuleFileNameW, GetModuleHandleExW,
+    };
+    use windows_sys::Win32::System::Memory::{MEM_RESERVE, PAGE_NOACCESS, VirtualAlloc};
+    use windows_sys::Win32::System::SystemServices::MEM_TOP_DOWN;
 
     /// Takes addresses that fault on any host access, and never gives them back.
     pub fn reserve_addresses(len: usize) -> Option<u64> {
-        const RESERVE_TOP_DOWN: u32 = 0x2000 | 0x10_0000;
-        const NO_ACCESS: u32 = 1;
         // SAFETY: a reservation at an address of the system's choice disturbs nothing.
-        let start = unsafe { VirtualAlloc(std::ptr::null_mut(), len, RESERVE_TOP_DOWN, NO_ACCESS) };
+        let start = unsafe {
+            VirtualAlloc(std::ptr::null_mut(), len, MEM_RESERVE | MEM_TOP_DOWN, PAGE_NOACCESS)
+        };
         (!start.is_null()).then(|| start.addr() as u64)
     }
 
     pub fn library_at(address: u64) -> Option<PathBuf> {
-        const FROM_ADDRESS_UNCOUNTED: u32 = 4 | 2;
+        const FROM_ADDRESS_UNCOUNTED: u32 =
+            GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
         let mut module = std::ptr::null_mut();
         let mut name = vec![0; 32_768];
         // SAFETY: both outputs are live, and the capacity is that of `name`.
         let len = unsafe {
-            (GetModuleHandleExW(FROM_ADDRESS_UNCOUNTED, address as *const c_void, &mut module) != 0)
+            (GetModuleHandleExW(FROM_ADDRESS_UNCOUNTED, address as *const u16, &mut module) != 0)
                 .then(|| GetModuleFileNameW(module, name.as_mut_ptr(), name.len() as u32))?
         };
         Some(OsString::from_wide(&name[..len as usize]).into())

@@ -8,17 +8,12 @@ pub use system::ProcessLock;
 #[cfg(windows)]
 mod system {
     use std::io;
-    use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle, RawHandle};
+    use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
 
-    const INFINITE: u32 = u32::MAX;
-    const WAIT_FAILED: u32 = u32::MAX;
-
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        fn CreateMutexW(attributes: *const (), owned: i32, name: *const u16) -> HandleOrNull;
-        fn WaitForSingleObject(object: RawHandle, milliseconds: u32) -> u32;
-        fn ReleaseMutex(mutex: RawHandle) -> i32;
-    }
+    use windows_sys::Win32::Foundation::WAIT_FAILED;
+    use windows_sys::Win32::System::Threading::{
+        CreateMutexW, INFINITE, ReleaseMutex, WaitForSingleObject,
+    };
 
     /// A mutex that is named after the process. The thread that takes it must drop it.
     pub struct ProcessLock(OwnedHandle);
@@ -27,8 +22,11 @@ mod system {
         pub fn take() -> io::Result<Self> {
             let name = format!("Local\\shimforge-{}\0", std::process::id());
             let name = Vec::from_iter(name.encode_utf16());
-            // SAFETY: the name ends in a zero, and the attributes may be null.
-            let mutex = unsafe { CreateMutexW(std::ptr::null(), 0, name.as_ptr()) };
+            // SAFETY: the name ends in a zero, and the attributes may be null. The result is null,
+            // or a handle that nothing else owns.
+            let mutex = unsafe {
+                HandleOrNull::from_raw_handle(CreateMutexW(std::ptr::null(), 0, name.as_ptr()))
+            };
             let mutex = OwnedHandle::try_from(mutex).map_err(|_| io::Error::last_os_error())?;
             // SAFETY: the handle is open.
             match unsafe { WaitForSingleObject(mutex.as_raw_handle(), INFINITE) } {

@@ -105,14 +105,17 @@ impl Unpacker {
         self.file(name, bytes.len() as u64, false, &mut bytes).map(drop)
     }
 
-    /// Makes each file under the member `from` appear under the member `into` too.
+    /// Makes each file under the member `from` appear under the member `into` too, unless that has
+    /// one of the same name.
     pub fn merge(&self, from: &str, into: &str) {
         let prefix = format!("{from}/");
         let mut links = self.links();
-        let names: Vec<String> = self.files().keys().chain(links.keys()).cloned().collect();
+        let files = self.files();
+        let names: Vec<String> = files.keys().chain(links.keys()).cloned().collect();
         for name in names {
-            if let Some(rest) = name.strip_prefix(&prefix) {
-                links.entry(format!("{into}/{rest}")).or_insert(name);
+            let twin = name.strip_prefix(&prefix).map(|rest| format!("{into}/{rest}"));
+            if let Some(twin) = twin.filter(|twin| !files.contains_key(twin)) {
+                links.entry(twin).or_insert(name);
             }
         }
     }
@@ -200,7 +203,8 @@ impl Unpacker {
         Ok(content)
     }
 
-    pub(crate) fn symbolic_link(&self, name: &str, target: &str) -> Result<()> {
+    /// Adds a link, whose target is relative to its folder.
+    pub fn symbolic_link(&self, name: &str, target: &str) -> Result<()> {
         let name = name::member_name(name)?;
         let target = name::link_target(&name, target)?;
         self.hard_link(&name, &target)

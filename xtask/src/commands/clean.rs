@@ -11,7 +11,7 @@ use crate::digest::Sha256;
 use crate::files::{self, Lock};
 use crate::settings::Settings;
 use crate::source::Source;
-use crate::{fetch, paths, sdk, step, ui};
+use crate::{ascii, fetch, paths, sdk, step, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -64,6 +64,9 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
             removed.push(path);
         }
     }
+    if !args.dry_run {
+        ascii::remove_orphans()?;
+    }
     ui::status(
         "Finished",
         format_args!("{} {}", if args.dry_run { "would free" } else { "freed" }, ui::size(freed)),
@@ -74,16 +77,23 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The names of the cache entries that the config leads to.
+/// The names of the cache entries that the config leads to, or that the stack uses.
 fn pinned(settings: &Settings) -> BTreeSet<String> {
     let config = &settings.config;
     let releases = config.zluda.versions.values().filter_map(|version| version.release.as_ref());
     let pins = (config.sdk.values().flat_map(|sdk| &sdk.files))
         .chain(releases.chain(&config.zluda.release))
         .chain(config.downloads.values());
-    let keys = pins.map(|pin| pin.sha256).chain(config.sdk.values().map(sdk::cache_key));
+    let keys = pins
+        .map(|pin| pin.sha256)
+        .chain(config.sdk.values().map(|sdk| sdk::cache_key(&sdk.files_for(&settings.gfx))));
     let from_debian = config.sdk.values().flat_map(|sdk| sdk::debian::cache_keys(settings, sdk));
-    keys.chain(from_debian).flat_map(|key| [key.to_string(), key.short()]).collect()
+    // The stack may have been built for another gfx list, and so with other device wheels.
+    let in_use = sdk::remembered(&settings.stack()).and_then(|root| {
+        let inside = root.strip_prefix(settings.cache.join("unpacked")).ok()?;
+        Some(inside.iter().next()?.to_str()?.to_owned())
+    });
+    keys.chain(from_debian).flat_map(|key| [key.to_string(), key.short()]).chain(in_use).collect()
 }
 
 /// A file is ours if it is a partial download, or has the hash that its folder is named by.
@@ -106,7 +116,10 @@ fn unpacked(cache: &Path, keep: &BTreeSet<String>) -> Vec<Entry> {
     let entry = |(key, lock): (String, PathBuf)| {
         let dir = cache.join("unpacked").join(&key);
         let whole = (!keep.contains(&key)).then(|| [dir.with_extension("inventory"), dir.clone()]);
-        let paths = whole.into_iter().flatten().chain([dir.with_extension("partial")]);
+        let paths = whole
+            .into_iter()
+            .flatten()
+            .chain(["partial.inventory", "partial"].map(|end| dir.with_extension(end)));
         Entry { paths: paths.filter(|path| path.exists()).collect(), lock }
     };
     files::children(&cache.join("locks"))

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::downstream::{self, Environment, Shell};
+use crate::sdk::{self, Sdk};
 use crate::settings::Settings;
-use crate::{sdk, ui};
+use crate::{ascii, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -17,7 +18,10 @@ pub struct Args {
 
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let shell = if settings.flags.json { Shell::Json } else { args.shell.unwrap_or(Shell::HOST) };
-    let sdk = sdk::required(settings, "env")?;
+    let mut sdk = sdk::required(settings, "env")?;
+    if cfg!(windows) && !sdk.root.as_os_str().is_ascii() {
+        sdk = Sdk::inspect(&ascii::twin(&sdk.root)?, sdk.reason);
+    }
     let mut environment = Environment::new(Some(&sdk), sdk.clang.as_deref(), &settings.gfx)?;
     let separator = shell.separator();
     for folder in environment.drop_unsearchable(separator) {

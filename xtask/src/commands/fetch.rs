@@ -32,8 +32,9 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     }
     let sdk = sdk::resolve(settings)?;
     if let Some(sdk) = &sdk {
-        match sdk.require_recognised() {
+        match sdk.require_usable() {
             Ok(()) => sdk::warnings(sdk, &settings.gfx).iter().for_each(ui::warn),
+            Err(error) if sdk.is_recognised() => return Err(error),
             Err(error) => ui::warn(crate::error::one_line(&error)),
         }
     }

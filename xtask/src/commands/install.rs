@@ -33,11 +33,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let shipped = format!("{}/", stack.target.folder());
     let source = |entry: &crate::manifest::Entry| {
         let name = entry.path.strip_prefix(&shipped).filter(|name| site::wants(&site, name))?;
-        Some(Source {
-            name: name.to_owned(),
-            path: stack.root.join(&entry.path),
-            sha256: entry.sha256,
-        })
+        Some(Source::new(name, &stack.root, entry))
     };
     let sources: Vec<_> = manifest.files.iter().filter_map(source).collect();
 

@@ -13,6 +13,7 @@ pub mod env;
 pub mod fetch;
 pub mod install;
 pub mod keygen;
+pub mod pack_zluda;
 pub mod pin;
 pub mod port;
 pub mod run;
@@ -43,7 +44,8 @@ pub fn run(mut cli: Cli) -> Result<ExitCode> {
             .take_if(|path| crate::paths::from_user(path).is_ok_and(|path| !path.exists()));
     }
     let mut settings = Settings::resolve(cli.flags)?;
-    if matches!(cli.command, None | Some(Command::Build | Command::Dist(_))) {
+    if matches!(cli.command, None | Some(Command::Build | Command::Dist(_) | Command::PackZluda(_)))
+    {
         settings.spare_own_release()?;
     }
     let settings = &settings;
@@ -66,6 +68,7 @@ pub fn run(mut cli: Cli) -> Result<ExitCode> {
         Some(Command::Bench(args)) => bench::run(settings, &args),
         Some(Command::Survey(args)) => survey::run(settings, &args),
         Some(Command::Dist(args)) => dist::run(settings, &args),
+        Some(Command::PackZluda(args)) => pack_zluda::run(settings, &args),
         Some(Command::Verify(args)) => verify::run(settings, &args),
         Some(Command::Keygen(args)) => keygen::run(settings, &args),
         Some(Command::Completions(args)) => completions::run(settings, &args),

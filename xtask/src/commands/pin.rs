@@ -102,7 +102,7 @@ fn download(settings: &Settings, url: &str, name: &str) -> Result<Pin> {
         ),
     };
     let received =
-        received.with_context(|| format!("cannot fetch {name}")).hint("check the URL")?;
+        received.with_context(|| format!("cannot fetch {name}")).default_hint("check the URL")?;
     if fetch::looks_like_html(&path) && !name.to_lowercase().contains(".htm") {
         return Err(failure(
             format!("{name} is an HTML page"),

@@ -25,7 +25,7 @@ pub struct Args {
     /// Make the checks and print the environment, but start nothing
     #[arg(long, conflicts_with = "warm")]
     dry_run: bool,
-    /// Start it even if the GPU has no kernels or ZLUDA may open its dialog
+    /// Start it even if the GPU has no kernels
     #[arg(long)]
     force: bool,
     #[command(flatten)]
@@ -38,23 +38,20 @@ pub struct Args {
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let (stack, manifest) = omitted::complete_stack(settings)?;
     launch::verify(&stack, &manifest)?;
-    let runner = Runner::new(settings, stack.target)?;
+    let runner = Runner::new(settings, &stack)?;
     let program = launch::find_program(&runner, args.line[0].as_ref())?;
     let sdk = launch::sdk_for(settings, &stack, &manifest, &args.launch)?;
     let mut options = args.launch.clone();
-    if let Some(sdk) = &sdk {
-        if zluda::launcher(&stack).is_some() && !args.force {
-            heed(zluda::dialogs_at_start(&stack, sdk, None), false)?;
-        }
-        // Someone with an SDK wants the GPU, and must not get the CPU's speed in its place.
-        // Debian's is there to be run without one.
-        if runner.wine.is_none() && !sdk.is_debian() && options.device == Device::Auto {
-            options.device = Device::Gpu;
-        }
+    // Someone with an SDK wants the GPU, and must not get the CPU's speed in its place. Debian's is
+    // there to be run without one.
+    let wants_gpu = runner.wine.is_none() && sdk.as_ref().is_some_and(|sdk| !sdk.is_debian());
+    if wants_gpu && options.device == Device::Auto {
+        options.device = Device::Gpu;
     }
     let plays = launch::reference_gfx(&manifest, &settings.gfx);
-    let search = Search::new(&runner, &stack, sdk, plays, &options);
-    let session = search.session(settings, &runner, &stack, &options)?;
+    let search = Search::new(&runner, &stack, sdk, plays, &options)?;
+    let mut session = search.session(settings, &runner, &stack, &options)?;
+    session.env.extend(zluda::variable_for(&program).map(|(name, it)| (name, Some(it.into()))));
     session.choice.mapping(&session.runtime.gpus).iter().for_each(|line| ui::status("Found", line));
     heed(findings(&session), args.force)?;
     if manifest.inputs.zluda.is_none() && session.launcher.is_none() {
@@ -112,7 +109,6 @@ fn findings(session: &Session) -> Vec<Finding> {
     let Session { stack, sdk, .. } = session;
     let mut findings = session.choice.findings.clone();
     if session.launcher.is_some() {
-        findings.extend(zluda::dialogs_at_start(stack, sdk, Some(&session.runner.machine())));
         findings.extend(zluda::dialogs_later(stack, sdk));
     }
     findings
@@ -141,15 +137,12 @@ fn hand_over(command: &mut Command) -> std::io::Result<()> {
 /// to pass on its exit code.
 #[cfg(windows)]
 fn hand_over(_: &mut Command) -> std::io::Result<()> {
-    #[link(name = "kernel32")]
-    unsafe extern "system" {
-        safe fn SetConsoleCtrlHandler(handler: extern "system" fn(u32) -> i32, add: i32) -> i32;
-    }
     extern "system" fn handled(_event: u32) -> i32 {
         1
     }
     // Without a console there is no Ctrl+C, so a failure changes nothing.
-    SetConsoleCtrlHandler(handled, 1);
+    // SAFETY: the handler is a function of this program, and touches nothing.
+    unsafe { windows_sys::Win32::System::Console::SetConsoleCtrlHandler(Some(handled), 1) };
     Ok(())
 }
 

@@ -32,7 +32,7 @@ pub struct Args {
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     const BUILD: &str = "cargo xtask build --target linux --sdk debian";
     let (stack, manifest) = omitted::complete_stack(settings)?;
-    let runner = Runner::new(settings, stack.target)?;
+    let runner = Runner::new(settings, &stack)?;
     let options =
         launch::Options { device: Device::Reference, gpu: None, deadlines: args.deadlines };
     let sdk = launch::sdk_for(settings, &stack, &manifest, &options)?;
@@ -51,7 +51,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let mut products = Vec::new();
     for gfx in targets {
         ui::status("Surveying", gfx);
-        let search = Search::new(&runner, &stack, Some(sdk.clone()), Some(gfx), &options);
+        let search = Search::new(&runner, &stack, Some(sdk.clone()), Some(gfx), &options)?;
         let session = search.session(settings, &runner, &stack, &options)?;
         products.extend(survey::run(&session, gfx, &types, args.deadlines)?);
     }

@@ -34,12 +34,16 @@ const PROGRAMS: &[&str] = &[
     "gpg",
 ];
 
+/// Those of them that the tests use on Windows.
+const WINDOWS_PROGRAMS: &[&str] = &["cmake", "ninja", "python"];
+
 /// The modules of `xtask/tests/cli` that run again on the tool's Windows build. Most others make
 /// the tool compile something, and Wine has no compilers.
-const UNDER_WINE: [&str; 8] = [
+const UNDER_WINE: [&str; 9] = [
     "doctor::",
     "doctor_file::",
     "fetch::",
+    "fresh_pc::",
     "install::",
     "path_forms::",
     "port_pack::",
@@ -76,9 +80,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         needs.push(Need::Program("shellcheck"));
     } else if !args.real {
         needs.extend(Need::to_run(Target::Windows));
-        let installable =
-            |key: &&str| !cfg!(windows) || settings.config.tools.programs[*key].winget.is_some();
-        needs.extend(PROGRAMS.iter().copied().filter(installable).map(Need::Program));
+        let programs = if cfg!(windows) { WINDOWS_PROGRAMS } else { PROGRAMS };
+        needs.extend(programs.iter().copied().map(Need::Program));
     }
     preflight::ensure(settings, None, &needs)?;
     let source = Source::in_checkout()?;
@@ -235,7 +238,10 @@ fn tests(
         let windows = Toolchain::find(&settings.config, Target::Windows, None)?;
         let built =
             cargo::target_dir(source).join(Target::Windows.triple()).join("debug/shimforge.exe");
-        let commands = test(&[&TOOL[..], &["--test", "cli"]].concat(), &UNDER_WINE);
+        // `fresh_pc` is ignored elsewhere, and the tests on AMD's libraries are ignored here.
+        let names = args.filter.as_deref().map_or(UNDER_WINE.to_vec(), |filter| vec![filter]);
+        let names = [&["--include-ignored", "--skip", "real::"][..], &names].concat();
+        let commands = suite.command(&[&TOOL[..], &["--test", "cli"]].concat(), &names);
         checks.extend([
             ("the tool's Windows build", cargo::command(source, &windows, "build", &TOOL)?),
             ("its tests under Wine", commands.env("SHIMFORGE_TEST_WINDOWS_TOOL", built)),

@@ -33,6 +33,7 @@ pub struct Config {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct SdkPins {
+    #[serde(deserialize_with = "parse::keyword")]
     pub kind: SdkKind,
     pub files: Vec<Pin>,
     /// Where the licence is, if it must be accepted before the download.
@@ -48,6 +49,9 @@ pub struct SdkPins {
     pub mirror: Option<String>,
     /// The keys that must have signed the suites.
     pub keyring: Option<PathBuf>,
+    /// Whether `files` came from a manifest, and so are already those of its gfx list.
+    #[serde(skip)]
+    pub is_chosen: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -66,6 +70,7 @@ pub enum SdkKind {
 #[serde(default, deny_unknown_fields)]
 pub struct Zluda {
     pub repository: String,
+    #[serde(deserialize_with = "parse::keyword")]
     pub compiler: Compiler,
     /// Overrides the commit that goes with the SDK.
     pub commit: Option<Commit>,
@@ -101,6 +106,11 @@ pub struct Sccache {
 pub struct ZludaVersion {
     /// The HIP major version that it goes with.
     pub hip: u32,
+    /// The oldest and the newest Rust that build `commit`.
+    pub rust: Option<String>,
+    pub rust_newest: Option<String>,
+    /// The free space that checking it out and building it take.
+    pub disk_bytes: u64,
     pub commit: Option<Commit>,
     pub release: Option<Pin>,
 }
@@ -151,6 +161,8 @@ pub struct Tools {
     pub rust: String,
     pub llvm: u32,
     pub llvm_oldest: u32,
+    /// The key of `[sdk]` whose core wheel gives Windows its LLVM, when a build has no SDK.
+    pub llvm_sdk: String,
     pub programs: BTreeMap<String, Program>,
 }
 
@@ -160,6 +172,8 @@ pub struct Program {
     pub names: Vec<String>,
     pub apt: Vec<String>,
     pub winget: Option<String>,
+    /// Where its installer puts it, from a variable: `ProgramFiles/CMake/bin`.
+    pub windows_folder: Option<String>,
     /// A conda-forge package, for a program that Debian lacks.
     pub conda: Option<String>,
     /// Arguments of `cargo install`, for the same where there is no micromamba.
@@ -167,6 +181,19 @@ pub struct Program {
 }
 
 impl SdkPins {
+    /// The files without the device wheels of other GPUs.
+    pub fn files_for(&self, targets: &[Gfx]) -> Vec<Pin> {
+        let is_wanted = |pin: &&Pin| {
+            let name = pin.file_name().to_lowercase();
+            let device = name.strip_prefix("rocm_sdk_device_gfx");
+            // A wheel for a whole family, such as `gfx110x`, is taken.
+            let number = device.and_then(|rest| rest.split(['-', '_']).next());
+            let number = number.filter(|it| it.bytes().all(|byte| byte.is_ascii_hexdigit()));
+            number.is_none_or(|it| targets.iter().any(|gfx| gfx.name() == format!("gfx{it}")))
+        };
+        self.files.iter().filter(|pin| self.is_chosen || is_wanted(pin)).cloned().collect()
+    }
+
     /// These words reach apt's command line and its list of sources.
     fn check_debian(&self, name: &str) -> Result<()> {
         let is_name = |word: &&String| {

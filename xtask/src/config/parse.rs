@@ -1,6 +1,7 @@
 //! One config file, with errors that give the line and the likely cause.
 
 use anyhow::{Error, Result};
+use serde::de::{Deserialize, Deserializer, IntoDeserializer};
 use toml::{Table, Value};
 
 use super::{Config, SCHEMA_VERSION};
@@ -33,6 +34,13 @@ pub(super) fn layer(text: &str, file: &str) -> Result<Table> {
         _ => toml::from_str::<Config>(text).map_err(|error| explain(&error, text, file))?,
     };
     Ok(table)
+}
+
+/// One of an enum's names, in any letter case.
+pub(super) fn keyword<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
 }
 
 /// Tables merge key by key. Anything else is replaced whole, and so is a pin, whose size must not

@@ -34,6 +34,8 @@ pub struct Report {
     gpus: Vec<Gpu>,
     /// The numbers of the GPUs that `run` would show to an application.
     visible: Vec<usize>,
+    /// The value of `HIP_VISIBLE_DEVICES` that gives them, if one is needed.
+    visible_devices: Option<String>,
     #[serde(skip)]
     mapping: Vec<String>,
     routes: Vec<routes::Row>,
@@ -60,7 +62,7 @@ pub fn examine(settings: &Settings, machine: &Machine, deadlines: Deadlines) -> 
     let chosen = sdk::for_stack(settings, stack.unwrap_or(&settings.stack()))?;
     report.sdks(chosen.as_ref(), native && target == Target::Windows);
     report.runtimes = runtimes::find(machine, chosen.as_ref(), &report.sdks);
-    report.probe(settings, built.as_ref(), chosen.as_ref(), deadlines);
+    let working = report.probe(settings, built.as_ref(), chosen.as_ref(), deadlines);
     // Debian's SDK is there to be run without a GPU.
     let is_debian = chosen.as_ref().is_some_and(Sdk::is_debian);
     let findings = runtimes::judge(&report.runtimes, native).into_iter();
@@ -71,7 +73,7 @@ pub fn examine(settings: &Settings, machine: &Machine, deadlines: Deadlines) -> 
         // Before a build, the table shows what it will give.
         routes.own.extend(&settings.gfx);
     }
-    report.gpus(&routes, native && target == Target::Windows)?;
+    report.gpus(working, &routes, native && target == Target::Windows)?;
     report.findings.extend(gpu::override_warning(target == Target::Windows));
     let cards = report.host.adapters.iter().filter_map(|adapter| Gfx::of_card(&adapter.name));
     let present: BTreeSet<Gfx> = report.gpus.iter().filter_map(Gpu::target).chain(cards).collect();
@@ -82,7 +84,7 @@ pub fn examine(settings: &Settings, machine: &Machine, deadlines: Deadlines) -> 
     };
     report.routes = listed.union(&present).map(|&gfx| routes.row(gfx)).collect();
     if let Some(sdk) = &chosen {
-        report.sdk_contents(sdk, stack, machine, &Vec::from_iter(present));
+        report.sdk_contents(sdk, stack, &Vec::from_iter(present));
     }
     report.tools(settings, target, chosen.as_ref(), built.is_some());
     Ok(report)
@@ -151,7 +153,7 @@ impl Report {
         }
         let Some(chosen) = chosen else {
             let severity = if needed { Severity::Fault } else { Severity::Note };
-            let next = "fetch one with --sdk rocm-7.2 (hip-6.4 for an RX 6000), or name one with --sdk DIR or HIP_PATH";
+            let next = "fetch one with --sdk rocm-7.2 (rocm-10.0 or hip-6.4 for an RX 6000), or name one with --sdk DIR or HIP_PATH";
             return self.findings.push(severity.finding(
                 "no-sdk",
                 "there is no SDK, so no GPU can be used",
@@ -180,20 +182,20 @@ impl Report {
     }
 
     /// Each runtime gets a process of its own, so that one that crashes or hangs spoils nothing.
+    /// Returns the first that has a GPU, and the chosen runtime comes first.
     fn probe(
         &mut self,
         settings: &Settings,
         built: Option<&(Stack, Manifest)>,
         sdk: Option<&Sdk>,
         deadlines: Deadlines,
-    ) {
+    ) -> Option<Runtime> {
         if self.runtimes.is_empty() {
-            return;
+            return None;
         }
+        let mut working = None;
         let runner = match built {
-            Some((stack, _)) => {
-                Runner::new(settings, stack.target).map_err(|why| error::one_line(&why))
-            }
+            Some((stack, _)) => Runner::new(settings, stack).map_err(|why| error::one_line(&why)),
             None => Err("the probe comes with a built stack".to_owned()),
         };
         for copy in &mut self.runtimes {
@@ -202,15 +204,18 @@ impl Report {
                     let _progress = ui::Progress::spinner(&copy.path.display().to_string());
                     let plays = launch::reference_gfx(manifest, &settings.gfx);
                     let sdk = sdk.filter(|_| copy.chosen);
-                    copy.record(Runtime::probe(runner, stack, sdk, &copy.path, plays, deadlines));
+                    let runtime = Runtime::probe(runner, stack, sdk, &copy.path, plays, deadlines);
+                    copy.record(&runtime);
+                    working = working.or(Some(runtime).filter(|runtime| !runtime.gpus.is_empty()));
                 }
                 (Ok(_), _) => "the stack is for another system".clone_into(&mut copy.detail),
                 (Err(reason), _) => reason.clone_into(&mut copy.detail),
             }
         }
+        working
     }
 
-    fn gpus(&mut self, routes: &Routes, on_windows: bool) -> Result<()> {
+    fn gpus(&mut self, runtime: Option<Runtime>, routes: &Routes, on_windows: bool) -> Result<()> {
         if on_windows && !self.host.adapters.iter().any(|adapter| adapter.is_amd) {
             let next = "install AMD Software: Adrenalin Edition";
             self.findings.push(Severity::Fault.finding(
@@ -219,29 +224,24 @@ impl Report {
                 next,
             ));
         }
-        // The chosen runtime comes first.
-        self.gpus = self
-            .runtimes
-            .iter()
-            .map(|copy| copy.gpus.clone())
-            .find(|gpus| !gpus.is_empty())
-            .unwrap_or_default();
-        if !self.gpus.is_empty() {
-            let choice = gpu::choose(&self.gpus, routes, None, gpu::inherited())?;
+        if let Some(runtime) = runtime {
+            let choice = gpu::choose(&runtime, routes, None)?;
+            self.gpus = runtime.gpus;
+            self.visible_devices.clone_from(&choice.variable);
             self.mapping = choice.mapping(&self.gpus);
+            self.mapping.extend(
+                choice.variable.map(|value| format!("with {}={value}", gpu::VISIBILITY[0])),
+            );
             self.visible = choice.visible.iter().map(|gpu| gpu.index).collect();
             self.findings.extend(choice.findings);
         }
         Ok(())
     }
 
-    fn sdk_contents(
-        &mut self,
-        sdk: &Sdk,
-        stack: Option<&Stack>,
-        machine: &Machine,
-        present: &[Gfx],
-    ) {
+    fn sdk_contents(&mut self, sdk: &Sdk, stack: Option<&Stack>, present: &[Gfx]) {
+        if let Some(fault) = sdk.too_old() {
+            return self.findings.push(fault);
+        }
         for warning in sdk::warnings(sdk, present) {
             let (message, next) = warning
                 .rsplit_once("; ")
@@ -257,7 +257,6 @@ impl Report {
             ));
         }
         if let Some(stack) = stack.filter(|stack| zluda::launcher(stack).is_some()) {
-            self.findings.extend(zluda::dialogs_at_start(stack, sdk, Some(machine)));
             self.findings.extend(zluda::dialogs_later(stack, sdk));
         }
     }

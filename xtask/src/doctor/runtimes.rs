@@ -68,9 +68,9 @@ pub fn find(machine: &Machine, chosen: Option<&Sdk>, others: &[Sdk]) -> Vec<Copy
 }
 
 impl Copy {
-    pub fn record(&mut self, runtime: Runtime) {
-        (self.outcome, self.detail) = (runtime.probe.outcome, runtime.probe.detail);
-        (self.version, self.gpus) = (runtime.version, runtime.gpus);
+    pub fn record(&mut self, runtime: &Runtime) {
+        (self.outcome, self.detail) = (runtime.probe.outcome, runtime.probe.detail.clone());
+        (self.version, self.gpus) = (runtime.version.clone(), runtime.gpus.clone());
     }
 
     pub fn result(&self) -> String {
@@ -106,7 +106,7 @@ pub fn judge(copies: &[Copy], expects_gpu: bool) -> Vec<Finding> {
     } else if chosen.gpus.is_empty() {
         let severity = if expects_gpu { Severity::Fault } else { Severity::Warning };
         let next = "update the Adrenalin driver; check that the SDK's bin has an amd_comgr DLL; for an \
-                    RX 6000 card use --sdk hip-6.4";
+                    RX 6000 card, whose kernels ROCm 7.2 lacks, use --sdk rocm-10.0 or --sdk hip-6.4";
         findings.push(
             severity
                 .finding("no-gpu", "the SDK's runtime finds no GPU", next)

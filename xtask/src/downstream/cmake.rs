@@ -80,7 +80,7 @@ impl Build {
         defines.insert("CMAKE_INSTALL_PREFIX".to_owned(), own_prefix);
 
         let mut env = tools.msvc.as_ref().map(|msvc| msvc.env.clone()).unwrap_or_default();
-        let of_msvc = |name: &str| toolset::variable(tools.msvc.as_ref()?, name);
+        let of_msvc = |name: &str| tools.msvc.as_ref()?.variable(name);
         let resolved = environment.resolve(|name| of_msvc(name).or(std::env::var_os(name)));
         let resolved = resolved.hint("move the SDK to a folder without that character")?;
         env.extend(resolved.into_iter().map(|(name, value)| (name.into(), value)));
@@ -159,7 +159,7 @@ impl Tools {
             }
         };
         let choose = || -> Result<Msvc> {
-            let toolsets = toolset::candidates(Msvc::find()?);
+            let toolsets = Msvc::find()?.choices();
             let chosen = match msvc {
                 Some(version) => toolset::named(&toolsets, version)?,
                 None => toolset::working(&toolsets, &clang, sdk, &Steps::under(&settings.cache))?,

@@ -3,7 +3,6 @@
 //! A new toolset's `<cmath>` can clash with the HIP headers of an older clang. Which pairs clash
 //! changes with each release of either, so each toolset is tried.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -18,24 +17,6 @@ const PROBE: &str = "#include <cmath>\n#include <algorithm>\n\
     __attribute__((global)) void probe(float *x) { *x += 1; }\n";
 const COMPILE: &str = "--target=x86_64-pc-windows-msvc -x hip -std=c++17 -fsyntax-only -nogpulib \
     --offload-arch=gfx1100 probe.hip";
-
-/// `found` and the toolsets beside it, in the order of choice: it, then the newest.
-pub fn candidates(mut found: Msvc) -> Vec<Msvc> {
-    // In a developer prompt these are inherited, and clang would follow them to its toolset.
-    for name in ["INCLUDE", "LIB", "LIBPATH", "PATH"] {
-        if variable(&found, name).is_none() {
-            found.env.extend(std::env::var_os(name).map(|value| (name.into(), value)));
-        }
-    }
-    let mut all = found.with_siblings();
-    all.sort_by_key(|msvc| msvc.version != found.version);
-    all
-}
-
-pub fn variable(msvc: &Msvc, name: &str) -> Option<OsString> {
-    let found = msvc.env.iter().rev().find(|(known, _)| known.eq_ignore_ascii_case(name));
-    found.map(|(_, value)| value.clone())
-}
 
 /// The toolset whose version starts with `wanted`, untried.
 pub fn named<'a>(toolsets: &'a [Msvc], wanted: &str) -> Result<&'a Msvc> {
@@ -99,6 +80,6 @@ pub fn resource_compiler(msvc: &Msvc) -> Option<PathBuf> {
         let kit = version.parent()?.parent()?;
         Some(kit.join("bin").join(version.file_name()?).join("x64").join("rc.exe"))
     };
-    let include = variable(msvc, "INCLUDE")?;
+    let include = msvc.variable("INCLUDE")?;
     include.to_str()?.split(';').filter_map(beside).find(|path| path.is_file())
 }

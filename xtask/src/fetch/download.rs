@@ -6,10 +6,11 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow};
+use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::blocking::{Client, Response};
 use reqwest::{StatusCode, Url, header};
 
-use crate::config::Limits;
+use crate::config::{Limits, redact};
 use crate::digest::{Hasher, Sha256};
 use crate::{error, ui};
 
@@ -123,11 +124,19 @@ fn request(client: &Client, url: &Url, partial: &mut Partial<'_>) -> Result<Resp
         request = request.header(header::RANGE, format!("bytes={}-", partial.size));
     }
     let response = request.send().map_err(|error| {
+        let is_unreached = error.is_connect();
         let error = Error::new(error.without_url());
-        match error::one_line(&error).contains("certificate") {
-            true => Failure::Final(error.context("the server is not trusted; add your proxy's certificate to the system's, or to SSL_CERT_FILE")),
-            false => Failure::Passing(error),
+        if error::one_line(&error).contains("certificate") {
+            // SChannel, which checks certificates on Windows, reads no variable.
+            let store = match cfg!(windows) {
+                true => "Windows' trusted root certificates",
+                false => "the system's, or to SSL_CERT_FILE",
+            };
+            let advice =
+                format!("the server is not trusted; add your proxy's certificate to {store}");
+            return Failure::Final(error.context(advice));
         }
+        Failure::Passing(if is_unreached { blame_proxy(error, url) } else { error })
     })?;
     let status = response.status();
     let answered = anyhow!("the server answered {status}");
@@ -144,9 +153,26 @@ fn request(client: &Client, url: &Url, partial: &mut Partial<'_>) -> Result<Resp
         StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS => {
             Err(Failure::Passing(answered))
         }
+        StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
+            Err(Failure::Final(blame_proxy(answered, url)))
+        }
         _ if status.is_server_error() => Err(Failure::Passing(answered)),
         _ => Err(Failure::Final(answered)),
     }
+}
+
+/// Names the proxy that `url` goes through, if there is one. reqwest picks it by the same rules.
+fn blame_proxy(error: Error, url: &Url) -> Error {
+    let proxy = url.as_str().parse().ok().and_then(|uri| Matcher::from_system().intercept(&uri));
+    let Some(proxy) = proxy else { return error };
+    let settings = if cfg!(windows) { ", or Windows' proxy settings" } else { "" };
+    let proxy = redact(&proxy.uri().to_string());
+    error::advised(
+        error.context(format!("the connection through the proxy {proxy} failed")),
+        format_args!(
+            "check that the proxy is running, and what names it: HTTPS_PROXY, HTTP_PROXY, ALL_PROXY{settings}"
+        ),
+    )
 }
 
 /// From `Content-Range: bytes 100-199/200`.

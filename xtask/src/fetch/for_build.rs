@@ -15,7 +15,7 @@ use crate::{error, pipeline, process, ui};
 /// Returns whether `build --offline` now has everything. Whoever fetches only for the SDK may have
 /// neither compilers nor a way to cargo's registry, so what is lacking is no failure.
 pub fn prepare(settings: &Settings, sdk: Option<&Sdk>, zluda: Option<&Path>) -> Result<bool> {
-    let needs = pipeline::needs(settings);
+    let needs = pipeline::needs(settings, sdk);
     if settings.flags.install_tools {
         preflight::ensure(settings, sdk, &needs)?;
     }

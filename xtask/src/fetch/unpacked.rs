@@ -27,6 +27,11 @@ pub fn is_unpacked(settings: &Settings, key: Sha256) -> bool {
     matches!(check(&folder(settings, key)), Some(Ok(())))
 }
 
+/// Whether the folder for `key` was once finished. It may have been damaged since.
+pub fn was_unpacked(settings: &Settings, key: Sha256) -> bool {
+    folder(settings, key).with_extension("inventory").is_file()
+}
+
 /// Returns the folder for `key`, first calling `fill` if it is absent or damaged.
 pub fn unpacked(
     settings: &Settings,
@@ -49,16 +54,27 @@ pub fn unpacked(
         )),
         None => {}
     }
-    files::remove(&partial)?;
-    let unpacker = Unpacker::new(&partial, settings.config.limits.unpacking());
-    let filled = fill(&unpacker).and_then(|()| {
-        (unpacker.finish().with_context(|| format!("cannot unpack {name}")))
-            .hint("check that the config lists every file of this SDK")
-    });
-    let inventory = filled.inspect_err(|_| drop(files::remove(&partial)))?;
-    files::remove(&record)?;
-    files::remove(&dir)?;
-    files::rename(&partial, &dir)?;
-    files::write_atomic(&record, inventory.text())?;
+    // A run that could not rename its finished folder has left it, with its inventory.
+    let finished = partial.with_added_extension("inventory");
+    let is_whole = |text| Inventory::from_text(text).check(&partial).is_ok();
+    if !std::fs::read_to_string(&finished).is_ok_and(is_whole) {
+        files::remove(&finished)?;
+        files::remove(&partial)?;
+        let unpacker = Unpacker::new(&partial, settings.config.limits.unpacking());
+        let filled = fill(&unpacker).and_then(|()| {
+            (unpacker.finish().with_context(|| format!("cannot unpack {name}")))
+                .hint("check that the config lists every file of this SDK")
+        });
+        let inventory = filled.inspect_err(|_| drop(files::remove(&partial)))?;
+        files::write_atomic(&finished, inventory.text())?;
+    }
+    let publish = || {
+        files::remove(&record)?;
+        files::remove(&dir)?;
+        files::rename(&partial, &dir)?;
+        files::rename(&finished, &record)
+    };
+    publish()
+        .hint("the unpacked files are kept; close what holds them, then run the command again")?;
     Ok(dir)
 }

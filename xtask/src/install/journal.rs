@@ -127,11 +127,15 @@ pub fn fingerprint(path: &Path) -> Result<Option<Sha256>> {
     };
     if metadata.is_symlink() {
         let target = fs::read_link(path).with_context(unreadable)?;
-        return Ok(Some(Sha256::of(format!("link to {}", target.display()))));
+        return Ok(Some(of_link(&target)));
     }
     ensure!(
         metadata.is_file(),
         failure(format!("{} is not a file", path.display()), "move it out of the way")
     );
     Sha256::of_file(path).map(Some)
+}
+
+pub fn of_link(target: &Path) -> Sha256 {
+    Sha256::of(format!("link to {}", target.display()))
 }

@@ -14,18 +14,30 @@ use anyhow::Result;
 pub use journal::{STATE, Site};
 use serde::Serialize;
 
-use self::journal::{Entry, Journal, fingerprint, flush};
+use self::journal::{Entry, Journal, fingerprint, flush, of_link};
 use crate::digest::Sha256;
 use crate::error::failure;
 use crate::identity::Maker;
-use crate::{files, loader, parallel};
+use crate::{files, loader, manifest, parallel, paths};
 
 /// A file of the stack.
 pub struct Source {
     /// Its portable path inside `bin/` or `lib/`.
     pub name: String,
     pub path: PathBuf,
+    /// What [`fingerprint`] will give for it.
     pub sha256: Sha256,
+    /// Its target, if it is a symbolic link.
+    link: Option<String>,
+}
+
+impl Source {
+    pub fn new(name: &str, root: &Path, entry: &manifest::Entry) -> Self {
+        // A link that leaves its folder would lead to a file of the application's.
+        let link = entry.link.clone().filter(|it| paths::is_confined(it) && !it.contains('/'));
+        let sha256 = link.as_ref().map_or(entry.sha256, |target| of_link(target.as_ref()));
+        Self { name: name.to_owned(), path: root.join(&entry.path), sha256, link }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -201,6 +213,9 @@ impl Step<'_> {
 
     fn stage(&self, site: &Site) -> Result<()> {
         let Some(source) = self.source else { return Ok(()) };
+        if let Some(target) = &source.link {
+            return files::link(target.as_ref(), &self.staged(site));
+        }
         // Read and written, not copied, so that a read-only stack gives writable files.
         let (bytes, staged) = (files::read(&source.path)?, self.staged(site));
         if Sha256::of(&bytes) != source.sha256 {

@@ -42,8 +42,9 @@ fn is_named(path: &Path, name: &str) -> bool {
 /// Whether a file of the stack, named from inside `bin/`, belongs in `site`.
 pub fn wants(site: &Site, name: &str) -> bool {
     let name = name.to_lowercase();
-    let launcher =
-        name.ends_with(".exe") || name.starts_with("zluda") || name.starts_with("trace/");
+    // `32/` has ZLUDA's launcher and driver for 32-bit programs, which work only together.
+    let launcher = name.ends_with(".exe")
+        || ["zluda", "trace/", "32/"].iter().any(|start| name.starts_with(start));
     // torch loads every DLL in its folder, and a bridge or a kernel pack loads only beside an SDK.
     let needs_sdk = name.contains("hipblas") || name.starts_with("rocblas");
     let in_torch =

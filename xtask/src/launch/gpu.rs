@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ use crate::probe::{self, Deadlines, Finished};
 use crate::routes::{Routes, Row};
 use crate::sdk::Sdk;
 
-/// HIP takes the first of these that is set, and numbers the GPUs that it leaves from 0.
+/// HIP obeys the first of the first two that is set, and its OpenCL the third.
 pub const VISIBILITY: [&str; 3] =
     ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"];
 
@@ -40,6 +41,10 @@ impl Gpu {
         Some(routes.row(self.target()?)).filter(|row| row.gemm.is_some())
     }
 
+    fn is(&self, other: &Self) -> bool {
+        (&self.pci, &self.name) == (&other.pci, &other.name)
+    }
+
     pub fn is_reference(&self) -> bool {
         self.name.starts_with("shimforge reference device")
     }
@@ -58,7 +63,13 @@ pub struct Runtime {
     pub version: Option<String>,
     pub gpus: Vec<Gpu>,
     pub probe: Finished,
+    /// The probe's command, to ask again with some GPUs hidden.
+    question: Command,
+    deadlines: Deadlines,
 }
+
+/// How many adapters that HIP rejects are looked past.
+const REJECTED_ADAPTERS: usize = 8;
 
 impl Runtime {
     /// `plays` is the GPU for the reference device, where the user has not chosen one.
@@ -80,38 +91,68 @@ impl Runtime {
         for name in VISIBILITY {
             command.env_remove(name);
         }
-        let probe = probe::run(command, deadlines);
+        let probe = probe::run(copy_of(&command), deadlines);
         Self {
             path: path.to_owned(),
             version: probe.data["version"].as_str().map(Into::into),
             gpus: Vec::deserialize(&probe.data["gpus"]).unwrap_or_default(),
             probe,
+            question: command,
+            deadlines,
         }
     }
+
+    /// The GPUs that a process sees when `HIP_VISIBLE_DEVICES` has this value, in its order.
+    ///
+    /// Only HIP can say. On Windows the variable filters without reordering, and its numbers count
+    /// adapters that HIP then rejects (`rocclr/device/pal/paldevice.cpp` in AMD's CLR).
+    fn seen_with(&self, value: &str) -> Vec<Gpu> {
+        let mut command = copy_of(&self.question);
+        command.env(VISIBILITY[0], value);
+        let seen = Vec::<Gpu>::deserialize(&probe::run(command, self.deadlines).data["gpus"]);
+        let known = |gpu: &Gpu| self.gpus.iter().find(|known| known.is(gpu)).cloned();
+        seen.unwrap_or_default().iter().filter_map(known).collect()
+    }
+
+    /// The value of `HIP_VISIBLE_DEVICES` that leaves this GPU alone.
+    fn value_for(&self, gpu: &Gpu) -> Option<String> {
+        let mut values = (gpu.index..=gpu.index + REJECTED_ADAPTERS).map(|it| it.to_string());
+        values.find(|value| matches!(&self.seen_with(value)[..], [only] if only.is(gpu)))
+    }
+}
+
+fn copy_of(command: &Command) -> Command {
+    let mut copy = Command::new(command.get_program());
+    copy.args(command.get_args());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => copy.env(name, value),
+            None => copy.env_remove(name),
+        };
+    }
+    copy
 }
 
 /// The GPUs that an application will see, in its order.
 pub struct Choice {
     pub visible: Vec<Gpu>,
+    /// The value of `HIP_VISIBLE_DEVICES` that was seen to give them. With one GPU there is none.
+    pub variable: Option<String>,
     pub reason: String,
     pub findings: Vec<Finding>,
 }
 
 /// The visibility variable that HIP would obey, and its value.
-pub fn inherited() -> Option<(&'static str, String)> {
+fn inherited() -> Option<(&'static str, String)> {
     let set =
         |name| Some((name, std::env::var(name).ok().filter(|value| !value.trim().is_empty())?));
-    VISIBILITY.into_iter().find_map(set)
+    VISIBILITY.into_iter().take(2).find_map(set)
 }
 
 /// `--gpu`; else the inherited variable, while it still names GPUs that work; else the best one.
-/// `gpus` must not be empty.
-pub fn choose(
-    gpus: &[Gpu],
-    routes: &Routes,
-    asked: Option<&str>,
-    inherited: Option<(&str, String)>,
-) -> Result<Choice> {
+/// The runtime must have a GPU.
+pub fn choose(runtime: &Runtime, routes: &Routes, asked: Option<&str>) -> Result<Choice> {
+    let gpus = &runtime.gpus;
     let rank = |gpu: &&Gpu| {
         let row = gpu.routes(routes);
         (
@@ -128,8 +169,12 @@ pub fn choose(
         (1, false) => "it is the only GPU",
         _ => "it is the best supported, and a discrete GPU goes before an integrated one",
     };
-    let mut choice =
-        Choice { visible: vec![best.clone()], reason: reason.into(), findings: Vec::new() };
+    let mut choice = Choice {
+        visible: vec![best.clone()],
+        variable: None,
+        reason: reason.into(),
+        findings: Vec::new(),
+    };
     let listing = || gpus.iter().map(Gpu::to_string);
 
     if let Some(asked) = asked {
@@ -139,21 +184,31 @@ pub fn choose(
             return Err(usage(message, "give a number, a gfx, a PCI address or part of a name"));
         };
         (choice.visible, choice.reason) = (vec![gpu.clone()], "--gpu names it".into());
-    } else if let Some((name, value)) = inherited {
-        let entry =
-            |entry: &str| gpus.get(entry.trim().trim_matches('"').parse::<usize>().ok()?).cloned();
-        let named: Option<Vec<Gpu>> = value.split(',').map(entry).collect();
+    } else if let Some((name, value)) = inherited() {
         let stale = |why: &str| {
             let message = format!("{name}={value} is stale: it names {why}");
             let next = format!("unset it; `shimforge run` uses GPU {} in its place", best.index);
             Severity::Warning.finding("stale-visible-devices", message, next).with(listing())
         };
-        match named {
-            None => choice.findings.push(stale("a GPU that is not there")),
-            Some(named) if named[0].routes(routes).is_none() && best.routes(routes).is_some() => {
+        match runtime.seen_with(&value) {
+            named if named.is_empty() => choice.findings.push(stale("a GPU that is not there")),
+            named if named[0].routes(routes).is_none() && best.routes(routes).is_some() => {
                 choice.findings.push(stale("a GPU that nothing has kernels for"));
             }
-            Some(named) => {
+            named => {
+                let is_sorted = value.split(',').map(|it| it.parse::<usize>().ok()).is_sorted();
+                if named.len() > 1 && !is_sorted && named.is_sorted_by_key(|gpu| gpu.index) {
+                    let message = format!(
+                        "{name}={value} does not reorder the GPUs here, so device 0 is GPU {}",
+                        named[0].index
+                    );
+                    let next = "name the GPU that you want with --gpu";
+                    choice.findings.push(
+                        Severity::Warning
+                            .finding("unordered-devices", message, next)
+                            .with(listing()),
+                    );
+                }
                 if named[0].integrated && !best.integrated {
                     let message =
                         format!("{name}={value} picks the integrated GPU over a discrete one");
@@ -164,10 +219,28 @@ pub fn choose(
                     );
                 }
                 (choice.visible, choice.reason) = (named, format!("{name} names it"));
+                choice.variable = Some(value).filter(|_| gpus.len() > 1);
             }
         }
     }
 
+    if gpus.len() > 1 && choice.variable.is_none() {
+        choice.variable = runtime.value_for(&choice.visible[0]);
+        if choice.variable.is_none() {
+            let message = format!(
+                "no value of {} leaves GPU {} alone",
+                VISIBILITY[0], choice.visible[0].index
+            );
+            let next = "disable the other GPUs in Device Manager";
+            // The application sees them all, which serves if the chosen one comes first.
+            let severity =
+                if choice.visible[0].index == 0 { Severity::Warning } else { Severity::Fault };
+            choice
+                .findings
+                .push(severity.finding("unselectable-gpu", message, next).with(listing()));
+            (choice.visible, choice.reason) = (gpus.clone(), "HIP lists it first".into());
+        }
+    }
     let first = &choice.visible[0];
     if first.routes(routes).is_none() {
         let message = format!("neither the SDK nor the stack has kernels for {}", first.gfx);

@@ -48,7 +48,7 @@ pub enum Device {
 #[group(id = "launch")]
 pub struct Options {
     /// What to run on
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, ignore_case = true, default_value_t)]
     pub device: Device,
     /// The GPU, by number, gfx, PCI address or part of its name [default: the best supported]
     #[arg(long, value_name = "WHICH")]
@@ -92,6 +92,9 @@ pub fn sdk_for(
         return Ok(None);
     }
     let sdk = sdk::for_stack(settings, stack)?.filter(|sdk| sdk.target == stack.target);
+    if let Some(fault) = sdk.as_ref().and_then(Sdk::too_old) {
+        return Err(fault.into_error());
+    }
     if wants_debian && !sdk.as_ref().is_some_and(Sdk::is_debian) {
         return Err(failure(
             format!("the stack in {} has no Debian build of ROCm to run on", stack.root.display()),
@@ -124,7 +127,7 @@ impl Search {
         sdk: Option<Sdk>,
         plays: Option<Gfx>,
         options: &Options,
-    ) -> Self {
+    ) -> Result<Self> {
         let imitation = Sdk::inspect(&stack.reference(), "it is the reference device");
         let on_reference = runtime_of(&imitation)
             .map(|runtime| (sdk.clone().filter(Sdk::is_debian).unwrap_or(imitation), runtime));
@@ -134,12 +137,13 @@ impl Search {
         let mut tried: Vec<(Sdk, Runtime)> = Vec::new();
         for (sdk, path) in on_gpu.into_iter().chain(on_reference) {
             if tried.last().is_none_or(|(_, last)| last.gpus.is_empty() && last.path != path) {
+                runner.admit(&sdk.root)?;
                 let probed =
                     Runtime::probe(runner, stack, Some(&sdk), &path, plays, options.deadlines);
                 tried.push((sdk, probed));
             }
         }
-        Self { tried, plays }
+        Ok(Self { tried, plays })
     }
 
     /// Why there is no GPU, if there is none.
@@ -180,17 +184,14 @@ impl Search {
         }
         let (sdk, runtime) = self.tried.last().expect("there is no obstacle");
         let routes = Routes::of(Some(sdk), Some(stack));
-        let mut choice =
-            gpu::choose(&runtime.gpus, &routes, options.gpu.as_deref(), gpu::inherited())?;
+        let mut choice = gpu::choose(runtime, &routes, options.gpu.as_deref())?;
         choice.findings.extend(gpu::override_warning(stack.target == Target::Windows));
 
-        let indexes: Vec<_> = choice.visible.iter().map(|gpu| gpu.index.to_string()).collect();
         let found = libraries::variables(runner, stack, sdk, &runtime.path).into_iter();
         let mut env: Vec<_> = found.map(|(name, value)| (name, Some(value))).collect();
-        env.extend(
-            gpu::VISIBILITY
-                .map(|name| (name, (name == gpu::VISIBILITY[0]).then(|| indexes.join(",").into()))),
-        );
+        let [visibility, others @ ..] = gpu::VISIBILITY;
+        env.push((visibility, choice.variable.clone().map(Into::into)));
+        env.extend(others.map(|name| (name, None)));
         // These must be set before the process starts, and one left over from another SDK crashes.
         let one_target = choice.visible.iter().all(|gpu| gpu.gfx == choice.visible[0].gfx);
         let gfx = choice.visible[0].target().filter(|_| one_target);
@@ -210,7 +211,6 @@ impl Search {
             }
             env.push((name, folder.map(|folder| runner.path(&folder))));
         }
-        env.push(("ZLUDA_CC", Some(std::env::var_os("ZLUDA_CC").unwrap_or("8.6".into()))));
         let plays = self.plays.filter(|_| choice.visible[0].is_reference());
         env.extend(plays.map(|gfx| (REFERENCE_GFX, Some(gfx.name().into()))));
 
@@ -224,16 +224,6 @@ impl Search {
         }
 
         let launcher = zluda::launcher(stack);
-        if launcher.as_ref().is_some_and(|path| !path.as_os_str().is_ascii()) {
-            choice.findings.push(Severity::Warning.finding(
-                "non-ascii-folder",
-                format!(
-                    "ZLUDA's launcher may fail in {}, whose name is not ASCII",
-                    stack.root.display()
-                ),
-                "if it does, move the stack to a folder such as C:\\shimforge",
-            ));
-        }
         Ok(Session { runner, stack, sdk, runtime, routes, choice, env, launcher })
     }
 }

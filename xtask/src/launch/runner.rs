@@ -3,11 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Mutex, MutexGuard};
 
 use anyhow::Result;
 
+use crate::ascii;
 use crate::error::usage;
-use crate::layout::Target;
+use crate::layout::{Stack, Target};
 use crate::loader::Machine;
 use crate::preflight::{self, Need};
 use crate::settings::Settings;
@@ -15,27 +17,57 @@ use crate::wine::Wine;
 
 pub struct Runner {
     pub wine: Option<Wine>,
+    target: Target,
+    /// Folders that programs cannot be given, each with its twin in an ASCII folder.
+    twins: Mutex<Vec<(PathBuf, PathBuf)>>,
 }
 
 impl Runner {
-    pub fn new(settings: &Settings, target: Target) -> Result<Self> {
-        if target == Target::HOST {
-            return Ok(Self { wine: None });
+    pub fn new(settings: &Settings, stack: &Stack) -> Result<Self> {
+        let target = stack.target;
+        let wine = match target {
+            _ if target == Target::HOST => None,
+            Target::Linux => {
+                return Err(usage("a Linux stack cannot run on Windows", "run it in WSL"));
+            }
+            Target::Windows => {
+                preflight::ensure(settings, None, &Need::to_run(target))?;
+                Some(Wine::prepare(&settings.config)?)
+            }
+        };
+        let runner = Self { wine, target, twins: Mutex::default() };
+        runner.admit(&stack.shipped()).map(|()| runner)
+    }
+
+    /// Lets programs use the libraries in `folder`, even if its path is not ASCII.
+    pub fn admit(&self, folder: &Path) -> Result<()> {
+        if self.target == Target::Windows && !folder.as_os_str().is_ascii() && folder.is_dir() {
+            let twin = ascii::twin(folder)?;
+            self.twins().push((folder.to_owned(), twin));
         }
-        if target == Target::Linux {
-            return Err(usage("a Linux stack cannot run on Windows", "run it in WSL"));
-        }
-        preflight::ensure(settings, None, &Need::to_run(target))?;
-        Ok(Self { wine: Some(Wine::prepare(&settings.config)?) })
+        Ok(())
+    }
+
+    fn twins(&self) -> MutexGuard<'_, Vec<(PathBuf, PathBuf)>> {
+        self.twins.lock().expect("nothing panics with this lock")
+    }
+
+    fn admitted(&self, path: &Path) -> PathBuf {
+        let moved = |(folder, twin): &(PathBuf, PathBuf)| {
+            Some(twin.iter().chain(path.strip_prefix(folder).ok()?).collect())
+        };
+        self.twins().iter().find_map(moved).unwrap_or_else(|| path.to_owned())
     }
 
     pub fn command(&self, program: &Path) -> Command {
-        self.wine.as_ref().map_or_else(|| Command::new(program), |wine| wine.command(program))
+        let program = self.admitted(program);
+        self.wine.as_ref().map_or_else(|| Command::new(&program), |wine| wine.command(&program))
     }
 
     /// A path of this host, as the program names it.
     pub fn path(&self, host: &Path) -> OsString {
-        self.wine.as_ref().map_or_else(|| host.into(), |_| Wine::path(host).into())
+        let host = self.admitted(host);
+        if self.wine.is_some() { Wine::path(&host).into() } else { host.into() }
     }
 
     /// The reverse of [`Self::path`].

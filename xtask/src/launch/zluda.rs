@@ -7,15 +7,17 @@ use object::Object;
 
 use crate::finding::{Finding, Severity};
 use crate::layout::{Stack, Target};
-use crate::loader::{Loader, Machine, find_in};
+use crate::loader::find_in;
 use crate::pe::{Image, Symbol};
+use crate::python::Environment;
 use crate::sdk::Sdk;
 use crate::{files, identity};
 
 /// The libraries that the launcher puts into a process from its own folder, whatever the
-/// application has beside it.
-pub const INJECTED: [&str; 16] = [
+/// application has beside it. Version 6 has no `nvapi64.dll`.
+pub const INJECTED: [&str; 17] = [
     "nvcuda.dll",
+    "nvapi64.dll",
     "nvml.dll",
     "cudnn64_8.dll",
     "cudnn64_9.dll",
@@ -33,7 +35,8 @@ pub const INJECTED: [&str; 16] = [
     "cufft64_12.dll",
 ];
 
-/// ZLUDA's libraries that load one of AMD's at their first use, by the start of their names.
+/// ZLUDA's libraries that load one of AMD's at their first use, by the start of their names. If
+/// it is missing, they open a dialog and wait. The driver never does.
 const BACKED: [(&str, &str); 3] =
     [("cusparse", "rocsparse"), ("cudnn", "MIOpen"), ("cufft", "hipfft")];
 
@@ -47,38 +50,35 @@ pub fn injected(bin: &Path) -> Vec<PathBuf> {
     names.filter_map(|name| find_in(bin, name)).collect()
 }
 
-/// ZLUDA looks in its own folder and then in `%HIP_PATH%\bin`, and never on PATH.
-fn locate(stack: &Stack, sdk: &Sdk, names: &[&str]) -> Option<PathBuf> {
-    let folders = [stack.shipped(), sdk.libraries()];
-    names.iter().find_map(|name| folders.iter().find_map(|folder| find_in(folder, name)))
-}
-
-fn dialog(severity: Severity, reason: String, stack: &Stack, sdk: &Sdk) -> Finding {
-    let message = format!("ZLUDA would open a dialog and wait: {reason}");
-    let searched =
-        [stack.shipped(), sdk.libraries()].map(|dir| format!("searched {}", dir.display()));
-    let next = "name a complete SDK with --sdk; ZLUDA does not look on PATH";
-    severity.finding("zluda-dialog", message, next).with(searched)
-}
-
-/// The math libraries that ZLUDA loads before the runtime, if they are missing. With a `machine`,
-/// also those that are there and would not load.
-pub fn dialogs_at_start(stack: &Stack, sdk: &Sdk, machine: Option<&Machine>) -> Vec<Finding> {
-    let mut loader = Loader::default();
-    let mut obstacle = |names: &[&str]| {
-        let Some(path) = locate(stack, sdk, names) else {
-            return Some(format!("{} is missing", names.join(" or ")));
-        };
-        // It loads them without PATH, in the order that Python uses.
-        let search = machine?.python(path.parent()?, None, &[sdk.libraries()]);
-        match loader.walk(&path, &search) {
-            Ok(closure) => closure.blocker().map(|problem| closure.describe(problem)),
-            Err(why) => Some(crate::error::one_line(&why)),
-        }
+/// The variable that sets ZLUDA's compute capability, if the default will not do for `program`.
+///
+/// ZLUDA reports 8.5 or 8.8, so that Blender takes its PTX. A client that carries NVRTC hands that
+/// number to it, and NVRTC knows no 8.5, nor 8.8 before CUDA 13. The user's own setting stands.
+pub fn variable_for(program: &Path) -> Option<(&'static str, &'static str)> {
+    if ["ZLUDA_CC", "ZLUDA_SM"]
+        .iter()
+        .any(|name| std::env::var_os(name).is_some_and(|it| !it.is_empty()))
+    {
+        return None;
+    }
+    let is_nvrtc = |name: &str| {
+        let name = name.to_lowercase();
+        name.starts_with("nvrtc64_") || name.starts_with("libnvrtc")
     };
-    let needed: [&[&str]; 2] = [&["rocblas.dll"], &["hipblaslt.dll", "libhipblaslt.dll"]];
-    let reasons = needed.into_iter().filter_map(&mut obstacle);
-    reasons.map(|reason| dialog(Severity::Fault, reason, stack, sdk)).collect()
+    let holds_nvrtc = |folder: PathBuf, depth| {
+        let entries = walkdir::WalkDir::new(folder).max_depth(depth).into_iter().flatten();
+        entries.into_iter().any(|entry| is_nvrtc(&entry.file_name().to_string_lossy()))
+    };
+    let carries_nvrtc = match Environment::at(program) {
+        // CuPy takes its NVRTC from the CUDA Toolkit, and cannot work without one.
+        Some(Environment { packages, .. }) => {
+            packages.join("cupy").is_dir()
+                || holds_nvrtc(packages.join("torch").join("lib"), 1)
+                || holds_nvrtc(packages.join("nvidia"), 4)
+        }
+        None => holds_nvrtc(program.parent()?.to_owned(), 1),
+    };
+    carries_nvrtc.then_some(("ZLUDA_CC", "8.6"))
 }
 
 /// The dialog that the first call into one of ZLUDA's libraries would open.
@@ -88,10 +88,16 @@ pub fn dialog_at_first_use(stack: &Stack, sdk: &Sdk, library: &Path) -> Option<F
     let file = format!("{backing}.dll");
     // A release that implements nothing of a library does not name what would back it.
     let names_it = |spelling: &str| !identity::names_in(library, spelling).is_empty();
-    (locate(stack, sdk, &[&file]).is_none() && (names_it(&file) || names_it(&file.to_lowercase())))
-        .then(|| {
-            dialog(Severity::Warning, format!("{file} is missing, and {name} needs it"), stack, sdk)
-        })
+    // ZLUDA looks in its own folder and then in `%HIP_PATH%\bin`, and never on PATH.
+    let folders = [stack.shipped(), sdk.libraries()];
+    let is_missing = folders.iter().all(|folder| find_in(folder, &file).is_none());
+    (is_missing && (names_it(&file) || names_it(&file.to_lowercase()))).then(|| {
+        let message =
+            format!("ZLUDA would open a dialog and wait: {file} is missing, and {name} needs it");
+        let next = "name a complete SDK with --sdk; ZLUDA does not look on PATH";
+        let searched = folders.map(|folder| format!("searched {}", folder.display()));
+        Severity::Warning.finding("zluda-dialog", message, next).with(searched)
+    })
 }
 
 /// The same for each kind of library in the stack, in its newest version.

@@ -18,7 +18,7 @@ pub fn check(
     kernels: &Kernels,
     deadlines: Deadlines,
 ) -> Result<Check> {
-    let runner = Runner::new(settings, stack.target)?;
+    let runner = Runner::new(settings, stack)?;
     files::create_dir(&stack.state())?;
     // Not the system's temporary folder, where programs often may not run.
     let scratch =

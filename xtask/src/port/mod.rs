@@ -78,7 +78,7 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
         sdk: sdk.as_ref().map(Sdk::title),
         routes: routes.row(gfx),
         toolchain_toml: report::config_line(&settings.config.gfx, gfx),
-        next: if passed { report::next_commands(gfx) } else { Vec::new() },
+        next: if passed { report::next_commands(gfx, sdk.as_ref()) } else { Vec::new() },
         staged: staged.map(|path| path.to_string_lossy().into_owned()),
     })
 }

@@ -11,6 +11,7 @@ use crate::digest::Sha256;
 use crate::gfx::Gfx;
 use crate::probe::Outcome;
 use crate::routes::{self, Row};
+use crate::sdk::Sdk;
 use crate::ui;
 
 #[derive(Serialize)]
@@ -84,9 +85,15 @@ pub fn config_line(listed: &[Gfx], gfx: Gfx) -> Option<String> {
     (!listed.contains(&gfx)).then(|| format!("gfx = {names:?}"))
 }
 
-pub fn next_commands(gfx: Gfx) -> Vec<String> {
-    // The runtime of ROCm 7 is reported not to find RDNA2, so older cards get the older SDK too.
-    let sdk = if gfx.major() < 11 { "hip-6.4" } else { "rocm-7.2" };
+/// `sdk` is the one that the stack has.
+pub fn next_commands(gfx: Gfx, sdk: Option<&Sdk>) -> Vec<String> {
+    let fitting = sdk.filter(|sdk| sdk.is_multi_arch() || sdk.rocblas_kernels.serves(gfx));
+    let sdk = match fitting {
+        Some(sdk) => sdk.name.clone().unwrap_or_else(|| format!("\"{}\"", sdk.root.display())),
+        // The runtime of ROCm 7.2 is reported not to find RDNA2, so older cards get the older SDK.
+        None if gfx.major() < 11 => "hip-6.4".to_owned(),
+        None => "rocm-7.2".to_owned(),
+    };
     vec![
         format!("cargo xtask build --sdk {sdk} --gfx {gfx}"),
         format!("cargo xtask smoke --device gpu --gpu {gfx} --full"),

@@ -5,16 +5,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Finding, Need, Rust, windows_std};
+use super::{Finding, Need, Rust, llvm, rust, windows_std, winget};
 use crate::config::{Config, Program};
 use crate::error::{Advise, failure};
 use crate::files::{self, Lock};
+use crate::settings::Settings;
 use crate::{paths, process, ui};
 
 /// The command that a user would run to get it.
 pub(super) fn remedy(need: Need, config: &Config) -> Option<String> {
     match need {
         Need::Rust => Some("rustup update stable".to_owned()),
+        Need::RustForZluda(range) => Some(format!("rustup {}", range.rustup_arguments(config))),
+        _ if cfg!(windows) && Need::LLVM.contains(&need) => {
+            Some(format!("--install-tools takes it from {}", config.tools.llvm_sdk))
+        }
         Need::WindowsStd => Some(format!(
             "rustup target add {}, or --install-tools with micromamba",
             windows_std::TRIPLE
@@ -22,7 +27,7 @@ pub(super) fn remedy(need: Need, config: &Config) -> Option<String> {
         _ => {
             let entry = config.tools.programs.get(need.key())?;
             if cfg!(windows) {
-                return Some(format!("winget install --exact --id {}", entry.winget.as_ref()?));
+                return Some(winget::command_line(entry.winget.as_ref()?));
             }
             let apt =
                 (!entry.apt.is_empty()).then(|| format!("apt-get install {}", entry.apt.join(" ")));
@@ -31,25 +36,35 @@ pub(super) fn remedy(need: Need, config: &Config) -> Option<String> {
     }
 }
 
-pub(super) fn all(missing: &[Finding], config: &Config) -> Result<()> {
-    let home = paths::home()?;
-    let _lock = Lock::acquire(&home.join("install.lock"), "installing tools")?;
+/// One failure does not stop the others. Returns the first.
+pub(super) fn all(missing: &[Finding], settings: &Settings) -> Result<()> {
+    let config = &settings.config;
+    let _lock = Lock::acquire(&paths::home()?.join("install.lock"), "installing tools")?;
+    let mut results = Vec::from_iter((!cfg!(windows)).then(|| on_linux(missing, config)));
+    for &Finding { need, .. } in missing {
+        // Visual Studio may have brought CMake and Ninja meanwhile, and Git its LFS.
+        if need.find(config, None).is_ok() {
+            continue;
+        }
+        let package = config.tools.programs.get(need.key()).and_then(|it| it.winget.as_ref());
+        match (need, package) {
+            (Need::RustForZluda(range), _) => results.push(rust::install(range, config)),
+            (Need::Clang, _) if cfg!(windows) => results.push(llvm::install(settings)),
+            (_, Some(package)) if cfg!(windows) => results.push(winget::install(package)),
+            _ => {}
+        }
+    }
+    results.into_iter().collect()
+}
+
+fn on_linux(missing: &[Finding], config: &Config) -> Result<()> {
     let entries =
         missing.iter().filter_map(|finding| config.tools.programs.get(finding.need.key()));
     let std = || match missing.iter().any(|finding| finding.need == Need::WindowsStd) {
         true => windows_std::install(&Rust::find(config).context("Rust")?, config),
         false => Ok(()),
     };
-    let system = || {
-        if cfg!(windows) {
-            let mut packages: Vec<&str> =
-                entries.filter_map(|entry| entry.winget.as_deref()).collect();
-            packages.dedup();
-            packages.into_iter().try_for_each(winget)
-        } else {
-            apt(&entries.flat_map(|entry| entry.apt.clone()).collect::<Vec<_>>())
-        }
-    };
+    let system = || apt(&entries.flat_map(|entry| entry.apt.clone()).collect::<Vec<_>>());
     let lacks_llvm = missing.iter().any(|finding| Need::LLVM.contains(&finding.need));
     if lacks_llvm && which::which("micromamba").is_ok() {
         // Compiling the standard library takes LLVM's dlltool.
@@ -62,7 +77,7 @@ pub(super) fn all(missing: &[Finding], config: &Config) -> Result<()> {
     let elsewhere = missing
         .iter()
         .filter_map(|finding| config.tools.programs.get_key_value(finding.need.key()));
-    let mut elsewhere = elsewhere.filter(|(_, entry)| !cfg!(windows) && entry.apt.is_empty());
+    let mut elsewhere = elsewhere.filter(|(_, entry)| entry.apt.is_empty());
     elsewhere.try_for_each(|(key, entry)| for_this_user(key, entry, config))
 }
 
@@ -129,18 +144,4 @@ fn apt(packages: &[String]) -> Result<()> {
     run("apt-get install", &args).hint(format_args!(
         "as root, run: apt-get install {list} (on Ubuntu, LLVM's packages come from apt.llvm.org)"
     ))
-}
-
-/// `package` is an id, perhaps followed by `--override "…"`.
-fn winget(package: &str) -> Result<()> {
-    let (id, arguments) = package.split_once(" --override ").unwrap_or((package, ""));
-    ui::status("Installing", id);
-    let mut args = vec!["install", "--exact", "--id", id, "--accept-source-agreements"];
-    if !arguments.is_empty() {
-        args.extend(["--override", arguments.trim_matches('"')]);
-    }
-    let run = duct::cmd("winget", args).stdout_to_stderr().run();
-    run.map(drop)
-        .context("winget failed")
-        .hint(format_args!("run: winget install --exact --id {package}"))
 }

@@ -2,9 +2,12 @@
 
 mod install;
 mod llvm;
+mod rust;
+mod search;
 mod toolchain;
 mod visual_studio;
 mod windows_std;
+mod winget;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -14,10 +17,12 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 pub use self::llvm::Llvm;
-pub use self::toolchain::{Cross, Rust, Toolchain};
+pub use self::rust::{Rust, RustRange};
+pub use self::search::{path_with, program};
+pub use self::toolchain::{Cross, Toolchain};
 pub use self::visual_studio::{Msvc, bundled_program};
 use crate::config::Config;
-use crate::error::failure;
+use crate::error::{self, failure};
 use crate::layout::Target;
 use crate::sdk::Sdk;
 use crate::settings::Settings;
@@ -27,6 +32,8 @@ use crate::{parallel, process, ui};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
     Rust,
+    /// A second toolchain, if the first is not in this range.
+    RustForZluda(RustRange),
     Clang,
     Lld,
     /// `llvm-objdump` and its siblings.
@@ -61,7 +68,7 @@ impl Need {
     /// Its key in `[tools.programs]`.
     fn key(self) -> &'static str {
         match self {
-            Self::Rust => "rust",
+            Self::Rust | Self::RustForZluda(_) => "rust",
             Self::Clang => "clang",
             Self::Lld => "lld",
             Self::LlvmTools => "llvm",
@@ -72,6 +79,9 @@ impl Need {
     }
 
     fn title(self, config: &Config) -> String {
+        if let Self::RustForZluda(range) = self {
+            return format!("Rust {range}, for ZLUDA");
+        }
         let llvm = config.tools.llvm;
         match self.key() {
             "rust" => format!("Rust {}", config.tools.rust),
@@ -93,10 +103,11 @@ impl Need {
             |name: &str| llvm::sibling(llvm::find_clang(config, sdk).ok().as_deref(), name, config);
         match self {
             Self::Rust => Ok(Rust::find(config)?.rustc),
+            Self::RustForZluda(range) => Ok(Rust::within(range)?.rustc),
             Self::Clang => llvm::find_clang(config, sdk),
             Self::Lld => sibling("lld-link"),
             Self::LlvmTools => sibling("llvm-objdump"),
-            Self::Msvc => Ok(Msvc::find()?.toolset),
+            Self::Msvc => Ok(Msvc::find()?.with_windows_sdk()?.toolset),
             Self::WindowsStd => windows_std::find(&Rust::locate()?),
             Self::Program(key) => program(config, key),
         }
@@ -125,7 +136,7 @@ pub fn survey(config: &Config, sdk: Option<&Sdk>, needs: &[Need]) -> Vec<Finding
             need,
             tool: need.title(config),
             remedy: found.is_err().then(|| install::remedy(need, config)).flatten(),
-            problem: found.as_ref().err().map(crate::error::one_line),
+            problem: found.as_ref().err().map(error::one_line),
             path: found.ok(),
         })
     };
@@ -142,8 +153,9 @@ pub fn ensure(settings: &Settings, sdk: Option<&Sdk>, needs: &[Need]) -> Result<
     if lacking.is_empty() {
         return Ok(());
     }
-    // A newcomer who must install something should hear the whole list, and only once.
-    if needs.contains(&Need::Clang) {
+    // A newcomer who must install something should hear the whole list, and only once. On
+    // Windows each tool is an installer of its own, so there it stays at what will be used.
+    if needs.contains(&Need::Clang) && !cfg!(windows) {
         lacking = missing(
             &[needs, &["cmake", "ninja", "git", "git-lfs", "python"].map(Need::Program)].concat(),
         );
@@ -158,13 +170,15 @@ pub fn ensure(settings: &Settings, sdk: Option<&Sdk>, needs: &[Need]) -> Result<
     if settings.flags.offline {
         return Err(failure(report, "installing them needs the network, so leave out --offline"));
     }
-    install::all(&lacking, &settings.config)?;
-    match &missing(needs)[..] {
-        [] => Ok(()),
-        left => Err(failure(
-            self::report(left, needs),
-            "install them as shown, then open a new terminal",
-        )),
+    let installed = install::all(&lacking, settings);
+    match (&missing(needs)[..], installed) {
+        ([], Ok(())) => Ok(()),
+        ([], Err(why)) => {
+            ui::warn(error::one_line(&why));
+            Ok(())
+        }
+        (left, Ok(())) => Err(failure(self::report(left, needs), "install them as shown")),
+        (left, Err(why)) => Err(why.context(self::report(left, needs))),
     }
 }
 
@@ -181,24 +195,6 @@ fn report(lacking: &[Finding], needs: &[Need]) -> String {
 /// The `llvm-objdump` that a build would use.
 pub fn objdump(config: &Config, sdk: Option<&Sdk>) -> Result<PathBuf> {
     Need::LlvmTools.find(config, sdk)
-}
-
-/// A program of `[tools.programs]`, from those that we installed, PATH, or Visual Studio.
-pub fn program(config: &Config, key: &str) -> Result<PathBuf> {
-    let entry = config.tools.programs.get(key);
-    let names = entry.map_or(&[][..], |entry| &entry.names);
-    let own = install::own_prefix(key).ok().map(|prefix| prefix.join("bin"));
-    let installed = names
-        .iter()
-        .filter_map(|name| Some(own.as_ref()?.join(name)).filter(|path| path.is_file()));
-    let on_path =
-        installed.chain(names.iter().filter_map(|name| which::which_all(name).ok()).flatten());
-    // Windows puts a `python.exe` on PATH that only opens the Store.
-    let works = |path: &PathBuf| key != "python" || version(path, "--version").is_ok();
-    on_path
-        .chain(names.iter().filter_map(|name| bundled_program(name)))
-        .find(works)
-        .context("not found")
 }
 
 /// What a program prints for a version flag. It is asked once.

@@ -3,60 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
-use super::{Llvm, Msvc, program, version, version_numbers, windows_std};
+use super::{Llvm, Msvc, Rust, program, version, windows_std};
 use crate::config::Config;
 use crate::layout::Target;
 use crate::sdk::Sdk;
-
-#[derive(Clone, Debug)]
-pub struct Rust {
-    pub cargo: PathBuf,
-    pub rustc: PathBuf,
-    /// As in `rustc 1.95.0 (59807616e 2026-04-14)`.
-    pub version: String,
-}
-
-impl Rust {
-    pub fn find(config: &Config) -> Result<Self> {
-        let rust = Self::locate()?;
-        ensure!(
-            version_numbers(&rust.version) >= version_numbers(&config.tools.rust),
-            "found {}, and {} or newer is needed",
-            rust.release(),
-            config.tools.rust
-        );
-        Ok(rust)
-    }
-
-    pub(super) fn locate() -> Result<Self> {
-        // Cargo names itself to what it runs. Its rustc is beside it, with no rustup in between.
-        let cargo = which::which(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-        let cargo = cargo.ok().context("not found")?;
-        let beside = cargo.with_file_name("rustc");
-        let rustc = (std::env::var_os("RUSTC").into_iter().chain([beside.into(), "rustc".into()]))
-            .find_map(|name| which::which(name).ok())
-            .context("not found")?;
-        Ok(Self { version: version(&rustc, "--version")?, cargo, rustc })
-    }
-
-    /// As in `1.95.0`.
-    pub fn release(&self) -> &str {
-        self.version.split(' ').nth(1).unwrap_or_default()
-    }
-
-    /// The full hash of the commit that rustc was built from.
-    pub fn commit(&self) -> Result<String> {
-        let details = version(&self.rustc, "-vV")?;
-        let commit = details.lines().find_map(|line| line.strip_prefix("commit-hash: "));
-        Ok(commit.unwrap_or("unknown").to_owned())
-    }
-
-    pub fn sysroot(&self) -> Result<PathBuf> {
-        Ok(version(&self.rustc, "--print=sysroot")?.into())
-    }
-}
 
 /// What linking for Windows from another host takes.
 #[derive(Clone, Debug)]

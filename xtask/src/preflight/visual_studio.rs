@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::version_numbers;
 use crate::{files, paths};
@@ -28,14 +28,42 @@ pub struct Msvc {
 impl Msvc {
     /// The toolset of this developer prompt, else the newest.
     pub fn find() -> Result<Self> {
-        let link = cc::windows_registry::find_tool("x86_64-pc-windows-msvc", "link.exe");
-        let link = link.context("not found")?;
-        // `<toolset>\bin\Hostx64\x64\link.exe`
-        let toolset = link.path().ancestors().nth(4).context("not found")?;
-        Ok(Self::new(
-            toolset,
-            link.get_envs().map(|(name, value)| (name.into(), value.into())).collect(),
-        ))
+        // Not `link.exe`: in a developer prompt PATH is searched, where Git has one too.
+        let cl = cc::windows_registry::find_tool("x86_64-pc-windows-msvc", "cl.exe");
+        let cl = cl.context("not found")?;
+        // `<toolset>\bin\Hostx64\x64\cl.exe`
+        let toolset = cl.path().ancestors().nth(4).context("not found")?;
+        let env = cl.get_envs().map(|(name, value)| (name.into(), value.into()));
+        Ok(Self::new(toolset, env.collect()))
+    }
+
+    /// The C++ tools can be installed without the Windows SDK, and then nothing links.
+    pub(super) fn with_windows_sdk(self) -> Result<Self> {
+        let libraries =
+            self.variable("LIB").or_else(|| std::env::var_os("LIB")).unwrap_or_default();
+        let mut folders = std::env::split_paths(&libraries);
+        let has_sdk = folders.any(|folder| folder.join("kernel32.lib").is_file());
+        ensure!(has_sdk, "found MSVC {}, but no Windows SDK", self.version);
+        Ok(self)
+    }
+
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let found = self.env.iter().rev().find(|(known, _)| known.eq_ignore_ascii_case(name));
+        found.map(|(_, value)| value.clone())
+    }
+
+    /// This toolset and those beside it, in the order of choice: it, then the newest.
+    pub fn choices(&self) -> Vec<Self> {
+        let mut found = self.clone();
+        // In a developer prompt these are inherited, and clang would follow them to its toolset.
+        for name in ["INCLUDE", "LIB", "LIBPATH", "PATH"] {
+            if self.variable(name).is_none() {
+                found.env.extend(std::env::var_os(name).map(|value| (name.into(), value)));
+            }
+        }
+        let mut all = found.with_siblings();
+        all.sort_by_key(|msvc| msvc.version != self.version);
+        all
     }
 
     pub fn new(toolset: &Path, env: Vec<(OsString, OsString)>) -> Self {
@@ -44,9 +72,9 @@ impl Msvc {
     }
 
     /// Every toolset of the same installation, newest first.
-    pub fn with_siblings(&self) -> Vec<Self> {
+    fn with_siblings(&self) -> Vec<Self> {
         let own = self.toolset.to_string_lossy();
-        let retarget = |(_, toolset): (String, PathBuf)| {
+        let retarget = |(version, toolset): (String, PathBuf)| {
             let moved = |(name, value): &(OsString, OsString)| {
                 let value = value.to_string_lossy().replace(&*own, &toolset.to_string_lossy());
                 (name.clone(), value.into())
@@ -54,6 +82,8 @@ impl Msvc {
             let mut env: Vec<_> = self.env.iter().map(moved).collect();
             // clang takes the toolset from this variable before it looks anywhere else.
             env.push(("VCToolsInstallDir".into(), toolset.clone().into()));
+            // The `cc` crate and rustc take it from this one.
+            env.push(("VCToolsVersion".into(), version.into()));
             toolset.join("include").is_dir().then(|| Self::new(&toolset, env))
         };
         let folder = self.toolset.parent().map(files::children).unwrap_or_default();

@@ -114,8 +114,9 @@ fn build(rust: &Rust, config: &Config, micromamba: &Path, log: &Path) -> Result<
     process::logged("the Windows standard library", &cargo::isolated(compile, rust, &flags), log)?;
 
     let staged = scratch.join("sysroot");
-    for (name, path) in files::children(&target_dir.join(TRIPLE).join("release/deps")) {
-        if name.ends_with(".rlib") {
+    // Cargo keeps them in `deps`, or from 1.99 each in a folder of its own.
+    for (name, path) in files::list(&target_dir.join(TRIPLE).join("release"))? {
+        if let Some((_, name)) = name.rsplit_once('/').filter(|_| name.ends_with(".rlib")) {
             files::copy(&path, &libraries(&staged).join(name))?;
         }
     }

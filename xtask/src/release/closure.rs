@@ -100,7 +100,7 @@ fn windows(
         let message = format!("{} needs {library}, from the Visual C++ runtime", entry.path);
         match &entry.origin {
             // How ZLUDA links is upstream's choice.
-            Origin::Built { step } if step != "zluda" => drop(findings.faults.insert(message)),
+            Origin::Built { step, .. } if step != "zluda" => drop(findings.faults.insert(message)),
             _ => ui::warn(message),
         }
     }

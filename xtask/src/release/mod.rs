@@ -5,7 +5,7 @@
 
 mod archive;
 mod closure;
-mod crates;
+mod inside_zluda;
 mod notices;
 pub mod omitted;
 mod provenance;
@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-pub use self::archive::write as write_zip;
+pub use self::archive::{write as write_zip, write_members};
 pub use self::publish::{Published, publish};
 use crate::digest::Sha256;
 use crate::error::{failure, usage};
@@ -26,11 +26,11 @@ use crate::layout::{CHECKSUMS, MANIFEST};
 use crate::manifest::{Entry, Manifest, Omitted, Origin, Release};
 use crate::pe::Image;
 use crate::pipeline::Built;
-use crate::sdk::Sdk;
+use crate::sdk::{self, Sdk};
 use crate::settings::Settings;
 use crate::signing::authenticode::Signer;
 use crate::source::Source;
-use crate::{files, parallel, ui};
+use crate::{crates, files, parallel, ui};
 
 pub const SBOM: &str = "sbom.cdx.json";
 /// What the provenance's name ends in, where the zip's ends in `zip`.
@@ -83,6 +83,8 @@ pub fn assemble(
     let digest = Sha256::of_files(&sources)?;
     let program = tool::build(source, &built.toolchain, digest)?;
     let crates = crates::list(source, &built.toolchain, digest)?;
+    let in_zluda =
+        built.zluda.as_ref().map(|zluda| inside_zluda::Contents::of(settings, built, zluda));
     let made = |name: &str, bytes: &[u8], step: &str| {
         files::write(&dir.join(name), bytes)?;
         describe(dir, name, Origin::built(step))
@@ -91,12 +93,16 @@ pub fn assemble(
     let mut around = vec![
         describe(dir, &program.name, Origin::built("tool"))?,
         made("README.txt", notices::readme(&manifest).as_bytes(), "dist")?,
-        made("NOTICES.txt", notices::third_party(&manifest, &crates).as_bytes(), "dist")?,
+        made(
+            "NOTICES.txt",
+            notices::third_party(&manifest, &crates, in_zluda.as_ref()).as_bytes(),
+            "dist",
+        )?,
     ];
     for (name, path) in sources.iter().filter(|(name, _)| DOCUMENTS.contains(&name.as_str())) {
         around.push(made(name, &files::read(path)?, "dist")?);
     }
-    let bom = sbom::describe(&manifest, &left_out, &crates, extras);
+    let bom = sbom::describe(&manifest, &left_out, &crates, in_zluda.as_ref(), extras);
     around.push(made(SBOM, files::to_json(&bom)?.as_bytes(), "dist")?);
     let needs = closure::check(dir, &manifest, &around[0], &left_out)?;
     if extras.with_amd_files {
@@ -146,10 +152,20 @@ pub fn name(manifest: &Manifest) -> String {
 
 fn describe(dir: &Path, name: &str, origin: Origin) -> Result<Entry> {
     let file = crate::step::Artifact::of_file(name, &dir.join(name))?;
-    Ok(Entry { path: file.name, size: file.size, sha256: file.sha256, origin, added_by: None })
+    Ok(Entry {
+        path: file.name,
+        size: file.size,
+        sha256: file.sha256,
+        origin,
+        link: None,
+        added_by: None,
+    })
 }
 
 fn copy_checked(entry: &Entry, from: &Path, to: &Path) -> Result<()> {
+    if let Some(target) = &entry.link {
+        return files::link(target.as_ref(), &to.join(&entry.path));
+    }
     files::copy(&from.join(&entry.path), &to.join(&entry.path))?;
     if Sha256::of_file(&to.join(&entry.path))? != entry.sha256 {
         return Err(failure(
@@ -171,7 +187,8 @@ fn copy_sdk(sdk: Option<&Sdk>, dir: &Path) -> Result<Vec<Entry>> {
             Some((folder, _)) => matches!(folder, "rocblas" | "hipblaslt"),
             None => rest.ends_with(".dll") || rest.contains(".so"),
         });
-        runs || is_licence || name == "include/hip/hip_version.h"
+        let is_pack = name.split('/').next() == Some(sdk::KERNEL_PACKS);
+        runs || is_pack || is_licence || name == "include/hip/hip_version.h"
     };
     let mut found = files::list(&sdk.root)?;
     found.retain(|(name, _)| wanted(name));

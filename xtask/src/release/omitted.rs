@@ -33,7 +33,9 @@ impl Kind {
         match (&entry.origin, &manifest.inputs.zluda) {
             (Origin::Built { .. }, _) => None,
             _ if file_name.eq_ignore_ascii_case(zluda::SOURCELESS) => Some(Self::Sourceless),
-            (origin, Some(ZludaInput::Release { pin })) if *origin == Origin::pinned(pin) => None,
+            (origin, Some(ZludaInput::Release { pin, .. })) if *origin == Origin::pinned(pin) => {
+                None
+            }
             _ => Some(Self::Amd),
         }
     }
@@ -109,20 +111,25 @@ pub fn defaults(settings: &Settings, manifest: &Manifest) -> Settings {
 /// These settings, asking for the SDK that a manifest pins, whatever the config calls it.
 pub fn with_sdk_of(settings: &Settings, input: &SdkInput) -> Option<Settings> {
     let (name, first) = (input.name.clone()?, input.pins.first()?);
-    let hashes = |pins: &[Pin]| pins.iter().map(|pin| pin.sha256).collect::<Vec<_>>();
     let (sdk, sdk_reason) = (SdkChoice::Pinned(name.clone()), "the manifest pins it");
     let mut settings = Settings { sdk, sdk_reason, ..settings.clone() };
     // The config's own entry comes first, since it may have credentials and a licence.
-    let configured = settings.config.sdk.get(&name);
-    if configured.is_none_or(|configured| hashes(&configured.files) != hashes(&input.pins)) {
+    let configured = settings.config.sdk.get(&name).and_then(|configured| {
+        let same = |pin: &Pin| configured.files.iter().find(|it| it.sha256 == pin.sha256).cloned();
+        Some(SdkPins {
+            files: input.pins.iter().map(same).collect::<Option<_>>()?,
+            ..configured.clone()
+        })
+    });
+    let pins = configured.unwrap_or_else(|| {
         let kind = match first.file_name().to_lowercase().rsplit('.').next() {
             Some("whl") => SdkKind::Wheels,
             Some("exe" | "msi") => SdkKind::Installer,
             _ => SdkKind::Archive,
         };
-        let pins = SdkPins { kind, files: input.pins.clone(), ..SdkPins::default() };
-        settings.config.sdk.insert(name, pins);
-    }
+        SdkPins { kind, files: input.pins.clone(), ..SdkPins::default() }
+    });
+    settings.config.sdk.insert(name, SdkPins { is_chosen: true, ..pins });
     Some(settings)
 }
 

@@ -33,7 +33,7 @@ pub(super) fn statement(manifest: &Manifest, zip_name: &str, zip: Sha256) -> Val
     let packages = inputs.sdk.iter().flat_map(|sdk| &sdk.packages);
     resolved.extend(packages.map(|it| resource(&format!("{} {}", it.name, it.version), it.sha256)));
     match &inputs.zluda {
-        Some(ZludaInput::Release { pin }) => resolved.push(download(pin)),
+        Some(ZludaInput::Release { pin, .. }) => resolved.push(download(pin)),
         Some(ZludaInput::Source { repository, commit, changes, patches, .. }) => {
             let mut zluda = json!({ "name": "ZLUDA", "digest": { "gitCommit": commit } });
             if let Some(repository) = repository {

@@ -4,10 +4,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::Extras;
-use super::crates::{Crate, SHIPPED};
+use super::inside_zluda::{Contents, Project};
 use crate::config::Pin;
+use crate::crates::{Crate, SHIPPED};
 use crate::digest::Sha256;
-use crate::manifest::{Manifest, Omitted, Origin, ZludaInput};
+use crate::manifest::{Embedded, Manifest, Omitted, Origin, ZludaInput};
 
 const ROOT: &str = "release";
 const PURL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
@@ -16,10 +17,13 @@ pub(super) fn describe(
     manifest: &Manifest,
     omitted: &[Omitted],
     crates: &[Crate],
+    in_zluda: Option<&Contents>,
     extras: Extras,
 ) -> Value {
     let mut others: Vec<Value> = sdk(manifest, extras);
-    others.extend(manifest.inputs.zluda.as_ref().map(zluda));
+    others.extend(
+        manifest.inputs.zluda.as_ref().zip(in_zluda).map(|(input, inside)| zluda(input, inside)),
+    );
     others.extend(sourceless(manifest, omitted));
     others.extend(manifest.tools.iter().map(|(name, version)| compiler(name, version)));
 
@@ -138,19 +142,20 @@ fn included(is_included: bool) -> Value {
     json!([{ "name": "shimforge:included", "value": is_included.to_string() }])
 }
 
-fn zluda(input: &ZludaInput) -> Value {
+fn zluda(input: &ZludaInput, inside: &Contents) -> Value {
+    let patch = |name: &str, sha256: Sha256| json!({ "name": "shimforge:patch", "value": format!("{sha256}  {name}") });
     let mut component = match input {
-        ZludaInput::Release { pin } => {
+        ZludaInput::Release { pin, patches } => {
             let mut component = download("ZLUDA", pin);
             // GitHub keeps a release's files in a folder that is named after its tag.
             let tag =
                 pin.url.split_once("/releases/download/").and_then(|it| it.1.split('/').next());
             component["version"] = tag.map_or_else(|| pin.file_name(), str::to_owned).into();
+            component["properties"] = patches.iter().map(|it| patch(&it.name, it.sha256)).collect();
             component
         }
         ZludaInput::Source { repository, commit, changes, patches, .. } => {
             let place = repository.iter().map(|url| json!({ "type": "vcs", "url": url }));
-            let patch = |name: &str, sha256: Sha256| json!({ "name": "shimforge:patch", "value": format!("{sha256}  {name}") });
             let applied = (patches.iter().map(|it| patch(&it.name, it.sha256)))
                 .chain(changes.map(|digest| patch("uncommitted changes", digest)));
             json!({
@@ -164,6 +169,22 @@ fn zluda(input: &ZludaInput) -> Value {
         }
     };
     component["licenses"] = json!([{ "expression": "Apache-2.0 OR MIT" }]);
+    let project = |it: &Project| {
+        json!({
+            "type": "library", "name": it.name, "copyright": it.holder,
+            "licenses": [{ "expression": it.licence }],
+        })
+    };
+    let of_zluda = |it: &Crate| {
+        let mut component = library(it);
+        component["bom-ref"] = format!("zluda:{}", crate_ref(&it.name, &it.version)).into();
+        component
+    };
+    let prebuilt = |it: &Embedded| json!({ "type": "file", "name": it.prebuilt, "description": "Prebuilt bitcode", "hashes": hashes(it.sha256) });
+    component["components"] = (inside.projects.iter().map(project))
+        .chain(inside.embedded.iter().map(prebuilt))
+        .chain(inside.crates.iter().flatten().map(of_zluda))
+        .collect();
     component
 }
 

@@ -20,18 +20,21 @@ pub fn warnings(sdk: &Sdk, targets: &[Gfx]) -> Vec<String> {
         }
     };
     let major = sdk.hip_major().filter(|_| sdk.target == Target::Windows);
-    let unseen = |gfx: Gfx| major >= Some(7) && gfx.is_rdna2();
+    let lacks = |gfx: Gfx| !sdk.rocblas_kernels.serves(gfx);
+    let unseen =
+        |gfx: Gfx| major >= Some(7) && gfx.is_rdna2() && lacks(gfx) && !sdk.is_multi_arch();
     let too_new =
         |gfx: Gfx| major.is_some_and(|major| major < 7) && gfx.name().starts_with("gfx115");
     about(
         &unseen,
-        "the runtime of SDK is reported not to find RDNA2 cards; for those, use --sdk hip-6.4",
+        "the runtime of SDK is reported not to find RDNA2 cards; for those, use --sdk rocm-10.0 or --sdk hip-6.4",
     );
     about(&too_new, "SDK is reported not to work on RDNA 3.5; for those, use --sdk rocm-7.2");
-    about(
-        &|gfx| !unseen(gfx) && !too_new(gfx) && !sdk.rocblas_kernels.serves(gfx),
-        "SDK has no rocBLAS kernels for this, so the overlay will use its own",
-    );
+    let mut own = "SDK has no rocBLAS kernels for this, so the overlay will use its own".to_owned();
+    if sdk.is_multi_arch() {
+        own += "; to have AMD's, add its rocm_sdk_device wheel, and list it in --gfx";
+    }
+    about(&|gfx| !unseen(gfx) && !too_new(gfx) && lacks(gfx), &own);
     warnings.extend(path_too_long(sdk));
     warnings
 }

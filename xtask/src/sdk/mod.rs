@@ -6,6 +6,7 @@ mod discover;
 mod installer;
 mod inventory;
 mod provision;
+mod wheels;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -17,9 +18,13 @@ use shimforge_rocm::loader::Library::{Hipblaslt, Rocblas};
 pub use self::advice::warnings;
 pub use self::discover::{Candidate, discover, on_path};
 pub use self::inventory::KernelFolder;
-pub use self::provision::{cache_key, for_stack, optional, remember, required, resolve};
+pub use self::provision::{
+    cache_key, for_stack, optional, remember, remembered, required, resolve, space,
+};
+pub use self::wheels::KERNEL_PACKS;
 use crate::config::Pin;
 use crate::error::failure;
+use crate::finding::{Finding, Severity};
 use crate::layout::Target;
 use crate::manifest::{Package, SdkInput};
 use crate::pe::Image;
@@ -136,9 +141,23 @@ impl Sdk {
         self.version.is_some() || libraries.iter().any(|library| library.is_some())
     }
 
-    pub fn require_recognised(&self) -> Result<()> {
+    /// Why an SDK from before HIP 6 cannot be used, if it is one.
+    pub fn too_old(&self) -> Option<Finding> {
+        // On Windows, the runtime's name has had its version in it since HIP 6.
+        let is_unnumbered = self.runtime.as_ref().is_some_and(|it| it.name == "amdhip64.dll");
+        let is_old = self.hip_major().map_or(is_unnumbered, |major| major < 6);
+        is_old.then(|| {
+            Severity::Fault.finding(
+                "old-sdk",
+                format!("{} in {} is too old; HIP 6 and 7 work", self.title(), self.root.display()),
+                "use --sdk rocm-7.2, --sdk rocm-10.0 or --sdk hip-6.4",
+            )
+        })
+    }
+
+    pub fn require_usable(&self) -> Result<()> {
         if self.is_recognised() {
-            return Ok(());
+            return self.too_old().map_or(Ok(()), |fault| Err(fault.into_error()));
         }
         Err(failure(
             format!(
@@ -152,6 +171,12 @@ impl Sdk {
     /// Whether it is Debian's build, whose libraries also run on the reference device's runtime.
     pub fn is_debian(&self) -> bool {
         !self.packages.is_empty()
+    }
+
+    /// Whether each GPU's kernels come in a device wheel of their own.
+    pub fn is_multi_arch(&self) -> bool {
+        let is_recent = self.version.is_some_and(|it| (it.major, it.minor) >= (7, 13));
+        is_recent || self.root.join(KERNEL_PACKS).is_dir()
     }
 
     /// The folder with its libraries.

@@ -1,23 +1,19 @@
 //! From `--sdk` to an SDK root on disk.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use shimforge_archive::Unpacker;
 
-use super::{Candidate, Sdk, debian, discover, installer};
-use crate::config::{SdkKind, SdkPins};
+use super::{Candidate, Sdk, debian, discover, installer, wheels};
+use crate::config::{Pin, SdkKind, SdkPins};
 use crate::digest::Sha256;
+use crate::disk::{self, Space};
 use crate::error::{Advise, failure, usage};
 use crate::layout::Stack;
 use crate::release::SDK_FOLDER;
-use crate::settings::{SdkChoice, Settings};
+use crate::settings::{Mirror, SdkChoice, Settings};
 use crate::{fetch, files, paths, ui};
-
-/// Where `rocm-sdk init` would put the root that joins the wheels.
-const WHEELS_ROOT: &str = "_rocm_sdk_devel";
-const DEVEL_ARCHIVES: [&str; 2] = ["rocm_sdk_devel/_devel.tar", "rocm_sdk_devel/_devel.tar.xz"];
 
 /// The SDK that the settings ask for, fetched and unpacked if need be. Prints why it was chosen.
 pub fn resolve(settings: &Settings) -> Result<Option<Sdk>> {
@@ -27,7 +23,7 @@ pub fn resolve(settings: &Settings) -> Result<Option<Sdk>> {
         SdkChoice::Folder(folder) => match Candidate::at(folder, settings.sdk_reason) {
             Some(candidate) => open(settings, &candidate)?,
             None => {
-                return Sdk::inspect(folder, "").require_recognised().bad_usage().map(|()| None);
+                return Sdk::inspect(folder, "").require_usable().bad_usage().map(|()| None);
             }
         },
         SdkChoice::Auto => first_found(settings)?.ok_or_else(|| {
@@ -61,15 +57,19 @@ pub fn remember(stack: &Stack, sdk: Option<&Sdk>) -> Result<()> {
     files::write_atomic(&path, json)
 }
 
+/// The root of the SDK that a stack was built with.
+pub fn remembered(stack: &Stack) -> Option<PathBuf> {
+    files::read_versioned::<Remembered>(&stack.state().join("sdk.json"), 1).ok()?.root
+}
+
 /// The SDK to run a built stack with: `--sdk`, else the one it was built with, else the first
 /// found on this machine. Without `--sdk`, nothing is downloaded.
 pub fn for_stack(settings: &Settings, stack: &Stack) -> Result<Option<Sdk>> {
     if settings.flags.sdk.is_some() {
         return resolve(settings);
     }
-    let remembered = files::read_versioned::<Remembered>(&stack.state().join("sdk.json"), 1).ok();
-    let built_with = remembered.and_then(|remembered| remembered.root);
-    let built_with = built_with.map(|root| Sdk::inspect(&root, "the stack was built with it"));
+    let built_with =
+        remembered(stack).map(|root| Sdk::inspect(&root, "the stack was built with it"));
     let carried = || Sdk::inspect(&stack.root.join(SDK_FOLDER), "the release carries it");
     match built_with.filter(Sdk::is_recognised).unwrap_or_else(carried) {
         sdk if sdk.is_recognised() => Ok(Some(sdk)),
@@ -83,7 +83,7 @@ pub fn optional(settings: &Settings) -> Result<Option<Sdk>> {
         None if settings.flags.sdk.is_none() => resolve(settings)?,
         found => found,
     };
-    found.iter().try_for_each(Sdk::require_recognised).map(|()| found)
+    found.iter().try_for_each(Sdk::require_usable).map(|()| found)
 }
 
 /// The same, for a command that cannot work without one.
@@ -108,48 +108,43 @@ fn first_found(settings: &Settings) -> Result<Option<Sdk>> {
 }
 
 fn open(settings: &Settings, candidate: &Candidate) -> Result<Sdk> {
-    let expanded = candidate.folder.join(WHEELS_ROOT);
-    let root = if !candidate.is_wheels() {
-        candidate.folder.clone()
-    } else if Sdk::inspect(&expanded, "").is_recognised() {
-        expanded
-    } else {
-        from_environment(settings, &candidate.folder)?
+    let root = match candidate.is_wheels() {
+        true => wheels::root_of(settings, &candidate.folder)?,
+        false => candidate.folder.clone(),
     };
     Ok(Sdk::inspect(&root, &candidate.reason))
 }
 
-/// Joins the wheels of a Python environment in the cache, and leaves the environment as it is.
-fn from_environment(settings: &Settings, packages: &Path) -> Result<PathBuf> {
-    let wheels = wheel_folders(packages);
-    let devel =
-        DEVEL_ARCHIVES.map(|name| packages.join(name)).into_iter().find(|path| path.is_file());
-    let mut identity = String::new();
-    let listed =
-        wheels.iter().map(|(_, folder)| files::list(folder)).collect::<Result<Vec<_>>>()?;
-    for path in listed.iter().flatten().map(|(_, path)| path).chain(&devel) {
-        let metadata = std::fs::metadata(path)?;
-        identity +=
-            &format!("{} {} {:?}\n", path.display(), metadata.len(), metadata.modified().ok());
-    }
-    let dir = fetch::unpacked(settings, "SDK", Sha256::of(identity), |unpacker| {
-        ui::status("Joining", format_args!("the wheels in {}", paths::show(packages)));
-        wheels.iter().try_for_each(|(name, folder)| unpacker.adopt(folder, name))?;
-        devel.as_ref().map_or_else(|| join_wheels(unpacker), |archive| unpacker.archive(archive))
-    })?;
-    Ok(dir.join(WHEELS_ROOT))
-}
-
-fn wheel_folders(packages: &Path) -> Vec<(String, PathBuf)> {
-    let is_wheel = |(name, path): &(String, PathBuf)| {
-        name.starts_with("_rocm_sdk_") && name != WHEELS_ROOT && path.is_dir()
+/// What the folder in the cache is named by, for an SDK that is made of these files.
+pub fn cache_key(files: &[Pin]) -> Sha256 {
+    let line = |pin: &Pin| {
+        // Device wheels that were unpacked without being linked must not pass for this folder.
+        let kind = if pin.file_name().starts_with("rocm_sdk_device_") { "device" } else { "sdk" };
+        format!("{kind} {}\n", pin.sha256)
     };
-    files::children(packages).into_iter().filter(is_wheel).collect()
+    Sha256::of(files.iter().map(line).collect::<String>())
 }
 
-/// What a pinned SDK's folder in the cache is named by.
-pub fn cache_key(pins: &SdkPins) -> Sha256 {
-    Sha256::of(pins.files.iter().map(|pin| format!("sdk {}\n", pin.sha256)).collect::<String>())
+/// The disk space that getting the chosen SDK still takes, as far as its pins give sizes.
+pub fn space(settings: &Settings) -> Option<Space> {
+    /// A low estimate, since too high a one would refuse a disk that has room.
+    const UNPACKED_RATIO: u64 = 2;
+    let SdkChoice::Pinned(name) = &settings.sdk else { return None };
+    let files = settings.config.sdk[name].files_for(&settings.gfx);
+    if fetch::was_unpacked(settings, cache_key(&files)) {
+        return None;
+    }
+    let bytes = |pin: &Pin| {
+        let is_here = matches!(settings.mirror, Some(Mirror::Folder(_)))
+            || fetch::cached_path(&settings.cache, pin).is_file();
+        pin.size.unwrap_or(0).saturating_mul(UNPACKED_RATIO + u64::from(!is_here))
+    };
+    Some(Space {
+        what: format!("the SDK {name}"),
+        folder: settings.cache.clone(),
+        bytes: files.iter().map(bytes).fold(0, u64::saturating_add),
+        setting: "--cache",
+    })
 }
 
 fn pinned(settings: &Settings, name: &str, pins: &SdkPins) -> Result<Sdk> {
@@ -157,44 +152,34 @@ fn pinned(settings: &Settings, name: &str, pins: &SdkPins) -> Result<Sdk> {
         let sdk = Sdk::inspect(&debian::provide(settings, name, pins)?, settings.sdk_reason);
         return Ok(Sdk { name: Some(name.to_owned()), ..sdk });
     }
-    let key = cache_key(pins);
-    let dir = fetch::unpacked(settings, &format!("SDK {name}"), key, |unpacker| {
-        accept_licence(settings, name, pins)?;
-        let archives = fetch::all(settings, &pins.files)?;
+    let chosen = pins.files_for(&settings.gfx);
+    let dir = fetch::unpacked(settings, &format!("SDK {name}"), cache_key(&chosen), |unpacker| {
+        disk::require(space(settings))?;
+        accept_licence(settings, name, pins, &chosen)?;
+        let archives = fetch::all(settings, &chosen)?;
         ui::status("Unpacking", name);
         let _progress = ui::Progress::spinner(name);
         if pins.kind == SdkKind::Installer {
             return installer::unpack(archives[0].path(), unpacker, settings);
         }
         (archives.iter().try_for_each(|archive| unpacker.archive(archive.path())))
-            .and_then(|()| join_wheels(unpacker))
+            .and_then(|()| wheels::join(unpacker))
             .hint(fetch::BAD_ARCHIVE)
     })?;
     let inside = files::children(&dir).into_iter().map(|(_, folder)| folder);
-    let mut roots = [dir.join(WHEELS_ROOT), dir.clone()].into_iter().chain(inside);
+    let mut roots = [dir.join(wheels::ROOT), dir.clone()].into_iter().chain(inside);
     let root = roots.find(|root| {
-        root.ends_with(WHEELS_ROOT) && root.is_dir() || Sdk::inspect(root, "").is_recognised()
+        root.ends_with(wheels::ROOT) && root.is_dir() || Sdk::inspect(root, "").is_recognised()
     });
     let sdk = Sdk::inspect(&root.unwrap_or(dir), settings.sdk_reason);
-    Ok(Sdk { name: Some(name.to_owned()), pins: pins.files.clone(), ..sdk })
+    Ok(Sdk { name: Some(name.to_owned()), pins: chosen, ..sdk })
 }
 
-/// Does what `rocm-sdk init` does. Without the devel wheel, it links the others into one root.
-fn join_wheels(unpacker: &Unpacker) -> Result<()> {
-    match DEVEL_ARCHIVES.into_iter().find(|name| unpacker.root().join(name).is_file()) {
-        Some(devel) => unpacker.nested_archive(devel)?,
-        None => wheel_folders(unpacker.root())
-            .iter()
-            .for_each(|(name, _)| unpacker.merge(name, WHEELS_ROOT)),
-    }
-    Ok(())
-}
-
-fn accept_licence(settings: &Settings, name: &str, pins: &SdkPins) -> Result<()> {
+fn accept_licence(settings: &Settings, name: &str, pins: &SdkPins, files: &[Pin]) -> Result<()> {
     let installer = (pins.kind == SdkKind::Installer).then_some("the installer's download page");
     let Some(licence) = pins.licence.as_deref().or(installer) else { return Ok(()) };
     // Whoever has the file in the cache has been through this, or through AMD's own page.
-    let fetched = pins.files.iter().all(|pin| fetch::cached_path(&settings.cache, pin).is_file());
+    let fetched = files.iter().all(|pin| fetch::cached_path(&settings.cache, pin).is_file());
     let question =
         format!("{name} comes under AMD's licence, shown at {licence}\nDo you accept it?");
     if fetched || settings.flags.accept_licence || ui::confirm(&question) {

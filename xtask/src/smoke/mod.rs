@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use self::plan::{Check, Planner};
+use self::plan::{Check, Claim, Planner};
 pub use self::report::{Report, Row};
 use crate::digest::Sha256;
 use crate::launch::{self, Runner, Search};
@@ -38,7 +38,7 @@ pub enum Layer {
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Options {
     /// Run only these layers
-    #[arg(long, value_enum, value_name = "LAYERS", value_delimiter = ',')]
+    #[arg(long, value_enum, ignore_case = true, value_name = "LAYERS", value_delimiter = ',')]
     pub only: Vec<Layer>,
     /// Replay every recorded case, not a sample
     #[arg(long)]
@@ -68,7 +68,7 @@ pub fn run(
     manifest: &Manifest,
     options: &Options,
 ) -> Result<Report> {
-    let runner = Runner::new(settings, stack.target)?;
+    let runner = Runner::new(settings, stack)?;
     let mut results = Vec::new();
     if options.wants(Layer::Files) {
         results.push(Row::new(Layer::Files, "manifest", &files(stack, manifest)?));
@@ -76,7 +76,7 @@ pub fn run(
 
     let sdk = launch::sdk_for(settings, stack, manifest, &options.launch)?;
     let plays = launch::reference_gfx(manifest, &settings.gfx);
-    let search = Search::new(&runner, stack, sdk, plays, &options.launch);
+    let search = Search::new(&runner, stack, sdk, plays, &options.launch)?;
     results.extend(runtimes(&search, &runner, stack));
     let session = match search.obstacle() {
         Some(obstacle) => Err(obstacle),
@@ -180,7 +180,12 @@ fn conclude(
         }
         row.loaded.insert(path.to_string_lossy().into_owned(), sha256);
     }
-    row.required = check.is_essential && finished.data["passed"].as_u64().unwrap_or(0) == 0;
+    let gave_numbers = finished.data["passed"].as_u64().unwrap_or(0) > 0;
+    row.required = match check.claim {
+        Claim::Essential => !gave_numbers,
+        Claim::Provided => !gave_numbers && row.outcome == Outcome::Unsupported,
+        Claim::Partial => false,
+    };
     row
 }
 

@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::{Layer, Options, cuda_check};
 use crate::error::usage;
 use crate::launch::{self, Runner, Session, zluda};
-use crate::layout::{CUBLAS_LIBRARIES, CUBLAS_VERSIONS, Stack, Target};
+use crate::layout::{CUBLAS_LIBRARIES, CUBLAS_VERSIONS, Stack};
 use crate::probe::{self, Deadlines, Finished, Outcome};
 use crate::python::Environment;
 use crate::{error, files, paths, ui};
@@ -26,10 +26,20 @@ type Needs<T> = Result<T, String>;
 pub struct Check {
     pub layer: Layer,
     pub name: String,
-    /// Without some numbers from this one, the smoke test has shown nothing.
-    pub is_essential: bool,
+    pub claim: Claim,
     reading: Reading,
     command: Mutex<Option<Needs<Command>>>,
+}
+
+/// How far the stack promises what a check asks for.
+#[derive(Clone, Copy)]
+pub enum Claim {
+    /// Without some numbers from this check, the smoke test has shown nothing.
+    Essential,
+    /// The stack is there to provide it, so declining it is a failure.
+    Provided,
+    /// It depends on the SDK, the GPU or the client, or ZLUDA has only a part of the library.
+    Partial,
 }
 
 /// How a program's output becomes a result.
@@ -47,7 +57,11 @@ enum Reading {
 impl Check {
     fn new(layer: Layer, name: &str, command: Needs<Command>) -> Self {
         let (name, command) = (name.to_owned(), Mutex::new(Some(command)));
-        Self { layer, name, is_essential: false, reading: Reading::Protocol, command }
+        Self { layer, name, claim: Claim::Partial, reading: Reading::Protocol, command }
+    }
+
+    fn provided(layer: Layer, name: &str, command: Needs<Command>) -> Self {
+        Self { claim: Claim::Provided, ..Self::new(layer, name, command) }
     }
 
     pub fn run(&self, deadlines: Deadlines) -> Finished {
@@ -149,7 +163,7 @@ impl<'a> Planner<'a> {
             let command = self
                 .session()
                 .map_or_else(|_| bare(), |open| open.direct(&self.stack.probe(), &arguments));
-            Check::new(Layer::Load, file, Ok(command))
+            Check::provided(Layer::Load, file, Ok(command))
         };
         let mut checks = Vec::new();
         for library in CUBLAS_LIBRARIES {
@@ -219,7 +233,7 @@ impl<'a> Planner<'a> {
         let ptx =
             self.driver.clone().and_then(|driver| self.probe(&["ptx"], &[("--cuda", &driver)]));
         [
-            Check::new(Layer::Cuda, "PTX kernel", ptx),
+            Check::provided(Layer::Cuda, "PTX kernel", ptx),
             Check { reading: Reading::CudaCheck(asked), ..cuda_check },
             Check::new(Layer::Cusparse, "SpMM", math("sparse", "cusparse")),
             Check::new(Layer::Cufft, "C2C", math("fft", "cufft")),
@@ -251,13 +265,13 @@ impl<'a> Planner<'a> {
         let on_hip = |version, route, filter: &[&str], sample| {
             self.replay(version, route, ("--hip", &self.session()?.runtime.path), filter, sample)
         };
-        let check = |name, command| Check::new(Layer::Cublas, name, command);
+        let check = |name, command| Check::provided(Layer::Cublas, name, command);
         let on_zluda = self
             .driver
             .clone()
             .and_then(|driver| self.replay(12, "auto", ("--cuda", &driver), &GEMM, "8"));
         let mut checks = vec![
-            Check { is_essential: true, ..check("GEMM", on_hip(13, "auto", &GEMM, "48")) },
+            Check { claim: Claim::Essential, ..check("GEMM", on_hip(13, "auto", &GEMM, "48")) },
             check("other families", on_hip(13, "auto", &["--skip", "gemm/"], "16")),
             check("GEMM, version 12", on_hip(12, "auto", &GEMM, "8")),
             check("GEMM, version 11", on_hip(11, "auto", &GEMM, "8")),
@@ -311,9 +325,10 @@ impl<'a> Planner<'a> {
             for operator in OPERATORS {
                 let arguments = [self.runner.path(&script), operator.into()];
                 let command = usable(operator).and_then(|()| {
-                    self.session()?
-                        .command(&python, &arguments)
-                        .map_err(|why| error::one_line(&why))
+                    let command = self.session()?.command(&python, &arguments);
+                    let mut command = command.map_err(|why| error::one_line(&why))?;
+                    command.envs(zluda::variable_for(&python));
+                    Ok(command)
                 });
                 checks.push(Check::new(Layer::Torch, operator, command));
             }
@@ -357,11 +372,7 @@ fn driver(stack: &Stack, session: &Needs<Session>) -> Needs<PathBuf> {
     if session.gpu().is_reference() && !zluda::fits_reference(&driver, &session.runtime.path) {
         return Err("this ZLUDA needs a real GPU".into());
     }
-    let dialogs = zluda::dialogs_at_start(stack, session.sdk, Some(&session.runner.machine()));
-    match dialogs.into_iter().find(|_| stack.target == Target::Windows) {
-        Some(dialog) => Err(dialog.message),
-        None => Ok(driver),
-    }
+    Ok(driver)
 }
 
 /// The newest library in `folder` whose name is one of `stems` and a version, on either system.

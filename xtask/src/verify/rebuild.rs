@@ -71,7 +71,7 @@ fn settings_of(settings: &Settings, subject: &Subject) -> Result<Settings> {
     again.zluda = match &inputs.zluda {
         _ if settings.flags.zluda.is_some() => again.zluda,
         None => ZludaChoice::None,
-        Some(ZludaInput::Release { pin }) => {
+        Some(ZludaInput::Release { pin, .. }) => {
             let release = &mut again.config.zluda.release;
             // The config's own pin may have credentials that the manifest leaves out.
             release.take_if(|configured| configured.sha256 != pin.sha256);

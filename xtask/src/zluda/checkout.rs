@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::compile::folder_fault;
 use super::git::Git;
 use super::is_local;
 use super::patches::Series;
@@ -14,7 +15,7 @@ use crate::error::{Advise, failure, usage};
 use crate::files::{self, Lock};
 use crate::settings::Settings;
 use crate::source::Source;
-use crate::{paths, ui};
+use crate::{ascii, paths, ui};
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 /// Git LFS's own bound on a pointer's size.
@@ -41,13 +42,16 @@ impl Checkout {
         Ok(Self { dir: dir.to_owned(), _lock: None })
     }
 
+    /// git's file that names the commit, if this is a repository.
+    pub fn head_file(&self, settings: &Settings) -> Result<Option<PathBuf>> {
+        let ask = || Git::new(settings)?.read(&self.dir, &["rev-parse", "--git-path", "HEAD"]);
+        let found = self.dir.join(".git").exists().then(ask).transpose()?;
+        Ok(found.map(|path| self.dir.join(path.trim())))
+    }
+
     /// A shallow checkout of `commit`, with its submodules, LFS files and patches.
     pub fn pinned(settings: &Settings, commit: &str, series: &Series) -> Result<Self> {
-        let parent = match &settings.config.zluda.checkouts {
-            Some(folder) => folder.clone(),
-            None => Source::locate()?.root.join("vendor"),
-        };
-        let dir = parent.join(format!("zluda-{}", &commit[..7]));
+        let dir = folder(settings, commit)?;
         let lock = Lock::acquire(&dir.with_extension("lock"), "the ZLUDA checkout")?;
         let (git, marker_path) = (Git::new(settings)?, dir.join(".git").join("shimforge.json"));
         let marker = files::read_versioned::<Marker>(&marker_path, 1).ok();
@@ -83,7 +87,8 @@ impl Checkout {
         files::write(&started, "")?;
         files::remove(&marker_path)?;
         let origin = git.locate(&settings.config.zluda.repository);
-        populate(settings, &git, &dir, &origin, commit)
+        top_level(&git, &dir, &origin, commit)
+            .and_then(|()| complete(settings, &git, &dir))
             .with_context(|| format!("cannot check out ZLUDA {commit} from {}", redact(&origin)))
             .hint(match settings.flags.offline {
                 true => "--offline forbids the network; run `fetch` without it first, or name local copies with --mirror",
@@ -104,14 +109,24 @@ impl Checkout {
     }
 }
 
-fn populate(
-    settings: &Settings,
-    git: &Git<'_>,
-    dir: &Path,
-    origin: &str,
-    commit: &str,
-) -> Result<()> {
+/// Where a commit is checked out: in `vendor/`, unless upstream cannot be built there.
+pub(super) fn folder(settings: &Settings, commit: &str) -> Result<PathBuf> {
+    let name = format!("zluda-{}", &commit[..7]);
+    if let Some(folder) = &settings.config.zluda.checkouts {
+        return Ok(folder.join(name));
+    }
+    buildable(&Source::locate()?.root.join("vendor"), &name)
+}
+
+fn buildable(parent: &Path, name: &str) -> Result<PathBuf> {
+    let usual = parent.join(name);
+    Ok(if folder_fault(&usual).is_none() { usual } else { ascii::home()?.join(name) })
+}
+
+/// Puts a commit's own files in `dir`, without its submodules and LFS files.
+pub(super) fn top_level(git: &Git<'_>, dir: &Path, origin: &str, commit: &str) -> Result<()> {
     // A killed git leaves its locks behind, and ours says that none is running here.
+    files::create_dir(&dir.join(".git"))?;
     for (name, path) in files::list_except(&dir.join(".git"), |name| name == "objects")? {
         if name.ends_with(".lock") {
             files::remove(&path)?;
@@ -128,8 +143,7 @@ fn populate(
             },
         )?;
     }
-    git.transfer(dir, &["checkout", "--force", "--detach", commit])?;
-    complete(settings, git, dir)
+    git.transfer(dir, &["checkout", "--force", "--detach", commit])
 }
 
 /// Brings in a repository's LFS files and submodules, and theirs.
@@ -256,4 +270,18 @@ fn changes(git: &Git<'_>, dir: &Path) -> Result<Option<Sha256>> {
         described += &format!("{name} {content}\n");
     }
     Ok((!described.is_empty()).then(|| Sha256::of(described)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_checkout_moves_only_from_a_folder_that_upstream_cannot_be_built_in() {
+        let place = |parent: &str| buildable(parent.as_ref(), "zluda-1234567").unwrap();
+        assert_eq!(place("/src/vendor"), Path::new("/src/vendor/zluda-1234567"));
+        for parent in ["/Users/Ann Lee/vendor", "/Users/José/vendor"] {
+            assert!(ascii::is_plain(&place(parent)) && place(parent).ends_with("zluda-1234567"));
+        }
+    }
 }

@@ -1,81 +1,170 @@
-//! Upstream's documented build, `cargo xtask --release`, with our choice of C++ compiler.
+//! Upstream's documented build, `cargo xtask --release`, once all that it needs has been checked.
 
+use std::ffi::OsString;
+use std::fs::File;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use super::checkout::Checkout;
+use super::compiler::{self, Compiler};
+use super::rocm_links;
 use super::sccache::Server;
-use crate::config::Compiler;
-use crate::error::Advise;
-use crate::preflight::{self, Toolchain};
+use crate::config::ZludaVersion;
+use crate::crates::Workspace;
+use crate::error::{self, failure};
+use crate::layout::Target;
+use crate::preflight::{self, Need, Rust, RustRange, Toolchain};
+use crate::sdk::Sdk;
 use crate::settings::Settings;
 use crate::shims::cargo;
 use crate::{paths, process, ui};
 
-pub(super) fn compiler_version(settings: &Settings, toolchain: &Toolchain) -> String {
-    match (&toolchain.msvc, settings.config.zluda.compiler) {
-        (Some(msvc), Compiler::Msvc) => format!("MSVC {}", msvc.version),
-        _ => toolchain.llvm.clang_version.clone(),
+/// A checkout that nothing known keeps from building.
+pub(super) struct Ready {
+    pub checkout: Checkout,
+    pub workspace: Workspace,
+    rust: Rust,
+    compiler: Compiler,
+    library_path: Option<OsString>,
+}
+
+/// What a build left.
+pub(super) struct Compiled {
+    pub dir: PathBuf,
+    pub compiler: String,
+}
+
+/// The Rust that a pinned version needs.
+pub(super) fn rust_range(version: &ZludaVersion) -> Option<RustRange> {
+    Some(RustRange::new(version.rust.as_ref()?, version.rust_newest.as_deref()))
+}
+
+impl Ready {
+    /// `pinned` is the version that `checkout` is of, if it is one of the config's.
+    pub fn check(
+        settings: &Settings,
+        sdk: Option<&Sdk>,
+        toolchain: &Toolchain,
+        checkout: Checkout,
+        pinned: Option<&ZludaVersion>,
+    ) -> Result<Self> {
+        let within = |range| {
+            preflight::ensure(settings, None, &[Need::RustForZluda(range)])?;
+            Rust::within(range)
+        };
+        let mut rust = pinned.and_then(rust_range).map_or(Ok(toolchain.rust.clone()), within)?;
+        let workspace = Workspace::read(&rust, &checkout.dir, &[Target::HOST.triple()])?;
+        // A patch, or another commit, may bring a crate that asks for more.
+        if let Some(oldest) = workspace.oldest_rust() {
+            let range = RustRange::new(oldest, pinned.and_then(|it| it.rust_newest.as_deref()));
+            if !range.holds(rust.release()) {
+                rust = within(range)?;
+            }
+        }
+        let libraries = rocm_links::needed(&workspace, pinned.is_some());
+        let links = checkout.dir.join("target").join("rocm");
+        let library_path = (settings.target == Target::Linux)
+            .then(|| rocm_links::provide(&libraries, sdk, &toolchain.llvm, &links))
+            .transpose()?;
+        let compiler = compiler::choose(&settings.config, toolchain, &checkout.dir)?;
+        Ok(Self { checkout, workspace, rust, compiler, library_path })
+    }
+
+    /// `identity` stands for the commit in ZLUDA's cache of kernels, if the source differs from it.
+    pub fn compile(
+        &self,
+        settings: &Settings,
+        toolchain: &Toolchain,
+        identity: Option<&str>,
+    ) -> Result<Compiled> {
+        let compiled = self.compile_with(settings, &self.compiler, identity, "zluda.log");
+        match (compiled, &toolchain.msvc) {
+            (Err(why), Some(msvc)) if self.compiler.is_clang_cl() && may_be_the_compilers(&why) => {
+                let (causes, hints) = error::describe(&why);
+                ui::warn(format_args!("{}\n{}", causes.join(": "), hints.join("; ")));
+                ui::note("clang-cl could not build ZLUDA, so MSVC does, as it does upstream");
+                self.compile_with(settings, &Compiler::msvc(msvc), identity, "zluda-msvc.log")
+            }
+            (compiled, _) => compiled,
+        }
+    }
+
+    fn compile_with(
+        &self,
+        settings: &Settings,
+        compiler: &Compiler,
+        identity: Option<&str>,
+        log: &str,
+    ) -> Result<Compiled> {
+        let (checkout, target_dir) = (&self.checkout.dir, compiler.target_dir(&self.checkout.dir));
+        let mut build = self.rust.cargo(&["xtask", "--release"]).dir(checkout);
+        build = build.env("CARGO_TARGET_DIR", &target_dir).env_remove("CARGO_BUILD_TARGET");
+        // Either would replace the flags in upstream's `.cargo/config.toml`.
+        build = build.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS");
+        if let Some(path) = &self.library_path {
+            build = build.env("LIBRARY_PATH", path);
+        }
+        // ZLUDA caches kernels under the commit that the vergen crate gives it. vergen takes this
+        // variable in the commit's place, but looks again only when git's HEAD has been touched.
+        build = match identity {
+            Some(identity) => build.env("VERGEN_GIT_SHA", identity),
+            None => build.env_remove("VERGEN_GIT_SHA"),
+        };
+        if let Some(head) = self.checkout.head_file(settings)? {
+            File::options().write(true).open(head)?.set_modified(SystemTime::now())?;
+        }
+        let sccache = Server::start(settings, checkout)?;
+        if let Some(server) = &sccache {
+            build = server.wrap(build);
+        }
+
+        let log = settings.stack().logs().join(log);
+        ui::status(
+            "Compiling",
+            format_args!(
+                "ZLUDA and its LLVM with Rust {} and {}, which can take an hour or more; the log is {}",
+                self.rust.release(),
+                compiler.title,
+                paths::show(&log)
+            ),
+        );
+        let build = compiler.apply(&settings.config, build)?;
+        cargo::explain_offline(process::logged("ZLUDA's build", &build, &log))?;
+        if let Some(summary) = sccache.and_then(|server| server.summary()) {
+            ui::status("sccache", summary);
+        }
+        Ok(Compiled { dir: target_dir.join("release"), compiler: compiler.title.clone() })
     }
 }
 
-/// Returns the folder with what it built.
-pub(super) fn run(settings: &Settings, toolchain: &Toolchain, checkout: &Path) -> Result<PathBuf> {
-    let mut build =
-        cargo::nested(duct::cmd!(&toolchain.rust.cargo, "xtask", "--release")).dir(checkout);
-    let mut target_dir = checkout.join("target");
-    match settings.config.zluda.compiler {
-        Compiler::Clang if cfg!(windows) => {
-            let bundled = |error| preflight::bundled_program("clang-cl").ok_or(error);
-            let clang_cl = toolchain.llvm.tool("clang-cl").or_else(bundled);
-            let clang_cl =
-                clang_cl.hint("install LLVM, or set compiler = \"msvc\" under [zluda]")?;
-            build = build.env("CC", &clang_cl).env("CXX", &clang_cl);
-        }
-        Compiler::Clang => {
-            build =
-                build.env("CC", &toolchain.llvm.clang).env("CXX", toolchain.llvm.tool("clang++")?);
-        }
-        Compiler::Msvc => {
-            // CMake cannot change compilers within one build folder.
-            target_dir.push("msvc");
-            build = build.env_remove("CC").env_remove("CXX");
-        }
-    }
-    build = build.env("CARGO_TARGET_DIR", &target_dir).env_remove("CARGO_BUILD_TARGET");
-    build = build.env("PATH", search_path(settings, toolchain)?);
-    let sccache = Server::start(settings, checkout)?;
-    if let Some(server) = &sccache {
-        build = server.wrap(build);
-    }
-
-    let log = settings.stack().logs().join("zluda.log");
-    ui::status(
-        "Compiling",
-        format_args!("ZLUDA and its LLVM, which takes long; the log is {}", paths::show(&log)),
-    );
-    let built =
-        cargo::explain_offline(process::logged("ZLUDA's build", &toolchain.prepare(build), &log));
-    match cfg!(windows) && settings.config.zluda.compiler == Compiler::Clang {
-        true => built.hint("upstream tests only MSVC; try compiler = \"msvc\" under [zluda]")?,
-        false => built?,
-    }
-    if let Some(summary) = sccache.and_then(|server| server.summary()) {
-        ui::status("sccache", summary);
-    }
-    Ok(target_dir.join("release"))
+/// Another C++ compiler would not mend a full disk, a missing crate or an error in Rust code.
+fn may_be_the_compilers(why: &anyhow::Error) -> bool {
+    let text = error::one_line(why);
+    !error::is_disk_full(why) && !text.contains("--offline") && !text.contains("error[E")
 }
 
-/// Upstream looks for CMake and Ninja on PATH, and Visual Studio keeps its copies off it.
-fn search_path(settings: &Settings, toolchain: &Toolchain) -> Result<std::ffi::OsString> {
-    let from_msvc =
-        toolchain.msvc.iter().flat_map(|msvc| &msvc.env).find(|(name, _)| name == "PATH");
-    let current =
-        from_msvc.map(|(_, value)| value.clone()).or(std::env::var_os("PATH")).unwrap_or_default();
-    let programs = ["cmake", "ninja"]
-        .into_iter()
-        .filter_map(|key| preflight::program(&settings.config, key).ok());
-    let folders = programs.filter_map(|program| program.parent().map(Path::to_owned));
-    std::env::join_paths(std::env::split_paths(&current).chain(folders))
-        .context("PATH cannot be extended")
+/// Why upstream cannot be built in this folder, if it cannot.
+pub(super) fn folder_fault(dir: &Path) -> Option<String> {
+    /// LLVM's object files lie up to 185 characters further down, and MSVC stops at 260.
+    const LONGEST: usize = 75;
+    if !crate::ascii::is_plain(dir) {
+        // `llvm_zluda/build.rs` splits the paths that llvm-config prints at each space.
+        return Some("its path has a space, or a character outside ASCII".to_owned());
+    }
+    (cfg!(windows) && dir.as_os_str().len() > LONGEST)
+        .then(|| format!("its path is longer than {LONGEST} characters"))
+}
+
+/// Other sources than the pinned ones may have mended this.
+pub(super) fn check_folder(dir: &Path, is_pinned: bool) -> Result<()> {
+    let Some(fault) = folder_fault(dir) else { return Ok(()) };
+    let message =
+        format!("upstream's build fails, after compiling LLVM, in {}: {fault}", dir.display());
+    if is_pinned {
+        return Err(failure(message, "remove `checkouts` under [zluda], or name a plainer folder"));
+    }
+    ui::warn(message);
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! git, with settings that hold for these commands only.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,6 +13,8 @@ use crate::{preflight, process};
 pub(super) struct Git<'a> {
     settings: &'a Settings,
     program: PathBuf,
+    /// git finds its LFS on PATH.
+    path: OsString,
 }
 
 pub(super) struct Submodule {
@@ -22,7 +25,9 @@ pub(super) struct Submodule {
 
 impl<'a> Git<'a> {
     pub fn new(settings: &'a Settings) -> Result<Self> {
-        Ok(Self { settings, program: preflight::program(&settings.config, "git").context("git")? })
+        let program = preflight::program(&settings.config, "git").context("git")?;
+        let path = preflight::path_with(&settings.config, std::env::var_os("PATH"), &["git-lfs"])?;
+        Ok(Self { settings, program, path })
     }
 
     pub fn command(&self, dir: &Path, args: &[&str]) -> Expression {
@@ -41,7 +46,10 @@ impl<'a> Git<'a> {
         }
         let options = options.into_iter().flat_map(|option| ["-c", option]);
         let git = duct::cmd(&self.program, options.chain(args.iter().copied())).dir(dir);
-        let git = git.env("GIT_TERMINAL_PROMPT", "0").env("GIT_LFS_SKIP_SMUDGE", "1");
+        let git = git
+            .env("PATH", &self.path)
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("GIT_LFS_SKIP_SMUDGE", "1");
         // A hook that runs this tool would otherwise point it at the hook's own repository.
         ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"]
             .into_iter()

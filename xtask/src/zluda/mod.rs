@@ -2,27 +2,35 @@
 
 mod checkout;
 mod compile;
+mod compiler;
 mod git;
 mod outputs;
 mod patches;
+mod record;
+mod rocm_links;
 mod sccache;
+mod source;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use self::checkout::Checkout;
+pub use self::outputs::unversioned_blas;
 use self::patches::Series;
-use crate::config::{Compiler, Pin, ZludaVersion, redact};
+pub use self::record::Record;
+pub use self::source::space;
+use crate::config::{Compiler, Pin, SdkKind, ZludaVersion};
+use crate::crates::{Crate, Workspace};
 use crate::error::{failure, usage};
 use crate::layout::Target;
-use crate::manifest::{Origin, ZludaInput};
-use crate::preflight::{Need, Toolchain};
+use crate::manifest::{Origin, Patch, ZludaInput};
+use crate::preflight::{Need, Rust, Toolchain};
 use crate::sdk::Sdk;
-use crate::settings::{Settings, ZludaChoice};
+use crate::settings::{SdkChoice, Settings, ZludaChoice};
 use crate::stage::Item;
 use crate::step::{Artifact, Key, Steps};
-use crate::{fetch, files, parallel, ui};
+use crate::{fetch, files, parallel};
 
 /// NVIDIA's DLL, which upstream keeps in its repository as a binary.
 pub const SOURCELESS: &str = "nvcudart_hybrid64.dll";
@@ -30,6 +38,15 @@ pub const SOURCELESS: &str = "nvcudart_hybrid64.dll";
 pub struct Staged {
     pub items: Vec<Item>,
     pub input: ZludaInput,
+    /// Where its files came from.
+    pub folder: PathBuf,
+    pub record: Option<Record>,
+}
+
+/// ZLUDA, once all that can fail quickly has been tried.
+pub enum Prepared {
+    Release(Box<Staged>),
+    Source(Box<source::Build>),
 }
 
 /// Refuses a choice that cannot work on this host, before anything is fetched.
@@ -60,11 +77,29 @@ pub fn check_choice(settings: &Settings) -> Result<()> {
             "use --zluda source, or pin a Linux archive as `release` under [zluda]",
         ));
     }
+    if settings.zluda == ZludaChoice::Release && settings.config.zluda.release.is_none() {
+        require_patches(settings, "upstream's release", &[])?;
+    }
     Ok(())
 }
 
-/// What building it takes, beyond the shims' own tools.
-pub fn needs(settings: &Settings) -> Vec<Need> {
+/// A release must have been built with the patch series, or the stack would silently lack it.
+fn require_patches(settings: &Settings, release: &str, applied: &[Patch]) -> Result<()> {
+    let wanted = Series::read(settings)?.recorded();
+    let hashes = |patches: &[Patch]| Vec::from_iter(patches.iter().map(|patch| patch.sha256));
+    if wanted.is_empty() || hashes(&wanted) == hashes(applied) {
+        return Ok(());
+    }
+    let names = Vec::from_iter(wanted.iter().map(|patch| patch.name.as_str())).join(", ");
+    Err(usage(
+        format!("{release} was not built with the ZLUDA patch series ({names})"),
+        "use --zluda source; or make an archive that has the patches with `pack-zluda FILE`, and \
+         pin it with `pin URL --to zluda`",
+    ))
+}
+
+/// What building it takes, beyond the shims' own tools. `sdk` may be yet to come.
+pub fn needs(settings: &Settings, sdk: Option<&Sdk>) -> Vec<Need> {
     let mut programs = match &settings.zluda {
         ZludaChoice::None | ZludaChoice::Release => return Vec::new(),
         ZludaChoice::Source => vec!["git", "git-lfs"],
@@ -73,7 +108,8 @@ pub fn needs(settings: &Settings) -> Vec<Need> {
     };
     programs.extend(["cmake", "ninja", "python"]);
     programs.extend(settings.config.zluda.sccache.is_some().then_some("sccache"));
-    programs.into_iter().map(Need::Program).collect()
+    let rust = pinned(settings, sdk).and_then(compile::rust_range).map(Need::RustForZluda);
+    programs.into_iter().map(Need::Program).chain(rust).collect()
 }
 
 /// Brings its release or its source to this machine, and returns the folder.
@@ -89,74 +125,78 @@ pub fn fetch(settings: &Settings, sdk: Option<&Sdk>) -> Result<Option<PathBuf>> 
 }
 
 /// `steps` lie in the cache, since compiling LLVM takes far longer than any download.
-pub fn stage(
+pub fn prepare(
     settings: &Settings,
     sdk: Option<&Sdk>,
     toolchain: &Toolchain,
     steps: &Steps,
-) -> Result<Option<Staged>> {
-    let folder = settings.target.folder();
-    let local = match &settings.zluda {
-        ZludaChoice::None => return Ok(None),
-        ZludaChoice::Release => return release(settings, sdk).map(Some),
-        ZludaChoice::Source => None,
-        ZludaChoice::Checkout(dir) => Some(dir),
-    };
-    let mut series = Series::read(settings)?;
-    let (commit, changes) = match local {
-        Some(dir) => {
-            if !std::mem::take(&mut series).patches.is_empty() {
-                ui::note("a local ZLUDA checkout is built as it stands, without the patch series");
-            }
-            checkout::identify(settings, dir)?
+) -> Result<Option<Prepared>> {
+    Ok(match &settings.zluda {
+        ZludaChoice::None => None,
+        ZludaChoice::Release => Some(Prepared::Release(release(settings, sdk)?.into())),
+        _ => {
+            Some(Prepared::Source(source::Build::prepare(settings, sdk, toolchain, steps)?.into()))
         }
-        None => (commit(settings, sdk)?, None),
-    };
-    let compiler = compile::compiler_version(settings, toolchain);
-    let key = Key::new(format!("ZLUDA for {}", settings.target))
-        .input("commit", &commit)
-        .input("local source", format_args!("{changes:?}"))
-        .input("patches", series.digest())
-        .input("compiler", &compiler)
-        .input("rustc", &toolchain.rust.version);
-    let output = steps.run(&key, |into| {
-        let checkout = match local {
-            Some(dir) => Checkout::local(settings, dir)?,
-            None => Checkout::pinned(settings, &commit, &series)?,
-        };
-        let built = compile::run(settings, toolchain, &checkout.dir)?;
-        outputs::collect(settings.target, &checkout.dir, &built, into)
-    })?;
+    })
+}
 
-    let repository = local.is_none().then(|| public_repository(settings)).flatten();
-    let item = |file: Artifact| {
-        let origin = match file.name.eq_ignore_ascii_case(SOURCELESS) {
-            true => Origin::Prebuilt {
-                from: format!("{}@{commit}", repository.as_deref().unwrap_or("ZLUDA")),
-                sha256: None,
-            },
-            false => Origin::built("zluda"),
-        };
-        Item::shipped(folder, file, origin)
-    };
-    let items = output.files.into_iter().map(item).collect();
-    let input =
-        ZludaInput::Source { repository, commit, changes, patches: series.recorded(), compiler };
-    Ok(Some(Staged { items, input }))
+impl Prepared {
+    /// Compiles it, if need be.
+    pub fn finish(
+        self,
+        settings: &Settings,
+        sdk: Option<&Sdk>,
+        toolchain: &Toolchain,
+        steps: &Steps,
+    ) -> Result<Staged> {
+        match self {
+            Self::Release(staged) => Ok(*staged),
+            Self::Source(build) => build.finish(settings, sdk, toolchain, steps),
+        }
+    }
 }
 
 fn release(settings: &Settings, sdk: Option<&Sdk>) -> Result<Staged> {
     let pin = release_pin(settings, sdk)?;
-    let mut found = files::list(&release_folder(settings, &pin)?)?;
-    found.retain(|(name, _)| !outputs::is_blas(name));
-    let items = parallel::try_map(&found, |(name, path)| {
-        Ok(Item::shipped(
-            settings.target.folder(),
-            Artifact::of_file(name, path)?,
-            Origin::pinned(&pin),
-        ))
+    let folder = release_folder(settings, &pin)?;
+    let record = Record::read(&folder)?;
+    let patches = record.as_ref().map(|record| record.patches.clone()).unwrap_or_default();
+    require_patches(settings, &pin.file_name(), &patches)?;
+    let found =
+        parallel::try_map(&files::list(&folder)?, |(name, path)| Artifact::of_file(name, path))?;
+    let items = outputs::items(settings.target, found, |_| Origin::pinned(&pin));
+    Ok(Staged { items, input: ZludaInput::Release { pin: pin.public(), patches }, folder, record })
+}
+
+/// The crates of one of upstream's releases, whose archives do not name them. They are read from the
+/// commit that the config gives for it, if it gives one.
+pub fn crates_of_release(
+    settings: &Settings,
+    pin: &Pin,
+    rust: &Rust,
+) -> Result<Option<Vec<Crate>>> {
+    const FILE: &str = "crates.json";
+    let mut versions = settings.config.zluda.versions.values();
+    let version = versions.find(|it| it.release.as_ref().is_some_and(|it| it.sha256 == pin.sha256));
+    let Some(commit) = version.and_then(|version| version.commit.as_ref()) else { return Ok(None) };
+    let key = Key::new("the list of ZLUDA's crates")
+        .input("commit", &commit.0)
+        .input("target", settings.target);
+    let output = Steps::under(&settings.cache).run(&key, |dir| {
+        let (git, source) = (git::Git::new(settings)?, dir.join("source"));
+        checkout::top_level(
+            &git,
+            &source,
+            &git.locate(&settings.config.zluda.repository),
+            &commit.0,
+        )?;
+        // Upstream's Windows releases are built with MSVC, whatever this host is.
+        let triple = settings.target.triple().replace("windows-gnu", "windows-msvc");
+        let crates = Workspace::read(rust, &source, &[&triple])?.published()?;
+        files::remove(&source)?;
+        files::write(&dir.join(FILE), serde_json::to_vec(&crates)?)
     })?;
-    Ok(Staged { items, input: ZludaInput::Release { pin: pin.public() } })
+    Ok(Some(serde_json::from_slice(&files::read(&output.file(FILE)?.path)?)?))
 }
 
 /// The folder inside a release that has ZLUDA's files.
@@ -194,19 +234,34 @@ fn commit(settings: &Settings, sdk: Option<&Sdk>) -> Result<String> {
     Ok(commit?.0)
 }
 
+/// The version that a source build takes, if it is one of the config's and already known.
+fn pinned<'a>(settings: &'a Settings, sdk: Option<&Sdk>) -> Option<&'a ZludaVersion> {
+    let is_known = match &settings.sdk {
+        _ if sdk.is_some() => true,
+        SdkChoice::None => true,
+        // AMD publishes wheels only of HIP 7, which takes the newest.
+        SdkChoice::Pinned(name) => {
+            let pins = &settings.config.sdk[name];
+            pins.zluda.is_some() || pins.kind == SdkKind::Wheels
+        }
+        SdkChoice::Auto | SdkChoice::Folder(_) => false,
+    };
+    let is_pinned = settings.zluda == ZludaChoice::Source && settings.config.zluda.commit.is_none();
+    version(settings, sdk).filter(|_| is_known && is_pinned)
+}
+
 /// The version that the SDK's entry names; else the one for its HIP; with no SDK, the newest.
 fn version<'a>(settings: &'a Settings, sdk: Option<&Sdk>) -> Option<&'a ZludaVersion> {
     let (config, hip) = (&settings.config, sdk.and_then(Sdk::hip_major));
-    let named = sdk.and_then(|sdk| config.sdk.get(sdk.name.as_ref()?)?.zluda.as_ref());
+    let name = match (sdk, &settings.sdk) {
+        (Some(sdk), _) => sdk.name.as_ref(),
+        (None, SdkChoice::Pinned(name)) => Some(name),
+        (None, _) => None,
+    };
+    let named = name.and_then(|name| config.sdk.get(name)?.zluda.as_ref());
     let fitting =
         config.zluda.versions.values().filter(|version| hip.is_none_or(|hip| hip == version.hip));
     named.map(|name| &config.zluda.versions[name]).or(fitting.max_by_key(|version| version.hip))
-}
-
-/// The repository as the manifest may name it. A local path is the build host's own business.
-fn public_repository(settings: &Settings) -> Option<String> {
-    let repository = &settings.config.zluda.repository;
-    (!is_local(repository)).then(|| redact(repository))
 }
 
 fn is_local(repository: &str) -> bool {

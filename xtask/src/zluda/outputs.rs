@@ -1,13 +1,25 @@
-//! Which of the files in cargo's output folder make up ZLUDA.
+//! Which of the files in cargo's output folder make up ZLUDA, and how they go into a stack.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 
-use super::SOURCELESS;
+use super::{SOURCELESS, record};
+use crate::digest::Sha256;
 use crate::error::failure;
 use crate::files;
-use crate::layout::Target;
+use crate::layout::{CUBLAS_LIBRARIES, CUBLAS_VERSIONS, Target};
+use crate::manifest::{Embedded, Origin};
+use crate::stage::Item;
+use crate::step::Artifact;
+
+/// The folder, among ZLUDA's files, with the patches that it was built with.
+pub(super) const PATCHES: &str = "zluda-patches";
+
+/// What a Windows build leaves under the names of its crates, and upstream's releases omit. The same
+/// libraries are there under CUDA's names.
+const UNRELEASED: [&str; 4] = ["cufft.dll", "cusparse.dll", "nvapi_trace.dll", "zluda_trace"];
 
 /// Cargo's own folders. Any other, such as `trace`, is upstream's.
 const NOT_OUTPUT: [&str; 4] = ["build", "deps", "examples", "incremental"];
@@ -59,7 +71,64 @@ fn ships(target: Target, name: &str) -> bool {
         Target::Windows => file.ends_with(".dll") || file.ends_with(".exe"),
         Target::Linux => file.ends_with(".so") || file.contains(".so.") || !file.contains('.'),
     };
-    is_binary && file != target.program("xtask")
+    let is_unreleased =
+        target == Target::Windows && UNRELEASED.iter().any(|it| name.starts_with(it));
+    is_binary && !is_unreleased && file != target.program("xtask")
+}
+
+/// For each file in `built`, the bitcode in it that `checkout` has ready-made. Upstream's build does
+/// not compile AMD's device libraries, nor its own `zluda_ptx_impl`.
+pub(super) fn embedded(checkout: &Path, built: &Path) -> Result<BTreeMap<String, Vec<Embedded>>> {
+    // The bitcode in LLVM's tree is for its tests.
+    let is_foreign = |name: &str| matches!(name, ".git" | "target" | "llvm-project");
+    let mut bitcode = Vec::new();
+    for (name, path) in files::list_except(checkout, is_foreign)? {
+        if name.ends_with(".bc") {
+            bitcode.push((name, files::read(&path)?));
+        }
+    }
+    let mut found = BTreeMap::new();
+    for (name, path) in files::list(built)? {
+        let bytes = files::read(&path)?;
+        let held = bitcode
+            .iter()
+            .filter(|it| !it.1.is_empty() && memchr::memmem::find(&bytes, &it.1).is_some());
+        let held = Vec::from_iter(
+            held.map(|it| Embedded { prebuilt: it.0.clone(), sha256: Sha256::of(&it.1) }),
+        );
+        found.extend((!held.is_empty()).then_some((name, held)));
+    }
+    Ok(found)
+}
+
+/// ZLUDA's files as items of a stack. On Linux, the names of one library become links again.
+pub(super) fn items(
+    target: Target,
+    mut found: Vec<Artifact>,
+    origin: impl Fn(&str) -> Origin,
+) -> Vec<Item> {
+    found.retain(|file| !is_blas(&file.name) && file.name != record::FILE);
+    // Upstream's real file is in the top folder, and has no version in its name.
+    found.sort_by_key(|it| (it.name.contains('/'), it.name != "libnvcuda.so", it.name.len()));
+    let item = |file: &Artifact| {
+        let real = found.iter().find(|other| other.sha256 == file.sha256).unwrap_or(file);
+        let is_link =
+            target == Target::Linux && real.name != file.name && file.name.contains(".so");
+        let link = is_link.then(|| "../".repeat(file.name.matches('/').count()) + &real.name);
+        Item { link, ..Item::shipped(target.folder(), file.clone(), origin(&file.name)) }
+    };
+    found.iter().map(item).collect()
+}
+
+/// `libcublas.so` and `libcublasLt.so`, which upstream's `zluda_ld` redirects to its own folder,
+/// as links to the newest of ours among `items`.
+pub fn unversioned_blas(items: &[Item]) -> Vec<Item> {
+    let link = |library| {
+        let newest = Target::Linux.cublas(library, *CUBLAS_VERSIONS.last()?);
+        let ours = items.iter().find(|item| item.path == format!("lib/{newest}"))?;
+        Some(Item { path: format!("lib/lib{library}.so"), link: Some(newest), ..ours.clone() })
+    };
+    CUBLAS_LIBRARIES.into_iter().filter_map(link).collect()
 }
 
 #[cfg(test)]
@@ -70,7 +139,7 @@ mod tests {
     fn a_windows_build_gives_its_binaries_without_blas_or_cargos_files() {
         let root = tempfile::tempdir().unwrap();
         let (built, into) = (root.path().join("target/release"), root.path().join("out"));
-        for name in "nvcuda.dll nvcuda.dll.lib nvcuda.pdb zluda.exe zluda.d xtask.exe cublas.dll cublasLt64_12.dll \
+        for name in "nvcuda.dll nvcuda.dll.lib nvcuda.pdb zluda.exe zluda.d xtask.exe cufft.dll zluda_trace_blas.dll cublas.dll cublasLt64_12.dll \
                      trace/cublas64_12.dll deps/macros.dll build/llvm/llvm-config.exe .cargo-lock".split_whitespace() {
             files::write(&built.join(name), name).unwrap();
         }

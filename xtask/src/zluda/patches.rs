@@ -1,6 +1,6 @@
 //! The ordered patch series that is applied to the pinned commit.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
@@ -9,7 +9,7 @@ use crate::error::Advise;
 use crate::manifest::Patch;
 use crate::settings::Settings;
 use crate::source::Source;
-use crate::text;
+use crate::{files, text};
 
 #[derive(Default)]
 pub(super) struct Series {
@@ -42,7 +42,16 @@ impl Series {
         Sha256::of(self.patches.iter().flat_map(|(patch, _)| patch.sha256.0).collect::<Vec<u8>>())
     }
 
-    pub fn recorded(self) -> Vec<Patch> {
-        self.patches.into_iter().map(|(patch, _)| patch).collect()
+    pub fn recorded(&self) -> Vec<Patch> {
+        self.patches.iter().map(|(patch, _)| patch.clone()).collect()
+    }
+
+    /// Copies the patches into `folder`, numbered in their order, and returns their list.
+    pub fn copy_to(&self, folder: &Path) -> Result<Vec<Patch>> {
+        for (number, (_, path)) in (1..).zip(&self.patches) {
+            let name = path.file_name().unwrap_or_default().display();
+            files::copy(path, &folder.join(format!("{number:02}-{name}")))?;
+        }
+        Ok(self.recorded())
     }
 }

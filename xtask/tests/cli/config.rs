@@ -13,13 +13,13 @@ fn with_config(text: impl AsRef<[u8]>) -> Outcome {
 }
 
 #[test]
-fn the_project_pins_both_sdks_each_with_its_zluda() {
+fn the_project_pins_each_sdk_with_its_zluda() {
     let config = config();
     assert_eq!(
         Gfx::join(&config.gfx).replace("gfx", ""),
         "1030, 1031, 1032, 1100, 1101, 1102, 1103, 1150, 1151, 1200, 1201"
     );
-    for (sdk, files, hip) in [("rocm-7.2", 3, 7), ("hip-6.4", 1, 6)] {
+    for (sdk, files, hip) in [("rocm-7.2", 3, 7), ("rocm-10.0", 23, 7), ("hip-6.4", 1, 6)] {
         let pins = &config.sdk[sdk];
         let zluda = &config.zluda.versions[pins.zluda.as_ref().unwrap()];
         assert_eq!((pins.files.len(), zluda.hip), (files, hip));
@@ -42,6 +42,14 @@ fn unknown_names_are_refused_with_their_line_and_the_nearest() {
             .says(&format!("my.toml:{line}: "))
             .says(&format!("nearest is `{nearest}`"));
     }
+}
+
+#[test]
+fn keywords_are_read_in_any_letter_case() {
+    let sdk = |kind| format!("[sdk.'rocm-7.2']\nkind = '{kind}'\n[zluda]\ncompiler = 'Clang'");
+    with_config(sdk("WHEELS")).succeeds();
+    with_config(sdk("Archive")).succeeds();
+    with_config(sdk("WHEEL")).exits(2).says("my.toml:2: ").says("nearest is `wheels`");
 }
 
 #[test]

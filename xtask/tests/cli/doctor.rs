@@ -134,13 +134,14 @@ fn each_runtime_is_probed_on_its_own() {
 }
 
 #[test]
-fn a_damaged_stack_and_a_waiting_dialog_are_faults() {
+fn a_damaged_stack_is_a_fault_and_a_dialog_that_may_open_is_a_warning() {
     let sandbox = with_zluda();
     std::fs::remove_file(sandbox.path("out/bin/nvcuda.dll")).unwrap();
     std::fs::remove_file(sandbox.path("out/reference/bin/libhipblaslt.dll")).unwrap();
+    std::fs::remove_file(sandbox.path("out/reference/bin/rocsparse.dll")).unwrap();
     let report = doctor(&sandbox, &[], &["--sdk", "out/reference"]);
     expect_finding(&report, "damaged-stack", "fault", &["bin/nvcuda.dll is missing", "quarantine"]);
-    expect_finding(&report, "zluda-dialog", "fault", &["libhipblaslt.dll is missing"]);
+    expect_finding(&report, "zluda-dialog", "warning", &["rocsparse.dll is missing"]);
 }
 
 #[test]

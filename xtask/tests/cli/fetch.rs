@@ -171,6 +171,46 @@ fn a_proxy_in_the_environment_is_used() {
     assert_eq!(scene.ranges(), []);
 }
 
+/// `args`, with this proxy for everything.
+fn through_proxy(scene: &Scene, proxy: &str, args: &[&str]) -> Outcome {
+    let mut tool = scene.sandbox.tool(args);
+    for name in ["no_proxy", "http_proxy", "https_proxy", "all_proxy"] {
+        tool.env_remove(name).env_remove(name.to_uppercase());
+    }
+    Outcome::of(tool.env("ALL_PROXY", proxy))
+}
+
+#[test]
+fn a_socks_proxy_is_used_and_resolves_the_name() {
+    let scene = Scene::new();
+    scene.pin(&fixtures::pin("http://wheels.invalid/core.whl", &scene.wheel));
+    let proxy = Server::start_behind_socks();
+    proxy.serve("core.whl", &scene.wheel);
+    through_proxy(&scene, &proxy.url.replace("http", "socks5h"), &FETCH).succeeds();
+    assert_eq!(proxy.take_requests()[0].target, "/core.whl");
+}
+
+#[test]
+fn a_proxy_that_fails_is_named_without_its_password() {
+    let scene = Scene::new();
+    // Bound, so that no other test gets the port, by a socket that accepts nothing.
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let holder = std::net::TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+    let address = holder.local_addr().unwrap();
+    let url = format!("{}/core.whl", scene.server.url);
+    for scheme in ["http", "socks5h"] {
+        for args in [&FETCH[..], &["pin", "--print", &url]] {
+            through_proxy(&scene, &format!("{scheme}://me:hunter2@{address}"), args)
+                .exits(1)
+                .says(&format!("through the proxy {scheme}://{address}"))
+                .says("check that the proxy is running")
+                .never_says("check the URL")
+                .never_says("hunter2");
+        }
+    }
+    assert_eq!(scene.ranges(), []);
+}
+
 #[test]
 fn credentials_stay_out_of_messages() {
     let scene = Scene::new();

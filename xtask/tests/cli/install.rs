@@ -262,3 +262,16 @@ fn killed_at_any_moment_it_loses_nothing() {
     }
     println!("{midway} kills fell among the renames");
 }
+
+#[test]
+fn zludas_32_bit_files_stay_in_the_stack() {
+    let sandbox = with_zluda();
+    sandbox.run(&["install", "my app"]).succeeds();
+    assert!(sandbox.path("my app/nvapi64.dll").exists() && !sandbox.path("my app/32").exists());
+
+    sandbox.write(
+        "game/game.dll",
+        crate::support::fixtures::dll("game.dll", &["f"], &[("nvapi64.dll", "cuInit")]),
+    );
+    sandbox.run(&["doctor", "game/game.dll", "--out", "absent"]).says("build a stack with ZLUDA");
+}

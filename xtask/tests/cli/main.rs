@@ -19,11 +19,14 @@ mod driver;
 #[cfg(unix)]
 mod faults;
 mod fetch;
+#[cfg(target_os = "linux")]
+mod fresh_pc;
 mod install;
 #[cfg(unix)]
 mod installer;
 mod keys;
 mod manifests;
+mod multi_arch;
 #[cfg(unix)]
 mod offline;
 mod parsers;

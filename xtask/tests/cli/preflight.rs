@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::{PermissionsExt, symlink};
 
+use crate::support::fixtures::LLVM;
 use crate::support::{Outcome, Sandbox};
 
 /// The tool on a machine whose PATH has only `path/` in the sandbox.
@@ -100,4 +101,26 @@ fn ninja_is_found_inside_visual_studio() {
         .exits(1)
         .says("CMake")
         .never_says("Ninja");
+}
+
+/// A clang that is the real one, until `fault`, a shell pattern for its arguments, matches.
+fn faulty_clang(sandbox: &Sandbox, fault: &str) -> std::process::Command {
+    let real = &LLVM.clang;
+    let body = format!(
+        "case \"$*\" in {fault}) echo 'error: broken' >&2; exit 1;; esac\nexec {real:?} \"$@\""
+    );
+    let mut tool = sandbox.tool(&["build", "--target", "linux"]);
+    tool.env("SHIMFORGE_CLANG", script(sandbox, "llvm/clang", &body));
+    tool.env("SHIMFORGE_WORK", sandbox.path("work"));
+    tool
+}
+
+#[test]
+fn a_tool_that_cannot_do_its_job_is_named_before_anything_compiles() {
+    for (fault, job) in [("*offload-arch*", "compile for amdgcn"), ("*fuse-ld*", "link a program")]
+    {
+        let sandbox = Sandbox::new();
+        Outcome::of(&mut faulty_clang(&sandbox, fault)).exits(1).says(&format!("cannot {job}"));
+        assert!(!sandbox.path("work/cargo").exists());
+    }
 }

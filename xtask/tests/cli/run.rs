@@ -50,7 +50,6 @@ fn the_exit_code_and_the_environment_are_passed_on() {
         .says(r"\out\reference]")
         .says(r"\out\reference\bin\rocblas\library]")
         .says("stale is not used")
-        .says("ZLUDA_CC=[8.6]")
         .says("HSA_OVERRIDE_GFX_VERSION=10.3.0 does nothing on Windows");
     assert_eq!(
         run(&sandbox, &[], &["--json"], &[APP, "exit", "3"]).exits(3).json()["exit_code"],
@@ -58,7 +57,7 @@ fn the_exit_code_and_the_environment_are_passed_on() {
     );
     run(&sandbox, &[], &["--dry-run"], &[APP])
         .succeeds()
-        .says("HIP_VISIBLE_DEVICES=0")
+        .says("HIP_VISIBLE_DEVICES=\n")
         .never_says("=[");
 }
 
@@ -79,7 +78,7 @@ fn the_gpu_is_chosen_by_identity_and_support() {
     };
     let both = "gfx1103,gfx1031";
     pick(both, "", &[]).succeeds().says("DEVICES=[1]").says("-> hidden").says("-> device 0");
-    pick("gfx1103", "", &[]).succeeds().says("DEVICES=[0]").says("the only GPU, though integrated");
+    pick("gfx1103", "", &[]).succeeds().says("DEVICES=[]").says("the only GPU, though integrated");
     pick(both, "2", &[]).succeeds().says("DEVICES=[1]").says("HIP_VISIBLE_DEVICES=2 is stale");
     pick("gfx1036,gfx1200", "0", &[])
         .succeeds()
@@ -94,18 +93,74 @@ fn the_gpu_is_chosen_by_identity_and_support() {
 }
 
 #[test]
-fn what_would_open_the_dialog_is_found_first() {
+fn the_choice_of_gpu_is_what_hip_then_shows() {
+    let sandbox = with_zluda();
+    let pick = |gpus, inherited, flags: &[&str]| {
+        run(&sandbox, &[(GFX, gpus), ("HIP_VISIBLE_DEVICES", inherited)], flags, &[APP]).succeeds()
+    };
+    pick("gfx1100,gfx1200", "1,0", &[]).says("playing gfx1100").never_says("playing gfx1200");
+    pick("gfx1100,gfx1200", "1,0", &[]).says("does not reorder").says("DEVICES=[1,0]");
+    // The variable counts an adapter that HIP does not list.
+    pick("rejected,gfx1200", "", &[]).says("DEVICES=[]");
+    pick("rejected,gfx1200", "0", &[]).says("DEVICES=[]").says("is stale");
+    pick("rejected,gfx1103,gfx1200", "", &[]).says("DEVICES=[2]").says("playing gfx1200");
+    pick("gfx1103,rejected,gfx1200", "", &["--gpu", "gfx1103"]).says("DEVICES=[0]");
+    pick("rejected,gfx1103,gfx1200", "1", &[]).says("DEVICES=[1]").says("playing gfx1103");
+}
+
+#[test]
+fn zludas_capability_is_changed_only_for_a_client_that_carries_nvrtc() {
+    let sandbox = with_zluda();
+    run(&sandbox, &[], &[], &[APP]).succeeds().says("ZLUDA_CC=[]");
+    let python = "venv/Scripts/python.exe";
+    sandbox.write(python, &*PROGRAM);
+    sandbox.write("venv/Lib/site-packages/numpy/__init__.py", "");
+    run(&sandbox, &[], &[], &[python]).succeeds().says("ZLUDA_CC=[]");
+    sandbox.write("venv/Lib/site-packages/torch/lib/nvrtc64_120_0.dll", "");
+    sandbox.write("my app/NVRTC64_112_0.DLL", "");
+    for program in [APP, python] {
+        run(&sandbox, &[], &[], &[program]).succeeds().says("ZLUDA_CC=[8.6]");
+        run(&sandbox, &[("ZLUDA_CC", "7.5")], &[], &[program]).says("ZLUDA_CC=[7.5]");
+        run(&sandbox, &[("ZLUDA_SM", "75")], &[], &[program]).says("CC=[]").says("SM=[75]");
+    }
+}
+
+#[test]
+fn only_zludas_own_math_libraries_can_open_its_dialog() {
     let sandbox = with_zluda();
     link_tree(&sandbox.path("out/reference"), &sandbox.path("sdk"));
-    let start =
-        |flags: &[&str]| sandbox.run(&[&["run", "--sdk", "sdk"], flags, &["--", APP]].concat());
-    std::fs::remove_file(sandbox.path("sdk/bin/rocsparse.dll")).unwrap();
-    start(&[]).succeeds().says("rocsparse.dll is missing");
+    let start = || sandbox.run(&["run", "--sdk", "sdk", "--", APP]).succeeds().says("LAUNCHED=[1]");
+    std::fs::remove_file(sandbox.path("sdk/bin/libhipblaslt.dll")).unwrap();
+    start().never_says("dialog");
     replace(&sandbox, "sdk/bin/rocblas.dll", dll("rocblas.dll", &["f"], &[("gone.dll", "g")]));
-    start(&[]).exits(1).says("dialog").says("gone.dll, which rocblas.dll needs").never_says("=[");
-    std::fs::remove_file(sandbox.path("sdk/bin/rocblas.dll")).unwrap();
-    start(&[]).exits(1).says("rocblas.dll is missing").never_says("=[");
-    start(&["--force"]).succeeds().says("LAUNCHED=[1]");
+    start().never_says("dialog");
+    std::fs::remove_file(sandbox.path("sdk/bin/rocsparse.dll")).unwrap();
+    start().says("dialog").says("rocsparse.dll is missing");
+}
+
+#[test]
+fn a_user_whose_name_is_not_ascii_can_run_and_smoke() {
+    let sandbox = with_zluda();
+    link_tree(&sandbox.path("out"), &sandbox.path("Иван 田中/stack"));
+    link_tree(&sandbox.path("out/reference"), &sandbox.path("Иван 田中/sdk"));
+    let flags = ["--out", "Иван 田中/stack", "--sdk", "Иван 田中/sdk"];
+    let start = || sandbox.run(&[&["run"], &flags[..], &["--", APP]].concat()).succeeds();
+    let outcome = start().says("LAUNCHED=[1]").says(r"\bin\rocblas\library]");
+    // The stand-in prints them in the ANSI code page, as rocBLAS reads them.
+    assert!(outcome.stdout.is_ascii() && !outcome.stdout.contains('?'), "{outcome}");
+    let smoke = [&["smoke", "--only", "load,cuda", "--strict"], &flags[..]].concat();
+    sandbox.run(&smoke).succeeds();
+
+    // The twin follows the folder that it stands for.
+    std::fs::remove_file(sandbox.path("Иван 田中/sdk/bin/amdhip64_7.dll")).unwrap();
+    sandbox.write(
+        "Иван 田中/sdk/bin/amdhip64_7.dll",
+        dll("amdhip64_7.dll", &["hipGetDeviceCount"], &[]),
+    );
+    sandbox
+        .run(&[&["run", "--device", "GPU"], &flags[..], &["--", APP]].concat())
+        .exits(1)
+        .says("no GPU");
 }
 
 #[test]

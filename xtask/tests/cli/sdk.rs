@@ -86,8 +86,53 @@ fn a_python_environment_serves_in_each_state_and_is_left_unchanged() {
     assert!(root(&rocm_7_2()).starts_with(sandbox.path("cache")));
     sandbox.write(&format!("{packages}/rocm_sdk_devel/_devel.tar"), fixtures::devel_tar());
     root(&[rocm_7_2(), tree(&[("lib/cmake/hip/hip-config.cmake", b"# hip\n")])].concat());
-    write_tree(&sandbox, packages, &under("_rocm_sdk_devel", rocm_7_2()));
-    assert!(root(&rocm_7_2()).starts_with(sandbox.path("env")));
+    // `rocm-sdk init` was stopped, early and then late. It deletes the archive last.
+    let whole = [rocm_7_2(), tree(&[("lib/cmake/hip/hip-config.cmake", b"# hip\n")])].concat();
+    for done in [&ROCM_7_2.0, &rocm_7_2()] {
+        write_tree(&sandbox, packages, &under("_rocm_sdk_devel", done.clone()));
+        assert!(root(&whole).starts_with(sandbox.path("cache")));
+    }
+    write_tree(&sandbox, packages, &under("_rocm_sdk_devel", whole.clone()));
+    files::remove(&sandbox.path(packages).join("rocm_sdk_devel/_devel.tar")).unwrap();
+    assert!(root(&whole).starts_with(sandbox.path("env")));
+}
+
+#[test]
+fn an_sdk_from_before_hip_6_is_too_old() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_stack(shimforge_testkit::windows_stack());
+    let dll = |name| fixtures::dll(name, &["hipblasCreate"], &[]);
+    let libraries =
+        [("bin/amdhip64.dll", dll("amdhip64.dll")), ("bin/hipblas.dll", dll("hipblas.dll"))];
+    libraries.iter().for_each(|(name, bytes)| drop(sandbox.write(&format!("5.7/{name}"), bytes)));
+    sandbox.write("5.7/bin/.hipVersion", "HIP_VERSION_MAJOR=5\nHIP_VERSION_MINOR=7\n");
+    for command in [&["fetch"][..], &["build"], &["env"], &["doctor"], &["run", "cmd"]] {
+        let line = [&["--sdk", "5.7", "--zluda", "none"], command].concat();
+        sandbox
+            .run(&line)
+            .exits(1)
+            .says("HIP 5.7.0")
+            .says("too old")
+            .says("hip-6.4")
+            .never_says("again");
+    }
+}
+
+#[test]
+fn an_sdk_that_cannot_fit_on_the_disk_is_refused_before_any_download() {
+    let (sandbox, server) = (Sandbox::new(), Server::start());
+    let pin = server.serve("core.whl", b"x").replace("size = 1", "size = 900_000_000_000_000");
+    sandbox.write("my.toml", sdk_config("wheels", &[pin]));
+    for command in ["fetch", "build"] {
+        let line = [command, "--config", "my.toml", "--sdk", "test", "--zluda", "none"];
+        sandbox
+            .run(&line)
+            .exits(1)
+            .says("not enough disk space")
+            .says("2700000.0 GB")
+            .says("--cache");
+    }
+    assert_eq!(server.take_requests(), []);
 }
 
 #[test]

@@ -136,6 +136,17 @@ fn each_way_of_ending_has_its_own_result() {
 }
 
 #[test]
+fn a_driver_that_declines_what_it_is_there_for_fails() {
+    let sandbox = with_zluda();
+    let args = ["--only", "files,cuda,cufft"];
+    let report = smoke(&sandbox, &[("STAND_IN", "no-start")], &args, 1);
+    expect(&report, "PTX kernel", "wrong", "cuInit returned 801");
+    expect(&report, "C2C", "wrong", "cuInit returned 801");
+    let report = smoke(&sandbox, &[("STAND_IN", "no-ptx")], &args, 1);
+    expect(&report, "PTX kernel", "unsupported", "cuModuleLoadData returned 801");
+}
+
+#[test]
 fn cuda_check_is_read_line_by_line() {
     let sandbox = with_zluda();
     let args = ["--only", "cuda_check"];

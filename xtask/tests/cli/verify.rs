@@ -14,7 +14,14 @@ use crate::support::fixtures::{under, zip};
 
 fn entry(path: &str, text: &str) -> Entry {
     let (size, sha256) = (text.len() as u64, Sha256::of(text));
-    Entry { path: path.to_owned(), size, sha256, origin: Origin::built("test"), added_by: None }
+    Entry {
+        path: path.to_owned(),
+        size,
+        sha256,
+        origin: Origin::built("test"),
+        link: None,
+        added_by: None,
+    }
 }
 
 /// Each file holds its own name.

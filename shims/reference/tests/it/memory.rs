@@ -21,11 +21,12 @@ fn plays_gfx1200_by_default() {
 }
 
 #[test]
-fn visible_devices_are_reordered_and_end_at_a_stale_entry() {
+fn visible_devices_are_reordered_only_on_linux_and_end_at_a_stale_entry() {
     let gpus = playing("gfx1036,GFX1100,gfx1010:xnack-")[0];
     run(&[gpus, ("HIP_VISIBLE_DEVICES", "2,1,7,0")], |device| {
         assert_eq!(device_count(device), (0, 2));
-        assert_eq!([gfx_of(device, 0), gfx_of(device, 1)], ["gfx1010:xnack-", "gfx1100"]);
+        let [first, second] = if cfg!(windows) { [1, 0] } else { [0, 1] };
+        assert_eq!([gfx_of(device, first), gfx_of(device, second)], ["gfx1010:xnack-", "gfx1100"]);
         assert_eq!(call!(device, hipSetDevice(2)), 101);
     });
 }

@@ -1,24 +1,20 @@
-use std::ffi::{CStr, OsStr, OsString, c_char, c_void};
+use std::ffi::{CStr, OsStr, OsString, c_void};
 use std::os::windows::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 
-const PIN: u32 = 1;
-const FROM_ADDRESS: u32 = 4;
-const ALTERED_SEARCH_PATH: u32 = 8;
-/// `SEM_FAILCRITICALERRORS | SEM_NOOPENFILEERRORBOX`
-const NO_DIALOGS: u32 = 0x8001;
+use windows_sys::Win32::System::Diagnostics::Debug::{
+    SEM_FAILCRITICALERRORS, SEM_NOOPENFILEERRORBOX, SetThreadErrorMode,
+};
+use windows_sys::Win32::System::LibraryLoader::{
+    GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS as FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN as PIN,
+    GetModuleFileNameW, GetModuleHandleExW, GetProcAddress, LOAD_WITH_ALTERED_SEARCH_PATH,
+    LoadLibraryExW,
+};
+use windows_sys::Win32::System::Memory::{PAGE_READWRITE, VirtualProtect};
 
-#[link(name = "kernel32")]
-unsafe extern "system" {
-    fn GetModuleHandleExW(flags: u32, name: *const u16, module: *mut *mut c_void) -> i32;
-    fn GetModuleFileNameW(module: *mut c_void, name: *mut u16, capacity: u32) -> u32;
-    fn GetProcAddress(module: *mut c_void, name: *const c_char) -> *mut c_void;
-    fn LoadLibraryExW(name: *const u16, file: *mut c_void, flags: u32) -> *mut c_void;
-    fn SetThreadErrorMode(mode: u32, previous: *mut u32) -> i32;
-    fn VirtualProtect(start: *mut c_void, bytes: usize, access: u32, previous: *mut u32) -> i32;
-}
+const NO_DIALOGS: u32 = SEM_FAILCRITICALERRORS | SEM_NOOPENFILEERRORBOX;
 
 fn wide(text: &OsStr) -> Vec<u16> {
     text.encode_wide().chain([0]).collect()
@@ -35,7 +31,9 @@ pub fn load(path: &Path) -> Result<NonNull<c_void>, String> {
     // With this flag a library's imports are looked for beside it. It needs a full path, with
     // backslashes.
     let (name, flags) = match std::path::absolute(path) {
-        Ok(full) if path.components().count() > 1 => (wide(full.as_os_str()), ALTERED_SEARCH_PATH),
+        Ok(full) if path.components().count() > 1 => {
+            (wide(full.as_os_str()), LOAD_WITH_ALTERED_SEARCH_PATH)
+        }
         _ => (wide(path.as_os_str()), 0),
     };
     let mut mode = 0;
@@ -62,9 +60,9 @@ pub fn symbol(module: NonNull<c_void>, name: &CStr) -> *mut c_void {
     // load another library, hence the error mode.
     unsafe {
         SetThreadErrorMode(NO_DIALOGS, &mut mode);
-        let address = GetProcAddress(module.as_ptr(), name.as_ptr());
+        let address = GetProcAddress(module.as_ptr(), name.as_ptr().cast());
         SetThreadErrorMode(mode, ptr::null_mut());
-        address
+        address.map_or(ptr::null_mut(), |function| function as *mut c_void)
     }
 }
 
@@ -109,7 +107,6 @@ pub fn writable_imports(module: NonNull<c_void>, name: &CStr) -> Vec<&'static At
 /// # Safety
 /// `slot` is in the import address table of a module that stays loaded.
 unsafe fn unprotect(slot: *mut *mut c_void) -> Option<&'static AtomicPtr<c_void>> {
-    const PAGE_READWRITE: u32 = 4;
     // SAFETY: linkers put the table among the module's data, and the slot is an aligned pointer.
     unsafe {
         (VirtualProtect(slot.cast(), 8, PAGE_READWRITE, &mut 0) != 0)

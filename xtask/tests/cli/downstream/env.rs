@@ -1,6 +1,7 @@
 //! Each script is run by its real interpreter, which then prints what it was given.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::process::Command;
 
 use shimforge_testkit::wine;
@@ -38,7 +39,12 @@ fn variables(sandbox: &Sandbox, command: &mut Command) -> Variables {
 
 #[track_caller]
 fn check(sandbox: &Sandbox, folder: &str, found: &Variables, separator: char) {
-    let native = |inside: &str| sandbox.path(format!("{folder}/{inside}")).display().to_string();
+    let mut root = sandbox.path(folder);
+    if cfg!(windows) && !folder.is_ascii() {
+        root = shimforge::ascii::twin(&root).unwrap();
+    }
+    let native =
+        |inside: &str| PathBuf::from_iter(root.join(inside).components()).display().to_string();
     let slashed =
         |inside| if cfg!(windows) { native(inside).replace('\\', "/") } else { native(inside) };
     for (name, value) in [
@@ -77,7 +83,12 @@ fn cmd_keeps_any_path_as_text() {
     sandbox.write("env.bat", script(&sandbox, HOSTILE, "cmd"));
     sandbox.write("show.bat", "@echo off\r\ncall env.bat\r\nset\r\n");
     check(&sandbox, HOSTILE, &variables(&sandbox, wine().args(["cmd", "/c", "show.bat"])), ';');
+}
 
+/// On Windows, the script names an ASCII twin of the SDK instead.
+#[cfg(unix)]
+#[test]
+fn cmd_is_switched_to_utf_8_before_a_path_outside_ascii() {
     let foreign = script(&with_sdk(FOREIGN), FOREIGN, "cmd");
     assert!(foreign.find("chcp 65001").unwrap() < foreign.find(FOREIGN).unwrap(), "{foreign}");
 }

@@ -26,7 +26,7 @@ fn the_newest_toolset_that_compiles_hip_is_chosen_and_remembered() {
     let newest = install(&sandbox, "14.51.36231", CLASHING);
     let steps = Steps::under(&sandbox.path("cache"));
     let choose = |found: &Msvc| {
-        let toolsets = toolset::candidates(found.clone());
+        let toolsets = found.choices();
         toolset::working(&toolsets, &LLVM.clang, None, &steps).map(|msvc| msvc.version.clone())
     };
     let error = shimforge::error::one_line(&choose(&newest).unwrap_err());
@@ -40,7 +40,7 @@ fn the_newest_toolset_that_compiles_hip_is_chosen_and_remembered() {
     assert_eq!(steps.ran().len(), 1, "the second choice is the recorded one");
     assert_eq!(choose(&oldest).unwrap(), "14.9.1", "a developer prompt's own comes first");
 
-    let toolsets = toolset::candidates(newest);
+    let toolsets = newest.choices();
     assert_eq!(toolset::named(&toolsets, "14.51").unwrap().version, "14.51.36231");
     assert!(toolset::named(&toolsets, "14.30").is_err());
 }

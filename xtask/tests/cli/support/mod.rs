@@ -6,6 +6,8 @@ pub mod damage;
 pub mod fixtures;
 pub mod server;
 pub mod stand_ins;
+#[cfg(unix)]
+pub mod upstream;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

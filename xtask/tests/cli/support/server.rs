@@ -50,6 +50,27 @@ pub struct Server {
 
 impl Server {
     pub fn start() -> Self {
+        Self::start_with(|_| Ok(()))
+    }
+
+    /// A SOCKS5 proxy that takes only host names, and answers for every host itself.
+    pub fn start_behind_socks() -> Self {
+        Self::start_with(|stream| {
+            let read = |mut stream: &TcpStream, count: usize| {
+                let mut bytes = vec![0; count];
+                stream.read_exact(&mut bytes).map(|()| bytes)
+            };
+            read(stream, read(stream, 2)?[1].into())?;
+            stream.write_all(&[5, 0])?;
+            let [5, 1, 0, 3, name_length] = read(stream, 5)?[..] else {
+                return Err(io::ErrorKind::InvalidData.into());
+            };
+            read(stream, usize::from(name_length) + 2)?;
+            stream.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])
+        })
+    }
+
+    fn start_with(greet: fn(&mut TcpStream) -> io::Result<()>) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self {
             url: format!("http://{}", listener.local_addr().unwrap()),
@@ -57,9 +78,11 @@ impl Server {
         };
         let state = Arc::clone(&server.state);
         std::thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
+            for mut stream in listener.incoming().flatten() {
                 let state = Arc::clone(&state);
-                std::thread::spawn(move || drop(answer(stream, &state)));
+                std::thread::spawn(move || {
+                    drop(greet(&mut stream).and_then(|()| answer(stream, &state)))
+                });
             }
         });
         server

@@ -43,6 +43,7 @@ BOOL WINAPI DllMain(HINSTANCE self, DWORD reason, void *reserved) {
 
 EXPORT int cuInit(unsigned flags) {
     if (acting("hang")) Sleep(INFINITE);
+    if (acting("no-start")) return 801;
     if (acting("crash")) TerminateProcess(GetCurrentProcess(), 0xC0000005);
     return getenv("STAND_IN_LAUNCHED") ? 0 : 3;
 }
@@ -55,6 +56,7 @@ EXPORT int cuMemcpyHtoD_v2(void *to, void *from, size_t n) { return hip("hipMemc
 EXPORT int cuMemcpyDtoH_v2(void *to, void *from, size_t n) { return hip("hipMemcpyDtoH", to, from, n); }
 
 EXPORT int cuModuleLoadData(void **module, const char *ptx) {
+    if (acting("no-ptx")) return 801;
     if (acting("slow")) Sleep(atoi(getenv("STAND_IN_MILLISECONDS")));
     return strstr(ptx, ".entry saxpy") ? 0 : 218;
 }

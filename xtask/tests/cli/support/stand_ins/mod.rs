@@ -13,6 +13,7 @@ use shimforge::manifest::{Entry, Manifest, Origin};
 use shimforge::preflight::Toolchain;
 use shimforge::{files, process};
 
+use super::fixtures::Tree;
 use super::{Outcome, Sandbox, config, program};
 
 pub static PROGRAM: LazyLock<Vec<u8>> = LazyLock::new(|| {
@@ -39,15 +40,20 @@ pub fn with_stack() -> Sandbox {
     sandbox
 }
 
+/// What a stack takes from the `zluda` folder of upstream's release for ROCm 7.
+pub fn zluda_files() -> Tree {
+    let programs = "zluda.exe cuda_check.exe zluda_precompile.exe 32/zluda.exe".split(' ');
+    let libraries = "nvcuda nvapi64 nvml cudnn64_8 cudnn64_9 cusparse64_10 cusparse64_11 \
+                     cusparse64_12 cufft64_10 cufft64_11 cufft64_12 32/nvcuda";
+    let libraries = libraries.split(' ').map(|stem| (format!("{stem}.dll"), LIBRARY.clone()));
+    programs.map(|name| (name.to_owned(), PROGRAM.clone())).chain(libraries).collect()
+}
+
 /// The same with ZLUDA, and an application at `my app/app.exe`.
 pub fn with_zluda() -> Sandbox {
     let sandbox = with_stack();
     let mut manifest = Manifest::read(&sandbox.path("out/manifest.json")).unwrap();
-    let programs =
-        ["zluda.exe", "cuda_check.exe", "zluda_precompile.exe"].map(|name| (name, &*PROGRAM));
-    let libraries =
-        ["nvcuda.dll", "cusparse64_12.dll", "cufft64_12.dll"].map(|name| (name, &*LIBRARY));
-    for (name, bytes) in programs.into_iter().chain(libraries) {
+    for (name, bytes) in &zluda_files() {
         sandbox.write(&format!("out/bin/{name}"), bytes);
         manifest.files.push(entry(name, bytes));
     }
@@ -60,7 +66,7 @@ pub fn with_zluda() -> Sandbox {
 /// A manifest's entry for a file in `bin`.
 pub fn entry(name: &str, bytes: &[u8]) -> Entry {
     let (size, sha256, origin) = (bytes.len() as u64, Sha256::of(bytes), Origin::built("test"));
-    Entry { path: format!("bin/{name}"), size, sha256, origin, added_by: None }
+    Entry { path: format!("bin/{name}"), size, sha256, origin, link: None, added_by: None }
 }
 
 pub fn link_tree(from: &Path, to: &Path) {

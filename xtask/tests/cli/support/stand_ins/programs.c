@@ -5,10 +5,32 @@
 #include <wchar.h>
 #include <windows.h>
 
+// The launcher adds these to the child's imports, from its own folder and by ordinal 1.
+static const wchar_t *const injected[] = {
+    L"nvcuda", L"nvapi64", L"nvml", L"cudnn64_8", L"cudnn64_9", L"cublas64_11", L"cublas64_12",
+    L"cublas64_13", L"cublaslt64_11", L"cublaslt64_12", L"cublaslt64_13", L"cusparse64_10",
+    L"cusparse64_11", L"cusparse64_12", L"cufft64_10", L"cufft64_11", L"cufft64_12"};
+_Static_assert(sizeof injected / sizeof *injected == 17, "the list is whole");
+
+// It names them in ANSI, and is silent when the child cannot start.
+static int can_inject(const wchar_t *own_path) {
+    for (const wchar_t *at = own_path; *at; at++)
+        if (*at > 127) return 0;
+    for (int i = 0; i < 17; i++) {
+        wchar_t path[1100];
+        wcscpy(path, own_path);
+        wcscat(wcscpy(wcsrchr(path, '\\') + 1, injected[i]), L".dll");
+        HMODULE library = LoadLibraryExW(path, 0, DONT_RESOLVE_DLL_REFERENCES);
+        if (!library || !GetProcAddress(library, (const char *)1)) return 0;
+    }
+    return 1;
+}
+
 // Joins the arguments without quoting, ties the child's life to its own, passes the exit code on.
-static int launcher(int count, wchar_t **words) {
+static int launcher(const wchar_t *own_path, int count, wchar_t **words) {
     static wchar_t line[32768];
     if (count < 3 || wcscmp(words[1], L"--")) return 2;
+    if (!can_inject(own_path)) return 53;
     for (int i = 2; i < count; i++) wcscat(wcscat(line, i > 2 ? L" " : L""), words[i]);
     SetEnvironmentVariableW(L"STAND_IN_LAUNCHED", L"1");
     STARTUPINFOW startup = {sizeof startup};
@@ -45,7 +67,8 @@ static void show(const char *label, const wchar_t *value) {
 }
 
 // Prints what it was given. `load DLL` and `python DLL` print the loader's error for each search
-// order; `hold DLL` keeps a DLL loaded until its input ends; `exit N` sets the exit code.
+// order; `hold DLL` keeps a DLL loaded until its input ends; `scan DIR` keeps a folder
+// open likewise; `exit N` sets the exit code.
 static int application(int count, wchar_t **words) {
     const wchar_t *verb = count == 3 ? words[1] : L"";
     if (!wcscmp(verb, L"load") || !wcscmp(verb, L"python") || !wcscmp(verb, L"hold")) {
@@ -56,10 +79,17 @@ static int application(int count, wchar_t **words) {
         while (verb[0] == 'h' && getchar() != EOF) {}
         return 0;
     }
+    if (!wcscmp(verb, L"scan")) {
+        CreateFileW(words[2], GENERIC_READ, FILE_SHARE_READ, 0, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, 0);
+        puts("open");
+        fflush(stdout);
+        while (getchar() != EOF) {}
+        return 0;
+    }
     for (int i = 1; i < count; i++) show("arg", words[i]);
     const char *names[] = {"HIP_PATH", "HIP_VISIBLE_DEVICES", "ROCBLAS_TENSILE_LIBPATH", "ZLUDA_CC",
-                           "STAND_IN_LAUNCHED"};
-    for (int i = 0; i < 5; i++) printf("%s=[%s]\n", names[i], getenv(names[i]) ?: "");
+                           "ZLUDA_SM", "STAND_IN_LAUNCHED"};
+    for (int i = 0; i < 6; i++) printf("%s=[%s]\n", names[i], getenv(names[i]) ?: "");
     return wcscmp(verb, L"exit") ? 0 : _wtoi(words[2]);
 }
 
@@ -67,7 +97,7 @@ int wmain(int count, wchar_t **words) {
     wchar_t path[1024];
     GetModuleFileNameW(0, path, 1024);
     const wchar_t *name = wcsrchr(path, '\\') + 1;
-    if (!wcscmp(name, L"zluda.exe")) return launcher(count, words);
+    if (!wcscmp(name, L"zluda.exe")) return launcher(path, count, words);
     if (!wcscmp(name, L"cuda_check.exe")) return cuda_check(count, words);
     if (wcscmp(name, L"zluda_precompile.exe")) return application(count, words);
     show("precompiled", words[count - 1]);
