@@ -7,7 +7,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . ci/common.sh
 
-# ZLUDA's own build is not reproducible, so a release takes its pinned binaries.
+# ZLUDA's own build is not reproducible, so a release takes pinned binaries: upstream's, or with a
+# patch series those of `pack-zluda`.
 dist=(dist --sdk "${2:-}" --zluda release --install-tools "${licence[@]}")
 
 case "${1:-}" in

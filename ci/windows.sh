@@ -5,7 +5,10 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 . ci/common.sh
 
-SCCACHE_PATH=sccache cargo xtask dist --sdk "$1" --zluda source --install-tools "${licence[@]}"
+flags=(--sdk "$1" --zluda source --install-tools "${licence[@]}")
+SCCACHE_PATH=sccache cargo xtask dist "${flags[@]}"
+rm -f "target/zluda-$1.zip"
+cargo xtask pack-zluda "target/zluda-$1.zip" "${flags[@]}"
 cargo xtask verify
 
 # With no GPU, the numbers come from the reference device, which ZLUDA cannot run on.

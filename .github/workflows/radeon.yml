@@ -5,9 +5,9 @@ on:
   workflow_dispatch:
     inputs:
       sdk:
-        description: The SDK for the runner's GPU; RDNA2 needs hip-6.4
+        description: The SDK for the runner's GPU; RDNA2 needs rocm-10.0 or hip-6.4
         type: choice
-        options: [rocm-7.2, hip-6.4]
+        options: [rocm-7.2, rocm-10.0, hip-6.4]
 
 permissions: {}
 

@@ -16,6 +16,8 @@ env:
 jobs:
   build:
     name: Build and sign for ${{ matrix.sdk }}
+    # A fork has no key to sign with.
+    if: vars.RELEASE_PUBLIC_KEY != ''
     runs-on: ubuntu-24.04
     container: rust:1.95-bookworm
     environment: release
@@ -23,8 +25,10 @@ jobs:
     permissions:
       contents: read
     strategy:
+      fail-fast: false
       matrix:
-        sdk: [rocm-7.2, hip-6.4]
+        # AMD's installer needs its licence accepted, and a fork's pull request gets no variables.
+        sdk: ${{ fromJSON(vars.ACCEPT_AMD_LICENCE == 'yes' && '["rocm-7.2", "hip-6.4"]' || '["rocm-7.2"]') }}
     env:
       SDK: ${{ matrix.sdk }}
     steps:
@@ -35,6 +39,9 @@ jobs:
         with:
           init-shell: none
       - run: ci/prepare-container.sh
+      - name: Say what is skipped
+        if: vars.ACCEPT_AMD_LICENCE != 'yes'
+        run: echo "::notice::hip-6.4 is skipped, since ACCEPT_AMD_LICENCE is not yes"
       - name: Compile everything, without the secrets
         run: ci/release.sh build "$SDK" "$GITHUB_REF_NAME"
       - name: Sign
@@ -54,14 +61,16 @@ jobs:
   rebuild:
     name: Rebuild for ${{ matrix.sdk }} on another machine
     needs: build
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
     container: rust:1.95-bookworm
     timeout-minutes: 90
     permissions:
       contents: read
     strategy:
+      fail-fast: false
       matrix:
-        sdk: [rocm-7.2, hip-6.4]
+        # AMD's installer needs its licence accepted, and a fork's pull request gets no variables.
+        sdk: ${{ fromJSON(vars.ACCEPT_AMD_LICENCE == 'yes' && '["rocm-7.2", "hip-6.4"]' || '["rocm-7.2"]') }}
     steps:
       - uses: actions/checkout@de0fac2e4500dabe0009e67214ff5f5447ce83dd # v6.0.2
         with:

@@ -19,6 +19,7 @@ mod driver;
 #[cfg(unix)]
 mod faults;
 mod fetch;
+mod first_minute;
 #[cfg(target_os = "linux")]
 mod fresh_pc;
 mod install;
@@ -47,5 +48,6 @@ mod tls;
 mod verify;
 #[cfg(target_os = "linux")]
 mod wine;
+mod workflows;
 #[cfg(unix)]
 mod zluda;
