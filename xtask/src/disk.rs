@@ -55,6 +55,16 @@ pub fn require(needs: impl IntoIterator<Item = Space>) -> Result<()> {
     Ok(())
 }
 
+/// The bytes in a file or folder. Hard links make this an upper bound.
+pub fn used(path: &Path) -> u64 {
+    let entries = walkdir::WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+    entries
+        .filter_map(|entry| entry.metadata().ok())
+        .filter(|metadata| metadata.is_file())
+        .map(|metadata| metadata.len())
+        .sum()
+}
+
 #[cfg(unix)]
 fn disk_of(folder: &Path) -> Option<u64> {
     folder.metadata().ok().map(|metadata| std::os::unix::fs::MetadataExt::dev(&metadata))

@@ -105,6 +105,9 @@ pub enum ZludaInput {
         /// In the order of application.
         patches: Vec<Patch>,
         compiler: String,
+        /// It may be another than the one that compiled the shims.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        rustc: Option<String>,
     },
 }
 

@@ -121,7 +121,7 @@ fn prepare(settings: &Settings, also: &[Need]) -> Result<(Option<Sdk>, Toolchain
     let early: Vec<Need> =
         needs.iter().copied().filter(|need| !clang_in_sdk || !Need::LLVM.contains(need)).collect();
     preflight::ensure(settings, None, &early)?;
-    disk::require(sdk::space(settings).into_iter().chain(zluda::space(settings, None)?))?;
+    disk::require(sdk::space(settings).into_iter().chain(zluda::first_space(settings)?))?;
     let sdk = sdk::resolve(settings)?;
     if let Some(sdk) = &sdk {
         sdk.require_usable()?;

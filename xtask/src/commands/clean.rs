@@ -11,7 +11,7 @@ use crate::digest::Sha256;
 use crate::files::{self, Lock};
 use crate::settings::Settings;
 use crate::source::Source;
-use crate::{ascii, fetch, paths, sdk, step, ui};
+use crate::{ascii, disk, fetch, paths, sdk, step, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -54,7 +54,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
             continue;
         };
         for path in entry.paths {
-            freed += size(&path);
+            freed += disk::used(&path);
             ui::status(if args.dry_run { "Would remove" } else { "Removing" }, paths::show(&path));
             if !args.dry_run {
                 files::remove(&path)?;
@@ -132,14 +132,4 @@ fn unpacked(cache: &Path, keep: &BTreeSet<String>) -> Vec<Entry> {
 fn is_hex(path: &Path, digits: usize) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     name.len() == digits && name.iter().all(u8::is_ascii_hexdigit)
-}
-
-/// Hard links make this an upper bound.
-fn size(path: &Path) -> u64 {
-    let entries = walkdir::WalkDir::new(path).follow_root_links(false).into_iter().flatten();
-    entries
-        .filter_map(|entry| entry.metadata().ok())
-        .filter(|metadata| metadata.is_file())
-        .map(|metadata| metadata.len())
-        .sum()
 }

@@ -9,7 +9,7 @@ use duct::Expression;
 
 use crate::error::failure;
 use crate::layout::Target;
-use crate::preflight::{self, Need, Rust, Toolchain};
+use crate::preflight::{self, Llvm, Need, Rust, Toolchain};
 use crate::sdk::debian;
 use crate::settings::{SdkChoice, Settings, ZludaChoice};
 use crate::shims::cargo;
@@ -159,6 +159,8 @@ struct Suite {
 impl Suite {
     fn new(settings: &Settings, args: &Args) -> Result<Self> {
         let mut env = vec![("SHIMFORGE_TEST_TOOL".into(), std::env::current_exe()?.into())];
+        // It may be one that we installed, and so not on PATH.
+        env.push(("SHIMFORGE_CLANG".into(), Llvm::find(&settings.config, None)?.clang.into()));
         env.extend(args.full.then(|| ("SHIMFORGE_TEST_FULL".into(), "1".into())));
         Ok(Self { cargo: Rust::find(&settings.config)?.cargo, env })
     }

@@ -42,6 +42,13 @@ pub fn prepare(settings: &Settings, sdk: Option<&Sdk>, zluda: Option<&Path>) -> 
             error::one_line(error)
         ));
     }
+    // Only `dist` reads this, so git is not asked for here.
+    if preflight::program(&settings.config, "git").is_ok()
+        && let Err(why) = crate::zluda::crates_of_release(settings, sdk, &rust)
+    {
+        let why = error::one_line(&why);
+        ui::note(format_args!("`dist --offline` will not list ZLUDA's crates: {why}"));
+    }
     Ok(missing.is_empty() && fetched.is_ok())
 }
 

@@ -66,6 +66,15 @@ pub fn cached_path(cache: &Path, pin: &Pin) -> PathBuf {
     cache.join("downloads").join(pin.sha256.to_string()).join(pin.file_name())
 }
 
+/// The disk space for fetching and unpacking a pin, if it has a size.
+pub fn space_for(settings: &Settings, pin: &Pin) -> u64 {
+    /// A low estimate, since too high a one would refuse a disk that has room.
+    const UNPACKED_RATIO: u64 = 2;
+    let is_here = matches!(settings.mirror, Some(Mirror::Folder(_)))
+        || cached_path(&settings.cache, pin).is_file();
+    pin.size.unwrap_or(0).saturating_mul(UNPACKED_RATIO + u64::from(!is_here))
+}
+
 /// The lock that guards one entry of the cache.
 pub fn lock_path(cache: &Path, entry: &str) -> PathBuf {
     cache.join("locks").join(entry)

@@ -10,7 +10,6 @@ use anyhow::Result;
 use crate::ascii;
 use crate::error::usage;
 use crate::layout::{Stack, Target};
-use crate::loader::Machine;
 use crate::preflight::{self, Need};
 use crate::settings::Settings;
 use crate::wine::Wine;
@@ -82,13 +81,6 @@ impl Runner {
             }
             _ => path.into(),
         }
-    }
-
-    /// The Windows that the programs see.
-    pub fn machine(&self) -> Machine {
-        let prefix = self.wine.as_ref().map(|wine| wine.prefix.join("drive_c/windows"));
-        let here = Machine::here();
-        Machine { windows: prefix.or(here.windows), ..here }
     }
 
     /// The variable that puts `folders` first in the search for libraries, and its value.

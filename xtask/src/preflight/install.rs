@@ -15,6 +15,9 @@ use crate::{paths, process, ui};
 /// The command that a user would run to get it.
 pub(super) fn remedy(need: Need, config: &Config) -> Option<String> {
     match need {
+        Need::Rust if cfg!(windows) => {
+            Some("rustup default stable-msvc, then rustup update".into())
+        }
         Need::Rust => Some("rustup update stable".to_owned()),
         Need::RustForZluda(range) => Some(format!("rustup {}", range.rustup_arguments(config))),
         _ if cfg!(windows) && Need::LLVM.contains(&need) => {
@@ -49,7 +52,9 @@ pub(super) fn all(missing: &[Finding], settings: &Settings) -> Result<()> {
         let package = config.tools.programs.get(need.key()).and_then(|it| it.winget.as_ref());
         match (need, package) {
             (Need::RustForZluda(range), _) => results.push(rust::install(range, config)),
-            (Need::Clang, _) if cfg!(windows) => results.push(llvm::install(settings)),
+            _ if cfg!(windows) && Need::LLVM.contains(&need) => {
+                results.push(llvm::install(settings))
+            }
             (_, Some(package)) if cfg!(windows) => results.push(winget::install(package)),
             _ => {}
         }

@@ -8,6 +8,7 @@ use shimforge_archive::Unpacker;
 
 use super::{bundled_program, install, search, version, version_numbers};
 use crate::config::Config;
+use crate::disk::{self, Space};
 use crate::error::{Advise, usage};
 use crate::sdk::Sdk;
 use crate::settings::Settings;
@@ -95,6 +96,9 @@ fn installed() -> Option<PathBuf> {
 
 /// Takes AMD's LLVM for Windows from the core wheel of `tools.llvm_sdk`.
 pub(super) fn install(settings: &Settings) -> Result<()> {
+    if installed().is_some() {
+        return Ok(());
+    }
     let name = &settings.config.tools.llvm_sdk;
     let mut wheels = settings.config.sdk.get(name).into_iter().flat_map(|sdk| &sdk.files);
     let core =
@@ -103,6 +107,13 @@ pub(super) fn install(settings: &Settings) -> Result<()> {
         })?;
     ui::status("Installing", format_args!("AMD's LLVM, from {}", core.file_name()));
     let prefix = install::own_prefix("llvm")?;
+    let bytes = fetch::space_for(settings, core);
+    disk::require([Space {
+        what: "LLVM".into(),
+        folder: prefix.clone(),
+        bytes,
+        setting: "SHIMFORGE_HOME",
+    }])?;
     let scratch = prefix.with_extension("partial");
     files::remove(&scratch)?;
     let unpacker = Unpacker::new(&scratch, settings.config.limits.unpacking());
@@ -113,9 +124,10 @@ pub(super) fn install(settings: &Settings) -> Result<()> {
     files::remove(&scratch)
 }
 
-/// An LLVM program from clang's own folder, else from PATH.
+/// An LLVM program from clang's own folder, else from the LLVM that we installed, else from PATH.
 pub(super) fn sibling(clang: Option<&Path>, name: &str, config: &Config) -> Result<PathBuf> {
-    if let Some(own) = clang.and_then(|clang| beside(clang, name)) {
+    let own = clang.and_then(|clang| beside(clang, name));
+    if let Some(own) = own.or_else(|| beside(&installed()?, name)) {
         return version(&own, "--version").map(|_| own);
     }
     // The plain name is often a system's older LLVM, which crashes on newer targets.

@@ -37,6 +37,11 @@ impl RustRange {
         Self { oldest: numbers(oldest), newest: newest.map(numbers) }
     }
 
+    #[must_use]
+    pub fn at_least(self, release: &str) -> Self {
+        Self { oldest: self.oldest.max(numbers(release)), ..self }
+    }
+
     pub fn holds(self, release: &str) -> bool {
         numbers(release) >= self.oldest && self.newest.is_none_or(|it| numbers(release) <= it)
     }

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Context, Result};
+
 use crate::crates::Crate;
+use crate::error::Advise;
 use crate::layout::Target;
-use crate::manifest::{Embedded, ZludaInput};
+use crate::manifest::Embedded;
 use crate::pipeline::Built;
 use crate::settings::Settings;
 use crate::zluda::{self, Staged};
@@ -47,33 +50,38 @@ pub(super) struct Contents {
 }
 
 impl Contents {
-    pub fn of(settings: &Settings, built: &Built, staged: &Staged) -> Self {
+    pub fn of(settings: &Settings, built: &Built, staged: &Staged) -> Result<Self> {
         let detours = (settings.target == Target::Windows).then_some(DETOURS);
         let record = staged.record.as_ref();
-        let crates = match (record, &staged.input) {
-            (Some(record), _) => Ok(Some(record.crates.clone())),
-            (None, ZludaInput::Release { pin, .. }) => {
-                zluda::crates_of_release(settings, pin, &built.toolchain.rust)
-            }
-            (None, ZludaInput::Source { .. }) => Ok(None),
+        let crates = match record {
+            Some(record) => Some(record.crates.clone()),
+            None => crates_of_release(settings, built)?,
         };
-        let why = match &crates {
-            Ok(Some(_)) => None,
-            Ok(None) => Some("[zluda.versions] gives no commit for this archive".to_owned()),
-            Err(why) => Some(error::one_line(why)),
-        };
-        why.into_iter().for_each(|why| {
-            ui::warn(format_args!("the notices cannot list ZLUDA's crates: {why}"))
-        });
         let mut embedded: Vec<Embedded> =
             record.into_iter().flat_map(|it| it.embedded.values().flatten().cloned()).collect();
         embedded.sort_by(|a, b| a.prebuilt.cmp(&b.prebuilt));
         embedded.dedup();
-        Self {
+        Ok(Self {
             projects: LINKED.into_iter().chain(detours).collect(),
-            crates: crates.ok().flatten(),
+            crates,
             licences: record.map(|record| record.licences.clone()).unwrap_or_default(),
             embedded,
-        }
+        })
     }
+}
+
+/// A passing fault must not change a release's bytes, so it is an error. Only a user who has ruled
+/// out upstream's host gets a release without the list.
+fn crates_of_release(settings: &Settings, built: &Built) -> Result<Option<Vec<Crate>>> {
+    let why = match zluda::crates_of_release(settings, built.sdk.as_ref(), &built.toolchain.rust) {
+        Ok(Some(crates)) => return Ok(Some(crates)),
+        Ok(None) => "[zluda.versions] gives no commit for this archive".to_owned(),
+        Err(why) if settings.flags.offline || settings.mirror.is_some() => error::one_line(&why),
+        failed => {
+            return (failed.context("cannot read the licences of ZLUDA's crates from its source"))
+                .hint("try again, or name a mirror under [zluda.mirrors]");
+        }
+    };
+    ui::warn(format_args!("the notices cannot list ZLUDA's crates: {why}"));
+    Ok(None)
 }

@@ -83,8 +83,11 @@ pub fn assemble(
     let digest = Sha256::of_files(&sources)?;
     let program = tool::build(source, &built.toolchain, digest)?;
     let crates = crates::list(source, &built.toolchain, digest)?;
-    let in_zluda =
-        built.zluda.as_ref().map(|zluda| inside_zluda::Contents::of(settings, built, zluda));
+    let in_zluda = built
+        .zluda
+        .as_ref()
+        .map(|zluda| inside_zluda::Contents::of(settings, built, zluda))
+        .transpose()?;
     let made = |name: &str, bytes: &[u8], step: &str| {
         files::write(&dir.join(name), bytes)?;
         describe(dir, name, Origin::built(step))

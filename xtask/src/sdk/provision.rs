@@ -12,7 +12,7 @@ use crate::disk::{self, Space};
 use crate::error::{Advise, failure, usage};
 use crate::layout::Stack;
 use crate::release::SDK_FOLDER;
-use crate::settings::{Mirror, SdkChoice, Settings};
+use crate::settings::{SdkChoice, Settings};
 use crate::{fetch, files, paths, ui};
 
 /// The SDK that the settings ask for, fetched and unpacked if need be. Prints why it was chosen.
@@ -127,22 +127,15 @@ pub fn cache_key(files: &[Pin]) -> Sha256 {
 
 /// The disk space that getting the chosen SDK still takes, as far as its pins give sizes.
 pub fn space(settings: &Settings) -> Option<Space> {
-    /// A low estimate, since too high a one would refuse a disk that has room.
-    const UNPACKED_RATIO: u64 = 2;
     let SdkChoice::Pinned(name) = &settings.sdk else { return None };
     let files = settings.config.sdk[name].files_for(&settings.gfx);
     if fetch::was_unpacked(settings, cache_key(&files)) {
         return None;
     }
-    let bytes = |pin: &Pin| {
-        let is_here = matches!(settings.mirror, Some(Mirror::Folder(_)))
-            || fetch::cached_path(&settings.cache, pin).is_file();
-        pin.size.unwrap_or(0).saturating_mul(UNPACKED_RATIO + u64::from(!is_here))
-    };
     Some(Space {
         what: format!("the SDK {name}"),
         folder: settings.cache.clone(),
-        bytes: files.iter().map(bytes).fold(0, u64::saturating_add),
+        bytes: files.iter().map(|pin| fetch::space_for(settings, pin)).fold(0, u64::saturating_add),
         setting: "--cache",
     })
 }

@@ -11,7 +11,6 @@ use super::checkout::Checkout;
 use super::compiler::{self, Compiler};
 use super::rocm_links;
 use super::sccache::Server;
-use crate::config::ZludaVersion;
 use crate::crates::Workspace;
 use crate::error::{self, failure};
 use crate::layout::Target;
@@ -25,7 +24,7 @@ use crate::{paths, process, ui};
 pub(super) struct Ready {
     pub checkout: Checkout,
     pub workspace: Workspace,
-    rust: Rust,
+    pub rust: Rust,
     compiler: Compiler,
     library_path: Option<OsString>,
 }
@@ -36,34 +35,36 @@ pub(super) struct Compiled {
     pub compiler: String,
 }
 
-/// The Rust that a pinned version needs.
-pub(super) fn rust_range(version: &ZludaVersion) -> Option<RustRange> {
+/// The Rust that a commit needs, if it is one of the config's.
+pub(super) fn rust_range(settings: &Settings, commit: &str) -> Option<RustRange> {
+    let mut versions = settings.config.zluda.versions.values();
+    let version = versions.rfind(|it| it.commit.as_ref().is_some_and(|it| it.0 == commit))?;
     Some(RustRange::new(version.rust.as_ref()?, version.rust_newest.as_deref()))
 }
 
 impl Ready {
-    /// `pinned` is the version that `checkout` is of, if it is one of the config's.
     pub fn check(
         settings: &Settings,
         sdk: Option<&Sdk>,
         toolchain: &Toolchain,
         checkout: Checkout,
-        pinned: Option<&ZludaVersion>,
+        commit: &str,
     ) -> Result<Self> {
         let within = |range| {
             preflight::ensure(settings, None, &[Need::RustForZluda(range)])?;
             Rust::within(range)
         };
-        let mut rust = pinned.and_then(rust_range).map_or(Ok(toolchain.rust.clone()), within)?;
+        let known = rust_range(settings, commit);
+        let mut rust = known.map_or(Ok(toolchain.rust.clone()), within)?;
         let workspace = Workspace::read(&rust, &checkout.dir, &[Target::HOST.triple()])?;
         // A patch, or another commit, may bring a crate that asks for more.
         if let Some(oldest) = workspace.oldest_rust() {
-            let range = RustRange::new(oldest, pinned.and_then(|it| it.rust_newest.as_deref()));
+            let range = known.map_or(RustRange::new(oldest, None), |known| known.at_least(oldest));
             if !range.holds(rust.release()) {
                 rust = within(range)?;
             }
         }
-        let libraries = rocm_links::needed(&workspace, pinned.is_some());
+        let libraries = rocm_links::needed(&workspace, known.is_some());
         let links = checkout.dir.join("target").join("rocm");
         let library_path = (settings.target == Target::Linux)
             .then(|| rocm_links::provide(&libraries, sdk, &toolchain.llvm, &links))
@@ -85,7 +86,10 @@ impl Ready {
                 let (causes, hints) = error::describe(&why);
                 ui::warn(format_args!("{}\n{}", causes.join(": "), hints.join("; ")));
                 ui::note("clang-cl could not build ZLUDA, so MSVC does, as it does upstream");
-                self.compile_with(settings, &Compiler::msvc(msvc), identity, "zluda-msvc.log")
+                let compiled =
+                    self.compile_with(settings, &Compiler::msvc(msvc), identity, "zluda-msvc.log")?;
+                // Only now is it known that the fault was not in the source.
+                self.compiler.give_up(&self.checkout.dir).map(|()| compiled)
             }
             (compiled, _) => compiled,
         }
@@ -139,10 +143,19 @@ impl Ready {
     }
 }
 
-/// Another C++ compiler would not mend a full disk, a missing crate or an error in Rust code.
+/// Whether a C or C++ compile, or a link, is what failed.
 fn may_be_the_compilers(why: &anyhow::Error) -> bool {
+    let marks = [
+        ": error:",
+        "fatal error",
+        "error LNK",
+        "linking with",
+        "FAILED: ",
+        "CMake Error",
+        "cc-rs",
+    ];
     let text = error::one_line(why);
-    !error::is_disk_full(why) && !text.contains("--offline") && !text.contains("error[E")
+    !error::is_disk_full(why) && marks.iter().any(|mark| text.contains(mark))
 }
 
 /// Why upstream cannot be built in this folder, if it cannot.

@@ -63,6 +63,12 @@ impl Compiler {
         }
     }
 
+    /// Frees what it compiled, and marks this checkout as one that clang-cl cannot build.
+    pub fn give_up(&self, checkout: &Path) -> Result<()> {
+        files::write(&clang_cl_failed(checkout), &self.title)?;
+        files::remove(&self.target_dir(checkout))
+    }
+
     /// The user's flags for C++, and ours. The `cmake` crate passes these in place of CMake's
     /// defaults, and so loses `/EHsc`, without which clang-cl refuses HiGHS. LLVM turns it off
     /// again for itself.
@@ -117,6 +123,10 @@ impl Compiler {
     }
 }
 
+fn clang_cl_failed(checkout: &Path) -> PathBuf {
+    checkout.join("target").join("clang-cl-failed")
+}
+
 /// In the order of choice.
 fn candidates(config: &Config, toolchain: &Toolchain) -> Result<Vec<Compiler>> {
     let Some(msvc) = &toolchain.msvc else {
@@ -145,7 +155,9 @@ fn candidates(config: &Config, toolchain: &Toolchain) -> Result<Vec<Compiler>> {
 /// The first compiler that passes the trial.
 pub(super) fn choose(config: &Config, toolchain: &Toolchain, checkout: &Path) -> Result<Compiler> {
     let mut failures = String::new();
-    for compiler in candidates(config, toolchain)? {
+    let mut candidates = candidates(config, toolchain)?;
+    candidates.retain(|it| !it.is_clang_cl() || !clang_cl_failed(checkout).exists());
+    for compiler in candidates {
         let _progress = ui::Progress::spinner(&format!("trying {}", compiler.title));
         match compiler.try_out(config, checkout) {
             Ok(()) => {

@@ -19,13 +19,13 @@ use self::checkout::Checkout;
 pub use self::outputs::unversioned_blas;
 use self::patches::Series;
 pub use self::record::Record;
-pub use self::source::space;
-use crate::config::{Compiler, Pin, SdkKind, ZludaVersion};
+pub use self::source::first_space;
+use crate::config::{Commit, Compiler, Pin, SdkKind, ZludaVersion};
 use crate::crates::{Crate, Workspace};
 use crate::error::{failure, usage};
 use crate::layout::Target;
 use crate::manifest::{Origin, Patch, ZludaInput};
-use crate::preflight::{Need, Rust, Toolchain};
+use crate::preflight::{self, Need, Rust, Toolchain};
 use crate::sdk::Sdk;
 use crate::settings::{SdkChoice, Settings, ZludaChoice};
 use crate::stage::Item;
@@ -108,7 +108,8 @@ pub fn needs(settings: &Settings, sdk: Option<&Sdk>) -> Vec<Need> {
     };
     programs.extend(["cmake", "ninja", "python"]);
     programs.extend(settings.config.zluda.sccache.is_some().then_some("sccache"));
-    let rust = pinned(settings, sdk).and_then(compile::rust_range).map(Need::RustForZluda);
+    let commit = pinned(settings, sdk).and_then(|version| version.commit.as_ref());
+    let rust = commit.and_then(|it| compile::rust_range(settings, &it.0)).map(Need::RustForZluda);
     programs.into_iter().map(Need::Program).chain(rust).collect()
 }
 
@@ -168,21 +169,30 @@ fn release(settings: &Settings, sdk: Option<&Sdk>) -> Result<Staged> {
     Ok(Staged { items, input: ZludaInput::Release { pin: pin.public(), patches }, folder, record })
 }
 
-/// The crates of one of upstream's releases, whose archives do not name them. They are read from the
-/// commit that the config gives for it, if it gives one.
+/// The commit that the chosen release was built from, if the config gives it.
+fn release_commit<'a>(settings: &'a Settings, sdk: Option<&Sdk>) -> Option<&'a Commit> {
+    let pin = release_pin(settings, sdk).ok().filter(|_| settings.zluda == ZludaChoice::Release)?;
+    let mut versions = settings.config.zluda.versions.values();
+    versions
+        .find(|it| it.release.as_ref().is_some_and(|it| it.sha256 == pin.sha256))?
+        .commit
+        .as_ref()
+}
+
+/// The crates of one of upstream's releases, whose archives do not name them. They are read from its
+/// commit, if that is known.
 pub fn crates_of_release(
     settings: &Settings,
-    pin: &Pin,
+    sdk: Option<&Sdk>,
     rust: &Rust,
 ) -> Result<Option<Vec<Crate>>> {
     const FILE: &str = "crates.json";
-    let mut versions = settings.config.zluda.versions.values();
-    let version = versions.find(|it| it.release.as_ref().is_some_and(|it| it.sha256 == pin.sha256));
-    let Some(commit) = version.and_then(|version| version.commit.as_ref()) else { return Ok(None) };
+    let Some(commit) = release_commit(settings, sdk) else { return Ok(None) };
     let key = Key::new("the list of ZLUDA's crates")
         .input("commit", &commit.0)
         .input("target", settings.target);
     let output = Steps::under(&settings.cache).run(&key, |dir| {
+        preflight::ensure(settings, None, &[Need::Program("git")])?;
         let (git, source) = (git::Git::new(settings)?, dir.join("source"));
         checkout::top_level(
             &git,

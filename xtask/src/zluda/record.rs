@@ -21,6 +21,7 @@ pub struct Record {
     /// In the order of application.
     pub patches: Vec<Patch>,
     pub compiler: String,
+    pub rustc: String,
     /// For each file that holds any, the prebuilt bitcode in it.
     pub embedded: BTreeMap<String, Vec<Embedded>>,
     pub crates: Vec<Crate>,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::checkout::{self, Checkout};
-use super::compile::{Ready, check_folder};
+use super::compile::{Ready, check_folder, rust_range};
 use super::patches::Series;
 use super::record::Record;
 use super::{SOURCELESS, Staged, is_local, outputs};
@@ -37,16 +37,23 @@ fn step_name(settings: &Settings) -> String {
     format!("ZLUDA for {}", settings.target)
 }
 
-/// The space for the first build of a pinned version.
-pub fn space(settings: &Settings, sdk: Option<&Sdk>) -> Result<Option<Space>> {
+/// The space for this machine's first build. Whether a later one must run is known only once the
+/// SDK is here.
+pub fn first_space(settings: &Settings) -> Result<Option<Space>> {
+    match Steps::under(&settings.cache).has_run(&step_name(settings)) {
+        true => Ok(None),
+        false => space(settings, None),
+    }
+}
+
+/// The space that a pinned version's checkout and build still take.
+fn space(settings: &Settings, sdk: Option<&Sdk>) -> Result<Option<Space>> {
     let Some(version) = super::pinned(settings, sdk) else { return Ok(None) };
     let folder = checkout::folder(settings, &super::commit(settings, sdk)?)?;
-    let was_built = folder.join("target").is_dir()
-        || Steps::under(&settings.cache).has_run(&step_name(settings));
-    Ok((!was_built).then(|| Space {
+    Ok(Some(Space {
         what: "ZLUDA's source and build".to_owned(),
+        bytes: version.disk_bytes.saturating_sub(disk::used(&folder)),
         folder,
-        bytes: version.disk_bytes,
         setting: "`checkouts` under [zluda]",
     }))
 }
@@ -76,12 +83,15 @@ impl Build {
             (Some(msvc), Compiler::Msvc) => format!("MSVC {}", msvc.version),
             _ => toolchain.llvm.clang_version.clone(),
         };
+        // Where the Rust is chosen for ZLUDA, an update of the user's own changes nothing.
+        let rust = rust_range(settings, &commit)
+            .map_or(toolchain.rust.version.clone(), |it| it.to_string());
         let key = Key::new(step_name(settings))
             .input("commit", &commit)
             .input("local source", format_args!("{changes:?}"))
             .input("patches", series.digest())
             .input("compiler", compiler)
-            .input("rustc", &toolchain.rust.version)
+            .input("rustc", rust)
             .input("recipe", RECIPE);
         let mut build = Self { key, commit, local, changes, series, ready: None };
         if steps.finished(&build.key).is_none() {
@@ -96,16 +106,15 @@ impl Build {
         sdk: Option<&Sdk>,
         toolchain: &Toolchain,
     ) -> Result<Ready> {
-        let pinned = super::pinned(settings, sdk);
         let folder =
             self.local.clone().map_or_else(|| checkout::folder(settings, &self.commit), Ok)?;
-        check_folder(&folder, pinned.is_some())?;
+        check_folder(&folder, super::pinned(settings, sdk).is_some())?;
         disk::require(space(settings, sdk)?)?;
         let checkout = match &self.local {
             Some(dir) => Checkout::local(settings, dir)?,
             None => Checkout::pinned(settings, &self.commit, &self.series)?,
         };
-        Ready::check(settings, sdk, toolchain, checkout, pinned)
+        Ready::check(settings, sdk, toolchain, checkout, &self.commit)
     }
 
     /// Stands for the commit, in the same form, if the source differs from it.
@@ -150,6 +159,7 @@ impl Build {
             changes: self.changes,
             patches: record.patches.clone(),
             compiler: record.compiler.clone(),
+            rustc: Some(record.rustc.clone()),
         };
         Ok(Staged { items, input, folder: output.dir, record: Some(record) })
     }
@@ -167,6 +177,7 @@ impl Build {
         let mut record = Record::new(&self.commit);
         record.embedded = outputs::embedded(source, into)?;
         record.compiler = compiled.compiler;
+        record.rustc.clone_from(&ready.rust.version);
         record.crates = ready.workspace.published()?;
         for (name, folder) in files::children(&source.join("ext")) {
             let texts = crates::notices(&folder)?;

@@ -358,6 +358,15 @@ fn a_pinned_versions_rust_and_disk_space_are_checked_before_any_download() {
 }
 
 #[test]
+fn a_checkout_of_a_pinned_commit_needs_that_pins_rust() {
+    let upstream = Upstream::new();
+    let head = git(&upstream.sandbox.path("mirror/ZLUDA"), &["rev-parse", "HEAD"]);
+    let version = format!("[zluda.versions.'v7-preview.10']\ncommit = '{head}'");
+    upstream.configure("vendor", &format!("{version}\nrust = '1.10'\nrust_newest = '1.11'"));
+    upstream.run("build", "mirror/ZLUDA", &[]).exits(1).says("1.10 to 1.11 is needed");
+}
+
+#[test]
 fn a_release_is_taken_only_if_it_carries_the_patch_series() {
     let upstream = Upstream::new();
     let sandbox = &upstream.sandbox;
@@ -426,4 +435,14 @@ fn a_release_accounts_for_all_that_zluda_holds() {
     }
     assert!(notices.contains("ZLUDA's source uses these crates:\n\n  itoa 1."), "{notices}");
     assert!(inside.contains("pkg:cargo/itoa@1."));
+
+    // With no way to the source, and nothing to say that this is meant.
+    let server = Server::start();
+    let version = version.replace("https://example.invalid", &server.url);
+    server.serve("zluda.zip", &archive);
+    sandbox.write("my.toml", format!("[zluda]\nrepository = '{}/gone'\n{version}", server.url));
+    let dist = [
+        "dist", "--config", "my.toml", "--zluda", "release", "--gfx", "gfx1200", "--cache", "other",
+    ];
+    sandbox.run(&dist).exits(1).says("cannot read the licences of ZLUDA's crates");
 }

@@ -112,6 +112,10 @@ fn msvc_takes_over_where_clang_cl_fails_even_in_a_developer_prompt() {
     let (outcome, record) = packed(&pc, &mut tool);
     outcome.says("only MSVC compiles this").says("clang-cl could not build ZLUDA");
     assert_eq!(record["compiler"], "MSVC 14.44.35207");
+    assert_eq!(record["rustc"], "rustc 1.96.0 (stand-in)");
+    // The next build of that checkout does not spend an hour on clang-cl first.
+    let (outcome, _) = packed(&pc, &mut pc.tool(&["--cache", "other"]));
+    outcome.says("so MSVC does").never_says("clang version");
 }
 
 #[test]
