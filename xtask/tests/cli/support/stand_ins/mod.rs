@@ -13,8 +13,8 @@ use shimforge::manifest::{Entry, Manifest, Origin};
 use shimforge::preflight::Toolchain;
 use shimforge::{files, process};
 
-use super::fixtures::Tree;
-use super::{Outcome, Sandbox, config, program};
+use super::fixtures::{LLVM, Tree};
+use super::{Outcome, Sandbox, config, program, run_in};
 
 pub static PROGRAM: LazyLock<Vec<u8>> = LazyLock::new(|| {
     compile(include_str!("programs.c"), &[if cfg!(windows) { "-w" } else { "-municode" }])
@@ -42,12 +42,28 @@ pub fn with_stack() -> Sandbox {
 
 /// What a stack takes from the `zluda` folder of upstream's release for ROCm 7.
 pub fn zluda_files() -> Tree {
-    let programs = "zluda.exe cuda_check.exe zluda_precompile.exe 32/zluda.exe".split(' ');
+    let programs = "zluda.exe cuda_check.exe zluda_precompile.exe".split(' ');
     let libraries = "nvcuda nvapi64 nvml cudnn64_8 cudnn64_9 cusparse64_10 cusparse64_11 \
-                     cusparse64_12 cufft64_10 cufft64_11 cufft64_12 32/nvcuda";
+                     cusparse64_12 cufft64_10 cufft64_11 cufft64_12";
     let libraries = libraries.split(' ').map(|stem| (format!("{stem}.dll"), LIBRARY.clone()));
-    programs.map(|name| (name.to_owned(), PROGRAM.clone())).chain(libraries).collect()
+    let programs = programs.map(|name| (name.to_owned(), PROGRAM.clone()));
+    programs.chain(libraries).chain(FOR_32_BITS.clone()).collect()
 }
+
+/// A 32-bit driver, and a launcher that imports it and the system.
+static FOR_32_BITS: LazyLock<Tree> = LazyLock::new(|| {
+    let sandbox = Sandbox::new();
+    let run =
+        |tool: &Path, line: &str| run_in(&sandbox.path(""), tool, &Vec::from_iter(line.split(' ')));
+    sandbox.write("a.c", "int start(void) { return 0; }");
+    sandbox.write("k.def", "LIBRARY kernel32.dll\nEXPORTS\nSleep\n");
+    run(&LLVM.clang, "--target=i686-pc-windows-msvc -c a.c -o a.obj");
+    run(&LLVM.lld_link, "/lib /machine:x86 /def:k.def /out:k.lib");
+    run(&LLVM.lld_link, "/dll /noentry /export:cuInit=start /out:nvcuda.dll a.obj");
+    let imports = "nvcuda.lib k.lib /include:__imp__cuInit /include:__imp__Sleep";
+    run(&LLVM.lld_link, &format!("/entry:start /subsystem:console /out:zluda.exe a.obj {imports}"));
+    ["zluda.exe", "nvcuda.dll"].map(|name| (format!("32/{name}"), sandbox.read(name))).into()
+});
 
 /// The same with ZLUDA, and an application at `my app/app.exe`.
 pub fn with_zluda() -> Sandbox {
