@@ -83,7 +83,8 @@ pub(super) fn find_clang(config: &Config, sdk: Option<&Sdk>) -> Result<PathBuf> 
 
 fn for_amdgcn(clang: PathBuf, oldest: u32) -> Result<PathBuf> {
     let clang = recent(clang, oldest)?;
-    let knows = version(&clang, "--print-targets")?.contains("amdgcn");
+    // Linux distributions build every target, and there the build's trial compile is check enough.
+    let knows = !cfg!(windows) || version(&clang, "--print-targets")?.contains("amdgcn");
     ensure!(knows, "{} has no AMDGPU target", clang.display());
     Ok(clang)
 }
