@@ -78,7 +78,9 @@ impl Unpacker {
         let path = self.root.join(member);
         formats::unpack(&path, self).with_context(|| format!("cannot unpack {member}"))?;
         self.files().remove(member);
-        fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))
+        // An antivirus may still be reading it, which is no reason to lose the rest.
+        let _ = fs::remove_file(&path);
+        Ok(())
     }
 
     /// Takes a folder that is already on disk as the member `into`, by hard link or copy.

@@ -39,7 +39,7 @@ const WINDOWS_PROGRAMS: &[&str] = &["cmake", "ninja", "python"];
 
 /// The modules of `xtask/tests/cli` that run again on the tool's Windows build. Most others make
 /// the tool compile something, and Wine has no compilers.
-const UNDER_WINE: [&str; 9] = [
+const UNDER_WINE: [&str; 10] = [
     "doctor::",
     "doctor_file::",
     "fetch::",
@@ -49,6 +49,7 @@ const UNDER_WINE: [&str; 9] = [
     "port_pack::",
     "run::",
     "smoke::",
+    "tls::",
 ];
 
 #[derive(Debug, clap::Args)]

@@ -126,7 +126,9 @@ fn request(client: &Client, url: &Url, partial: &mut Partial<'_>) -> Result<Resp
     let response = request.send().map_err(|error| {
         let is_unreached = error.is_connect();
         let error = Error::new(error.without_url());
-        if error::one_line(&error).contains("certificate") {
+        // Windows words its errors in the user's language. Its `CERT_E_*` codes all start alike.
+        let text = error::one_line(&error);
+        if text.contains("certificate") || text.contains("error -21467624") {
             // SChannel, which checks certificates on Windows, reads no variable.
             let store = match cfg!(windows) {
                 true => "Windows' trusted root certificates",

@@ -7,9 +7,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use shimforge_archive::Unpacker;
 
-use crate::error::Advise;
-use crate::files;
+use crate::error::{self, Advise};
 use crate::settings::Settings;
+use crate::{files, ui};
 
 const PACKAGES: &str = "packages/apps/rocmsdkpackages/";
 /// The folders of the packages that make up the SDK. The RTC runtime has comgr, without which HIP
@@ -33,7 +33,8 @@ pub(super) fn unpack(installer: &Path, into: &Unpacker, settings: &Settings) -> 
         for (member, path) in found {
             into.msi(path, &inside_sdk).with_context(|| format!("cannot read {member}"))?;
         }
-        files::remove(&scratch)?;
+        // An antivirus may still be reading them, which is no reason to lose the SDK.
+        files::remove(&scratch).unwrap_or_else(|why| ui::warn(error::one_line(&why)));
         ensure!(
             into.root().join("bin").is_dir(),
             "its packages put nothing in AMD/ROCm/<version>/bin"

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use crate::support::fixtures::{self, tree};
-use crate::support::{Outcome, Sandbox, run_in};
+use crate::support::{Outcome, Sandbox, run_in, tool_is_for_windows};
 
 #[test]
 fn a_server_is_trusted_exactly_when_the_system_trusts_its_authority() {
@@ -43,11 +43,18 @@ fn a_server_is_trusted_exactly_when_the_system_trusts_its_authority() {
         ),
     );
     let [distrusted, trusted] = ["other.pem", "ours.pem"].map(|authority| {
-        let mut tool = sandbox.tool(&["fetch", "--config", "my.toml", "--sdk", "test"]);
+        let mut tool =
+            sandbox.tool(&["fetch", "--config", "my.toml", "--sdk", "test", "--zluda", "none"]);
         Outcome::of(tool.env("SSL_CERT_FILE", authority).env_remove("SSL_CERT_DIR"))
     });
     server.kill().unwrap();
     server.wait().unwrap();
-    distrusted.exits(1).says("not trusted").says("SSL_CERT_FILE");
-    trusted.succeeds();
+    let distrusted = distrusted.exits(1).says("not trusted");
+    if tool_is_for_windows() {
+        distrusted.says("Windows' trusted root certificates").never_says("SSL_CERT_FILE");
+        trusted.exits(1).says("not trusted");
+    } else {
+        distrusted.says("SSL_CERT_FILE");
+        trusted.succeeds();
+    }
 }
