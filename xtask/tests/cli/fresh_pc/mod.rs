@@ -18,7 +18,7 @@ use crate::support::{Outcome, Sandbox, program, upstream};
 const BUILD_TOOLS: &str = "Microsoft.VisualStudio.2022.BuildTools";
 const FOR_ZLUDA: [&str; 4] =
     ["Git.Git", "Kitware.CMake", "Ninja-build.Ninja", "Python.Python.3.12"];
-const PINS: [&str; 4] = ["--config", "my.toml", "--mirror", "mirror"];
+const PINS: [&str; 6] = ["--config", "my.toml", "--mirror", "mirror", "--gfx", "gfx1201"];
 
 fn llvm(folder: &str, version: &str) -> Tree {
     let names = ["clang", "clang-cl", "lld-link", "llvm-objdump"];
