@@ -75,6 +75,10 @@ fn install(sandbox: &Sandbox) -> PathBuf {
     let commit = "git init -q && git add -A && git -c user.name=T -c user.email=t@example.org commit -qm All";
     run_in(&repository, "sh", &["-c", commit]);
     let url = format!("file://{}", repository.display());
+    // The folder is kept for the dependencies. Cargo would reuse our own crates from it too, as it
+    // takes a git source never to change.
+    let clean = ["clean", "--workspace", "--target-dir", "target/test-install"];
+    run_in(checkout(), env!("CARGO"), &clean);
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args([
         "install",
