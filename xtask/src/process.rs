@@ -1,9 +1,11 @@
 //! Child processes: short ones for their answer, long ones with a log.
 
 use std::collections::VecDeque;
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -14,6 +16,19 @@ use crate::{files, ui};
 
 /// How much of a failed command's output its error quotes.
 const QUOTED_LINES: usize = 14;
+
+/// Sets each variable, or removes one that has no value.
+pub fn set_variables(
+    command: &mut Command,
+    variables: impl IntoIterator<Item = (impl AsRef<OsStr>, Option<impl AsRef<OsStr>>)>,
+) {
+    for (name, value) in variables {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
+    }
+}
 
 /// The trimmed standard output of a short command, such as a version query.
 pub fn ask(program: &Path, args: &[&str]) -> Result<String> {

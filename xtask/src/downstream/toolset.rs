@@ -64,8 +64,7 @@ fn first_error(msvc: &Msvc, clang: &Path, sdk: Option<&Sdk>, dir: &Path) -> Resu
         None => "-nogpuinc".to_owned(),
     };
     let command = duct::cmd(clang, COMPILE.split_whitespace().chain([&*headers])).dir(dir);
-    let command = msvc.env.iter().fold(command, |command, (name, value)| command.env(name, value));
-    let command = command.stdin_null().stdout_null().stderr_capture().unchecked();
+    let command = msvc.prepare(command).stdin_null().stdout_null().stderr_capture().unchecked();
     let output = command.run().context("cannot start clang")?;
     let printed = String::from_utf8_lossy(&output.stderr);
     let error = printed.lines().find_map(|line| Some(line.split_once("error: ")?.1));

@@ -14,6 +14,7 @@ use crate::finding::{Finding, Severity};
 use crate::gfx::Gfx;
 use crate::layout::Stack;
 use crate::probe::{self, Deadlines, Finished};
+use crate::process;
 use crate::routes::{Routes, Row};
 use crate::sdk::Sdk;
 
@@ -124,12 +125,7 @@ impl Runtime {
 fn copy_of(command: &Command) -> Command {
     let mut copy = Command::new(command.get_program());
     copy.args(command.get_args());
-    for (name, value) in command.get_envs() {
-        match value {
-            Some(value) => copy.env(name, value),
-            None => copy.env_remove(name),
-        };
-    }
+    process::set_variables(&mut copy, command.get_envs());
     copy
 }
 

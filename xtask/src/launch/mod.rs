@@ -23,11 +23,11 @@ use crate::host::Host;
 use crate::layout::{Stack, Target};
 use crate::loader::{Machine, find_in};
 use crate::manifest::Manifest;
-use crate::preflight;
 use crate::probe::Deadlines;
 use crate::routes::Routes;
 use crate::sdk::{self, Sdk};
 use crate::settings::Settings;
+use crate::{preflight, process};
 
 const REFERENCE_GFX: &str = "SHIMFORGE_REFERENCE_GFX";
 /// Disassembles the kernels that ZLUDA compiles at run time.
@@ -260,12 +260,7 @@ impl Session<'_> {
     pub fn direct(&self, program: &Path, arguments: &[OsString]) -> Command {
         let mut command = self.runner.command(program);
         command.args(arguments);
-        for (name, value) in &self.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+        process::set_variables(&mut command, self.env.iter().map(|(name, it)| (name, it.as_ref())));
         command
     }
 }

@@ -72,8 +72,7 @@ impl Toolchain {
 
     /// A command with the variables that this target's compilers and linkers need.
     pub fn prepare(&self, command: duct::Expression) -> duct::Expression {
-        let variables = self.msvc.iter().flat_map(|msvc| &msvc.env);
-        variables.fold(command, |command, (name, value)| command.env(name, value))
+        self.msvc.iter().fold(command, |command, msvc| msvc.prepare(command))
     }
 
     /// Each tool's version, for step keys and the manifest.

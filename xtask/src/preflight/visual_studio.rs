@@ -47,6 +47,11 @@ impl Msvc {
         Ok(self)
     }
 
+    /// A command with this toolset's variables. Those that it already sets stay as they are.
+    pub fn prepare(&self, command: duct::Expression) -> duct::Expression {
+        self.env.iter().fold(command, |command, (name, value)| command.env(name, value))
+    }
+
     pub fn variable(&self, name: &str) -> Option<OsString> {
         let found = self.env.iter().rev().find(|(known, _)| known.eq_ignore_ascii_case(name));
         found.map(|(_, value)| value.clone())

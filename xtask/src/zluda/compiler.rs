@@ -93,9 +93,7 @@ impl Compiler {
             Some((c, cxx)) => command.env("CC", c).env("CXX", cxx),
             None => command.env_remove("CC").env_remove("CXX"),
         };
-        // duct lets the setting that is nearest the command win, so PATH stays as above.
-        let variables = self.msvc.iter().flat_map(|msvc| &msvc.env);
-        Ok(variables.fold(command, |command, (name, value)| command.env(name, value)))
+        Ok(self.msvc.iter().fold(command, |command, msvc| msvc.prepare(command)))
     }
 
     /// Builds a tiny project as upstream's build scripts build theirs.
