@@ -16,12 +16,18 @@ fn main() -> io::Result<()> {
     for name in listing::BUNDLED.iter().filter(|name| root.join(name).exists()) {
         println!("cargo::rerun-if-changed=../{name}");
     }
+    // Tracking a file, or ceasing to, changes git's index and nothing in the tree.
+    if let Some(index) = listing::git(&root, &["rev-parse", "--git-path", "index"]) {
+        println!("cargo::rerun-if-changed={}", root.join(index.trim_end()).display());
+    }
     // The generated text names no folder of this machine, so neither can anything derived from it.
     let row = |(name, _): (String, PathBuf)| {
         format!(
             "({name:?}, include_bytes!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/../\", {name:?}))),\n"
         )
     };
-    let rows: String = listing::files(&root)?.into_iter().map(row).collect();
+    let files = listing::Listing::of(&root).and_then(listing::Listing::bundled);
+    let files = files.inspect_err(|error| println!("cargo::error={error}")).unwrap_or_default();
+    let rows: String = files.into_iter().map(row).collect();
     fs::write(folder("OUT_DIR").join("bundle.rs"), format!("&[\n{rows}]\n"))
 }

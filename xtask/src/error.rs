@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Error, Result};
 
-use crate::ui;
+use crate::{redact, ui};
 
 /// Marks a link of an error chain as advice. `anyhow` hides the types of inner links, so the
 /// mark is in the text.
@@ -66,7 +66,7 @@ impl<T, E: Into<Error>> Advise<T> for Result<T, E> {
 pub fn describe(error: &Error) -> (Vec<String>, Vec<String>) {
     let mut causes: Vec<String> = Vec::new();
     let mut hints = Vec::new();
-    for text in error.chain().map(ToString::to_string).filter(|text| !text.is_empty()) {
+    for text in error.chain().map(|it| redact::text(&it.to_string())).filter(|it| !it.is_empty()) {
         match text.strip_prefix(HINT) {
             Some(hint) => hints.insert(0, hint.to_owned()),
             None if causes.last().is_some_and(|last| last.contains(&text)) => {}

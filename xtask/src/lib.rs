@@ -11,6 +11,7 @@ pub mod digest;
 pub mod disk;
 pub mod doctor;
 pub mod downstream;
+pub mod edit;
 pub mod error;
 pub mod fetch;
 pub mod files;
@@ -33,6 +34,7 @@ pub mod preflight;
 pub mod probe;
 pub mod process;
 pub mod python;
+pub mod redact;
 pub mod release;
 pub mod routes;
 pub mod sdk;
@@ -65,7 +67,14 @@ pub fn main() -> ExitCode {
     };
     // SAFETY: this is the start of `main`, and no other thread exists yet.
     unsafe { signing::secrets::take_from_environment() };
-    let cli = cli::Cli::parse();
+    let cli = cli::Cli::try_parse().unwrap_or_else(|error| {
+        // clap quotes the argument that it refuses.
+        if !error.use_stderr() {
+            error.exit();
+        }
+        eprint!("{}", redact::text(&error.to_string()));
+        std::process::exit(error.exit_code())
+    });
     if cli.flags.offline {
         // SAFETY: parsing the arguments starts no thread either.
         unsafe { std::env::set_var("CARGO_NET_OFFLINE", "true") };

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 use duct::Expression;
 
 use crate::error::failure;
-use crate::{files, ui};
+use crate::{files, redact, ui};
 
 /// How much of a failed command's output its error quotes.
 const QUOTED_LINES: usize = 14;
@@ -43,7 +43,7 @@ pub fn output(what: &str, command: &Expression) -> Result<Vec<u8>> {
     if !output.status.success() {
         let printed = [output.stderr, output.stdout].concat();
         let mut excerpt = Excerpt::default();
-        String::from_utf8_lossy(&printed).lines().for_each(|line| excerpt.push(line));
+        redact::text(&String::from_utf8_lossy(&printed)).lines().for_each(|line| excerpt.push(line));
         bail!("{what} failed ({})\n{}", output.status, excerpt.text());
     }
     Ok(output.stdout)
@@ -61,7 +61,7 @@ pub fn logged(what: &str, command: &Expression, log: &Path) -> Result<()> {
     let mut last_shown = Instant::now();
     let mut excerpt = Excerpt::default();
     for line in BufReader::new(&child).split(b'\n') {
-        let line = String::from_utf8_lossy(&line?).trim_end().to_owned();
+        let line = redact::text(String::from_utf8_lossy(&line?).trim_end());
         writeln!(file, "{line}").with_context(unwritable)?;
         progress.message(line.trim());
         if !progress.is_visible() && last_shown.elapsed() > Duration::from_secs(60) {

@@ -17,20 +17,84 @@ pub fn read(path: &Path) -> Result<String> {
 
 /// The same, from bytes.
 pub fn decode(bytes: &[u8]) -> Result<String> {
-    let text = match bytes {
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes)?,
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => utf16(bytes, u16::from_be_bytes)?,
-        _ => match std::str::from_utf8(bytes) {
-            Ok(text) => text.to_owned(),
-            Err(error) => {
-                let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-                bail!("line {line} is neither UTF-8 nor UTF-16")
+    let saved = Saved::parse(bytes)?;
+    Ok(saved.body.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+type Unit = fn(u16) -> [u8; 2];
+
+/// A text with the form that it was saved in.
+pub struct Saved {
+    /// How a UTF-16 unit is written. None for UTF-8.
+    unit: Option<Unit>,
+    before: String,
+    body: String,
+    after: String,
+}
+
+impl Saved {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let (text, unit): (String, Option<Unit>) = match bytes {
+            [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => {
+                (utf16(bytes, u16::from_le_bytes)?, Some(u16::to_le_bytes))
             }
-        },
-    };
-    // Ctrl-Z is what `copy a+b` leaves at the end of a file.
-    let text = text.trim_start_matches('\u{FEFF}').trim_end_matches('\u{1A}');
-    Ok(text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"))
+            [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => {
+                (utf16(bytes, u16::from_be_bytes)?, Some(u16::to_be_bytes))
+            }
+            _ => match std::str::from_utf8(bytes) {
+                Ok(text) => (text.to_owned(), None),
+                Err(error) => {
+                    let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+                    bail!("line {line} is neither UTF-8 nor UTF-16")
+                }
+            },
+        };
+        let unmarked = text.trim_start_matches('\u{FEFF}');
+        // Ctrl-Z is what `copy a+b` leaves at the end of a file.
+        let body = unmarked.trim_end_matches('\u{1A}');
+        Ok(Self {
+            unit,
+            before: text[..text.len() - unmarked.len()].to_owned(),
+            body: body.to_owned(),
+            after: unmarked[body.len()..].to_owned(),
+        })
+    }
+
+    /// The bytes of an edited text, whose line ends are `\n`, in this form. A line that is still
+    /// there keeps its own end, and a new one takes that of the line before.
+    pub fn with(&self, edited: &str) -> Vec<u8> {
+        let mut old = Vec::new();
+        let mut rest = self.body.as_str();
+        while let Some((line, after)) = rest.find(['\r', '\n']).map(|at| rest.split_at(at)) {
+            let end = ["\r\r\n", "\r\n"].into_iter().find(|end| after.starts_with(end));
+            let (end, next) = after.split_at(end.map_or(1, str::len));
+            old.push((line, end));
+            rest = next;
+        }
+        let mut end = old.first().map_or("\n", |(_, end)| end);
+        let mut unmatched = &old[..];
+        let mut text = self.before.clone();
+        for line in edited.split_inclusive('\n') {
+            let Some(line) = line.strip_suffix('\n') else {
+                text += line;
+                break;
+            };
+            // Blank lines are all alike, so one is no reason to skip ahead.
+            let reach = if line.is_empty() { 1 } else { unmatched.len() };
+            if let Some(at) = unmatched.iter().take(reach).position(|(old, _)| *old == line) {
+                (end, unmatched) = (unmatched[at].1, &unmatched[at + 1..]);
+            }
+            text.extend([line, end]);
+        }
+        self.encode(&(text + &self.after))
+    }
+
+    pub fn encode(&self, text: &str) -> Vec<u8> {
+        match self.unit {
+            Some(unit) => text.encode_utf16().flat_map(unit).collect(),
+            None => text.into(),
+        }
+    }
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {

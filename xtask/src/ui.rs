@@ -10,10 +10,13 @@ use anyhow::Result;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use serde::Serialize;
 
+use crate::redact;
+
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 static JSON_OWED: AtomicBool = AtomicBool::new(false);
 
 fn to_stderr(line: impl Display) {
+    let line = redact::text(&line.to_string());
     // A closed pipe is the reader's choice, and no reason to fail a build.
     BARS.suspend(|| drop(writeln!(io::stderr(), "{line}")));
 }

@@ -56,6 +56,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         return Err(usage("--with-amd-files needs an SDK", "name one with --sdk"));
     }
     let source = Source::locate()?;
+    release::check_sources(&source)?;
     let needs = Vec::from_iter(signer.as_ref().and_then(Signer::need));
     let built = pipeline::build_from(settings, &source, &needs)?;
     build::summarise(&built)?;

@@ -82,11 +82,11 @@ fn present(
     let mut text = format!("{report}\n{listed}\nFaults: {faults}. Warnings: {warnings}.");
 
     if args.report.is_some() {
-        text = redact::redact(&bug_report(&text));
+        text = redact::redact(&crate::redact::text(&bug_report(&text)));
     }
     if let Some(Some(path)) = &args.report {
         let path = paths::from_user(path)?;
-        files::write_atomic(&path, format!("{text}\n"))?;
+        files::write(&path, format!("{text}\n"))?;
         ui::status("Wrote", paths::show(&path));
     }
     if !settings.flags.json {

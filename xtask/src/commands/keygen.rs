@@ -20,7 +20,8 @@ Examples:
   shimforge keygen release.key              writes release.key and release.pub
   shimforge keygen ci.key --no-password     for a CI secret
 
-The password comes from SHIMFORGE_KEY_PASSWORD, or else from the terminal.";
+The password comes from SHIMFORGE_KEY_PASSWORD, or else from the terminal. With neither,
+--no-password must be given.";
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -53,15 +54,12 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         ));
     }
 
-    let password = if args.no_password { None } else { new_password()? };
+    let password = if args.no_password { None } else { Some(new_password()?) };
     let (secret_text, public_text) = signing::generate(password.as_deref())?;
     write_private(&secret, &secret_text)?;
     files::write_atomic(&public, &public_text)?;
 
     let id = PublicKey::parse(&public_text)?.id();
-    if password.is_none() && !args.no_password {
-        ui::warn(format_args!("the key has no password; {} gives it one", secrets::KEY_PASSWORD));
-    }
     ui::status("Wrote", format_args!("the secret key {id} to {}", paths::show(&secret)));
     ui::status("Wrote", format_args!("its public key, to publish, to {}", paths::show(&public)));
     if settings.flags.json {
@@ -75,7 +73,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn new_password() -> Result<Option<String>> {
+fn new_password() -> Result<String> {
     let password = match secrets::get(secrets::KEY_PASSWORD) {
         Some(password) => Some(password.to_owned()),
         None => {
@@ -86,7 +84,15 @@ fn new_password() -> Result<Option<String>> {
             first
         }
     };
-    Ok(password.filter(|password| !password.is_empty()))
+    let cause = match password {
+        Some(password) if !password.is_empty() => return Ok(password),
+        Some(_) => "the password is empty",
+        None => "a key needs a password, and there is no terminal to ask for one",
+    };
+    Err(usage(
+        cause,
+        format_args!("put one in {}, or add --no-password", secrets::KEY_PASSWORD),
+    ))
 }
 
 /// A temporary file is private from its creation, and takes its name only when it is whole.

@@ -1,19 +1,19 @@
 //! `pin`: downloads a file and records its hash. Nothing else ever changes a pin.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use reqwest::Url;
-use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, Value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use crate::config::{Config, Pin};
 use crate::error::{Advise, failure, usage};
 use crate::fetch::{self, download};
 use crate::settings::Settings;
 use crate::source::Source;
-use crate::{files, paths, text, ui};
+use crate::{edit, files, paths, redact, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -50,15 +50,23 @@ pub fn run(settings: &Settings, args: &Args, config: Option<OsString>) -> Result
         Some(path) => Some(paths::from_user(path)?),
         None => Some(own_config()?),
     };
-    let pin = download(settings, &args.url, &name)?;
+    let has_credentials = redact::text(&args.url) != args.url;
+    if has_credentials && file.as_deref().is_some_and(is_own_config) {
+        return Err(usage(
+            "the URL has a password or a query, and toolchain.toml goes into every release",
+            "pin it in a file of your own, with --config",
+        ));
+    }
+    let pin = download(settings, args.url.trim(), &name)?;
     if let Some(file) = &file {
-        let old = if file.exists() { text::read(file)? } else { String::new() };
-        let mut document: DocumentMut =
-            old.parse().with_context(|| format!("cannot read {}", file.display()))?;
-        insert(&mut document, place, &pin, args.replace)?;
-        let new = document.to_string();
-        Config::check_layer(&new, &file.display().to_string())?;
-        files::write_atomic(file, new)?;
+        edit::text_file(file, &settings.cache, has_credentials, |old| {
+            let name = file.display().to_string();
+            Config::check_layer(old, &name)?;
+            let mut document: DocumentMut = old.parse()?;
+            insert(&mut document, place, &pin, args.replace)?;
+            let new = document.to_string();
+            Config::check_layer(&new, &name).map(|()| new)
+        })?;
         ui::status(
             "Pinned",
             format_args!("{name} as {}.{} in {}", place.0, place.1, paths::show(file)),
@@ -67,6 +75,10 @@ pub fn run(settings: &Settings, args: &Args, config: Option<OsString>) -> Result
             "a pin only says that these were the bytes today; compare the hash with the publisher's",
         );
     }
+    if has_credentials {
+        ui::note("the URL is shown without its user name, password and query");
+    }
+    let pin = pin.public();
     if settings.flags.json {
         ui::print_json(&pin)?;
     } else {
@@ -79,6 +91,10 @@ fn own_config() -> Result<PathBuf> {
     let checkout = Source::checkout()
         .ok_or_else(|| usage("there is no toolchain.toml to add to", "name a file with --config"));
     Ok(checkout?.join("toolchain.toml"))
+}
+
+fn is_own_config(file: &Path) -> bool {
+    own_config().is_ok_and(|own| same_file::is_same_file(own, file).unwrap_or(false))
 }
 
 /// Leaves the file in the cache, where the pin will find it.
@@ -121,6 +137,17 @@ fn inline(pin: &Pin) -> InlineTable {
     table
 }
 
+/// Sets the fields one by one, so that the comments around and between them stay.
+fn update(old: &mut dyn TableLike, pin: &Pin) {
+    for (key, mut value) in inline(pin) {
+        let field = old.entry(&key).or_insert(Item::None);
+        if let Some(old) = field.as_value() {
+            *value.decor_mut() = old.decor().clone();
+        }
+        *field = Item::Value(value);
+    }
+}
+
 fn insert(
     document: &mut DocumentMut,
     (table, name): (&str, &str),
@@ -154,7 +181,10 @@ fn insert(
         document.entry(table).or_insert_with(implicit).as_table_like_mut().ok_or_else(unusual)?;
     if table != "sdk" {
         allowed(parent.get(name).and_then(|old| old.get("sha256")?.as_str()))?;
-        parent.insert(name, Item::Value(inline(pin).into()));
+        match parent.get_mut(name).and_then(Item::as_table_like_mut) {
+            Some(old) => update(old, pin),
+            None => drop(parent.insert(name, Item::Value(inline(pin).into()))),
+        }
         return Ok(());
     }
     let sdk =
@@ -179,10 +209,14 @@ fn insert(
     match position {
         Some(index) => {
             allowed(list.get(index).and_then(|old| field(old, "sha256")).as_deref())?;
-            list.replace(index, inline(pin));
+            let old = list.get_mut(index).and_then(Value::as_inline_table_mut);
+            update(old.ok_or_else(unusual)?, pin);
         }
         None => {
-            list.push_formatted(Value::from(inline(pin)).decorated("\n  ", ""));
+            // The comments that ended the list go before the new entry.
+            let comments = list.trailing().as_str().unwrap_or_default().trim_end();
+            let before = format!("{comments}\n  ");
+            list.push_formatted(Value::from(inline(pin)).decorated(before, ""));
             list.set_trailing_comma(true);
             list.set_trailing("\n");
         }

@@ -10,10 +10,10 @@ use anyhow::Result;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 
-pub use self::pin::{Pin, redact};
+pub use self::pin::Pin;
 use crate::error::{Advise, usage};
 use crate::gfx::Gfx;
-use crate::text;
+use crate::{redact, text};
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -208,7 +208,7 @@ impl SdkPins {
         } else if let Some(mirror) =
             self.mirror.as_ref().filter(|mirror| Url::parse(mirror).is_err())
         {
-            format!("has the mirror `{}`, which is no URL", redact(mirror))
+            format!("has the mirror `{}`, which is no URL", redact::url(mirror))
         } else {
             return Ok(());
         };

@@ -6,7 +6,7 @@ use toml::{Table, Value};
 
 use super::{Config, SCHEMA_VERSION};
 use crate::error::usage;
-use crate::text;
+use crate::{redact, text};
 
 const TYPOGRAPHIC_QUOTES: [char; 6] = ['“', '”', '„', '‘', '’', '‚'];
 
@@ -114,7 +114,7 @@ fn explain(error: &toml::de::Error, text: &str, file: &str) -> Error {
 }
 
 fn at_line((file, text, index): (&str, &str, usize), message: &str, hint: &str) -> Error {
-    let line: String =
-        text.lines().nth(index).unwrap_or_default().trim().chars().take(160).collect();
+    let line = redact::setting(text.lines().nth(index).unwrap_or_default().trim());
+    let line: String = line.chars().take(160).collect();
     usage(format!("{file}:{0}: {message}\nline {0} | {line}", index + 1), hint)
 }

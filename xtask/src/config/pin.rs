@@ -4,6 +4,7 @@ use reqwest::Url;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::digest::Sha256;
+use crate::redact;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,7 +24,7 @@ impl Pin {
 
     /// The name of the file at a URL, if the URL can be a pin's.
     pub fn name_in(url: &str) -> Result<String, String> {
-        let shown = redact(url);
+        let shown = redact::url(url);
         let url =
             Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https" | "file"));
         let url = url.ok_or_else(|| format!("`{shown}` is not an https, http or file URL"))?;
@@ -38,19 +39,7 @@ impl Pin {
     /// The pin as it may be published, without credentials.
     #[must_use]
     pub fn public(&self) -> Self {
-        Self { url: redact(&self.url), ..self.clone() }
-    }
-}
-
-/// A URL without its user name, password and query, where tokens travel.
-pub fn redact(url: &str) -> String {
-    match Url::parse(url) {
-        Ok(mut parsed) if parsed.has_host() => {
-            let _ = (parsed.set_username(""), parsed.set_password(None));
-            parsed.set_query(None);
-            parsed.into()
-        }
-        _ => url.to_owned(),
+        Self { url: redact::url(&self.url), ..self.clone() }
     }
 }
 

@@ -10,9 +10,9 @@ use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::blocking::{Client, Response};
 use reqwest::{StatusCode, Url, header};
 
-use crate::config::{Limits, redact};
+use crate::config::Limits;
 use crate::digest::{Hasher, Sha256};
-use crate::{error, ui};
+use crate::{error, redact, ui};
 
 /// A server that sends less than this in `stall_seconds` has stalled, though bytes still trickle.
 const STALL_BYTES: u64 = 1024;
@@ -62,6 +62,8 @@ pub fn fetch(url: &Url, path: &Path, wanted: &Wanted<'_>, limits: &Limits) -> Re
     // The blocking client applies its timeout to each read, not to the whole body.
     let client = Client::builder()
         .user_agent(concat!("shimforge/", env!("CARGO_PKG_VERSION")))
+        // It would tell the next server the query, where tokens travel.
+        .referer(false)
         .connect_timeout(stall)
         .timeout(stall)
         .build()?;
@@ -168,7 +170,7 @@ fn blame_proxy(error: Error, url: &Url) -> Error {
     let proxy = url.as_str().parse().ok().and_then(|uri| Matcher::from_system().intercept(&uri));
     let Some(proxy) = proxy else { return error };
     let settings = if cfg!(windows) { ", or Windows' proxy settings" } else { "" };
-    let proxy = redact(&proxy.uri().to_string());
+    let proxy = redact::url(&proxy.uri().to_string());
     error::advised(
         error.context(format!("the connection through the proxy {proxy} failed")),
         format_args!(

@@ -19,12 +19,12 @@ use reqwest::Url;
 
 use self::download::Received;
 pub use self::unpacked::{is_unpacked, unpacked, was_unpacked};
-use crate::config::{Pin, redact};
+use crate::config::Pin;
 use crate::digest::Sha256;
 use crate::error::{Advise, failure};
 use crate::files::{self, Lock};
 use crate::settings::{Mirror, Settings};
-use crate::{parallel, ui};
+use crate::{parallel, redact, ui};
 
 pub const PARALLEL_DOWNLOADS: usize = 4;
 
@@ -129,7 +129,7 @@ pub fn one(settings: &Settings, pin: &Pin) -> Result<Verified> {
     let wanted = download::Wanted { name: &name, size: pin.size, sha256: Some(pin.sha256) };
     let received = download::fetch(&url, &partial, &wanted, &settings.config.limits);
     // An interrupted download stays, to be resumed. A wrong one goes.
-    check(received, &partial, &redact(url.as_str()))?
+    check(received, &partial, &redact::url(url.as_str()))?
         .inspect_err(|_| drop(files::remove(&partial)))?;
     files::rename(&partial, &path)?;
     Ok(Verified(path))

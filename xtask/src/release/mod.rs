@@ -6,6 +6,7 @@
 mod archive;
 mod closure;
 mod inside_zluda;
+mod leaks;
 mod notices;
 pub mod omitted;
 mod provenance;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use self::archive::{write as write_zip, write_members};
+pub use self::leaks::check_sources;
 pub use self::publish::{Published, publish};
 use crate::digest::Sha256;
 use crate::error::{failure, usage};
@@ -79,7 +81,7 @@ pub fn assemble(
     let left_out = omitted::split(settings, built, extras, &mut manifest.files);
     parallel::try_map(&manifest.files, |entry| copy_checked(entry, &built.stack.root, dir))?;
 
-    let sources = source.files()?;
+    let sources = check_sources(source)?;
     let digest = Sha256::of_files(&sources)?;
     let program = tool::build(source, &built.toolchain, digest)?;
     let crates = crates::list(source, &built.toolchain, digest)?;
@@ -131,6 +133,7 @@ pub fn assemble(
     let (json, sums) = manifest.render()?;
     files::write(&dir.join(MANIFEST), json)?;
     files::write(&dir.join(CHECKSUMS), sums)?;
+    leaks::check_files(&files::list(dir)?)?;
     Ok(Assembled { dir: dir.to_owned(), manifest, needs })
 }
 

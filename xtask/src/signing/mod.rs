@@ -3,6 +3,7 @@
 pub mod authenticode;
 pub mod dsse;
 mod keys;
+pub mod scan;
 pub mod secrets;
 
 pub use self::keys::{PublicKey, SecretKey, generate};

@@ -99,7 +99,8 @@ impl Report {
     }
 
     pub fn write_junit(&self, path: &Path) -> Result<()> {
-        files::write_atomic(path, junit::render(self))
+        // In place, since the path may be the user's, with a mode and links of its own.
+        files::write(path, junit::render(self))
     }
 }
 

@@ -25,7 +25,7 @@ pub fn unpack(bundle: &Bundle, home: &Path) -> Result<PathBuf> {
     let root = home.join("sources").join(digest.short());
     let unpack = || {
         let _lock = Lock::acquire(&root.join(".lock"), "the sources")?;
-        for (name, path) in listing::files(&root)? {
+        for (name, path) in listing::present(&root)? {
             if !bundle.iter().any(|(carried, _)| *carried == name) {
                 files::remove(&path)?;
             }
@@ -34,6 +34,10 @@ pub fn unpack(bundle: &Bundle, home: &Path) -> Result<PathBuf> {
             if !std::fs::read(root.join(name)).is_ok_and(|found| found == *bytes) {
                 files::write_atomic(&root.join(name), bytes)?;
             }
+        }
+        let list = super::list_of(bundle.iter().map(|(name, _)| *name));
+        if !std::fs::read_to_string(root.join(listing::LIST)).is_ok_and(|found| found == list) {
+            files::write_atomic(&root.join(listing::LIST), list)?;
         }
         // Cargo resolves links in its current folder, and the remapped path must be the same one.
         anyhow::Ok(dunce::canonicalize(&root)?)
@@ -56,7 +60,7 @@ mod tests {
         files::write(&root.join("target/kept"), "").unwrap();
 
         assert_eq!(unpack(bundle, home.path()).unwrap(), root);
-        let found = listing::files(&root).unwrap();
+        let found = listing::Listing::of(&root).unwrap().bundled().unwrap();
         let read: Vec<_> = found.iter().map(|(_, path)| files::read(path).unwrap()).collect();
         assert_eq!(read, [bundle[0].1, bundle[1].1]);
         assert!(root.join("target/kept").exists());

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+pub use self::listing::LIST;
+use self::listing::Listing;
 use crate::digest::Sha256;
 use crate::error::{Advise, usage};
 use crate::{files, paths, text};
@@ -77,18 +79,28 @@ impl Source {
 
     /// Every file that a release is made from, as [`files::list`] gives them.
     pub fn files(&self) -> Result<Vec<(String, PathBuf)>> {
-        listing::files(&self.root).with_context(|| format!("cannot list {}", self.root.display()))
+        Listing::of(&self.root).and_then(Listing::bundled).with_context(|| self.unlisted())
+    }
+
+    fn unlisted(&self) -> String {
+        format!("cannot list the sources in {}", self.root.display())
     }
 
     /// A copy of the sources in `dir`, with nothing compiled yet.
     pub fn copy_to(&self, dir: &Path) -> Result<Self> {
-        self.files()?.iter().try_for_each(|(name, path)| files::copy(path, &dir.join(name)))?;
+        let sources = self.files()?;
+        sources.iter().try_for_each(|(name, path)| files::copy(path, &dir.join(name)))?;
+        files::write(&dir.join(LIST), list_of(sources.iter().map(|(name, _)| name.as_str())))?;
         let root = dunce::canonicalize(dir)?;
         Ok(Self { work: root.join("work"), root })
     }
 
     /// One digest for everything that the shims are compiled from.
     pub fn shim_digest(&self) -> Result<Sha256> {
+        let listing = Listing::of(&self.root).with_context(|| self.unlisted())?;
+        // An edit to new code must cause a rebuild before it is tracked. A stray file must not
+        // give a manifest that nobody else can reproduce.
+        let has_new_code = listing.needed_but_untracked()?.is_some();
         let mut inputs = Vec::new();
         for input in SHIM_INPUTS {
             let path = self.root.join(input);
@@ -100,6 +112,14 @@ impl Source {
                 inputs.push((input.to_owned(), path));
             }
         }
+        if !has_new_code {
+            inputs.retain(|(name, _)| listing.untracked.iter().all(|(stray, _)| stray != name));
+        }
         Sha256::of_files(&inputs)
     }
+}
+
+/// The text of [`LIST`].
+fn list_of<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    names.map(|name| format!("{name}\n")).collect()
 }

@@ -9,11 +9,11 @@ use super::compile::folder_fault;
 use super::git::Git;
 use super::is_local;
 use super::patches::Series;
-use crate::config::redact;
 use crate::digest::Sha256;
 use crate::error::{Advise, failure, usage};
 use crate::files::{self, Lock};
 use crate::settings::Settings;
+use crate::redact;
 use crate::source::Source;
 use crate::{ascii, paths, ui};
 
@@ -89,7 +89,7 @@ impl Checkout {
         let origin = git.locate(&settings.config.zluda.repository);
         top_level(&git, &dir, &origin, commit)
             .and_then(|()| complete(settings, &git, &dir))
-            .with_context(|| format!("cannot check out ZLUDA {commit} from {}", redact(&origin)))
+            .with_context(|| format!("cannot check out ZLUDA {commit} from {}", redact::url(&origin)))
             .hint(match settings.flags.offline {
                 true => "--offline forbids the network; run `fetch` without it first, or name local copies with --mirror",
                 false => "name a mirror under [zluda.mirrors], or take the pinned release with --zluda release",

@@ -9,7 +9,8 @@ use super::compile::{Ready, check_folder, rust_range};
 use super::patches::Series;
 use super::record::Record;
 use super::{SOURCELESS, Staged, is_local, outputs};
-use crate::config::{Compiler, redact};
+use crate::config::Compiler;
+use crate::redact;
 use crate::digest::Sha256;
 use crate::disk::{self, Space};
 use crate::manifest::{Origin, ZludaInput};
@@ -141,7 +142,7 @@ impl Build {
         let repository = &settings.config.zluda.repository;
         // A local path is the build host's own business.
         let repository =
-            (self.local.is_none() && !is_local(repository)).then(|| redact(repository));
+            (self.local.is_none() && !is_local(repository)).then(|| redact::url(repository));
         let origin = |name: &str| match name.eq_ignore_ascii_case(SOURCELESS) {
             true => Origin::Prebuilt {
                 from: format!("{}@{}", repository.as_deref().unwrap_or("ZLUDA"), self.commit),

@@ -250,7 +250,7 @@ fn pin_adds_on_request_and_replaces_only_when_told() {
     pin(&["--to", "sdk.test"]).succeeds();
     scene.fetches(&["--offline"]);
     let pinned = scene.sandbox.read("my.toml");
-    assert!(pinned.starts_with(b"# mine\n"));
+    assert!(pinned.starts_with(b"# mine\r\n"));
 
     scene.server.serve("core.whl", b"other bytes");
     pin(&["--to", "sdk.test"]).exits(1).says("--replace");

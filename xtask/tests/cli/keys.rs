@@ -23,7 +23,8 @@ fn text(sandbox: &Sandbox, name: &str) -> String {
 #[test]
 fn keygen_writes_a_private_matching_pair_and_never_replaces_one() {
     let sandbox = Sandbox::new();
-    let made = sandbox.run(&["keygen", "keys/my.key", "--json"]).succeeds().says("no password");
+    let made = sandbox.run(&["keygen", "keys/my.key", "--json", "--no-password"]).succeeds();
+    assert_eq!(made.json()["encrypted"], false);
     let secret = text(&sandbox, "keys/my.key");
     let public = PublicKey::parse(&text(&sandbox, "keys/my.pub")).unwrap();
     assert_eq!(unencrypted(&secret).unwrap().public(), public);
@@ -38,6 +39,15 @@ fn keygen_writes_a_private_matching_pair_and_never_replaces_one() {
         sandbox.run(&["keygen", name]).exits(1).says("never replaced");
     }
     assert_eq!(text(&sandbox, "keys/my.key"), secret);
+}
+
+#[test]
+fn no_key_is_made_without_a_password_unless_that_is_asked_for() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&["keygen"]).exits(2).says("SHIMFORGE_KEY_PASSWORD").says("--no-password");
+    let mut empty = sandbox.tool(&["keygen"]);
+    Outcome::of(empty.env("SHIMFORGE_KEY_PASSWORD", "")).exits(2).says("--no-password");
+    assert_eq!(shimforge::files::list(&sandbox.path("")).unwrap(), []);
 }
 
 #[test]
@@ -62,6 +72,7 @@ fn a_key_in_the_wrong_place_is_refused_and_never_shown() {
     let line = secret.lines().last().unwrap();
     sandbox.write("my.key", secret);
     sandbox.write("my.pub", public);
+    sandbox.write("bare.key", line);
     sandbox.write("cut.key", &secret[..secret.len() - 30]);
     for (args, code, cause) in [
         (&["dist", "--key", secret][..], 2, "name of a file"),
@@ -71,6 +82,9 @@ fn a_key_in_the_wrong_place_is_refused_and_never_shown() {
         (&["verify", "--public-key", "my.key"], 2, "it is a secret key"),
         (&["verify", "--public-key", line], 2, "name of a file"),
         (&["verify", "my.key"], 1, "line 1"),
+        (&["verify", line], 1, "cannot read"),
+        (&["dist", line], 2, "unexpected argument"),
+        (&["dist", "--config", "bare.key"], 2, "bare.key:1"),
     ] {
         sandbox.run(args).exits(code).says(cause).never_says(&line[80..120]);
     }

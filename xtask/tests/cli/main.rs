@@ -32,6 +32,7 @@ mod multi_arch;
 mod offline;
 mod parsers;
 mod path_forms;
+mod pin;
 mod port;
 mod port_pack;
 #[cfg(unix)]
@@ -41,6 +42,7 @@ mod real;
 mod run;
 mod sdk;
 mod smoke;
+mod sources;
 mod stage;
 mod support;
 #[cfg(unix)]

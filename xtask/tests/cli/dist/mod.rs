@@ -19,7 +19,7 @@ const SIGNED: [&str; 5] = ["dist", "--key", "release.key", "--gfx", "gfx1200"];
 
 fn with_key() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.run(&["keygen", "release.key"]).succeeds();
+    sandbox.run(&["keygen", "release.key", "--no-password"]).succeeds();
     sandbox
 }
 

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Rewrites xtask/sources.txt. Run it after adding, moving or removing a source file with git.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+SHIMFORGE_TEST_BLESS=1 cargo test --quiet --package shimforge --no-default-features --test cli \
+    sources::the_list
