@@ -8,13 +8,15 @@
 
 mod formats;
 mod inventory;
+mod limits;
 mod links;
 mod name;
 mod unpacker;
 
 pub use inventory::Inventory;
+pub use limits::Limits;
 pub use name::{link_target, member_name};
-pub use unpacker::{Limits, Unpacker};
+pub use unpacker::Unpacker;
 
 /// Unpacks a zip, 7z, tar, tar.gz or tar.xz archive into `root`, within the default limits.
 pub fn unpack(archive: &std::path::Path, root: &std::path::Path) -> anyhow::Result<Inventory> {

@@ -1,9 +1,8 @@
 //! Turns an archive's links into hard links or copies of what they point to.
 
 use std::collections::BTreeMap;
-use std::fs;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::Unpacker;
 
@@ -39,13 +38,11 @@ fn make(
             unpacker.root.join(&target).is_dir(),
             "the link {link:?} points to {target:?}, which is missing from the archives"
         );
-        let folder = unpacker.root.join(link);
-        fs::create_dir_all(&folder)
-            .with_context(|| format!("cannot create {}", folder.display()))?;
+        unpacker.create_folders(&unpacker.root.join(link))?;
         let held: Vec<_> = under(&unpacker.files(), &inside)
             .map(|(name, content)| (name.clone(), *content))
             .collect();
-        unpacker.count(held.len() as u64, 0)?;
+        unpacker.tally.count(held.len() as u64, 0)?;
         for (name, content) in held {
             let twin = format!("{link}/{}", &name[inside.len()..]);
             unpacker.link_or_copy(&unpacker.root.join(&name), &twin, content)?;

@@ -2,8 +2,12 @@
 
 use anyhow::{Result, bail, ensure};
 
+/// Linux's `PATH_MAX`.
+const MAX_BYTES: usize = 4096;
+
 /// A member's name as `a/b/c`. It is empty for the folder itself.
 pub fn member_name(name: &str) -> Result<String> {
+    check_length(name)?;
     ensure!(!name.starts_with(['/', '\\']), "the member {name:?} has an absolute path");
     let mut kept = Vec::new();
     for part in parts(name) {
@@ -18,6 +22,7 @@ pub fn member_name(name: &str) -> Result<String> {
 /// `..` is resolved in the text, because the path as written can pass Windows' length limit
 /// while its normal form does not.
 pub fn link_target(link: &str, target: &str) -> Result<String> {
+    check_length(target)?;
     let outside = || format!("the link {link:?} points outside the folder, to {target:?}");
     ensure!(!target.starts_with(['/', '\\']) && !target.contains(':'), outside());
     let mut kept: Vec<&str> = parts(link).collect();
@@ -30,6 +35,12 @@ pub fn link_target(link: &str, target: &str) -> Result<String> {
         }
     }
     Ok(kept.join("/"))
+}
+
+fn check_length(name: &str) -> Result<()> {
+    let start = &name[..name.floor_char_boundary(40)];
+    ensure!(name.len() <= MAX_BYTES, "the name {start:?}… is over the limit of {MAX_BYTES} bytes");
+    Ok(())
 }
 
 fn parts(path: &str) -> impl Iterator<Item = &str> {

@@ -4,42 +4,22 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, mpsc};
 
 use anyhow::{Context, Result, ensure};
 
 use crate::inventory::{Content, Inventory};
+use crate::limits::{Limits, Tally};
 use crate::{formats, links, name};
 
 const CHUNK: usize = 512 << 10;
 /// Files above this size are written on a second thread while the first decompresses.
 const PIPELINED_SIZE: u64 = 16 << 20;
-/// The ratio limit starts here, since a small file of zeros is harmless.
-const RATIO_FLOOR: u64 = 64 << 20;
-
-/// What one folder may receive, over all of its archives.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    pub bytes: u64,
-    /// Unpacked bytes for each archive byte.
-    pub ratio: u64,
-    pub entries: u64,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { bytes: 32_000_000_000, ratio: 200, entries: 100_000 }
-    }
-}
 
 /// Fills one folder from one or more archives.
 pub struct Unpacker {
     pub(crate) root: PathBuf,
-    limits: Limits,
-    packed: AtomicU64,
-    bytes: AtomicU64,
-    entries: AtomicU64,
+    pub(crate) tally: Tally,
     files: Mutex<BTreeMap<String, Content>>,
     links: Mutex<BTreeMap<String, String>>,
 }
@@ -48,10 +28,7 @@ impl Unpacker {
     pub fn new(root: &Path, limits: Limits) -> Self {
         Self {
             root: root.to_owned(),
-            limits,
-            packed: AtomicU64::new(0),
-            bytes: AtomicU64::new(0),
-            entries: AtomicU64::new(0),
+            tally: Tally::new(limits),
             files: Mutex::default(),
             links: Mutex::default(),
         }
@@ -64,7 +41,7 @@ impl Unpacker {
     /// Unpacks an archive, whose format is read from its first bytes.
     pub fn archive(&self, path: &Path) -> Result<()> {
         let unpack = || {
-            self.credit(fs::metadata(path)?.len());
+            self.tally.credit(fs::metadata(path)?.len());
             fs::create_dir_all(&self.root)?;
             formats::unpack(path, self)
         };
@@ -90,12 +67,12 @@ impl Unpacker {
         {
             let entry = entry?;
             let (path, name) = (entry.path(), format!("{into}/{}", entry.file_name().display()));
-            self.count(1, 0)?;
+            self.tally.count(1, 0)?;
             if entry.file_type()?.is_dir() {
                 self.adopt(&path, &name)?;
             } else if path.is_file() {
                 let content = Content::of_file(&path)?;
-                self.credit(content.size);
+                self.tally.credit(content.size);
                 self.link_or_copy(&fs::canonicalize(&path)?, &name::member_name(&name)?, content)?;
             }
         }
@@ -129,43 +106,16 @@ impl Unpacker {
         Inventory::new(&self.root, &self.files())
     }
 
-    /// Earns room under the ratio limit for this many archive bytes.
-    pub(crate) fn credit(&self, packed: u64) {
-        self.packed.fetch_add(packed, Ordering::Relaxed);
-    }
-
-    /// Refuses at once what the headers already show to be too much.
-    pub(crate) fn expect(&self, entries: u64, bytes: u64) -> Result<()> {
-        self.within(
-            entries.saturating_add(self.entries.load(Ordering::Relaxed)),
-            bytes.saturating_add(self.bytes.load(Ordering::Relaxed)),
-        )
-    }
-
-    /// Counts what is really written, since headers can lie.
-    pub(crate) fn count(&self, entries: u64, bytes: u64) -> Result<()> {
-        self.within(
-            entries + self.entries.fetch_add(entries, Ordering::Relaxed),
-            bytes + self.bytes.fetch_add(bytes, Ordering::Relaxed),
-        )
-    }
-
-    fn within(&self, entries: u64, bytes: u64) -> Result<()> {
-        let Limits { bytes: max_bytes, ratio, entries: max_entries } = self.limits;
-        let packed = self.packed.load(Ordering::Relaxed);
-        ensure!(entries <= max_entries, "it has more entries than the limit of {max_entries}");
-        ensure!(bytes <= max_bytes, "it unpacks to more than the size limit of {max_bytes} bytes");
-        ensure!(
-            bytes <= packed.saturating_mul(ratio).max(RATIO_FLOOR),
-            "its {packed} bytes unpack to {bytes} or more, over the ratio limit of {ratio} to 1"
-        );
-        Ok(())
-    }
-
     pub(crate) fn folder(&self, name: &str) -> Result<()> {
-        self.count(1, 0)?;
-        let path = self.root.join(name::member_name(name)?);
-        fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))
+        self.tally.count(1, 0)?;
+        self.create_folders(&self.root.join(name::member_name(name)?))
+    }
+
+    /// One name can ask for many folders, so they are counted.
+    pub(crate) fn create_folders(&self, path: &Path) -> Result<()> {
+        let missing = path.ancestors().take_while(|it| *it != self.root && !it.is_dir());
+        self.tally.count_folders(missing.count() as u64)?;
+        fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
     }
 
     /// Writes a member that claims to have `size` bytes.
@@ -176,8 +126,8 @@ impl Unpacker {
         executable: bool,
         data: &mut dyn Read,
     ) -> Result<Content> {
-        self.expect(1, size)?;
-        self.count(1, size)?;
+        self.tally.expect(1, size)?;
+        self.tally.count(1, size)?;
         let name = name::member_name(name)?;
         let path = self.vacate(&name)?;
         let mut options = File::options();
@@ -214,8 +164,9 @@ impl Unpacker {
 
     /// A hard link's target is a member's name.
     pub(crate) fn hard_link(&self, name: &str, target: &str) -> Result<()> {
-        self.count(1, 0)?;
+        self.tally.count(1, 0)?;
         let (name, target) = (name::member_name(name)?, name::member_name(target)?);
+        self.tally.count_name(&name).and(self.tally.count_name(&target))?;
         self.links().insert(name, target);
         Ok(())
     }
@@ -224,7 +175,7 @@ impl Unpacker {
         let path = self.vacate(name)?;
         // FAT and exFAT have no hard links, and no link can cross volumes.
         if fs::hard_link(from, &path).is_err() {
-            self.count(0, content.size)?;
+            self.tally.count(0, content.size)?;
             fs::copy(from, &path).with_context(|| format!("cannot write {}", path.display()))?;
         }
         self.files().insert(name.to_owned(), content);
@@ -235,9 +186,8 @@ impl Unpacker {
     fn vacate(&self, name: &str) -> Result<PathBuf> {
         ensure!(!name.is_empty(), "a member has no name");
         let path = self.root.join(name);
-        let parent = path.parent().unwrap_or(&self.root);
-        fs::create_dir_all(parent)
-            .with_context(|| format!("cannot create {}", parent.display()))?;
+        self.tally.count_name(name)?;
+        self.create_folders(path.parent().unwrap_or(&self.root))?;
         match fs::remove_file(&path) {
             Err(error) if error.kind() != ErrorKind::NotFound => {
                 Err(error).with_context(|| format!("cannot replace {}", path.display()))
@@ -270,7 +220,7 @@ impl Sink {
 }
 
 /// Reads until the buffer is full or the data ends.
-fn fill(data: &mut dyn Read, buffer: &mut [u8]) -> io::Result<usize> {
+pub(crate) fn fill(data: &mut dyn Read, buffer: &mut [u8]) -> io::Result<usize> {
     let mut filled = 0;
     while filled < buffer.len() {
         match data.read(&mut buffer[filled..])? {

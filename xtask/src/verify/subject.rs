@@ -19,6 +19,11 @@ use crate::settings::Settings;
 use crate::signing::{PublicKey, dsse};
 use crate::{files, text};
 
+/// The lists are read into memory before anything vouches for them, and each JSON value takes far
+/// more there than its few bytes. Both limits allow some 30,000 files.
+const MAX_LIST_BYTES: u64 = 16 << 20;
+const MAX_LIST_VALUES: usize = 300_000;
+
 pub struct Subject {
     /// The folder with the manifest.
     pub root: PathBuf,
@@ -37,8 +42,9 @@ impl Subject {
         } else if is_archive(path)? {
             let dir = tempfile::Builder::new().prefix("shimforge-").tempdir()?;
             let unpacker = Unpacker::new(dir.path(), settings.config.limits.unpacking());
-            (unpacker.archive(path).and_then(|()| unpacker.finish()))
-                .hint("if it is damaged, download it again")?;
+            (unpacker.archive(path).and_then(|()| unpacker.finish())).hint(
+                "if it is damaged, download it again; [limits] in a --config file sets the limits",
+            )?;
             (dir.path().to_owned(), Some((path.to_owned(), dir)))
         } else if path.ends_with(MANIFEST) {
             (path.parent().unwrap_or(path).to_owned(), None)
@@ -56,6 +62,10 @@ impl Subject {
                 "name a built stack, a release or a checksum file; if the manifest has vanished, \
                  look in your antivirus's quarantine",
             ));
+        }
+        for list in [MANIFEST, CHECKSUMS, SIGNATURE] {
+            check_size(&root.join(list))
+                .with_context(|| format!("cannot check {}", path.display()))?;
         }
         let bytes = files::read(&root.join(MANIFEST))?;
         let name = format!("{MANIFEST} in {}", path.display());
@@ -153,6 +163,19 @@ impl Subject {
         }
         Ok(())
     }
+}
+
+fn check_size(list: &Path) -> Result<()> {
+    let Ok(metadata) = list.metadata() else { return Ok(()) };
+    let values = || anyhow::Ok(memchr::memchr3_iter(b'{', b'[', b',', &files::read(list)?).count());
+    if metadata.len() <= MAX_LIST_BYTES && values()? <= MAX_LIST_VALUES {
+        return Ok(());
+    }
+    let name = list.file_name().unwrap_or_default().display();
+    Err(failure(
+        format!("{name} is over the limit of {MAX_LIST_BYTES} bytes or {MAX_LIST_VALUES} values"),
+        "no stack has so many files; download it again",
+    ))
 }
 
 /// By its first bytes, or by its name, so that a damaged archive is reported as one.

@@ -142,6 +142,28 @@ fn another_structure_gets_the_way_to_install_it() {
 static SMALL: LazyLock<(Vec<u8>, Option<Vec<u8>>)> =
     LazyLock::new(|| package(&tree(&[("a", &[1; 40_000]), ("b/c", b"text")]), false));
 
+#[test]
+fn a_package_whose_strings_claim_3_gb_is_refused_before_they_are_read() {
+    use std::io::{Read, Write};
+    let claim = 3_000_000_000_u32.to_le_bytes();
+    let pool = "\u{4840}\u{3F3F}\u{4577}\u{446C}\u{3E6A}\u{44B2}\u{482F}";
+    for name in [pool, "\u{5}SummaryInformation"] {
+        let sandbox = Sandbox::new();
+        let path = sandbox.write("sdk.msi", &SMALL.0);
+        let (mut package, mut bytes) = (cfb::open_rw(&path).unwrap(), Vec::new());
+        package.open_stream(name).unwrap().read_to_end(&mut bytes).unwrap();
+        match memchr::memmem::find(&bytes, b"Test\0") {
+            Some(text) => bytes[text - 4..text].copy_from_slice(&claim),
+            None => bytes.extend([[0, 0, 1, 0], claim].concat()),
+        }
+        package.create_stream(name).unwrap().write_all(&bytes).unwrap();
+        drop(package);
+        let unpacker = Unpacker::new(&sandbox.path("root"), Limits::default());
+        let refusal = unpacker.msi(&path, &|_| None).unwrap_err().to_string();
+        assert!(refusal.starts_with("its strings claim 3000"), "{refusal}");
+    }
+}
+
 proptest! {
     #![proptest_config(crate::support::cases(200, 30_000))]
 

@@ -63,6 +63,7 @@ pub(super) fn unpack(
                 Some((range, twin)) if range == (start, size) => unpacker.hard_link(name, twin)?,
                 _ => {
                     let gap = start.checked_sub(position).context("its files overlap")?;
+                    unpacker.tally.count_skipped(0, gap)?;
                     io::copy(&mut folder.by_ref().take(gap), &mut io::sink())?;
                     unpacker.file(name, *size, false, &mut folder.by_ref().take(*size))?;
                     (position, last) = (start + size, Some(((start, size), name.as_str())));

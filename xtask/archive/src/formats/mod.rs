@@ -2,9 +2,11 @@
 
 mod cabinet;
 mod msi;
+mod msi_strings;
 mod seven_zip;
 mod tar;
 mod zip;
+mod zip_index;
 
 use std::fs::File;
 use std::io::{BufReader, Read, Seek};
@@ -39,7 +41,7 @@ pub(crate) fn unpack(path: &Path, unpacker: &Unpacker) -> Result<()> {
 impl Unpacker {
     /// Unpacks the members that `wanted` accepts from the 7z stream inside an installer program.
     pub fn installer(&self, path: &Path, wanted: &dyn Fn(&str) -> bool) -> Result<()> {
-        self.credit(std::fs::metadata(path)?.len());
+        self.tally.credit(std::fs::metadata(path)?.len());
         seven_zip::unpack(path, self, wanted)
     }
 
@@ -51,14 +53,14 @@ impl Unpacker {
         packed: u64,
         place: &dyn Fn(&str) -> Option<String>,
     ) -> Result<()> {
-        self.credit(packed);
+        self.tally.credit(packed);
         tar::unpack_to(stream, self, place)
     }
 
     /// Unpacks a Windows Installer package without running it. `place` maps the path that a file
     /// would be installed at to its member name, or leaves it out.
     pub fn msi(&self, path: &Path, place: &dyn Fn(&str) -> Option<String>) -> Result<()> {
-        self.credit(std::fs::metadata(path)?.len());
+        self.tally.credit(std::fs::metadata(path)?.len());
         msi::unpack(path, self, place)
     }
 }

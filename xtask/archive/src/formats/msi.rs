@@ -8,7 +8,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use msi::{Package, Select};
 
-use super::cabinet;
+use super::{cabinet, msi_strings};
+use crate::limits::Tally;
 use crate::{Unpacker, member_name};
 
 type Database = Package<BufReader<File>>;
@@ -18,11 +19,13 @@ pub(super) fn unpack(
     unpacker: &Unpacker,
     place: &dyn Fn(&str) -> Option<String>,
 ) -> Result<()> {
+    let tally = &unpacker.tally;
+    msi_strings::check(path, tally)?;
     let mut package = Package::open(BufReader::new(File::open(path)?))?;
-    let mut members = installed_paths(&mut package)?;
+    let mut members = installed_paths(&mut package, tally)?;
     members.retain(|_, path| place(path).map(|member| *path = member).is_some());
     let beside = path.parent().unwrap_or(Path::new("."));
-    for [name] in rows(&mut package, "Media", ["Cabinet"])? {
+    for [name] in rows(&mut package, tally, "Media", ["Cabinet"])? {
         let unpacked = match name.strip_prefix('#') {
             Some(stream) => {
                 cabinet::unpack(&mut package.read_stream(stream)?, &mut members, unpacker)
@@ -31,7 +34,7 @@ pub(super) fn unpack(
             None => {
                 let file = File::open(beside.join(member_name(&name)?))
                     .with_context(|| format!("its cabinet {name} is not beside it"))?;
-                unpacker.credit(file.metadata()?.len());
+                unpacker.tally.credit(file.metadata()?.len());
                 cabinet::unpack(&mut BufReader::new(file), &mut members, unpacker)
             }
         };
@@ -44,19 +47,20 @@ pub(super) fn unpack(
 }
 
 /// Each file's key, which is its name in a cabinet, and the path that it would be installed at.
-fn installed_paths(package: &mut Database) -> Result<HashMap<String, String>> {
+fn installed_paths(package: &mut Database, tally: &Tally) -> Result<HashMap<String, String>> {
     let folders: HashMap<String, (String, String)> =
-        rows(package, "Directory", ["Directory", "Directory_Parent", "DefaultDir"])?
+        rows(package, tally, "Directory", ["Directory", "Directory_Parent", "DefaultDir"])?
             .into_iter()
             .map(|[key, parent, name]| (key, (parent, name)))
             .collect();
     let components: HashMap<String, String> =
-        rows(package, "Component", ["Component", "Directory_"])?
+        rows(package, tally, "Component", ["Component", "Directory_"])?
             .into_iter()
             .map(|[key, folder]| (key, folder))
             .collect();
     let mut paths = HashMap::new();
-    for [key, component, name] in rows(package, "File", ["File", "Component_", "FileName"])? {
+    for [key, component, name] in rows(package, tally, "File", ["File", "Component_", "FileName"])?
+    {
         let mut parts = vec![long_name(&name)];
         let mut folder = components.get(&component).context("a file has no component")?;
         for depth in 0.. {
@@ -72,6 +76,7 @@ fn installed_paths(package: &mut Database) -> Result<HashMap<String, String>> {
         }
         parts.retain(|part| *part != ".");
         parts.reverse();
+        parts.iter().try_for_each(|part| tally.count_name(part))?;
         paths.insert(key, parts.join("/"));
     }
     Ok(paths)
@@ -85,6 +90,7 @@ fn long_name(name: &str) -> &str {
 /// Text columns of a table. A null is empty, and a table that is absent has no rows.
 fn rows<const N: usize>(
     package: &mut Database,
+    tally: &Tally,
     table: &str,
     columns: [&str; N],
 ) -> Result<Vec<[String; N]>> {
@@ -92,7 +98,10 @@ fn rows<const N: usize>(
         return Ok(Vec::new());
     }
     let rows = package.select_rows(Select::table(table).columns(&columns))?;
-    Ok(rows
-        .map(|row| std::array::from_fn(|at| row[at].as_str().unwrap_or("").to_owned()))
-        .collect())
+    // Every row may refer to the same long string.
+    let texts = |row: msi::Row| {
+        let texts: [String; N] = std::array::from_fn(|at| row[at].as_str().unwrap_or("").into());
+        texts.iter().try_for_each(|text| tally.count_name(text)).map(|()| texts)
+    };
+    rows.map(texts).collect()
 }

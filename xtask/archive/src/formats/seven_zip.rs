@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use sevenz_rust2::{ArchiveReader, Password};
+use sevenz_rust2::{Archive, ArchiveReader, Error, Password};
 
 use crate::Unpacker;
 
@@ -20,7 +20,9 @@ pub(super) fn unpack(
     let mut file = File::open(path)?;
     let start = find_start(&mut file)?.context("it holds no 7z stream")?;
     file.seek(SeekFrom::Start(start))?;
-    let stream = BufReader::with_capacity(128 << 10, Offset { file, start });
+    let mut stream = BufReader::with_capacity(128 << 10, Offset { file, start });
+    check_index(&mut stream, unpacker)?;
+    stream.rewind()?;
     let mut reader = ArchiveReader::new_with_memory_limit(
         stream,
         Password::empty(),
@@ -28,9 +30,6 @@ pub(super) fn unpack(
     )?;
     // The threaded decoder holds whole blocks in memory, and a solid stream is one block.
     reader.set_thread_count(1);
-    let entries = &reader.archive().files;
-    let total = entries.iter().fold(0_u64, |total, entry| total.saturating_add(entry.size));
-    unpacker.expect(entries.len() as u64, total)?;
     let mut outcome = Ok(());
     reader.for_each_entries(|entry, data| {
         if outcome.is_ok() {
@@ -46,6 +45,18 @@ pub(super) fn unpack(
         Ok(outcome.is_ok())
     })?;
     outcome
+}
+
+/// The crate has one limit for the index and for dictionaries, which may be far larger. So the
+/// index is first read by itself.
+fn check_index(stream: &mut BufReader<Offset>, unpacker: &Unpacker) -> Result<()> {
+    let limit_kb = usize::try_from(unpacker.tally.index_bytes() >> 10)?;
+    let entries = match Archive::read_with_memory_limit(stream, &Password::empty(), limit_kb) {
+        Err(Error::MaxMemLimited { .. }) => return Err(unpacker.tally.index_too_large()),
+        archive => archive?.files,
+    };
+    let total = entries.iter().fold(0_u64, |total, entry| total.saturating_add(entry.size));
+    unpacker.tally.expect(entries.len() as u64, total)
 }
 
 /// An extractor's own code holds the magic bytes too, so only a header whose checksum holds counts.

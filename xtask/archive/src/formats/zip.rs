@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use anyhow::{Result, bail, ensure};
 use zip::{CompressionMethod, ZipArchive};
 
+use super::zip_index::Guard;
 use crate::{Unpacker, member_name};
 
 struct Member {
@@ -46,8 +47,10 @@ pub(super) fn unpack(path: &Path, unpacker: &Unpacker) -> Result<()> {
 
 /// Checks every name and the claimed sizes before any file is written.
 fn list(path: &Path, unpacker: &Unpacker) -> Result<Vec<Member>> {
-    let mut archive = ZipArchive::new(BufReader::with_capacity(1 << 10, File::open(path)?))?;
-    unpacker.expect(archive.len() as u64, 0)?;
+    let guard = Guard::new(&unpacker.tally);
+    let archive = ZipArchive::new(guard.watch(File::open(path)?)?);
+    let mut archive = guard.release().and_then(|()| Ok(archive?))?;
+    unpacker.tally.expect(archive.len() as u64, 0)?;
     let (mut members, mut folders, mut total) = (Vec::new(), Vec::new(), 0_u64);
     for index in 0..archive.len() {
         let entry = archive.by_index_raw(index)?;
@@ -76,7 +79,7 @@ fn list(path: &Path, unpacker: &Unpacker) -> Result<Vec<Member>> {
             executable: entry.unix_mode().is_some_and(|mode| mode & 0o111 != 0),
         });
     }
-    unpacker.expect(0, total)?;
+    unpacker.tally.expect(0, total)?;
     folders.iter().try_for_each(|name| unpacker.folder(name))?;
     Ok(members)
 }
