@@ -68,6 +68,28 @@ pub fn show(path: &Path) -> String {
     }
 }
 
+/// A path as one word of a command that the user is told to run.
+pub fn quoted(path: &Path) -> String {
+    quoted_for(&path.to_string_lossy(), cfg!(windows))
+}
+
+/// Double quotes mean the same in every shell, as long as nothing in them is expanded. Any other
+/// path is written for PowerShell or for sh, in a way that cmd cannot take for two commands.
+fn quoted_for(text: &str, windows: bool) -> String {
+    let expands = |c: char| "\"$`!".contains(c) || if windows { "%“”„" } else { "\\" }.contains(c);
+    if !text.contains(expands) {
+        return format!("\"{text}\"");
+    } else if !windows {
+        return format!("'{}'", text.replace('\'', r"'\''"));
+    }
+    let escape = |c: char| match c {
+        '%' | '!' => format!("$([char]{})", c as u8),
+        '$' | '`' | '“' | '”' | '„' | '"' => format!("`{c}"),
+        _ => c.to_string(),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
+}
+
 /// Where the tool keeps what it installs: Rust's Windows standard library and the Wine prefix.
 pub fn home() -> Result<PathBuf> {
     from_env("SHIMFORGE_HOME")
@@ -91,6 +113,14 @@ mod tests {
         assert_eq!(strip(r#""C:\Program Files\AMD\ROCm\6.4\""#), r"C:\Program Files\AMD\ROCm\6.4");
         assert_eq!(strip(r#"D:\sdk" "#), r"D:\sdk");
         assert_eq!(strip(r"C:\"), r"C:\");
+    }
+
+    #[test]
+    fn a_path_in_a_command_expands_to_nothing_else() {
+        assert_eq!(quoted_for(r"C:\R&D (x)\it's", true), r#""C:\R&D (x)\it's""#);
+        assert_eq!(quoted_for(r"C:\$(a)&`%b", true), r#""C:\`$(a)&``$([char]37)b""#);
+        assert_eq!(quoted_for("/a b&c", false), r#""/a b&c""#);
+        assert_eq!(quoted_for("/$(a)'b", false), r"'/$(a)'\''b'");
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Other people's HIP projects: the environment that they expect, and their CMake builds.
 
 mod arguments;
+mod batch;
 pub mod cmake;
 mod environment;
 mod shell;

@@ -4,17 +4,12 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Environment, as_text};
-use crate::error::failure;
+use super::{Environment, as_text, batch};
 
 const HOST_SEPARATOR: char = if cfg!(windows) { ';' } else { ':' };
 
-/// cmd reads a batch file in the console's code page, a line at a time.
-const CMD_TO_UTF8: [&str; 2] = [
-    r#"for /f "tokens=2 delims=:." %%c in ('chcp') do set "SHIMFORGE_CODE_PAGE=%%c""#,
-    "chcp 65001 >nul",
-];
-const CMD_BACK: [&str; 2] = ["chcp %SHIMFORGE_CODE_PAGE% >nul", r#"set "SHIMFORGE_CODE_PAGE=""#];
+/// Sets a variable to a value.
+type Statement = fn(&str, &str, Option<char>) -> Result<String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Shell {
@@ -45,13 +40,23 @@ impl Shell {
 
     /// The text, without its final line feed.
     pub fn render(self, environment: &Environment) -> Result<String> {
-        let statement: fn(&str, &str, Option<char>) -> Result<String> = match self {
-            Self::Powershell => powershell,
-            Self::Cmd => cmd,
-            Self::Sh => sh,
-            Self::Python => python,
-            Self::Json => return Ok(format!("{:#}", to_json(environment)?)),
-        };
+        let script = |statement| self.statements(environment, statement);
+        Ok(match self {
+            Self::Powershell => script(powershell)?,
+            Self::Cmd => batch::file(&script(batch::plain)?, &script(batch::delayed)?),
+            Self::Sh => script(sh)?,
+            Self::Python => {
+                let folder = environment.dll_folder.as_deref().map(as_text).transpose()?;
+                let dlls = folder.map(python_string).map(|folder| {
+                    format!("\nif os.name == \"nt\":\n    os.add_dll_directory({folder})")
+                });
+                format!("import os\n{}{}", script(python)?, dlls.unwrap_or_default())
+            }
+            Self::Json => format!("{:#}", to_json(environment)?),
+        })
+    }
+
+    fn statements(self, environment: &Environment, statement: Statement) -> Result<String> {
         let mut lines = Vec::new();
         for (name, value) in &environment.variables {
             lines.push(statement(name, value, None)?);
@@ -61,21 +66,7 @@ impl Shell {
             let value = folders.collect::<Result<Vec<_>>>()?.join(&self.separator().to_string());
             lines.push(statement(name, &value, Some(self.separator()))?);
         }
-        Ok(match (self, lines.join("\n")) {
-            (Self::Cmd, script) if script.is_ascii() => script.replace('\n', "\r\n") + "\r",
-            (Self::Cmd, script) => {
-                [&CMD_TO_UTF8[..], &[&script], &CMD_BACK].concat().join("\n").replace('\n', "\r\n")
-                    + "\r"
-            }
-            (Self::Python, script) => {
-                let folder = environment.dll_folder.as_deref().map(as_text).transpose()?;
-                let dlls = folder.map(python_string).map(|folder| {
-                    format!("\nif os.name == \"nt\":\n    os.add_dll_directory({folder})")
-                });
-                format!("import os\n{script}{}", dlls.unwrap_or_default())
-            }
-            (_, script) => script,
-        })
+        Ok(lines.join("\n"))
     }
 
     /// Git Bash and MSYS2 spell `C:\x` as `/c/x` in a search path.
@@ -114,24 +105,6 @@ fn powershell(name: &str, value: &str, separator: Option<char>) -> Result<String
     let text = value.encode_utf16().map(unit).collect::<String>();
     let rest = separator.map(|it| format!(" + $(if ($env:{name}) {{ '{it}' + $env:{name} }})"));
     Ok(format!("$env:{name} = '{text}'{}", rest.unwrap_or_default()))
-}
-
-fn cmd(name: &str, value: &str, separator: Option<char>) -> Result<String> {
-    if value.contains(|c: char| c == '"' || c.is_control()) {
-        return Err(failure(
-            format!("cmd has no way to quote {value:?}"),
-            "use --shell powershell, or rename that folder",
-        ));
-    }
-    let set = |rest: &str| format!("set \"{name}={}{rest}\"", value.replace('%', "%%"));
-    Ok(match separator {
-        None => set(""),
-        Some(separator) => format!(
-            "if defined {name} {}\nif not defined {name} {}",
-            set(&format!("{separator}%{name}%")),
-            set("")
-        ),
-    })
 }
 
 fn python(name: &str, value: &str, separator: Option<char>) -> Result<String> {

@@ -89,7 +89,7 @@ pub fn config_line(listed: &[Gfx], gfx: Gfx) -> Option<String> {
 pub fn next_commands(gfx: Gfx, sdk: Option<&Sdk>) -> Vec<String> {
     let fitting = sdk.filter(|sdk| sdk.is_multi_arch() || sdk.rocblas_kernels.serves(gfx));
     let sdk = match fitting {
-        Some(sdk) => sdk.name.clone().unwrap_or_else(|| format!("\"{}\"", sdk.root.display())),
+        Some(sdk) => sdk.name.clone().unwrap_or_else(|| crate::paths::quoted(&sdk.root)),
         // The runtime of ROCm 7.2 is reported not to find RDNA2, so older cards get the older SDK.
         None if gfx.major() < 11 => "hip-6.4".to_owned(),
         None => "rocm-7.2".to_owned(),

@@ -9,7 +9,7 @@ use shimforge_archive::Unpacker;
 
 use crate::error::{self, Advise};
 use crate::settings::Settings;
-use crate::{files, ui};
+use crate::{files, paths, ui};
 
 const PACKAGES: &str = "packages/apps/rocmsdkpackages/";
 /// The folders of the packages that make up the SDK. The RTC runtime has comgr, without which HIP
@@ -42,9 +42,9 @@ pub(super) fn unpack(installer: &Path, into: &Unpacker, settings: &Settings) -> 
         Ok(())
     };
     unpack().with_context(|| format!("cannot unpack {name}")).hint(format_args!(
-        "this installer differs from what shimforge knows. As administrator, run `\"{}\" -install`, \
+        "this installer differs from what shimforge knows. As administrator, run {} with -install, \
          then pass its folder, as in --sdk \"C:\\Program Files\\AMD\\ROCm\\6.4\"",
-        installer.display()
+        paths::quoted(installer)
     ))
 }
 

@@ -12,8 +12,8 @@ use super::patches::Series;
 use crate::digest::Sha256;
 use crate::error::{Advise, failure, usage};
 use crate::files::{self, Lock};
-use crate::settings::Settings;
 use crate::redact;
+use crate::settings::Settings;
 use crate::source::Source;
 use crate::{ascii, paths, ui};
 
@@ -63,8 +63,8 @@ impl Checkout {
                 return Err(failure(
                     format!("{} has changes that the patch series did not make", dir.display()),
                     format_args!(
-                        "build them with --zluda \"{}\", or save them as a patch and remove that folder",
-                        dir.display()
+                        "build them with --zluda {}, or save them as a patch and remove that folder",
+                        paths::quoted(&dir)
                     ),
                 ));
             }

@@ -74,6 +74,12 @@ fn sh_keeps_any_path_as_text() {
         let mut sh = Command::new("sh");
         let found = variables(&sandbox, sh.args(["-euc", "eval \"$(cat env.sh)\"; env"]));
         check(&sandbox, folder, &found, ':');
+
+        let advice = format!("printf %s {}", shimforge::paths::quoted(folder.as_ref()));
+        assert_eq!(
+            crate::support::run_in(&sandbox.path(""), "sh", &["-c", &advice]).stdout,
+            folder
+        );
     }
 }
 
@@ -83,6 +89,40 @@ fn cmd_keeps_any_path_as_text() {
     sandbox.write("env.bat", script(&sandbox, HOSTILE, "cmd"));
     sandbox.write("show.bat", "@echo off\r\ncall env.bat\r\nset\r\n");
     check(&sandbox, HOSTILE, &variables(&sandbox, wine().args(["cmd", "/c", "show.bat"])), ';');
+}
+
+/// Windows lets an entry of a search path have quotes, and does not need them around `&`.
+const OLD_VALUES: [&str; 3] = [
+    r#""C:\R&mkdir ran&D\bin";C:\a&mkdir ran&b;C:\Program Files (x86)"#,
+    r#""C:\a;b^c";"";C:\d^e;"|mkdir ran<f>ran""#,
+    r#"C:\odd"&mkdir ran&"#,
+];
+
+#[test]
+fn cmd_keeps_the_old_value_of_a_search_path_as_text() {
+    let folder = "a&b^c (d)";
+    let sandbox = with_sdk(folder);
+    sandbox.write("env.bat", script(&sandbox, folder, "cmd"));
+    sandbox.write("show.bat", "@echo off\r\ncall env.bat\r\nset\r\n");
+    let cases = OLD_VALUES.iter().flat_map(|old| [(old, "/v:off"), (old, "/v:on")]);
+    for (old, delayed) in cases {
+        let mut cmd = wine();
+        cmd.args(["cmd", delayed, "/c", "show.bat"]).current_dir(sandbox.path(""));
+        let printed = Outcome::of(cmd.env("CMAKE_PREFIX_PATH", old)).succeeds().stdout;
+        let line = format!("CMAKE_PREFIX_PATH={};{old}", sandbox.path(folder).display());
+        assert!(printed.lines().any(|it| it == line), "{delayed}: no {line} in\n{printed}");
+        assert!(!sandbox.path("ran").exists() && !printed.contains("SHIMFORGE_TEXT"));
+    }
+}
+
+#[test]
+#[cfg_attr(not(windows), ignore = "Wine 8's cmd does not know the escape for `!`")]
+fn cmd_keeps_any_path_as_text_under_delayed_expansion() {
+    let sandbox = with_sdk(HOSTILE);
+    sandbox.write("env.bat", script(&sandbox, HOSTILE, "cmd"));
+    sandbox.write("show.bat", "@echo off\r\ncall env.bat\r\nset\r\n");
+    let found = variables(&sandbox, wine().args(["cmd", "/v:on", "/c", "show.bat"]));
+    check(&sandbox, HOSTILE, &found, ';');
 }
 
 /// On Windows, the script names an ASCII twin of the SDK instead.
