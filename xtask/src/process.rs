@@ -43,7 +43,9 @@ pub fn output(what: &str, command: &Expression) -> Result<Vec<u8>> {
     if !output.status.success() {
         let printed = [output.stderr, output.stdout].concat();
         let mut excerpt = Excerpt::default();
-        redact::text(&String::from_utf8_lossy(&printed)).lines().for_each(|line| excerpt.push(line));
+        redact::text(&String::from_utf8_lossy(&printed))
+            .lines()
+            .for_each(|line| excerpt.push(line));
         bail!("{what} failed ({})\n{}", output.status, excerpt.text());
     }
     Ok(output.stdout)

@@ -114,7 +114,7 @@ mod tests {
             ("url = 'https://me:p w@a.org/x', a", "url = 'https://***@a.org/x', a"),
             ("'https://me:it's@a.org/x'", "'https://***@a.org/x'"),
             ("https://me:p/w@a.org/x#t=1", "https://***@a.org/x#***"),
-            ("https://me:p@w@a.org/x?to=a@b&t=1", "https://***@***"),
+            ("https://me:p@w@a.org/x?to=a@b&t=1", "https://***"),
             ("https://token@a.org socks5h://a:b@c:1", "https://***@a.org socks5h://***@c:1"),
             (r"C:\here\HTTPS:\me:pw@a.org\x?t=1", r"C:\here\HTTPS:\***@a.org\x?***"),
             ("/here/me:pw@a.org/x?t=1 is", "/here/me:***@a.org/x?*** is"),

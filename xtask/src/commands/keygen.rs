@@ -89,10 +89,7 @@ fn new_password() -> Result<String> {
         Some(_) => "the password is empty",
         None => "a key needs a password, and there is no terminal to ask for one",
     };
-    Err(usage(
-        cause,
-        format_args!("put one in {}, or add --no-password", secrets::KEY_PASSWORD),
-    ))
+    Err(usage(cause, format_args!("put one in {}, or add --no-password", secrets::KEY_PASSWORD)))
 }
 
 /// A temporary file is private from its creation, and takes its name only when it is whole.

@@ -61,7 +61,7 @@ impl Machine {
 }
 
 /// Why a folder is searched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Own,
@@ -87,7 +87,7 @@ impl Role {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Place {
     /// None for a System32 that is not at hand.
     pub folder: Option<PathBuf>,
@@ -95,7 +95,7 @@ pub struct Place {
 }
 
 /// One search order.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Search {
     pub places: Vec<Place>,
     /// Files that win by name whatever the order says, as those that ZLUDA's launcher injects.

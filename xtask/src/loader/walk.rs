@@ -1,175 +1,88 @@
 //! One load, breadth first, so that each chain in a report is a shortest one.
+//!
+//! A load passes over the DLLs that it already has 64 at a time. So a folder whose DLLs all import
+//! each other costs little more than reading their import tables once.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::{Cause, Closure, Loader, Module, Parsed, Problem, Role, Search, When, system};
-use crate::error;
-use crate::pe::Symbol;
-
-/// What a DLL name stands for. As in a process, the first answer for a name is final.
-#[derive(Clone)]
-enum Resolved {
-    /// Part of Windows or of the interpreter, and not looked into.
-    Trusted,
-    Module(usize),
-    Missing,
-    Unusable(PathBuf, String),
-}
+use super::disk::Disk;
+use super::graph::Graph;
+use super::{Bound, Closure, Library, Module, When};
 
 struct Walk<'a> {
-    loader: &'a mut Loader,
-    search: &'a Search,
+    graph: &'a mut Graph,
+    disk: &'a mut Disk,
     closure: Closure,
-    names: HashMap<String, Resolved>,
-    /// Where each importer's problem with each library is in `closure.problems`.
-    noted: HashMap<(usize, String), usize>,
+    /// The nodes that are in the closure, as a bit set, and where each is.
+    seen: Vec<u64>,
+    places: Vec<usize>,
     /// The modules before this index have had their imports bound.
     bound: usize,
 }
 
-pub fn run(loader: &mut Loader, search: &Search, file: &Path, root: Rc<Parsed>) -> Closure {
-    let parsed = root.clone();
-    let module = Module {
-        path: file.to_owned(),
-        parsed,
-        parent: None,
-        when: When::Load,
-        hidden: Vec::new(),
-    };
-    let names = HashMap::from([(module.name().to_lowercase(), Resolved::Module(0))]);
-    let closure = Closure { modules: vec![module], problems: Vec::new(), assumed: HashSet::new() };
-    let mut walk = Walk { loader, search, closure, names, noted: HashMap::new(), bound: 0 };
+/// `library` stands for the node `first`.
+pub(super) fn run(graph: &mut Graph, disk: &mut Disk, first: usize, library: Library) -> Closure {
+    let library = Rc::new(library);
+    let module = Module { library, node: first, parent: None, depth: 0, when: When::Load };
+    let closure = Closure { modules: vec![module], bound: Vec::new() };
+    let mut walk = Walk { graph, disk, closure, seen: Vec::new(), places: Vec::new(), bound: 0 };
+    walk.make_room();
+    walk.seen[first / 64] = 1 << (first % 64);
 
     // The three moments go in order, so that a DLL counts as needed at the earliest of them.
     walk.bind_new_modules();
-    for (library, symbol) in root.image.exports.iter().filter_map(|export| export.forward.as_ref())
-    {
-        walk.need(0, library, std::slice::from_ref(symbol), When::Lookup);
-    }
+    walk.bind(0, When::Lookup, When::Lookup);
     walk.bind_new_modules();
     let mut index = 0;
-    while let Some(parsed) = walk.closure.modules.get(index).map(|module| module.parsed.clone()) {
-        for import in parsed.image.imports.iter().filter(|import| import.delayed) {
-            walk.need(index, &import.library, &import.symbols, When::Call);
-        }
+    while index < walk.closure.modules.len() {
+        walk.bind(index, When::Call, When::Call);
         walk.bind_new_modules();
         index += 1;
-    }
-    for problem in &mut walk.closure.problems {
-        if let Cause::Symbols { symbols, .. } = &mut problem.cause {
-            *symbols = BTreeSet::from_iter(symbols.drain(..)).into_iter().collect();
-        }
     }
     walk.closure
 }
 
 impl Walk<'_> {
+    fn make_room(&mut self) {
+        let nodes = self.graph.nodes.len();
+        if self.places.len() < nodes {
+            self.seen.resize(nodes.div_ceil(64), 0);
+            self.places.append(&mut vec![0; nodes - self.places.len()]);
+        }
+    }
+
     fn bind_new_modules(&mut self) {
-        while let Some(module) = self.closure.modules.get(self.bound) {
-            let (parsed, when) = (module.parsed.clone(), module.when);
-            for import in parsed.image.imports.iter().filter(|import| !import.delayed) {
-                self.need(self.bound, &import.library, &import.symbols, when);
-            }
+        while self.bound < self.closure.modules.len() {
+            self.bind(self.bound, When::Load, self.closure.modules[self.bound].when);
             self.bound += 1;
         }
     }
 
-    fn need(&mut self, importer: usize, library: &str, symbols: &[Symbol], when: When) {
-        let Some(provider) = self.provider(importer, library, when) else { return };
-        for symbol in symbols {
-            self.follow(importer, provider, symbol.clone(), when);
-        }
-    }
-
-    /// Follows one symbol through any forwarders to its code.
-    fn follow(&mut self, mut importer: usize, mut provider: usize, mut symbol: Symbol, when: When) {
-        // Real chains have one or two links. One this long is a circle.
-        for _ in 0..32 {
-            let parsed = self.closure.modules[provider].parsed.clone();
-            let Some(&export) = parsed.exports.get(&symbol) else { break };
-            let Some((library, target)) = &parsed.image.exports[export].forward else { return };
-            let Some(next) = self.provider(provider, library, when) else { return };
-            (importer, provider, symbol) = (provider, next, target.clone());
-        }
-        let library = self.closure.modules[provider].name();
-        let cause = Cause::Symbols { provider, symbols: Vec::new() };
-        if let Cause::Symbols { symbols, .. } = &mut self.note(importer, library, when, cause).cause
-        {
-            symbols.push(symbol);
-        }
-    }
-
-    /// The module that `library` names, or nothing if it is trusted or has a problem.
-    fn provider(&mut self, importer: usize, library: &str, when: When) -> Option<usize> {
-        let library = if library.contains('.') { library.into() } else { format!("{library}.dll") };
-        let key = library.to_lowercase();
-        if !self.names.contains_key(&key) {
-            let resolved = self.resolve(&key, importer, when);
-            self.names.insert(key.clone(), resolved);
-        }
-        let cause = match self.names[&key].clone() {
-            Resolved::Trusted => return None,
-            Resolved::Module(index) => return Some(index),
-            Resolved::Missing => Cause::Missing,
-            Resolved::Unusable(path, reason) => Cause::Unusable { path, reason },
-        };
-        self.note(importer, library, when, cause);
-        None
-    }
-
-    fn note(&mut self, importer: usize, library: String, when: When, cause: Cause) -> &mut Problem {
-        let problems = &mut self.closure.problems;
-        let index = *self.noted.entry((importer, library.to_lowercase())).or_insert(problems.len());
-        if index == problems.len() {
-            problems.push(Problem { importer, library, when, cause });
-        }
-        &mut problems[index]
-    }
-
-    fn resolve(&mut self, name: &str, importer: usize, when: When) -> Resolved {
-        let in_python = self.closure.modules[0].parsed.image.is_dll && system::is_python(name);
-        if system::is_known(name) || in_python {
-            return Resolved::Trusted;
-        }
-        let (mut copies, trusted) = self.copies(name);
-        let mut foreign = None;
-        while !copies.is_empty() {
-            let path = copies.remove(0);
-            let parsed = match self.loader.read(&path) {
-                Ok(parsed) => parsed,
-                Err(why) => return Resolved::Unusable(path, error::one_line(&why)),
-            };
-            // The loader passes over a DLL for another processor, and blames it if none follows.
-            if parsed.image.machine != self.closure.modules[0].parsed.image.machine {
-                let reason = format!("{} is built for another processor", path.display());
-                foreign.get_or_insert(Resolved::Unusable(path, reason));
-                continue;
+    /// Brings in what one `part` of a module names, as needed at `when`.
+    fn bind(&mut self, module: usize, part: When, when: When) {
+        let binding = self.graph.binding(self.disk, self.closure.modules[module].node, part);
+        self.make_room();
+        let (seen, mut new) = (&mut self.seen[..], Vec::new());
+        for word in &binding.words {
+            let mut unseen = word.bits & !seen[word.index];
+            seen[word.index] |= unseen;
+            while unseen != 0 {
+                let below = (1 << unseen.trailing_zeros()) - 1;
+                new.push(binding.edges[word.first + (word.bits & below).count_ones() as usize]);
+                unseen &= unseen - 1;
             }
-            let module = Module { path, parsed, parent: Some(importer), when, hidden: copies };
-            self.closure.modules.push(module);
-            return Resolved::Module(self.closure.modules.len() - 1);
         }
-        if trusted && system::is_visual_cpp(name) {
-            self.closure.assumed.insert(name.to_owned());
+        if new.len() > 1 {
+            new.sort_by_key(|edge| edge.rank);
         }
-        if trusted { Resolved::Trusted } else { foreign.unwrap_or(Resolved::Missing) }
-    }
-
-    /// The files called `name` in search order, and whether the search ends at a trusted one.
-    fn copies(&mut self, name: &str) -> (Vec<PathBuf>, bool) {
-        let named =
-            |path: &&PathBuf| path.file_name().is_some_and(|n| n.eq_ignore_ascii_case(name));
-        let mut copies: Vec<PathBuf> = self.search.injected.iter().filter(named).cloned().collect();
-        for place in &self.search.places {
-            let assumed = place.folder.is_none() && system::is_visual_cpp(name);
-            if place.role == Role::System && (assumed || system::is_inbox(name)) {
-                return (copies, true);
-            }
-            let found = place.folder.as_ref().and_then(|folder| self.loader.find(folder, name));
-            copies.extend(found.filter(|path| !copies.contains(path)));
+        for edge in new {
+            let (modules, parent) = (&mut self.closure.modules, self.places[edge.from]);
+            let (library, depth) = (self.graph.nodes[edge.node].clone(), modules[parent].depth + 1);
+            self.places[edge.node] = modules.len();
+            modules.push(Module { library, node: edge.node, parent: Some(parent), depth, when });
         }
-        (copies, false)
+        if !binding.faults.is_empty() || !binding.assumed.is_empty() {
+            self.closure.bound.push(Bound { module, when, binding });
+        }
     }
 }

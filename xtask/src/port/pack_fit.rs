@@ -59,10 +59,10 @@ fn imports(pack: &Pack, sdk: &Sdk) -> Result<()> {
     // An SDK with no runtime of its own uses the driver's.
     let from_driver =
         |library: &str| sdk.runtime.is_none() && library.to_lowercase().starts_with("amdhip64");
-    let mut problems = closure.problems.iter();
-    match problems.find(|p| p.importer == 0 && p.when == When::Load && !from_driver(&p.library)) {
+    let mut problems = closure.problems();
+    match problems.find(|p| p.importer == 0 && p.when == When::Load && !from_driver(p.library)) {
         Some(problem) => Err(failure(
-            format!("it would not load with {}: {}", sdk.title(), closure.describe(problem)),
+            format!("it would not load with {}: {}", sdk.title(), closure.describe(&problem)),
             OTHER_PACK,
         )),
         None => Ok(()),

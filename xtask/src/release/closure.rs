@@ -75,7 +75,7 @@ fn windows(
         || matches!(&entry.origin, Origin::Prebuilt { sha256: None, .. });
 
     // Each file has its own walk, so only this one's imports are judged here.
-    for problem in closure.problems.iter().filter(|problem| problem.importer == 0) {
+    for problem in closure.problems().filter(|problem| problem.importer == 0) {
         let library = problem.library.to_lowercase();
         let is_missing = matches!(problem.cause, Cause::Missing);
         let is_fetched =
@@ -89,14 +89,14 @@ fn windows(
         {
             findings.needs.insert(library);
         } else if is_missing && problem.when == When::Call {
-            ui::warn(format_args!("{}, once it is called", closure.describe(problem)));
+            ui::warn(format_args!("{}, once it is called", closure.describe(&problem)));
         } else {
             let folder = format!("{}{}", dir.display(), std::path::MAIN_SEPARATOR);
-            findings.faults.insert(closure.describe(problem).replace(&folder, ""));
+            findings.faults.insert(closure.describe(&problem).replace(&folder, ""));
         }
     }
     let image = &closure.modules[0].parsed.image;
-    for library in closure.assumed.iter().filter(|library| image.imports_library(library)) {
+    for library in closure.assumed().into_iter().filter(|library| image.imports_library(library)) {
         let message = format!("{} needs {library}, from the Visual C++ runtime", entry.path);
         match &entry.origin {
             // How ZLUDA links is upstream's choice.

@@ -2,6 +2,8 @@
 
 mod abi;
 mod archive;
+#[cfg(target_os = "linux")]
+mod bombs;
 #[cfg(unix)]
 mod build;
 mod checksums;
@@ -27,6 +29,7 @@ mod install;
 mod installer;
 mod keys;
 mod manifests;
+mod many_dlls;
 mod multi_arch;
 #[cfg(unix)]
 mod offline;

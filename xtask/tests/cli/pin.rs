@@ -147,7 +147,8 @@ fn no_mistake_gets_a_secret_printed() {
 #[test]
 fn what_a_child_prints_is_logged_without_credentials() {
     let sandbox = Sandbox::new();
-    let script = "echo \"fatal: unable to access 'https://me:hunter2@a.invalid/?t=hunter2'\"; false";
+    let script =
+        "echo \"fatal: unable to access 'https://me:hunter2@a.invalid/?t=hunter2'\"; false";
     let child = duct::cmd!("sh", "-c", script);
     let error = shimforge::process::logged("git", &child, &sandbox.path("log")).unwrap_err();
     let shown = "fatal: unable to access 'https://***@a.invalid/?***'";

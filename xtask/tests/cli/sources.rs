@@ -118,7 +118,9 @@ fn a_secret_in_a_tracked_file_is_refused() {
     let wide = format!("\u{FEFF}{secret}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let pem = format!("-----BEGIN {}-----\r\n{}\r\n", "PRIVATE KEY", "A".repeat(64));
     let pfx = vec![0x30, 0x82, 9, 9, 2, 1, 3, 0x30];
-    for bytes in [format!("const K: &str = {secret:?};").into(), locked.into(), wide, pem.into(), pfx] {
+    for bytes in
+        [format!("const K: &str = {secret:?};").into(), locked.into(), wide, pem.into(), pfx]
+    {
         sandbox.write("tree/xtask/src/main.rs", bytes);
         assert!(refusal(&source).starts_with("xtask/src/main.rs holds a"));
     }

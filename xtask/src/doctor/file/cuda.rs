@@ -1,6 +1,6 @@
 //! What a load means for CUDA and HIP: mixed runtimes, whose cuBLAS it is, and what will not work.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::problems::same_contents;
@@ -8,9 +8,9 @@ use super::{Attempt, Context};
 use crate::abi::{Abi, Client, Evidence, Family, runtime_major};
 use crate::finding::{Finding, Severity};
 use crate::identity::{self, Maker};
-use crate::launch;
-use crate::loader::{Loader, Module};
+use crate::loader::{Loader, Module, Name};
 use crate::pe::Symbol;
+use crate::{launch, paths};
 
 /// The overlay's exports that only return NOT_SUPPORTED.
 const UNIMPLEMENTED: &str = include_str!("../../../../vendor/exports/unimplemented.txt");
@@ -50,10 +50,9 @@ pub fn is_gpu_library(name: &str) -> bool {
 }
 
 /// Two HIP runtimes in one process each have their own devices, memory and streams.
-pub fn mixed_runtimes(loads: &[Vec<Attempt>]) -> Option<Finding> {
+pub fn mixed_runtimes(modules: &[&Module]) -> Option<Finding> {
     let mut runtimes = BTreeMap::<u32, (BTreeSet<String>, Option<&Path>)>::new();
-    let deciding = loads.iter().flatten().filter(|attempt| attempt.decides);
-    for module in deciding.flat_map(|attempt| &attempt.closure.modules) {
+    for module in modules {
         // ZLUDA names one runtime in a delay import, and then adopts whichever is loaded.
         let adopts = launch::INJECTED.iter().any(|name| module.name().eq_ignore_ascii_case(name));
         let imports =
@@ -79,10 +78,8 @@ pub fn mixed_runtimes(loads: &[Vec<Attempt>]) -> Option<Finding> {
 }
 
 /// One file name stands for two ABIs of hipBLAS, and a wrong pairing loads without complaint.
-pub fn other_hipblas(loads: &[Vec<Attempt>]) -> Vec<Finding> {
-    let finding = |importer: &Module, modules: &[Module]| {
-        let provider =
-            modules.iter().find(|module| module.name().eq_ignore_ascii_case("hipblas.dll"))?;
+pub fn other_hipblas(loads: &[Vec<Attempt>], hipblas: Name) -> Vec<Finding> {
+    let finding = |importer: &Module, provider: &Module| {
         // A bridge was written for its clients by `abi`, which has made this check.
         if !importer.parsed.image.imports_library("hipblas.dll")
             || Maker::of(&provider.path) == Maker::Shimforge
@@ -107,8 +104,8 @@ pub fn other_hipblas(loads: &[Vec<Attempt>]) -> Vec<Finding> {
         };
         let message = format!("{} gets {provided}, but {doubt}", importer.name());
         let next = format!(
-            "run `shimforge abi \"{}\"`, which writes a bridge where one can help",
-            importer.path.display()
+            "run `shimforge abi {}`, which writes a bridge where one can help",
+            paths::quoted(&importer.path)
         );
         Some(
             severity
@@ -116,16 +113,13 @@ pub fn other_hipblas(loads: &[Vec<Attempt>]) -> Vec<Finding> {
                 .with([format!("provider: {}", provider.path.display())]),
         )
     };
-    let mut findings = BTreeMap::new();
-    for modules in loads
-        .iter()
-        .flatten()
-        .filter(|attempt| attempt.decides)
-        .map(|attempt| &attempt.closure.modules)
-    {
-        findings.extend(
-            modules.iter().filter_map(|module| Some((&module.path, finding(module, modules)?))),
-        );
+    let (mut findings, mut judged) = (BTreeMap::new(), HashSet::new());
+    for attempt in loads.iter().flatten().filter(|attempt| attempt.decides) {
+        let modules = &attempt.closure.modules;
+        let Some(provider) = modules.iter().find(|module| module.key == hipblas) else { continue };
+        for module in modules.iter().filter(|module| judged.insert((module.id, provider.id))) {
+            findings.extend(finding(module, provider).map(|finding| (&module.path, finding)));
+        }
     }
     findings.into_values().collect()
 }
@@ -161,8 +155,8 @@ pub fn foreign_cublas(modules: &[&Module], context: &Context, loader: &mut Loade
             (false, _) => "another cuBLAS is where the overlay should be",
         };
         let next = format!(
-            "`shimforge install \"{}\"` backs it up and replaces it; `shimforge run` with ZLUDA bypasses it",
-            folder.display()
+            "`shimforge install {}` backs it up and replaces it; `shimforge run` with ZLUDA bypasses it",
+            paths::quoted(folder)
         );
         let line =
             |(path, maker): (&PathBuf, &Maker)| format!("{}: {}", path.display(), maker.describe());

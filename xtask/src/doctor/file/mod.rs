@@ -4,7 +4,7 @@ mod cuda;
 mod problems;
 mod subject;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -96,8 +96,9 @@ struct ModuleRow {
 pub fn examine(given: &Path, context: &Context) -> Result<Report> {
     let mut loader = Loader::default();
     let (mut files, mut loads, mut findings) = (Vec::new(), Vec::new(), Vec::new());
+    let injected = context.stack.as_deref().map(launch::injected).unwrap_or_default();
     for root in subject::roots(given, &mut loader)? {
-        match attempts(&root, context, &mut loader) {
+        match attempts(&root, context, &injected, &mut loader) {
             // A package may carry programs for other processors, as pip does its launchers.
             Ok(attempts)
                 if root.path != given && !attempts[0].closure.modules[0].parsed.image.is_x64() => {}
@@ -114,20 +115,14 @@ pub fn examine(given: &Path, context: &Context) -> Result<Report> {
             )),
         }
     }
-    let mut modules = BTreeMap::<&Path, &Module>::new();
-    let deciding = loads.iter().flatten().filter(|attempt| attempt.decides);
-    for module in deciding.flat_map(|attempt| &attempt.closure.modules) {
-        let kept = modules.entry(&module.path).or_insert(module);
-        if kept.hidden.is_empty() {
-            *kept = module;
-        }
-    }
-    let modules: Vec<&Module> = modules.into_values().collect();
+    let mut modules = distinct_modules(&loads, &loader);
+    let mixed = cuda::mixed_runtimes(&modules);
+    modules.sort_by_key(|module| &module.path);
 
     findings.extend(problems::explain(&loads, context, &mut loader));
     findings.extend(problems::hidden_copies(&modules));
-    findings.extend(cuda::mixed_runtimes(&loads));
-    findings.extend(cuda::other_hipblas(&loads));
+    findings.extend(mixed);
+    findings.extend(cuda::other_hipblas(&loads, loader.key("hipblas.dll")));
     findings.extend(cuda::foreign_cublas(&modules, context, &mut loader));
     findings.extend(cuda::coverage(&modules, context, &mut loader));
     let beside = modules.iter().filter(|module| !module.path.starts_with(context.windows()));
@@ -149,7 +144,33 @@ pub fn examine(given: &Path, context: &Context) -> Result<Report> {
     })
 }
 
-fn attempts(root: &Root, context: &Context, loader: &mut Loader) -> Result<Vec<Attempt>> {
+/// Each file that the loads bring in, once, with the copies that it hides in any of them.
+fn distinct_modules<'a>(loads: &'a [Vec<Attempt>], loader: &Loader) -> Vec<&'a Module> {
+    let (mut modules, mut places) = (Vec::<&Module>::new(), HashMap::new());
+    let mut is_met = vec![false; loader.ids()];
+    for attempt in loads.iter().flatten().filter(|attempt| attempt.decides) {
+        for module in &attempt.closure.modules {
+            if std::mem::replace(&mut is_met[module.id], true) {
+                continue;
+            }
+            let place = *places.entry(&module.path).or_insert(modules.len());
+            match modules.get_mut(place) {
+                None => modules.push(module),
+                Some(kept) if kept.hidden.is_empty() => *kept = module,
+                Some(_) => {}
+            }
+        }
+    }
+    modules
+}
+
+/// `injected` are the files that `run` would inject.
+fn attempts(
+    root: &Root,
+    context: &Context,
+    injected: &[PathBuf],
+    loader: &mut Loader,
+) -> Result<Vec<Attempt>> {
     let folder = root.path.parent().unwrap_or(&root.path);
     let added = [&*context.added, &root.added].concat();
     let python = context.machine.python(folder, root.interpreter.as_deref(), &added);
@@ -161,7 +182,7 @@ fn attempts(root: &Root, context: &Context, loader: &mut Loader) -> Result<Vec<A
         let mut machine = context.machine.clone();
         machine.path.splice(..0, [stack.clone()].into_iter().chain(context.sdk_bin.clone()));
         let search = if root.python_only { python } else { machine.plain(folder) };
-        searches.push((Order::Run, false, Search { injected: launch::injected(stack), ..search }));
+        searches.push((Order::Run, false, Search { injected: injected.to_vec(), ..search }));
     }
     let attempt = |(order, decides, search)| {
         Ok(Attempt { closure: loader.walk(&root.path, &search)?, order, decides, search })

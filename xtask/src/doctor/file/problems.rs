@@ -6,33 +6,66 @@ use std::path::Path;
 use super::{Attempt, Context, Order, cuda};
 use crate::digest::Sha256;
 use crate::finding::{Finding, Severity};
-use crate::loader::{Cause, Loader, Module, Problem, Role, Search, When, system};
+use crate::loader::{Bound, Cause, Loader, Module, Problem, Role, Search, When, system};
+use crate::paths;
 
-/// Every meeting with one broken library.
-struct Group<'a> {
-    /// The file's attempts, and the one with the gravest problem and the shortest chain.
-    example: (&'a [Attempt], &'a Attempt, &'a Problem),
-    files: BTreeSet<&'a Path>,
+/// A set of the files that were asked about, by their indices.
+#[derive(Clone)]
+struct Files(Vec<u64>);
+
+/// Every meeting with one import table, or with one broken library.
+struct Meetings<'a, T> {
+    /// A file's attempts, the one with the gravest problem and the shortest chain, and what it met.
+    example: (&'a [Attempt], &'a Attempt, T),
+    /// The example's moment and depth, and how many meetings came before it.
+    rank: (When, usize, usize),
+    files: Files,
+}
+
+type Group<'a> = Meetings<'a, Problem<'a>>;
+
+/// Each import table once, so that its problems are not read again for every file that leads to it.
+fn tables<'a>(loads: &'a [Vec<Attempt>], loader: &Loader) -> Vec<Meetings<'a, &'a Bound>> {
+    let mut tables = Vec::from_iter((0..loader.ids()).map(|_| None));
+    let mut count = 0;
+    for (file, attempts) in loads.iter().enumerate() {
+        for attempt in attempts.iter().filter(|attempt| attempt.decides) {
+            for bound in &attempt.closure.bound {
+                count += 1;
+                let rank = (bound.when, attempt.closure.modules[bound.module].depth, count);
+                let example = (&**attempts, attempt, bound);
+                let table = tables[bound.binding.id].get_or_insert_with(|| Meetings {
+                    example,
+                    rank,
+                    files: Files(vec![0; loads.len().div_ceil(64)]),
+                });
+                if rank < table.rank {
+                    (table.example, table.rank) = (example, rank);
+                }
+                table.files.0[file / 64] |= 1 << (file % 64);
+            }
+        }
+    }
+    tables.into_iter().flatten().collect()
 }
 
 pub fn explain(loads: &[Vec<Attempt>], context: &Context, loader: &mut Loader) -> Vec<Finding> {
     let mut groups = BTreeMap::<_, Group>::new();
-    let rank =
-        |attempt: &Attempt, problem: &Problem| (problem.when, attempt.closure.chain(problem).len());
-    for attempts in loads {
-        for attempt in attempts.iter().filter(|attempt| attempt.decides) {
-            for problem in &attempt.closure.problems {
-                // Each importer lacks its own symbols, but a missing file is one fault.
-                let importer = &attempt.closure.modules[problem.importer].path;
-                let importer = matches!(problem.cause, Cause::Symbols { .. }).then_some(importer);
-                let key = (problem.library.to_lowercase(), problem.cause.code(), importer);
-                let example = (&**attempts, attempt, problem);
-                let group = groups.entry(key).or_insert(Group { example, files: BTreeSet::new() });
-                if rank(attempt, problem) < rank(group.example.1, group.example.2) {
-                    group.example = example;
-                }
-                group.files.insert(&attempt.closure.modules[0].path);
+    let mut assumed = BTreeSet::new();
+    for Meetings { example: (attempts, attempt, bound), rank, files } in tables(loads, loader) {
+        assumed.extend(bound.binding.assumed.iter().cloned());
+        for problem in attempt.closure.problems_of(bound) {
+            // Each importer lacks its own symbols, but a missing file is one fault.
+            let importer = &attempt.closure.modules[problem.importer];
+            let own = matches!(problem.cause, Cause::Symbols { .. }).then_some(&importer.path);
+            let key = (problem.library.to_lowercase(), problem.cause.code(), own);
+            let (example, rank) = ((attempts, attempt, problem), (rank.0, importer.depth, rank.2));
+            let group =
+                groups.entry(key).or_insert_with(|| Group { example, rank, files: files.clone() });
+            if rank < group.rank {
+                (group.example, group.rank) = (example, rank);
             }
+            group.files.0.iter_mut().zip(&files.0).for_each(|(word, more)| *word |= more);
         }
     }
     // Many libraries go missing from the same folders, which are listed once.
@@ -42,8 +75,6 @@ pub fn explain(loads: &[Vec<Attempt>], context: &Context, loader: &mut Loader) -
     let mut findings: Vec<_> =
         groups.iter().map(|group| group.finding(context, loader, &mut listed)).collect();
 
-    let assumed: BTreeSet<_> =
-        loads.iter().flatten().flat_map(|a| a.closure.assumed.clone()).collect();
     if !assumed.is_empty() {
         findings.push(Severity::Note.finding(
             "assumed-runtime",
@@ -61,10 +92,9 @@ impl Group<'_> {
         loader: &mut Loader,
         listed: &mut BTreeSet<String>,
     ) -> Finding {
-        let (attempts, attempt, problem) = self.example;
-        let same = |other: &Problem| other.library.eq_ignore_ascii_case(&problem.library);
+        let (attempts, attempt, problem) = &self.example;
         let (failing, working): (Vec<_>, Vec<_>) =
-            attempts.iter().partition(|attempt| attempt.closure.problems.iter().any(same));
+            attempts.iter().partition(|attempt| attempt.closure.fails_on(problem.library));
         let failing: Vec<_> =
             failing.into_iter().filter(|attempt| attempt.order != Order::Run).collect();
         let orders: Vec<_> = failing.iter().map(|attempt| attempt.order.to_string()).collect();
@@ -83,10 +113,11 @@ impl Group<'_> {
         };
         let mut evidence =
             vec![effect, format!("chain: {}", attempt.closure.chain(problem).join(" -> "))];
-        if self.files.len() > 1 {
-            evidence.push(format!("{} files need it", self.files.len()));
+        let files: u32 = self.files.0.iter().map(|word| word.count_ones()).sum();
+        if files > 1 {
+            evidence.push(format!("{files} files need it"));
         }
-        let (kind, next) = match &problem.cause {
+        let (kind, next) = match problem.cause {
             Cause::Missing => {
                 for attempt in failing.iter().filter(|attempt| attempt.decides) {
                     let lines = searched(attempt.order, &attempt.search);
@@ -99,8 +130,8 @@ impl Group<'_> {
             Cause::Unusable { path, .. } => {
                 ("unusable-library", format!("replace {} with a whole 64-bit copy", path.display()))
             }
-            Cause::Symbols { provider, symbols } => {
-                let provider = &attempt.closure.modules[*provider];
+            Cause::Symbols { provider, .. } => {
+                let symbols = attempt.closure.lacking(problem);
                 let mut complete = provider.hidden.iter().filter(|path| {
                     loader
                         .read(path)
@@ -135,12 +166,12 @@ fn searched(order: Order, search: &Search) -> Vec<String> {
 }
 
 fn bridge(attempt: &Attempt) -> String {
-    let file = attempt.closure.modules[0].path.display();
-    format!("run `shimforge abi \"{file}\"`, which checks the ABI and writes a forwarder")
+    let file = paths::quoted(&attempt.closure.modules[0].path);
+    format!("run `shimforge abi {file}`, which checks the ABI and writes a forwarder")
 }
 
 fn where_to_get(
-    (_, attempt, problem): (&[Attempt], &Attempt, &Problem),
+    (_, attempt, problem): (&[Attempt], &Attempt, Problem),
     working: &[&Attempt],
     context: &Context,
     loader: &mut Loader,
@@ -161,9 +192,10 @@ fn where_to_get(
         );
     }
     if has(context.stack.as_deref(), &name) {
-        let folder = attempt.closure.modules[0].path.parent().unwrap_or(Path::new("")).display();
+        let folder =
+            paths::quoted(attempt.closure.modules[0].path.parent().unwrap_or(Path::new("")));
         return format!(
-            "the stack has it: start the program with `shimforge run`, or `shimforge install \"{folder}\"`"
+            "the stack has it: start the program with `shimforge run`, or `shimforge install {folder}`"
         );
     }
     if let Some(sdk) = context.sdk_bin.as_deref().filter(|sdk| has(Some(sdk), &name)) {

@@ -52,10 +52,12 @@ pub fn roots(given: &Path, loader: &mut Loader) -> Result<Vec<Root>> {
     let shared =
         environment.map(|environment| shared_folders(environment, &packages)).unwrap_or_default();
     let interpreter = environment.map(Environment::interpreter_folder);
+    let folders: Vec<_> =
+        packages.values().map(|files| (files, dll_folders(files.iter()))).collect();
     let root = |path: PathBuf| {
         let is_dll = !has_extension(&path, "exe");
-        let siblings = packages.values().find(|files| files.binary_search(&path).is_ok());
-        let added = [dll_folders(siblings.into_iter().flatten()), shared.clone()].concat();
+        let siblings = folders.iter().find(|(files, _)| files.binary_search(&path).is_ok());
+        let added = [siblings.map_or(&[][..], |(_, folders)| folders), &shared].concat();
         let python_only = is_dll && (environment.is_some() || has_extension(&path, "pyd"));
         Root { path, is_dll, python_only, interpreter: interpreter.clone(), added }
     };
