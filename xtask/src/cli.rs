@@ -50,7 +50,7 @@ pub enum Command {
     Uninstall(commands::uninstall::Args),
     /// Download a file and add its pin to the config
     Pin(commands::pin::Args),
-    /// Remove from the cache what the config no longer pins
+    /// Remove from the cache what no config pins and no stack uses
     Clean(commands::clean::Args),
     /// Say what programs import of hipBLAS and hipBLASLt, and bridge them to the SDK
     Abi(commands::abi::Args),

@@ -45,6 +45,27 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
         .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
 }
 
+/// Copies a file to a new one that its owner can write, even if the original is read-only.
+pub fn copy_writable(from: &Path, to: &Path) -> Result<()> {
+    create_parent(to)?;
+    let copy = || {
+        let (mut original, mut options) = (File::open(from)?, File::options());
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+            options.mode(0o666 | original.metadata()?.mode() & 0o111);
+        }
+        io::copy(&mut original, &mut options.write(true).create_new(true).open(to)?).map(drop)
+    };
+    copy().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}
+
+/// Makes a file's contents survive a power cut, before a rename makes them count.
+pub fn flush(path: &Path) -> Result<()> {
+    let flush = || File::options().write(true).open(path)?.sync_all();
+    retry_for(A_FILE_SCAN, path, flush).with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// Makes a symbolic link, and the folders above it. Only Linux stacks have any.
 pub fn link(target: &Path, path: &Path) -> Result<()> {
     #[cfg(unix)]
@@ -191,25 +212,33 @@ pub fn parse_versioned<T: DeserializeOwned>(text: &str, name: &str, known: u32) 
 }
 
 /// An exclusive lock, which the system releases if the process dies.
-pub struct Lock(#[expect(dead_code, reason = "closing the file releases the lock")] File);
+pub struct Lock {
+    /// Closing it releases the lock.
+    file: File,
+    path: PathBuf,
+}
 
 impl Lock {
     /// Waits for the lock at `path`. `what` names the thing that it guards.
     pub fn acquire(path: &Path, what: &str) -> Result<Self> {
-        if let Some(lock) = Self::try_acquire(path)? {
-            return Ok(lock);
+        loop {
+            if let Some(lock) = Self::try_acquire(path)? {
+                return Ok(lock);
+            }
+            ui::status("Waiting", format_args!("for another shimforge to finish with {what}"));
+            let lock = Self::open(path)?;
+            lock.file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
+            if lock.is_current() {
+                return Ok(lock);
+            }
         }
-        ui::status("Waiting", format_args!("for another shimforge to finish with {what}"));
-        let file = Self::open(path)?;
-        file.lock().with_context(|| format!("cannot lock {}", path.display()))?;
-        Ok(Self(file))
     }
 
     /// Takes the lock unless another process has it.
     pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
-        let file = Self::open(path)?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(Self(file))),
+        let lock = Self::open(path)?;
+        match lock.file.try_lock() {
+            Ok(()) => Ok(Some(lock).filter(Self::is_current)),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => {
                 Err(error).with_context(|| format!("cannot lock {}", path.display()))
@@ -217,9 +246,35 @@ impl Lock {
         }
     }
 
-    fn open(path: &Path) -> Result<File> {
-        create_parent(path)?;
-        let file = File::options().read(true).write(true).create(true).truncate(false).open(path);
-        file.with_context(|| format!("cannot write {}", path.display()))
+    /// Deletes the lock's file, then releases it. Whoever was waiting starts again with a new one.
+    pub fn remove(self) {
+        let _ = fs::remove_file(&self.path);
+    }
+
+    /// Whether its last holder left the file in place.
+    fn is_current(&self) -> bool {
+        let Ok(named) = File::open(&self.path) else { return false };
+        let is_same = || {
+            let held = same_file::Handle::from_file(self.file.try_clone()?)?;
+            io::Result::Ok(held == same_file::Handle::from_file(named)?)
+        };
+        // Some network file systems cannot tell.
+        is_same().unwrap_or(true)
+    }
+
+    fn open(path: &Path) -> Result<Self> {
+        let mut options = File::options();
+        options.read(true).write(true).create(true).truncate(false);
+        let open = || {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            options.open(path)
+        };
+        // The last holder may be removing the file and its folder just now.
+        let file = open().or_else(|_| {
+            std::thread::sleep(Duration::from_millis(50));
+            open()
+        });
+        let file = file.with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(Self { file, path: path.to_owned() })
     }
 }

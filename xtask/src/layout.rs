@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::gfx::Gfx;
+use crate::owned::Folder;
 
 /// The cuBLAS major versions that the overlay stands in for.
 pub const CUBLAS_VERSIONS: [u16; 3] = [11, 12, 13];
@@ -126,9 +127,10 @@ impl Stack {
         self.root.join("logs")
     }
 
-    /// Held while the folder's files are replaced or packed.
-    pub fn lock(&self) -> PathBuf {
-        self.state().join("lock")
+    /// The folder as one that the user shares with the tool.
+    pub fn folder(&self) -> Folder {
+        let state = self.state();
+        Folder { root: self.root.clone(), ledger: state.join("files.json"), state }
     }
 
     /// The tool's own records about this folder.

@@ -1,6 +1,7 @@
 //! The shimforge build tool. `docs/architecture.md` maps these modules and their invariants.
 
 pub mod abi;
+pub mod additions;
 pub mod ascii;
 pub mod bench;
 pub mod cli;
@@ -24,6 +25,7 @@ pub mod launch;
 pub mod layout;
 pub mod loader;
 pub mod manifest;
+pub mod owned;
 pub mod parallel;
 pub mod paths;
 pub mod pe;

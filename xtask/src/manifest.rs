@@ -127,7 +127,7 @@ pub struct Entry {
     /// If it is a symbolic link, its target. The size and the hash are then the target's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub link: Option<String>,
-    /// The command that added it to a built stack. A rebuild keeps it while the SDK is the same.
+    /// The command that added it to a built stack. It stays until the user removes it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub added_by: Option<String>,
 }

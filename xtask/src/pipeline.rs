@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use crate::additions::{self, Rebuild};
 use crate::error::usage;
 use crate::kernels::{self, Kernels};
 use crate::layout::{Stack, Target};
@@ -11,7 +12,7 @@ use crate::sdk::{self, Sdk};
 use crate::settings::{SdkChoice, Settings};
 use crate::shims::{self, Workshop};
 use crate::source::Source;
-use crate::stage::{self, Item};
+use crate::stage::Item;
 use crate::step::{Ran, Steps};
 use crate::{abi, disk, parallel, trials, ui, zluda};
 
@@ -35,7 +36,8 @@ pub fn build(settings: &Settings, also: &[Need]) -> Result<Built> {
 
 /// The same, from given sources.
 pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result<Built> {
-    let (sdk, toolchain) = prepare(settings, also)?;
+    let with_ported = additions::with_ported(settings)?;
+    let (sdk, toolchain) = prepare(&with_ported, also)?;
     trials::run(&toolchain, settings.gfx[0], &source.work)?;
     let stack = settings.stack();
     let steps = Steps::under(&source.work);
@@ -46,13 +48,16 @@ pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result
     // First, as an SDK that we cannot use should stop the build before the long compiles.
     let bridge = |sdk| abi::build(sdk, &stack, &toolchain.llvm, &steps);
     let bridges = sdk.as_ref().map(bridge).transpose()?.unwrap_or_default();
+    let llvm = || Ok(toolchain.llvm.clone());
+    let rebuild = Rebuild { settings, sdk: sdk.as_ref(), steps: &steps, llvm: &llvm };
+    rebuild.check()?;
     let cached = Steps::under(&settings.cache);
     let zluda = zluda::prepare(settings, sdk.as_ref(), &toolchain, &cached)?;
     let (kernels, items) = parallel::join(
-        || kernels::build(source, &toolchain.llvm, &steps, &settings.gfx),
+        || kernels::build(source, &toolchain.llvm, &steps, &with_ported.gfx),
         || libraries(workshop, &shims::compile(workshop, digest, profile)?),
     );
-    let (mut items, kernels) = (items?, kernels?);
+    let (mut items, mut kernels) = (items?, kernels?);
     // Last, so that no other failure waits for an hour of LLVM.
     let zluda =
         zluda.map(|it| it.finish(settings, sdk.as_ref(), &toolchain, &cached)).transpose()?;
@@ -61,13 +66,12 @@ pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result
         items.extend(zluda.items.iter().cloned());
     }
     items.extend(bridges);
-    items.extend(kernels.iter().flat_map(|kernels| kernels.items(stack.target)));
 
     let mut manifest = Manifest {
         schema_version: manifest::SCHEMA_VERSION,
         shimforge: env!("CARGO_PKG_VERSION").to_owned(),
         target: stack.target,
-        gfx: settings.gfx.clone(),
+        gfx: Vec::new(),
         inputs: Inputs {
             source: digest,
             rust_target: stack.target.triple().to_owned(),
@@ -79,8 +83,12 @@ pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result
         files: Vec::new(),
         release: None,
     };
-    let changed = stage::replace(&stack, &mut manifest, &items)?;
-    sdk::remember(&stack, sdk.as_ref())?;
+    let changed = rebuild.stage(&mut manifest, items, |targets| {
+        if targets != with_ported.gfx {
+            kernels = kernels::build(source, &toolchain.llvm, &steps, targets)?;
+        }
+        Ok(kernels.iter().flat_map(|kernels| kernels.items(stack.target)).collect())
+    })?;
     Ok(Built {
         stack,
         manifest,

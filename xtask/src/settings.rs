@@ -13,7 +13,7 @@ use crate::gfx::Gfx;
 use crate::layout::{MANIFEST, Stack, Target};
 use crate::manifest::Manifest;
 use crate::source::Source;
-use crate::{paths, text};
+use crate::{paths, stage, text};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SdkChoice {
@@ -101,6 +101,7 @@ impl Settings {
 
     /// The stack that is in `--out` now, whose manifest says which system it is for.
     pub fn built_stack(&self) -> Result<(Stack, Manifest)> {
+        stage::recover(&self.stack())?;
         let path = self.out.join(MANIFEST);
         if !path.exists() {
             return Err(failure(

@@ -19,7 +19,7 @@ pub use self::bridge::{Bridge, Kind};
 pub use self::client::{Client, Evidence};
 pub use self::plan::{Plan, Verdict};
 pub use self::provided::{Dll, Provided};
-pub use self::record::{remove, write};
+pub use self::record::{COMMAND, remake, remove, write};
 use crate::layout::{Stack, Target};
 use crate::preflight::Llvm;
 use crate::sdk::Sdk;
@@ -142,6 +142,5 @@ pub fn build(sdk: &Sdk, stack: &Stack, llvm: &Llvm, steps: &Steps) -> Result<Vec
     if (stack.target, sdk.target) != (Target::Windows, Target::Windows) {
         return Ok(Vec::new());
     }
-    record::warn_if_lost(stack);
     bridge::link_all(&Provided::read(sdk)?.other_names(), llvm, steps)
 }

@@ -1,56 +1,26 @@
-//! Puts bridges into a stack, and remembers them, so that one run does not undo the last.
+//! Puts bridges into a stack, and remembers what they are for, so that neither a later run nor a
+//! build with another SDK undoes them.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use super::{Abi, Bridge, Family, Plan, Provided, bridge};
-use crate::digest::Sha256;
 use crate::error::failure;
 use crate::layout::{Stack, Target};
 use crate::manifest::Manifest;
 use crate::preflight::Llvm;
-use crate::stage::{self, Item};
+use crate::sdk::Sdk;
+use crate::stage::{Item, Stage};
 use crate::step::Steps;
-use crate::{files, paths, ui};
+use crate::ui;
 
-const COMMAND: &str = "abi";
-const VERSION: u32 = 1;
+/// What the manifest records as having added the files.
+pub const COMMAND: &str = "abi";
 
-/// The files that `abi` wrote, by their names in `bin`.
-#[derive(Default, Serialize, Deserialize)]
-struct Record {
-    schema_version: u32,
-    files: BTreeMap<String, Written>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Written {
-    sha256: Sha256,
-    /// The ABI that its clients asked for.
-    abi: Option<Abi>,
-}
-
-impl Record {
-    fn path(stack: &Stack) -> PathBuf {
-        stack.state().join("abi.json")
-    }
-
-    /// Without the files that have since been removed or replaced.
-    fn read(stack: &Stack) -> Result<Self> {
-        if !Self::path(stack).exists() {
-            return Ok(Self::default());
-        }
-        let mut record: Self = files::read_versioned(&Self::path(stack), VERSION)?;
-        record.files.retain(|name, written| {
-            let found = Sha256::of_file(&stack.shipped().join(name));
-            paths::is_confined(name) && found.is_ok_and(|found| found == written.sha256)
-        });
-        Ok(record)
-    }
-}
+/// DLL names, and the ABI that the clients of each asked for.
+type Asked = BTreeMap<String, Option<Abi>>;
 
 /// Makes the stack serve the plan's clients, and still serve earlier ones under other names.
 /// Returns the files that `abi` now has there. `llvm` is asked only if there is a bridge to link.
@@ -61,31 +31,11 @@ pub fn write(
     steps: &Steps,
     llvm: impl FnOnce() -> Result<Llvm>,
 ) -> Result<Vec<PathBuf>> {
-    let manifest = manifest(stack)?;
-    let earlier = Record::read(stack)?;
-    let mut wanted = plan.names.clone();
-    for (name, written) in &earlier.files {
-        let Some((_, name)) = Family::of_file(name) else { continue };
-        match (wanted.get(name).map(|bridge| bridge.asked), written.abi) {
-            (Some(Some(new)), Some(old)) if new != old => {
-                ui::warn(format_args!("{name} served clients of {old}, and now serves {new}"));
-            }
-            (Some(Some(_)), _) => {}
-            // No client of this run minds which ABI the name has.
-            (None | Some(None), abi) => {
-                let target = provided.serving(name, abi).filter(|dll| dll.can_be_bridged());
-                wanted.extend(target.map(|target| (name, Bridge::new(name, abi, target))));
-            }
-        }
+    if !stack.root.exists() && !plan.names.values().any(Bridge::is_needed) {
+        return Ok(Vec::new());
     }
-    let mut bridges: Vec<_> = wanted.values().copied().filter(Bridge::is_needed).collect();
-
-    // A build's forwarder would lead to the bridge that has taken its target's name.
-    let hidden = bridges.iter().find(|bridge| bridge.hides_its_target()).map(|it| it.name);
-    let misled = |it: &Bridge<'_>| Some(it.target.name) == hidden && !wanted.contains_key(it.name);
-    bridges.extend(provided.other_names().into_iter().filter(misled));
-
-    for entry in manifest.iter().flat_map(|manifest| &manifest.files) {
+    let mut stage = Stage::open(stack)?;
+    for entry in manifest(&stage)?.iter().flat_map(|manifest| &manifest.files) {
         let name = entry.path.strip_prefix("bin/").unwrap_or_default();
         if entry.added_by.is_none() && provided.named(name).is_some() {
             return Err(failure(
@@ -97,54 +47,94 @@ pub fn write(
             ));
         }
     }
-    let items = match bridges.is_empty() {
-        true => Vec::new(),
-        false => bridge::link_all(&bridges, &llvm()?, steps)?,
-    };
-    commit(stack, &earlier, &items, &bridges)?;
+    let asked = &mut stage.notes.bridges;
+    for (name, old) in asked.iter_mut() {
+        let new = plan.names.get(name.as_str()).and_then(|bridge| bridge.asked);
+        if let (Some(new), Some(old)) = (new, *old)
+            && new != old
+        {
+            ui::warn(format_args!("{name} served clients of {old}, and now serves {new}"));
+        }
+        *old = new.or(*old);
+    }
+    let bridges = needed(plan.names.clone(), asked, provided);
+    asked.extend(bridges.iter().map(|bridge| (bridge.name.to_owned(), bridge.asked)));
+    let items = link(&bridges, steps, llvm)?;
+    stage.amend(COMMAND, &items)?;
     Ok(items.iter().map(|item| stack.shipped().join(&item.file.name)).collect())
+}
+
+/// The files that serve the clients of earlier runs with this SDK.
+pub fn remake(
+    asked: &Asked,
+    sdk: &Sdk,
+    steps: &Steps,
+    llvm: impl FnOnce() -> Result<Llvm>,
+) -> Result<Vec<Item>> {
+    link(&needed(BTreeMap::new(), asked, &Provided::read_all(sdk)?), steps, llvm)
 }
 
 /// Takes out of the stack what `abi` put there, and returns those files.
 pub fn remove(stack: &Stack) -> Result<Vec<PathBuf>> {
-    manifest(stack)?;
-    let earlier = Record::read(stack)?;
-    commit(stack, &earlier, &[], &[])?;
-    Ok(earlier.files.keys().map(|name| stack.shipped().join(name)).collect())
-}
-
-/// A first build clears the folder of what no manifest lists.
-pub fn warn_if_lost(stack: &Stack) {
-    if !stack.manifest().exists() && Record::read(stack).is_ok_and(|it| !it.files.is_empty()) {
-        ui::warn("this first build replaces the bridges that `abi` wrote; run it again");
+    if !stack.root.exists() {
+        return Ok(Vec::new());
     }
+    let mut stage = Stage::open(stack)?;
+    manifest(&stage)?;
+    stage.notes.bridges.clear();
+    let paths = stage.amend(COMMAND, &[])?;
+    let place = |path: &String| stack.root.join(path).components().collect::<PathBuf>();
+    let (edited, removed): (Vec<_>, _) = paths.iter().map(place).partition(|path| path.exists());
+    for path in edited {
+        ui::warn(format_args!("{} was edited, so it was left as it is", path.display()));
+    }
+    Ok(removed)
 }
 
-fn manifest(stack: &Stack) -> Result<Option<Manifest>> {
-    let manifest = stack.manifest().exists().then(|| Manifest::read(&stack.manifest()));
-    match manifest.transpose()? {
+/// The bridges for the names that this run wants, and for those that earlier runs asked for.
+fn needed<'a>(
+    mut wanted: BTreeMap<&'static str, Bridge<'a>>,
+    earlier: &Asked,
+    provided: &'a Provided,
+) -> Vec<Bridge<'a>> {
+    for (name, &abi) in earlier {
+        let Some((_, name)) = Family::of_file(name) else { continue };
+        if wanted.get(name).is_some_and(|bridge| bridge.asked.is_some()) {
+            continue;
+        }
+        // No client of this run minds which ABI the name has.
+        match provided.serving(name, abi).filter(|dll| dll.can_be_bridged()) {
+            Some(target) => drop(wanted.insert(name, Bridge::new(name, abi, target))),
+            None if wanted.contains_key(name) => {}
+            None => ui::warn(format_args!(
+                "this SDK has nothing that {name} can lead to; a build with one that has brings \
+                 that bridge back"
+            )),
+        }
+    }
+    let mut bridges: Vec<_> = wanted.values().copied().filter(Bridge::is_needed).collect();
+
+    // A build's forwarder would lead to the bridge that has taken its target's name.
+    let hidden = bridges.iter().find(|bridge| bridge.hides_its_target()).map(|it| it.name);
+    let misled = |it: &Bridge<'_>| Some(it.target.name) == hidden && !wanted.contains_key(it.name);
+    bridges.extend(provided.other_names().into_iter().filter(misled));
+    bridges
+}
+
+fn link(
+    bridges: &[Bridge<'_>],
+    steps: &Steps,
+    llvm: impl FnOnce() -> Result<Llvm>,
+) -> Result<Vec<Item>> {
+    if bridges.is_empty() { Ok(Vec::new()) } else { bridge::link_all(bridges, &llvm()?, steps) }
+}
+
+fn manifest(stage: &Stage) -> Result<Option<Manifest>> {
+    match stage.manifest()? {
         Some(manifest) if manifest.target != Target::Windows => Err(failure(
-            format!("{} holds a Linux stack, and bridges are DLLs", stack.root.display()),
+            format!("{} holds a Linux stack, and bridges are DLLs", stage.stack.root.display()),
             "choose another --out",
         )),
         manifest => Ok(manifest),
     }
-}
-
-fn commit(stack: &Stack, earlier: &Record, items: &[Item], bridges: &[Bridge<'_>]) -> Result<()> {
-    if items.is_empty() && !stack.root.exists() {
-        return Ok(());
-    }
-    stage::amend(stack, COMMAND, items)?;
-    let written = |Item { file, .. }: &Item| {
-        let abi = bridges.iter().find(|bridge| bridge.name == file.name).and_then(|it| it.asked);
-        (file.name.clone(), Written { sha256: file.sha256, abi })
-    };
-    let record = Record { schema_version: VERSION, files: items.iter().map(written).collect() };
-    // With a manifest, `amend` has removed these, or a build has made them its own.
-    if !stack.manifest().exists() {
-        let mut stale = earlier.files.keys().filter(|name| !record.files.contains_key(*name));
-        stale.try_for_each(|name| files::remove(&stack.shipped().join(name)))?;
-    }
-    files::write_atomic(&Record::path(stack), files::to_json(&record)?)
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::{Bench, build, timing};
 use crate::manifest::Origin;
-use crate::stage::{self, Item};
+use crate::stage::{Item, Stage};
 use crate::step::Artifact;
 
 const PADDING_FILES: u8 = 8;
@@ -31,7 +31,8 @@ pub(super) fn beside_sha256sum(bench: &mut Bench<'_>) -> Result<()> {
             Origin::built("bench"),
         ))
     };
-    stage::amend(&stack, "bench", &(0..PADDING_FILES).map(padding).collect::<Result<Vec<_>>>()?)?;
+    let items = (0..PADDING_FILES).map(padding).collect::<Result<Vec<_>>>()?;
+    Stage::open(&stack)?.amend("bench", &items)?;
 
     let mut peer = Command::new(sha256sum);
     peer.args(["-c", "SHA256SUMS"]).current_dir(&stack.root);

@@ -57,7 +57,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
             freed += disk::used(&path);
             ui::status(if args.dry_run { "Would remove" } else { "Removing" }, paths::show(&path));
             if !args.dry_run {
-                files::remove(&path)?;
+                remove(&path)?;
                 // A download's folder goes with its last file.
                 let _ = path.parent().filter(|parent| is_hex(parent, 64)).map(std::fs::remove_dir);
             }
@@ -77,7 +77,16 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The names of the cache entries that the config leads to, or that the stack uses.
+/// An unpacked SDK first loses its name, so that no stack finds half of it after a kill.
+fn remove(path: &Path) -> Result<()> {
+    if !is_hex(path, 12) || !path.parent().is_some_and(|it| it.ends_with("unpacked")) {
+        return files::remove(path);
+    }
+    let doomed = path.with_extension("partial");
+    files::rename(path, &doomed).and_then(|()| files::remove(&doomed))
+}
+
+/// The names of the cache entries that the config leads to, or that any stack uses.
 fn pinned(settings: &Settings) -> BTreeSet<String> {
     let config = &settings.config;
     let releases = config.zluda.versions.values().filter_map(|version| version.release.as_ref());
@@ -88,12 +97,8 @@ fn pinned(settings: &Settings) -> BTreeSet<String> {
         .map(|pin| pin.sha256)
         .chain(config.sdk.values().map(|sdk| sdk::cache_key(&sdk.files_for(&settings.gfx))));
     let from_debian = config.sdk.values().flat_map(|sdk| sdk::debian::cache_keys(settings, sdk));
-    // The stack may have been built for another gfx list, and so with other device wheels.
-    let in_use = sdk::remembered(&settings.stack()).and_then(|root| {
-        let inside = root.strip_prefix(settings.cache.join("unpacked")).ok()?;
-        Some(inside.iter().next()?.to_str()?.to_owned())
-    });
-    keys.chain(from_debian).flat_map(|key| [key.to_string(), key.short()]).chain(in_use).collect()
+    let names = keys.chain(from_debian).flat_map(|key| [key.to_string(), key.short()]);
+    names.chain(sdk::in_use(settings)).collect()
 }
 
 /// A file is ours if it is a partial download, or has the hash that its folder is named by.
@@ -115,11 +120,11 @@ fn downloads(cache: &Path, keep: &BTreeSet<String>) -> Vec<Entry> {
 fn unpacked(cache: &Path, keep: &BTreeSet<String>) -> Vec<Entry> {
     let entry = |(key, lock): (String, PathBuf)| {
         let dir = cache.join("unpacked").join(&key);
-        let whole = (!keep.contains(&key)).then(|| [dir.with_extension("inventory"), dir.clone()]);
-        let paths = whole
-            .into_iter()
-            .flatten()
-            .chain(["partial.inventory", "partial"].map(|end| dir.with_extension(end)));
+        let whole = (!keep.contains(&key)).then(|| {
+            [dir.with_extension("inventory"), dir.clone(), dir.with_extension(sdk::JOINED)]
+        });
+        let unfinished = ["partial.inventory", "partial"].map(|end| dir.with_extension(end));
+        let paths = unfinished.into_iter().chain(whole.into_iter().flatten());
         Entry { paths: paths.filter(|path| path.exists()).collect(), lock }
     };
     files::children(&cache.join("locks"))

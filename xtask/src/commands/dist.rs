@@ -6,15 +6,15 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::build;
-use crate::error::usage;
-use crate::files::{self, Lock};
+use crate::error::{failure, usage};
 use crate::layout::Target;
 use crate::release::{self, Extras};
 use crate::settings::{SdkChoice, Settings};
 use crate::signing::authenticode::Signer;
 use crate::signing::{SecretKey, secrets};
 use crate::source::Source;
-use crate::{paths, pipeline, ui};
+use crate::stage::{self, Stage};
+use crate::{files, paths, pipeline, ui};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -55,17 +55,31 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     if args.extras.with_amd_files && settings.sdk == SdkChoice::None {
         return Err(usage("--with-amd-files needs an SDK", "name one with --sdk"));
     }
+    if key.is_none() && signer.is_none() {
+        // Before the build, which would void the stack's own signature.
+        let sdk = match &settings.sdk {
+            SdkChoice::Pinned(name) => Some(name.as_str()),
+            _ => None,
+        };
+        let name = release::name_of(env!("CARGO_PKG_VERSION"), settings.target, sdk);
+        stage::recover(&settings.stack())?;
+        release::refuse_to_unsign(&settings.out, &name)?;
+    }
     let source = Source::locate()?;
     let needs = Vec::from_iter(signer.as_ref().and_then(Signer::need));
     let built = pipeline::build_from(settings, &source, &needs)?;
     build::summarise(&built)?;
 
-    let _lock = Lock::acquire(&built.stack.lock(), &paths::show(&built.stack.root))?;
+    let mut stage = Stage::open(&built.stack)?;
+    if stage.manifest()?.as_ref() != Some(&built.manifest) {
+        let changed = format!("another command has changed {}", built.stack.root.display());
+        return Err(failure(changed, "run `dist` again"));
+    }
     let scratch = built.stack.state().join("dist");
     files::remove(&scratch)?;
     let dir = scratch.join("release");
     let made = release::assemble(settings, &source, &built, args.extras, signer.as_ref(), &dir)
-        .and_then(|it| Ok((release::publish(&built, &it, key.as_ref(), &scratch)?, it)));
+        .and_then(|it| Ok((release::publish(&mut stage, &it, key.as_ref(), &scratch)?, it)));
     let removed = files::remove(&scratch);
     let (published, release) = made?;
     removed?;

@@ -13,9 +13,10 @@ use crate::finding::{Finding, Severity};
 use crate::host::Host;
 use crate::layout::Target;
 use crate::loader::{Machine, find_in};
+use crate::owned::seal;
 use crate::probe::Deadlines;
 use crate::settings::Settings;
-use crate::{files, paths, sdk, ui};
+use crate::{paths, sdk, ui};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -86,7 +87,7 @@ fn present(
     }
     if let Some(Some(path)) = &args.report {
         let path = paths::from_user(path)?;
-        files::write_atomic(&path, format!("{text}\n"))?;
+        text = seal::write_report(&path, &text)?.trim_end().to_owned();
         ui::status("Wrote", paths::show(&path));
     }
     if !settings.flags.json {

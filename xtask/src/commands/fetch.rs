@@ -12,7 +12,7 @@ use crate::error::usage;
 use crate::preflight::{self, Need};
 use crate::release::omitted;
 use crate::settings::{Settings, ZludaChoice};
-use crate::{fetch, sdk, text, ui, zluda};
+use crate::{additions, fetch, sdk, text, ui, zluda};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -24,7 +24,7 @@ pub struct Args {
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let release = settings.built_stack().ok().filter(|(_, manifest)| manifest.release.is_some());
     let for_release = release.as_ref().map(|(_, manifest)| omitted::defaults(settings, manifest));
-    let settings = for_release.as_ref().unwrap_or(settings);
+    let settings = &for_release.map_or_else(|| additions::with_ported(settings), Ok)?;
     let pins = args.downloads.iter().map(|name| Ok((name, download(settings, name)?)));
     let pins: Vec<(&String, &Pin)> = pins.collect::<Result<_>>()?;
     if let Some(pins) = settings.debian().filter(|_| !settings.flags.offline) {

@@ -23,6 +23,14 @@ pub struct Args {
 
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let site = site::resolve(&paths::from_user(&args.folder)?)?;
+    if !site.root.is_dir() || install::is_left_over(&site)? {
+        let packages = site.around().map_or(site.root.clone(), |around| around.root);
+        let package = if site.is_torch() { "torch" } else { "such package" };
+        return Err(usage(
+            format!("the Python environment with {} has no {package}", packages.display()),
+            "for another package, name the folder in site-packages that holds its DLLs",
+        ));
+    }
     let (stack, manifest) =
         if args.check { settings.built_stack() } else { omitted::complete_stack(settings) }?;
     if dunce::canonicalize(&site.root)?.starts_with(dunce::canonicalize(stack.shipped())?) {
@@ -37,11 +45,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     };
     let sources: Vec<_> = manifest.files.iter().filter_map(source).collect();
 
-    let changes = if args.check {
-        install::plan(&site, &sources)
-    } else {
-        install::install(&site, &sources)
-    }?;
+    let change = if args.check { install::plan } else { install::install };
+    let changes = change(&site, &sources)?;
     let changed = changes.iter().filter(|change| change.action != Action::Unchanged).count();
     let place = paths::show(&site.root);
     report(settings, &site, &changes)?;

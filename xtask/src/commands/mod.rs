@@ -30,7 +30,7 @@ use anyhow::Result;
 
 use crate::cli::{Cli, Command};
 use crate::settings::Settings;
-use crate::ui;
+use crate::{sdk, ui};
 
 pub fn run(mut cli: Cli) -> Result<ExitCode> {
     if cli.flags.json {
@@ -47,6 +47,9 @@ pub fn run(mut cli: Cli) -> Result<ExitCode> {
     if matches!(cli.command, None | Some(Command::Build | Command::Dist(_) | Command::PackZluda(_)))
     {
         settings.spare_own_release()?;
+    }
+    if matches!(cli.command, None | Some(Command::Build | Command::Dist(_))) {
+        sdk::keep_folder(&mut settings)?;
     }
     let settings = &settings;
     match cli.command {

@@ -22,12 +22,13 @@ pub struct Args {
 
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let archive = paths::from_user(&args.archive)?;
-    if archive.exists() {
-        return Err(usage(
-            format!("{} exists", archive.display()),
-            "remove it, or name another file",
-        ));
-    }
+    let require_free = || match archive.symlink_metadata() {
+        Ok(_) => {
+            Err(usage(format!("{} exists", archive.display()), "remove it, or name another file"))
+        }
+        Err(_) => Ok(()),
+    };
+    require_free()?;
     let zluda = match (&settings.zluda, &settings.flags.zluda) {
         (ZludaChoice::None | ZludaChoice::Release, Some(_)) => {
             return Err(usage("only a source build can be packed", "leave out --zluda"));
@@ -44,6 +45,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let scratch = tempfile::tempdir_in(archive.parent().unwrap_or(&archive))?;
     let partial = scratch.path().join("partial");
     release::write_members(&members, &partial)?;
+    // The build can take an hour.
+    require_free()?;
     files::rename(&partial, &archive)?;
     let sha256 = Sha256::of_file(&archive)?;
     ui::status("Finished", format_args!("{}, with sha256 {sha256}", paths::show(&archive)));

@@ -27,6 +27,9 @@ pub struct Args {
     /// Take the pack out of the stack again
     #[arg(long, conflicts_with_all = ["pack", "gpu"])]
     remove_pack: bool,
+    /// Take this target out of the stack again
+    #[arg(long, conflicts_with_all = ["pack", "remove_pack"])]
+    remove: bool,
     #[command(flatten)]
     deadlines: Deadlines,
 }
@@ -34,6 +37,8 @@ pub struct Args {
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     if args.remove_pack {
         show(settings, &pack::remove(settings)?)?;
+    } else if args.remove {
+        show(settings, &port::remove(settings, target(&args.gpu)?)?)?;
     } else if let Some(archive) = &args.pack {
         let wanted = (!args.gpu.is_empty()).then(|| target(&args.gpu)).transpose()?;
         show(settings, &pack::add(settings, &paths::from_user(archive)?, args.sha256, wanted)?)?;

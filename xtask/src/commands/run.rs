@@ -15,7 +15,7 @@ use crate::layout::Target;
 use crate::python::Environment;
 use crate::release::omitted;
 use crate::settings::Settings;
-use crate::{paths, probe, ui};
+use crate::{paths, probe, sdk, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -41,6 +41,9 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let runner = Runner::new(settings, &stack)?;
     let program = launch::find_program(&runner, args.line[0].as_ref())?;
     let sdk = launch::sdk_for(settings, &stack, &manifest, &args.launch)?;
+    if args.launch.device == Device::Auto {
+        sdk::refuse_if_lost(settings, &stack, &manifest, sdk.as_ref())?;
+    }
     let mut options = args.launch.clone();
     // Someone with an SDK wants the GPU, and must not get the CPU's speed in its place. Debian's is
     // there to be run without one.

@@ -6,11 +6,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::build;
+use crate::owned::{Content, seal};
 use crate::preflight::Need;
 use crate::release::omitted;
 use crate::settings::Settings;
 use crate::smoke::{self, Options, Report};
-use crate::{error, paths, pipeline, ui};
+use crate::stage::Stage;
+use crate::{error, files, paths, pipeline, ui};
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
@@ -44,19 +46,24 @@ pub fn after_build(settings: &Settings) -> Result<ExitCode> {
 
 /// Runs the probes and writes the reports. Printing the JSON is left to the caller.
 fn check(settings: &Settings, args: &Args) -> Result<Report> {
+    let junit = args.junit.as_ref().map(paths::from_user).transpose()?;
+    junit.as_deref().map(seal::require_free).transpose()?;
     let (stack, manifest) = omitted::complete_stack(settings)?;
     let report = smoke::run(settings, &stack, &manifest, &args.options)?;
     if !settings.flags.json {
         ui::print(&report);
     }
-    let (json, xml) = (stack.logs().join("smoke.json"), stack.logs().join("smoke.xml"));
-    match report.write_json(&json).and_then(|()| report.write_junit(&xml)) {
-        Ok(()) => ui::status("Wrote", format_args!("{} and smoke.xml", paths::show(&json))),
+    let reports =
+        [("logs/smoke.json", files::to_json(&report)?), ("logs/smoke.xml", report.junit())]
+            .map(|(name, text)| (name.to_owned(), Content::Bytes(text.into())));
+    let json = paths::show(&stack.logs().join("smoke.json"));
+    match Stage::open(&stack).and_then(|mut stage| stage.write_reports(&reports)) {
+        Ok(()) => ui::status("Wrote", format_args!("{json} and smoke.xml")),
         // A release may have been unpacked where this user cannot write.
         Err(why) => ui::warn(error::one_line(&why)),
     }
-    if let Some(path) = &args.junit {
-        report.write_junit(&paths::from_user(path)?)?;
+    if let Some(path) = &junit {
+        seal::write_report(path, &report.junit())?;
     }
     if !report.passed {
         ui::note(

@@ -18,14 +18,14 @@ pub struct Args {
 
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let site = site::resolve(&paths::from_user(&args.folder)?)?;
-    let changes = if site.state().exists() { install::install(&site, &[])? } else { Vec::new() };
+    let changes = install::install(&site, &[])?;
     super::install::report(settings, &site, &changes)?;
     let place = paths::show(&site.root);
     let kept = changes.iter().filter(|change| change.action == Action::Kept).count();
     if kept > 0 {
         ui::warn(format_args!(
-            "{kept} files in {place} were left as they are; to get a backup back, move the file \
-             away and run this again"
+            "{kept} files in {place} were left as they are; to get the application's own, move \
+             each away or reinstall the application, then run this again"
         ));
     } else if changes.is_empty() {
         ui::status("Finished", format_args!("nothing is installed in {place}"));
@@ -34,7 +34,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     }
     for backup in install::backups(&site).iter().filter(|_| kept == 0) {
         ui::note(format_args!(
-            "{} is from before an update; delete it if you do not need it",
+            "{} is from before an update, and does not belong in this version; delete it if you \
+             do not need it",
             paths::show(backup)
         ));
     }

@@ -13,6 +13,7 @@ use super::{Environment, toolset, with_slashes};
 use crate::digest::Sha256;
 use crate::error::{Advise, usage};
 use crate::files::{self, Lock};
+use crate::owned::{self, seal};
 use crate::preflight::{self, Llvm, Msvc, Need};
 use crate::sdk::Sdk;
 use crate::settings::Settings;
@@ -113,8 +114,16 @@ impl Build {
         // it, Ninja still keeps each object whose command is the same.
         let (record, json) = (folder.join("job.json"), files::to_json(&self.job)?);
         let same = std::fs::read_to_string(&record).is_ok_and(|last| last == json);
+        let (cache, cache_hash) =
+            (self.build_dir().join("CMakeCache.txt"), folder.join("cache.sha256"));
+        let hash = || Sha256::of_file(&cache).ok().map(|sha256| sha256.to_string());
+        let mut is_edited = cache.exists() && hash() != std::fs::read_to_string(&cache_hash).ok();
         if !same || !self.build_dir().join("build.ninja").exists() {
-            files::remove(&self.build_dir().join("CMakeCache.txt"))?;
+            if std::mem::take(&mut is_edited) {
+                let kept = paths::show(&owned::set_aside(&cache)?);
+                ui::note(format_args!("the earlier CMakeCache.txt is now {kept}"));
+            }
+            files::remove(&cache)?;
             files::write_atomic(&record, json)?;
         }
         let mut args = vec!["cmake-worker".into(), record.into_os_string()];
@@ -122,7 +131,10 @@ impl Build {
         let worker = duct::cmd(std::env::current_exe().context("cannot find this program")?, args);
         // Of two settings, duct keeps the first.
         let worker = self.env.iter().rev().fold(worker, |it, (name, value)| it.env(name, value));
-        process::logged("the CMake build", &worker, &self.log())
+        let _sealed = seal::Log::start(&self.log())?;
+        let built = process::logged("the CMake build", &worker, &self.log());
+        let ours = hash().filter(|_| !is_edited);
+        built.and(ours.map_or(Ok(()), |hash| files::write_atomic(&cache_hash, hash)))
     }
 }
 

@@ -18,7 +18,7 @@ use anyhow::{Context, Error, Result};
 use reqwest::Url;
 
 use self::download::Received;
-pub use self::unpacked::{is_unpacked, unpacked, was_unpacked};
+pub use self::unpacked::{folder, is_unpacked, unpacked, was_unpacked};
 use crate::config::{Pin, redact};
 use crate::digest::Sha256;
 use crate::error::{Advise, failure};

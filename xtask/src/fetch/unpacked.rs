@@ -12,7 +12,8 @@ use crate::files::{self, Lock};
 use crate::settings::Settings;
 use crate::ui;
 
-fn folder(settings: &Settings, key: Sha256) -> PathBuf {
+/// Where the entry for `key` is, once it is unpacked.
+pub fn folder(settings: &Settings, key: Sha256) -> PathBuf {
     settings.cache.join("unpacked").join(key.short())
 }
 

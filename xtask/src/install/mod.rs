@@ -1,42 +1,41 @@
 //! Puts a stack's libraries in an application's folder, and takes them out again.
 //!
-//! A file of the user's is only ever renamed: into the backups, or back. The one kind of file
-//! that is overwritten or deleted is one whose hash says that we put it there.
+//! A file that is in the way goes to the backups, and comes back only into the version of the
+//! application that it came from. pip may have changed the folder since a run was killed, so no
+//! run finishes another's moves: each decides afresh, from the hashes.
 
-mod journal;
+mod package;
 pub mod site;
+mod step;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-pub use journal::{STATE, Site};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use self::journal::{Entry, Journal, fingerprint, flush, of_link};
+use self::package::Listed;
+pub use self::site::{STATE, Site};
+use self::step::{Step, Survey};
 use crate::digest::Sha256;
-use crate::error::failure;
-use crate::identity::Maker;
-use crate::{files, loader, manifest, parallel, paths};
+use crate::error::Advise;
+use crate::owned::{self, Content, Ledger};
+use crate::{files, manifest, paths};
 
-/// A file of the stack.
+/// A file to install.
 pub struct Source {
-    /// Its portable path inside `bin/` or `lib/`.
+    /// Its portable path inside the site.
     pub name: String,
-    pub path: PathBuf,
-    /// What [`fingerprint`] will give for it.
-    pub sha256: Sha256,
-    /// Its target, if it is a symbolic link.
-    link: Option<String>,
+    pub content: Content,
 }
 
 impl Source {
+    /// A file of the stack at `root`.
     pub fn new(name: &str, root: &Path, entry: &manifest::Entry) -> Self {
         // A link that leaves its folder would lead to a file of the application's.
         let link = entry.link.clone().filter(|it| paths::is_confined(it) && !it.contains('/'));
-        let sha256 = link.as_ref().map_or(entry.sha256, |target| of_link(target.as_ref()));
-        Self { name: name.to_owned(), path: root.join(&entry.path), sha256, link }
+        let copy = || Content::Copy(root.join(&entry.path), entry.sha256);
+        Self { name: name.to_owned(), content: link.map_or_else(copy, Content::Link) }
     }
 }
 
@@ -64,230 +63,103 @@ pub struct Change {
     pub detail: String,
 }
 
-/// One file's way from what it is to what it should be.
-struct Step<'a> {
-    name: String,
-    found: Option<Sha256>,
-    /// None where the file is to become what it was before the installation.
-    source: Option<&'a Source>,
+type Journal = Ledger<Notes>;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Notes {
+    /// Whether a Python package listed files in this folder.
+    in_package: bool,
+    /// Each file that has been installed here, and the application that it went into.
+    hosts: BTreeMap<String, Host>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Host {
+    /// See [`Listed::version`].
+    version: Sha256,
+    /// Whether the original was its package's own file, unchanged.
+    listed_original: bool,
 }
 
 /// What [`install`] would do. Changes nothing.
 pub fn plan(site: &Site, sources: &[Source]) -> Result<Vec<Change>> {
-    let journal = site.read()?;
-    survey(site, &journal, sources)?.iter().map(|step| step.describe(site, &journal)).collect()
+    let journal = read(site)?;
+    let survey = Survey::new(site, &journal, sources);
+    Ok(survey.steps(sources)?.iter().map(Step::describe).collect())
 }
 
 /// Makes `site` hold exactly `sources` of ours. With none, that is an uninstall.
 pub fn install(site: &Site, sources: &[Source]) -> Result<Vec<Change>> {
-    let lock = site.lock()?;
-    let mut journal = site.read()?;
-    let changes = apply(site, &mut journal, sources);
-    // A failed run's journal may hold what was announced and never written.
-    let tidied = site.read().and_then(|written| site.tidy(lock, &written));
+    let folder = site.folder();
+    if sources.is_empty() && !folder.state.exists() {
+        return Ok(Vec::new());
+    }
+    let lock = folder.lock().hint("run this as a user who may write to that folder")?;
+    let journal = read(site)?;
+    let was_removed = package_is_gone(site, &journal);
+    let changes = apply(site, &journal, sources);
+    let tidied = read(site).and_then(|written| {
+        if written.files.is_empty() {
+            // Version 1 staged its files here.
+            files::remove(&folder.state.join("new"))?;
+            move_backups_out(site)?;
+        }
+        folder.tidy(lock, &written)
+    });
+    if was_removed && let Some(packages) = site.packages() {
+        // Only our files kept pip from removing these, and Python can import an empty folder.
+        let emptied = site.root.ancestors().take_while(|folder| *folder != packages);
+        emptied.for_each(|folder| drop(std::fs::remove_dir(folder)));
+    }
     changes.and_then(|changes| tidied.map(|()| changes))
 }
 
-/// The backups that no entry of the journal will restore, or that are waiting for one that is kept.
+/// Whether pip has removed the package that `site` was in, and left only our files.
+pub fn is_left_over(site: &Site) -> Result<bool> {
+    Ok(package_is_gone(site, &read(site)?))
+}
+
+/// The files that this site's installations have set aside, and not put back.
 pub fn backups(site: &Site) -> Vec<PathBuf> {
-    let listed = walkdir::WalkDir::new(site.backups()).sort_by_file_name().into_iter().flatten();
-    listed.filter(|entry| !entry.file_type().is_dir()).map(|entry| entry.into_path()).collect()
+    let outside = site.around().map(|around| around.folder().list_backups());
+    [site.folder().list_backups(), outside.unwrap_or_default()].concat()
 }
 
-fn apply(site: &Site, journal: &mut Journal, sources: &[Source]) -> Result<Vec<Change>> {
-    let steps = survey(site, journal, sources)?;
-    let changes: Vec<_> =
-        steps.iter().map(|step| step.describe(site, journal)).collect::<Result<_>>()?;
-    let moving =
-        |&(_, change): &(_, &Change)| !matches!(change.action, Action::Unchanged | Action::Kept);
-    let moves: Vec<&Step> =
-        steps.iter().zip(&changes).filter(moving).map(|(step, _)| step).collect();
-
-    // Everything that is likely to fail comes before the first change.
-    moves.iter().try_for_each(|step| files::refuse_if_in_use(&site.root.join(&step.name)))?;
-    files::remove(&site.staging())?;
-    parallel::try_map(&moves, |step| step.stage(site))?;
-    steps.iter().for_each(|step| step.announce(site, journal));
-    if !moves.is_empty() {
-        journal.settled = false;
-        site.write(journal)?;
-        moves.iter().try_for_each(|step| step.perform(site, &journal.files[&step.name]))?;
-    }
-
-    for (step, change) in steps.iter().zip(&changes) {
-        step.settle(site, journal, change.action)?;
-    }
-    // Deepest first. A folder that is not empty stays, and stays on record.
-    for folder in journal.folders.clone().into_iter().rev() {
-        if fs::remove_dir(site.root.join(&folder)).is_ok() {
-            journal.folders.remove(&folder);
-        }
-    }
-    journal.settled = true;
-    site.write(journal)?;
-    Ok(changes)
+fn package_is_gone(site: &Site, journal: &Journal) -> bool {
+    journal.notes.in_package && Listed::read(site).is_empty()
 }
 
-fn survey<'a>(site: &Site, journal: &Journal, sources: &'a [Source]) -> Result<Vec<Step<'a>>> {
-    let mut wanted: BTreeMap<String, Option<&Source>> =
-        journal.files.keys().map(|name| (name.clone(), None)).collect();
-    for source in sources {
-        // To Windows `CUBLAS64_12.DLL` is the same file, and it must get its own spelling back.
-        let same = |name: &&String| name.eq_ignore_ascii_case(&source.name);
-        let on_disk = || {
-            let path = loader::find_in(&site.root, &source.name)?;
-            Some(path.file_name()?.to_str()?.to_owned())
-        };
-        let name = journal.files.keys().find(same).cloned().or_else(on_disk);
-        wanted.insert(name.unwrap_or_else(|| source.name.clone()), Some(source));
-    }
-    parallel::try_map(&Vec::from_iter(wanted), |(name, source)| {
-        let path = site.root.join(name);
-        refuse_linked_folders(site, &path)?;
-        Ok(Step { name: name.clone(), found: fingerprint(&path)?, source: *source })
-    })
+fn read(site: &Site) -> Result<Journal> {
+    let folder = site.folder();
+    let advice = format!("the files that were replaced are in {}", folder.backups().display());
+    Ok(folder.read().hint(advice)?.unwrap_or_default())
 }
 
-impl Step<'_> {
-    fn describe(&self, site: &Site, journal: &Journal) -> Result<Change> {
-        let entry = journal.files.get(&self.name);
-        let (action, detail) = match (self.source, entry) {
-            (Some(source), _) => self.describe_install(site, source, entry, journal.settled),
-            (None, Some(entry)) => self.describe_removal(site, entry)?,
-            (None, None) => unreachable!("a step comes from a source or from the journal"),
-        };
-        Ok(Change { file: self.name.clone(), action, detail })
+fn apply(site: &Site, journal: &Journal, sources: &[Source]) -> Result<Vec<Change>> {
+    let survey = Survey::new(site, journal, sources);
+    let steps = survey.steps(sources)?;
+    let mut after = journal.clone();
+    after.notes.in_package |= !survey.listed.is_empty();
+    for step in &steps {
+        survey.drop_spent_backup(step)?;
+        survey.record(step, &mut after);
     }
-
-    fn describe_install(
-        &self,
-        site: &Site,
-        source: &Source,
-        entry: Option<&Entry>,
-        settled: bool,
-    ) -> (Action, String) {
-        let drifted = entry.is_some() && settled;
-        let what = || Maker::of(&site.root.join(&self.name)).describe().to_owned();
-        match self.found {
-            Some(found) if found == source.sha256 => (Action::Unchanged, String::new()),
-            Some(_) if self.is_ours(entry) => (Action::Updated, String::new()),
-            Some(_) if drifted => {
-                (Action::Repaired, format!("changed since it was installed, to {}", what()))
-            }
-            Some(_) => (Action::Replaced, what()),
-            None if drifted => (Action::Repaired, "missing since it was installed".to_owned()),
-            None => (Action::Added, String::new()),
-        }
-    }
-
-    fn describe_removal(&self, site: &Site, entry: &Entry) -> Result<(Action, String)> {
-        if self.found == entry.original {
-            return Ok((Action::Unchanged, String::new()));
-        }
-        let backup = entry.original.map(|original| site.backup(&self.name, original));
-        if self.found.is_some() && !self.is_ours(Some(entry)) {
-            let before = backup.map(|path| format!("; the file from before is {}", path.display()));
-            let before = before.unwrap_or_default();
-            return Ok((Action::Kept, format!("changed since it was installed{before}")));
-        }
-        Ok(match backup {
-            None => (Action::Removed, String::new()),
-            Some(backup) if fingerprint(&backup)? == entry.original => {
-                (Action::Restored, String::new())
-            }
-            Some(backup) => {
-                (Action::Kept, format!("its backup {} is missing or damaged", backup.display()))
-            }
-        })
-    }
-
-    /// An original that happens to equal our file is still the user's.
-    fn is_ours(&self, entry: Option<&Entry>) -> bool {
-        let placed = |entry: &Entry| self.found.is_some_and(|found| entry.ours.contains(&found));
-        entry.is_some_and(|entry| placed(entry) && self.found != entry.original)
-    }
-
-    fn staged(&self, site: &Site) -> PathBuf {
-        site.staging().join("files").join(&self.name)
-    }
-
-    fn stage(&self, site: &Site) -> Result<()> {
-        let Some(source) = self.source else { return Ok(()) };
-        if let Some(target) = &source.link {
-            return files::link(target.as_ref(), &self.staged(site));
-        }
-        // Read and written, not copied, so that a read-only stack gives writable files.
-        let (bytes, staged) = (files::read(&source.path)?, self.staged(site));
-        if Sha256::of(&bytes) != source.sha256 {
-            let message = format!("{} changed while it was being installed", source.path.display());
-            return Err(failure(message, "let the build finish, then install again"));
-        }
-        files::write(&staged, bytes)?;
-        flush(&staged)
-    }
-
-    /// Records in the journal what is about to be true.
-    fn announce(&self, site: &Site, journal: &mut Journal) {
-        let Some(source) = self.source else { return };
-        let known = journal.files.get(&self.name);
-        let foreign =
-            self.found.is_some() && !self.is_ours(known) && self.found != Some(source.sha256);
-        let new = Entry { original: self.found, ours: Default::default() };
-        let entry = journal.files.entry(self.name.clone()).or_insert(new);
-        if foreign {
-            // Whoever put this here meant it to stay, so it is what an uninstall brings back.
-            entry.original = self.found;
-        }
-        entry.ours.insert(source.sha256);
-        let folders = self.name.match_indices('/').map(|(end, _)| &self.name[..end]);
-        journal
-            .folders
-            .extend(folders.filter(|name| !site.root.join(name).exists()).map(Into::into));
-    }
-
-    fn perform(&self, site: &Site, entry: &Entry) -> Result<()> {
-        let path = site.root.join(&self.name);
-        let backup = entry.original.map(|original| site.backup(&self.name, original));
-        match (self.source, backup) {
-            (Some(_), backup) => {
-                if let Some(backup) = backup.filter(|_| self.found == entry.original) {
-                    // Renaming onto a hard link of the same file would do nothing.
-                    files::remove(&backup)?;
-                    files::rename(&path, &backup)?;
-                }
-                files::rename(&self.staged(site), &path)
-            }
-            (None, Some(backup)) => files::rename(&backup, &path),
-            (None, None) => files::remove(&path),
-        }
-    }
-
-    fn settle(&self, site: &Site, journal: &mut Journal, action: Action) -> Result<()> {
-        let entry = journal.files.get_mut(&self.name).expect("every step has been announced");
-        match (self.source, entry.original) {
-            (Some(source), _) => entry.ours = [source.sha256].into(),
-            // The entry stays, so that the backup comes back once the obstacle is gone.
-            (None, Some(_)) if action == Action::Kept && self.found.is_some() => {}
-            (None, original) => {
-                // With the original in place, a backup that is left is a second copy of it.
-                if let Some(original) = original.filter(|_| action != Action::Kept) {
-                    files::remove(&site.backup(&self.name, original))?;
-                }
-                journal.files.remove(&self.name);
-            }
-        }
-        Ok(())
-    }
+    let moves = Vec::from_iter(steps.iter().filter_map(Step::change));
+    site.folder().commit(journal, after, &moves)?;
+    Ok(steps.iter().map(Step::describe).collect())
 }
 
-/// Through a link, a change would reach files outside the folder that was named.
-fn refuse_linked_folders(site: &Site, path: &Path) -> Result<()> {
-    let folders = path.ancestors().skip(1).take_while(|folder| *folder != site.root);
-    match folders.into_iter().find(|folder| folder.is_symlink() || folder.is_file()) {
-        Some(folder) => Err(failure(
-            format!("{} is a link or a file, where the stack needs a folder", folder.display()),
-            "move it out of the way",
-        )),
-        None => Ok(()),
+/// A package is left with nothing of ours in it, so the backups that remain go beside it.
+fn move_backups_out(site: &Site) -> Result<()> {
+    let (from, Some(around)) = (site.folder(), site.around()) else { return Ok(()) };
+    for backup in from.list_backups() {
+        let outside = around.folder().backups().join(backup.strip_prefix(from.backups())?);
+        match owned::fingerprint(&outside)? {
+            None => {}
+            copy if copy == owned::fingerprint(&backup)? => files::remove(&outside)?,
+            Some(_) => drop(owned::set_aside(&outside)?),
+        }
+        files::rename(&backup, &outside)?;
     }
+    Ok(())
 }

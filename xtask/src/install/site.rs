@@ -4,11 +4,45 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::journal::{STATE, Site};
 use crate::error::usage;
+use crate::owned::Folder;
 use crate::python;
 
-/// The folder that `given` stands for: a program's folder, or a Python's `torch/lib`.
+/// The folder, inside a site, that holds the journal and the backups.
+pub const STATE: &str = ".shimforge-install";
+
+/// A folder that the stack is or will be installed in. Each has a journal of its own.
+#[derive(Clone)]
+pub struct Site {
+    pub root: PathBuf,
+}
+
+impl Site {
+    pub(super) fn folder(&self) -> Folder {
+        let state = self.root.join(STATE);
+        Folder { root: self.root.clone(), ledger: state.join("journal.json"), state }
+    }
+
+    pub fn is_torch(&self) -> bool {
+        is_named(&self.root, "lib") && self.root.parent().is_some_and(|up| is_named(up, "torch"))
+    }
+
+    /// The folder of Python packages that it is, or is in.
+    pub(super) fn packages(&self) -> Option<&Path> {
+        let is_usual = |it: &&Path| is_named(it, "site-packages") || is_named(it, "dist-packages");
+        let above_torch = self.root.ancestors().nth(2).filter(|_| self.is_torch());
+        above_torch.or_else(|| self.root.ancestors().find(is_usual))
+    }
+
+    /// The `site-packages` around a site that is inside a Python package.
+    pub fn around(&self) -> Option<Self> {
+        let packages = self.packages().filter(|packages| *packages != self.root)?;
+        Some(Self { root: packages.to_owned() })
+    }
+}
+
+/// The folder that `given` stands for: a program's folder, or a Python's `torch/lib`. That does
+/// not exist if the environment has no torch.
 pub fn resolve(given: &Path) -> Result<Site> {
     if !given.exists() {
         return Err(usage(
@@ -17,20 +51,16 @@ pub fn resolve(given: &Path) -> Result<Site> {
         ));
     }
     let folder = if given.is_dir() { given } else { given.parent().unwrap_or(given) };
-    let environment = python::Environment::at(given);
-    let packages = environment.as_ref().map(|environment| environment.packages.clone());
-    let torch = packages.iter().map(PathBuf::as_path).chain([folder]).map(|dir| dir.join("torch"));
-    let mut candidates = torch.chain(is_named(folder, "torch").then(|| folder.to_owned()));
-    let root = match candidates.find(|torch| torch.join("lib").is_dir()) {
-        _ if folder.join(STATE).is_dir() => folder.to_owned(),
-        Some(torch) => torch.join("lib"),
-        None if environment.is_some() => {
-            return Err(usage(
-                format!("the Python environment at {} has no torch", folder.display()),
-                "for another package, name the folder in site-packages that holds its DLLs",
-            ));
-        }
-        None => folder.to_owned(),
+    let packages = python::Environment::at(given).map(|environment| environment.packages);
+    let lib_in = |packages: &Path| packages.join("torch").join("lib");
+    let candidates = packages.iter().map(PathBuf::as_path).chain([folder]).map(lib_in);
+    let mut candidates = candidates.chain(is_named(folder, "torch").then(|| folder.join("lib")));
+    let has_journal = |root: &Path| Site { root: root.to_owned() }.folder().ledger.is_file();
+    let root = match candidates.find(|lib| lib.is_dir()) {
+        Some(lib) if has_journal(&lib) && packages.is_none() => lib,
+        _ if has_journal(folder) => folder.to_owned(),
+        Some(lib) => lib,
+        None => packages.as_deref().map_or_else(|| folder.to_owned(), lib_in),
     };
     Ok(Site { root })
 }
@@ -47,7 +77,5 @@ pub fn wants(site: &Site, name: &str) -> bool {
         || ["zluda", "trace/", "32/"].iter().any(|start| name.starts_with(start));
     // torch loads every DLL in its folder, and a bridge or a kernel pack loads only beside an SDK.
     let needs_sdk = name.contains("hipblas") || name.starts_with("rocblas");
-    let in_torch =
-        is_named(&site.root, "lib") && site.root.parent().is_some_and(|up| is_named(up, "torch"));
-    !(launcher || name.starts_with("shimforge") || in_torch && needs_sdk)
+    !(launcher || name.starts_with("shimforge") || site.is_torch() && needs_sdk)
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use shimforge_isa::{CodeObject, FaultKind, Program};
 use shimforge_kernels::Kernel;
 
-pub use self::report::{Check, Report};
+pub use self::report::{Check, Removed, Report};
 use crate::error::failure;
 use crate::gfx::Gfx;
 use crate::kernels::{self, Kernels};
@@ -23,6 +23,7 @@ use crate::routes::Routes;
 use crate::sdk::{self, Sdk};
 use crate::settings::{SdkChoice, Settings, ZludaChoice};
 use crate::source::Source;
+use crate::stage::Stage;
 use crate::step::Steps;
 use crate::{launch, parallel, paths, pipeline, stage, text, ui};
 
@@ -36,7 +37,8 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
     let program = load(&built)?;
 
     // Kernels and overlay share the layout of their arguments, so they must be of one source.
-    let current = manifest.inputs.source == source.shim_digest()?;
+    let digest = source.shim_digest()?;
+    let current = manifest.inputs.source == digest;
     let checks = match not_executable(&program) {
         Some(reason) => vec![Check::new("GEMM", Outcome::NotRun, reason)],
         None => {
@@ -56,18 +58,20 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
 
     let passed =
         checks.iter().all(|check| matches!(check.outcome, Outcome::Pass | Outcome::NotRun));
-    if passed && current {
-        stage::add_target(&stack, gfx, &built.items(stack.target))?;
-    } else if passed {
+    let items = built.items(stack.target);
+    let is_staged = passed && Stage::open(&stack)?.add_target(gfx, digest, &items)?;
+    if passed && !is_staged {
         let place = paths::show(&stack.root);
-        ui::warn(format_args!("the stack in {place} is of other sources, so it was left as it is"));
+        ui::warn(format_args!(
+            "the stack in {place} is of other sources; `build` adds {gfx} to it"
+        ));
     }
     if let Some(sdk) = &sdk {
         sdk::warnings(sdk, &[gfx]).iter().for_each(ui::warn);
     }
     let mut routes = Routes::of(sdk.as_ref(), Some(&stack));
     routes.own.extend(passed.then_some(gfx));
-    let staged = (passed && current).then(|| stack.kernel(gfx));
+    let staged = is_staged.then(|| stack.kernel(gfx));
     Ok(Report {
         gfx,
         passed,
@@ -83,8 +87,16 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
     })
 }
 
+/// Takes a target that [`run`] added out of the stack, and out of later builds.
+pub fn remove(settings: &Settings, gfx: Gfx) -> Result<Removed> {
+    let (stack, _) = settings.built_stack()?;
+    let removed = Stage::open(&stack)?.remove_target(gfx)?;
+    Ok(Removed { gfx, removed, listed: settings.config.gfx.contains(&gfx) })
+}
+
 /// The stack in `--out`, which is built first if there is none.
 fn stack_for(settings: &Settings, gfx: Gfx) -> Result<(Stack, Manifest)> {
+    stage::recover(&settings.stack())?;
     if settings.stack().manifest().exists() {
         let (stack, manifest) = complete_stack(settings)?;
         if let Some(asked) = settings.flags.target.filter(|&asked| asked != stack.target) {

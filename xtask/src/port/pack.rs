@@ -14,18 +14,18 @@ use super::pack_fit;
 use crate::digest::Sha256;
 use crate::error::{Advise, failure, usage};
 use crate::gfx::Gfx;
-use crate::layout::Target;
+use crate::layout::{Stack, Target};
 use crate::manifest::Origin;
 use crate::release::omitted::complete_stack;
 use crate::routes::{self, Routes, Row};
 use crate::sdk::{self, KernelFolder, Sdk};
 use crate::settings::Settings;
-use crate::stage::{self, Item};
+use crate::stage::{self, Item, Notes, Stage};
 use crate::step::Artifact;
 use crate::{files, parallel, pipeline, ui};
 
 /// What the manifest records as having added the files.
-const COMMAND: &str = "port --pack";
+pub const COMMAND: &str = "port --pack";
 const LIBRARY: &str = "bin/rocblas/library";
 
 /// The two parts of a pack, wherever its author put them.
@@ -58,6 +58,7 @@ pub fn add(
 ) -> Result<Added> {
     let name = archive.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let sha256 = identify(archive, &name, expected)?;
+    stage::recover(&settings.stack())?;
     let existing =
         settings.stack().manifest().exists().then(|| complete_stack(settings)).transpose()?;
     let stack = existing.as_ref().map_or_else(|| settings.stack(), |(stack, _)| stack.clone());
@@ -100,7 +101,13 @@ pub fn add(
     if let Some(warning) = staged.too_long("the pack", "--out") {
         ui::warn(warning);
     }
-    stage::amend(&stack, COMMAND, &items)?;
+    let mut stage = Stage::open(&stack)?;
+    let now = stage.manifest()?.map(|manifest| (manifest.target, manifest.inputs.sdk));
+    if existing.is_some_and(|(_, manifest)| now != Some((manifest.target, manifest.inputs.sdk))) {
+        let changed = format!("{} was rebuilt while the pack was checked", stack.root.display());
+        return Err(failure(changed, "run the command again"));
+    }
+    stage.amend(COMMAND, &items)?;
     let routes = Routes::of(Some(&sdk), Some(&stack));
     warn_of_losses(&sdk, &routes);
     Ok(Added {
@@ -114,11 +121,32 @@ pub fn add(
 }
 
 pub fn remove(settings: &Settings) -> Result<Removed> {
-    let (stack, manifest) = settings.built_stack()?;
-    let added = manifest.files.iter().filter(|entry| entry.added_by.as_deref() == Some(COMMAND));
-    let removed = added.count();
-    stage::amend(&stack, COMMAND, &[])?;
-    Ok(Removed { removed })
+    let stack = match stage::notes(&settings.stack())?.added_by(COMMAND).next() {
+        // Its manifest may be gone, while the pack keeps the next build from making one.
+        Some(_) => settings.stack(),
+        None => settings.built_stack()?.0,
+    };
+    let paths = Stage::open(&stack)?.amend(COMMAND, &[])?;
+    let (edited, removed): (Vec<_>, Vec<_>) =
+        paths.iter().partition(|path| stack.root.join(path).exists());
+    for path in edited {
+        ui::warn(format_args!("{path} was edited, so it was left as it is, and may still load"));
+    }
+    Ok(Removed { removed: removed.len() })
+}
+
+/// Checks the pack that is in a stack against another SDK.
+pub fn check_staged(stack: &Stack, notes: &Notes, sdk: &Sdk) -> Result<()> {
+    let dll = stack.shipped().join("rocblas.dll");
+    let found = Sha256::of_file(&dll).ok();
+    if !notes.added_by(COMMAND).any(|entry| Some(entry.sha256) == found) {
+        return Ok(());
+    }
+    pack_fit::check(
+        &Pack { dll, kernels: KernelFolder::read(&stack.root.join(LIBRARY)) },
+        sdk,
+        None,
+    )
 }
 
 fn identify(archive: &Path, name: &str, expected: Option<Sha256>) -> Result<Sha256> {

@@ -35,6 +35,15 @@ pub struct Report {
 }
 
 #[derive(Serialize)]
+pub struct Removed {
+    pub gfx: Gfx,
+    /// False if `port` had not added it.
+    pub removed: bool,
+    /// Whether the config's gfx list has it.
+    pub listed: bool,
+}
+
+#[derive(Serialize)]
 pub struct Check {
     pub name: &'static str,
     pub outcome: Outcome,
@@ -114,6 +123,19 @@ impl Figures {
     }
 }
 
+impl fmt::Display for Removed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.removed {
+            true => write!(f, "{} is no longer a ported target of this stack.", self.gfx)?,
+            false => write!(f, "`port` has not added {} to this stack.", self.gfx)?,
+        }
+        if self.listed {
+            write!(f, " The config lists it, so builds have it unless --gfx leaves it out.")?;
+        }
+        Ok(())
+    }
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { gfx, .. } = self;
@@ -146,7 +168,8 @@ impl fmt::Display for Report {
         writeln!(f, "{}\n", routes::table(&[self.routes]))?;
         match &self.toolchain_toml {
             Some(line) => {
-                writeln!(f, "To keep it in every build, set in toolchain.toml:\n  {line}")?
+                writeln!(f, "This stack keeps it until `port {gfx} --remove`.")?;
+                writeln!(f, "To build it into every stack, set in toolchain.toml:\n  {line}")?
             }
             None => writeln!(f, "toolchain.toml lists it already.")?,
         }

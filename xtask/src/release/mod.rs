@@ -19,10 +19,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use self::archive::{write as write_zip, write_members};
-pub use self::publish::{Published, publish};
+pub use self::publish::{Published, publish, refuse_to_unsign};
 use crate::digest::Sha256;
 use crate::error::{failure, usage};
-use crate::layout::{CHECKSUMS, MANIFEST};
+use crate::layout::{CHECKSUMS, MANIFEST, Target};
 use crate::manifest::{Entry, Manifest, Omitted, Origin, Release};
 use crate::pe::Image;
 use crate::pipeline::Built;
@@ -148,9 +148,14 @@ impl Extras {
 /// The zip's name without its extension, as in `shimforge-0.1.0-windows-rocm-7.2`.
 pub fn name(manifest: &Manifest) -> String {
     let sdk = manifest.inputs.sdk.as_ref().and_then(|sdk| sdk.name.as_deref());
+    name_of(&manifest.shimforge, manifest.target, sdk)
+}
+
+/// The same, from its parts.
+pub fn name_of(version: &str, target: Target, sdk: Option<&str>) -> String {
     let unsafe_in_name = |c: char| !c.is_ascii_alphanumeric() && c != '.';
     let sdk = sdk.map(|name| format!("-{}", name.replace(unsafe_in_name, "-"))).unwrap_or_default();
-    format!("shimforge-{}-{}{sdk}", manifest.shimforge, manifest.target)
+    format!("shimforge-{version}-{target}{sdk}")
 }
 
 fn describe(dir: &Path, name: &str, origin: Origin) -> Result<Entry> {

@@ -2,15 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{Assembled, PROVENANCE_EXTENSION, SBOM, archive, provenance};
 use crate::digest::Sha256;
+use crate::error::failure;
 use crate::layout::{CHECKSUMS, SIGNATURE};
 use crate::manifest::Manifest;
-use crate::pipeline::Built;
+use crate::owned::{Change, Content};
 use crate::signing::{SecretKey, dsse};
+use crate::stage::Stage;
 use crate::{files, ui};
 
 #[derive(Serialize)]
@@ -25,15 +28,43 @@ pub struct Published {
     pub signatures: Vec<PathBuf>,
 }
 
-/// Everything is written in `scratch` first. Then what describes the old zip is removed, the new
-/// zip takes its place, and what describes that follows. So no moment shows a wrong signature.
+/// Whether the release of this name in `out` has a minisign signature, or Authenticode ones.
+fn is_signed(out: &Path, name: &str) -> bool {
+    let beside = |extension: &str| out.join(format!("{name}.{extension}"));
+    let has_authenticode = || {
+        let statement: Value =
+            serde_json::from_slice(&std::fs::read(beside("intoto.json")).ok()?).ok()?;
+        statement["predicate"]["buildDefinition"]["externalParameters"]["authenticode"].as_bool()
+    };
+    beside("zip.minisig").exists() || has_authenticode() == Some(true)
+}
+
+/// An unsigned release never takes the place of a signed one.
+pub fn refuse_to_unsign(out: &Path, name: &str) -> Result<()> {
+    if !is_signed(out, name) {
+        return Ok(());
+    }
+    Err(failure(
+        format!(
+            "{} is signed, and this release would not be",
+            out.join(format!("{name}.zip")).display()
+        ),
+        format_args!("add --key FILE, choose another --out, or move the files {name}.* away"),
+    ))
+}
+
+/// Everything is written in `scratch` first. Then what describes the old zip leaves, the new zip
+/// takes its place, and what describes that follows. So no moment shows a wrong signature.
 pub fn publish(
-    built: &Built,
+    stage: &mut Stage,
     release: &Assembled,
     key: Option<&SecretKey>,
     scratch: &Path,
 ) -> Result<Published> {
-    let (out, name) = (&built.stack.root, super::name(&release.manifest));
+    let (out, name) = (stage.stack.root.clone(), super::name(&release.manifest));
+    if key.is_none() && release.manifest.release.as_ref().is_none_or(|it| it.unsigned.is_empty()) {
+        refuse_to_unsign(&out, &name)?;
+    }
     let [zip, zip_signature, sbom, envelope, bare] =
         ["zip", "zip.minisig", "cdx.json", PROVENANCE_EXTENSION, "intoto.json"]
             .map(|extension| format!("{name}.{extension}"));
@@ -56,9 +87,10 @@ pub fn publish(
         Some(key) => {
             files::write(&scratch.join(&envelope), dsse::seal(&statement, key)?)?;
             sign(key, &scratch.join(&zip), &release.manifest)?;
-            // The text that this build wrote, whatever the file in `<out>` holds by now.
-            files::write(&scratch.join(CHECKSUMS), built.manifest.render()?.1)?;
-            sign(key, &scratch.join(CHECKSUMS), &built.manifest)?;
+            // The text that the build wrote, whatever the file in `<out>` holds by now.
+            let manifest = stage.manifest()?.context("the stack has lost its manifest")?;
+            files::write(&scratch.join(CHECKSUMS), manifest.render()?.1)?;
+            sign(key, &scratch.join(CHECKSUMS), &manifest)?;
             (&envelope, vec![zip_signature.as_str(), SIGNATURE])
         }
         None => {
@@ -67,12 +99,14 @@ pub fn publish(
         }
     };
 
-    for old in [&zip_signature, &envelope, &bare, &sbom] {
-        files::remove(&out.join(old))?;
+    let mut new = vec![(zip.as_str(), Content::Scratch(scratch.join(&zip), sha256))];
+    for &name in [sbom.as_str(), provenance].iter().chain(&signatures) {
+        new.push((name, Content::Bytes(files::read(&scratch.join(name))?)));
     }
-    for new in [zip.as_str(), &sbom, provenance].iter().chain(&signatures) {
-        files::rename(&scratch.join(new), &out.join(new))?;
-    }
+    // A signed release that gives way to another is kept whole.
+    let keep_in = stage.found(&zip)?.filter(|&old| old != sha256 && is_signed(&out, &name));
+    let old = [&zip_signature, &envelope, &bare, &sbom].map(String::as_str);
+    replace(stage, &old, &new, keep_in.map(|old| old.short()))?;
     Ok(Published {
         size: std::fs::metadata(out.join(&zip))?.len(),
         archive: out.join(&zip),
@@ -82,4 +116,40 @@ pub fn publish(
         key_id: key.map(|key| key.public().id()),
         signatures: signatures.iter().map(|name| out.join(name)).collect(),
     })
+}
+
+/// Takes the `old` files away, then places the `new` ones in order.
+fn replace(
+    stage: &mut Stage,
+    old: &[&str],
+    new: &[(&str, Content)],
+    keep_in: Option<String>,
+) -> Result<()> {
+    let wanted = |name: &str| new.iter().find(|it| it.0 == name).map(|it| it.1.fingerprint());
+    let claim = |name: &str, found: Option<Sha256>, content: Option<Content>| {
+        // Whoever made a signature, it is kept and is not in the way.
+        let mut change = match found.filter(|_| name.ends_with(".minisig")) {
+            Some(it) => Change { name: name.into(), found, keep_in: Some(it.short()), content },
+            None => stage.claim(name, found, content)?,
+        };
+        if found.is_some() && name != SIGNATURE {
+            change.keep_in = keep_in.clone().or(change.keep_in);
+        }
+        anyhow::Ok(change)
+    };
+    let (mut changes, mut known) = (Vec::new(), Vec::new());
+    for name in old {
+        let found = stage.found(name)?;
+        if found.is_some() && found != wanted(name) {
+            changes.push(claim(name, found, None)?);
+        }
+    }
+    for (name, content) in new {
+        match stage.found(name)? {
+            found if found == Some(content.fingerprint()) => known.push((*name, found)),
+            _ if old.contains(name) => changes.push(claim(name, None, Some(content.clone()))?),
+            found => changes.push(claim(name, found, Some(content.clone()))?),
+        }
+    }
+    stage.commit(&changes, &known)
 }

@@ -6,6 +6,7 @@ mod discover;
 mod installer;
 mod inventory;
 mod provision;
+mod used;
 mod wheels;
 
 use std::fmt;
@@ -18,9 +19,8 @@ use shimforge_rocm::loader::Library::{Hipblaslt, Rocblas};
 pub use self::advice::warnings;
 pub use self::discover::{Candidate, discover, on_path};
 pub use self::inventory::KernelFolder;
-pub use self::provision::{
-    cache_key, for_stack, optional, remember, remembered, required, resolve, space,
-};
+pub use self::provision::{cache_key, for_stack, optional, required, resolve, space};
+pub use self::used::{JOINED, in_use, keep_folder, note_use, refuse_if_lost, remember};
 pub use self::wheels::KERNEL_PACKS;
 use crate::config::Pin;
 use crate::error::failure;
@@ -61,6 +61,9 @@ pub struct Library {
 #[derive(Clone, Debug, Serialize)]
 pub struct Sdk {
     pub root: PathBuf,
+    /// The folder that it was named by or found in: its root, or a Python's `site-packages`.
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
     /// Its name in the config, and the pins it was unpacked from. A folder has neither.
     pub name: Option<String>,
     #[serde(skip)]
@@ -106,6 +109,7 @@ impl Sdk {
         };
         Self {
             root: root.to_owned(),
+            folder: None,
             name: None,
             pins: Vec::new(),
             packages: debian::packages_in(root),

@@ -1,11 +1,8 @@
 //! From `--sdk` to an SDK root on disk.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::{Candidate, Sdk, debian, discover, installer, wheels};
+use super::{Candidate, Sdk, debian, discover, installer, used, wheels};
 use crate::config::{Pin, SdkKind, SdkPins};
 use crate::digest::Sha256;
 use crate::disk::{self, Space};
@@ -40,38 +37,14 @@ pub fn resolve(settings: &Settings) -> Result<Option<Sdk>> {
     Ok(Some(sdk))
 }
 
-#[derive(Serialize, Deserialize)]
-struct Remembered {
-    schema_version: u32,
-    root: Option<PathBuf>,
-}
-
-/// Notes which SDK a stack was built with. The manifest cannot, as it names no local path.
-pub fn remember(stack: &Stack, sdk: Option<&Sdk>) -> Result<()> {
-    let root = sdk.map(|sdk| sdk.root.clone()).filter(|root| root.to_str().is_some());
-    let json = files::to_json(&Remembered { schema_version: 1, root })?;
-    let path = stack.state().join("sdk.json");
-    if std::fs::read_to_string(&path).is_ok_and(|old| old == json) {
-        return Ok(());
-    }
-    files::write_atomic(&path, json)
-}
-
-/// The root of the SDK that a stack was built with.
-pub fn remembered(stack: &Stack) -> Option<PathBuf> {
-    files::read_versioned::<Remembered>(&stack.state().join("sdk.json"), 1).ok()?.root
-}
-
 /// The SDK to run a built stack with: `--sdk`, else the one it was built with, else the first
 /// found on this machine. Without `--sdk`, nothing is downloaded.
 pub fn for_stack(settings: &Settings, stack: &Stack) -> Result<Option<Sdk>> {
     if settings.flags.sdk.is_some() {
         return resolve(settings);
     }
-    let built_with =
-        remembered(stack).map(|root| Sdk::inspect(&root, "the stack was built with it"));
     let carried = || Sdk::inspect(&stack.root.join(SDK_FOLDER), "the release carries it");
-    match built_with.filter(Sdk::is_recognised).unwrap_or_else(carried) {
+    match used::of_stack(settings, stack).unwrap_or_else(carried) {
         sdk if sdk.is_recognised() => Ok(Some(sdk)),
         _ => first_found(settings),
     }
@@ -112,7 +85,7 @@ fn open(settings: &Settings, candidate: &Candidate) -> Result<Sdk> {
         true => wheels::root_of(settings, &candidate.folder)?,
         false => candidate.folder.clone(),
     };
-    Ok(Sdk::inspect(&root, &candidate.reason))
+    Ok(Sdk { folder: Some(candidate.folder.clone()), ..Sdk::inspect(&root, &candidate.reason) })
 }
 
 /// What the folder in the cache is named by, for an SDK that is made of these files.

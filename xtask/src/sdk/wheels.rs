@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use serde::Deserialize;
 use shimforge_archive::Unpacker;
 
+use super::used;
 use crate::digest::Sha256;
 use crate::error::Advise;
 use crate::settings::Settings;
@@ -59,32 +60,57 @@ fn link(unpacker: &Unpacker, had_archive: bool) -> Result<()> {
 /// The root for the wheels in a Python's `site-packages`: its own if that is whole, else one that
 /// is joined in the cache. The environment is left as it is.
 pub(super) fn root_of(settings: &Settings, packages: &Path) -> Result<PathBuf> {
-    let (own, mut wheels) = (packages.join(ROOT), folders(packages));
-    // `rocm-sdk init` deletes the archive last, so what lies beside one is unfinished.
-    let devel =
-        DEVEL_ARCHIVES.map(|name| packages.join(name)).into_iter().find(|path| path.is_file());
-    if devel.is_none() && own.is_dir() {
-        // A device wheel that was installed later is not linked until `init` runs again.
-        if wheels.iter().try_fold(true, |all, (_, it)| anyhow::Ok(all && is_linked(it, &own)?))? {
-            return Ok(own);
-        }
-        wheels.push((ROOT.to_owned(), own));
-    }
-    let mut identity = "joined\n".to_owned();
-    let listed =
-        wheels.iter().map(|(_, folder)| files::list(folder)).collect::<Result<Vec<_>>>()?;
-    for path in listed.iter().flatten().map(|(_, path)| path).chain(&devel) {
-        let metadata = std::fs::metadata(path)?;
-        identity +=
-            &format!("{} {} {:?}\n", path.display(), metadata.len(), metadata.modified().ok());
-    }
-    let dir = fetch::unpacked(settings, "SDK", Sha256::of(identity), |unpacker| {
+    let Some(Unjoined { wheels, devel, key }) = Unjoined::find(packages)? else {
+        return Ok(packages.join(ROOT));
+    };
+    used::point(&fetch::folder(settings, key).with_extension(used::JOINED), packages);
+    let dir = fetch::unpacked(settings, "SDK", key, |unpacker| {
         ui::status("Joining", format_args!("the wheels in {}", paths::show(packages)));
         wheels.iter().try_for_each(|(name, folder)| unpacker.adopt(folder, name))?;
         devel.iter().try_for_each(|archive| unpacker.archive(archive))?;
         link(unpacker, devel.is_some())
     })?;
     Ok(dir.join(ROOT))
+}
+
+/// What the cache's entry for the wheels in `packages` is named by, if they need one.
+pub(super) fn key_of(packages: &Path) -> Result<Option<Sha256>> {
+    Ok(Unjoined::find(packages)?.map(|unjoined| unjoined.key))
+}
+
+/// The wheels of a Python environment that has no whole root of its own.
+struct Unjoined {
+    wheels: Vec<(String, PathBuf)>,
+    devel: Option<PathBuf>,
+    key: Sha256,
+}
+
+impl Unjoined {
+    fn find(packages: &Path) -> Result<Option<Self>> {
+        let (own, mut wheels) = (packages.join(ROOT), folders(packages));
+        // `rocm-sdk init` deletes the archive last, so what lies beside one is unfinished.
+        let devel =
+            DEVEL_ARCHIVES.map(|name| packages.join(name)).into_iter().find(|path| path.is_file());
+        if devel.is_none() && own.is_dir() {
+            // A device wheel that was installed later is not linked until `init` runs again.
+            if wheels
+                .iter()
+                .try_fold(true, |all, (_, it)| anyhow::Ok(all && is_linked(it, &own)?))?
+            {
+                return Ok(None);
+            }
+            wheels.push((ROOT.to_owned(), own));
+        }
+        let mut identity = "joined\n".to_owned();
+        let listed =
+            wheels.iter().map(|(_, folder)| files::list(folder)).collect::<Result<Vec<_>>>()?;
+        for path in listed.iter().flatten().map(|(_, path)| path).chain(&devel) {
+            let metadata = std::fs::metadata(path)?;
+            identity +=
+                &format!("{} {} {:?}\n", path.display(), metadata.len(), metadata.modified().ok());
+        }
+        Ok(Some(Self { wheels, devel, key: Sha256::of(identity) }))
+    }
 }
 
 /// Whether `root` has every library and kernel of this wheel.

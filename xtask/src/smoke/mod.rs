@@ -13,12 +13,12 @@ use anyhow::Result;
 use self::plan::{Check, Claim, Planner};
 pub use self::report::{Report, Row};
 use crate::digest::Sha256;
-use crate::launch::{self, Runner, Search};
+use crate::launch::{self, Device, Runner, Search};
 use crate::layout::Stack;
 use crate::manifest::Manifest;
 use crate::probe::{Finished, Outcome};
 use crate::settings::Settings;
-use crate::{parallel, ui};
+use crate::{parallel, sdk, ui};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -75,6 +75,9 @@ pub fn run(
     }
 
     let sdk = launch::sdk_for(settings, stack, manifest, &options.launch)?;
+    if options.launch.device == Device::Auto {
+        sdk::refuse_if_lost(settings, stack, manifest, sdk.as_ref())?;
+    }
     let plays = launch::reference_gfx(manifest, &settings.gfx);
     let search = Search::new(&runner, stack, sdk, plays, &options.launch)?;
     results.extend(runtimes(&search, &runner, stack));
@@ -132,7 +135,7 @@ fn files(stack: &Stack, manifest: &Manifest) -> Result<Finished> {
 
 /// A row for each runtime that was asked for a GPU.
 fn runtimes(search: &Search, runner: &Runner, stack: &Stack) -> Vec<Row> {
-    let row = |(_, runtime): &(crate::sdk::Sdk, launch::gpu::Runtime)| {
+    let row = |(_, runtime): &(sdk::Sdk, launch::gpu::Runtime)| {
         let is_reference = runtime.path.starts_with(stack.reference());
         let mut row = Row::new(
             Layer::Hip,

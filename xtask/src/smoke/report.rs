@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
 
-use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
 
@@ -13,7 +11,7 @@ use crate::digest::Sha256;
 use crate::launch::gpu::Gpu;
 use crate::layout::{Stack, Target};
 use crate::probe::{Finished, Outcome};
-use crate::{files, ui};
+use crate::ui;
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -94,12 +92,8 @@ impl Report {
         }
     }
 
-    pub fn write_json(&self, path: &Path) -> Result<()> {
-        files::write_atomic(path, files::to_json(self)?)
-    }
-
-    pub fn write_junit(&self, path: &Path) -> Result<()> {
-        files::write_atomic(path, junit::render(self))
+    pub fn junit(&self) -> String {
+        junit::render(self)
     }
 }
 

@@ -14,6 +14,7 @@ use super::sccache::Server;
 use crate::crates::Workspace;
 use crate::error::{self, failure};
 use crate::layout::Target;
+use crate::owned::seal;
 use crate::preflight::{self, Need, Rust, RustRange, Toolchain};
 use crate::sdk::Sdk;
 use crate::settings::Settings;
@@ -125,6 +126,7 @@ impl Ready {
         }
 
         let log = settings.stack().logs().join(log);
+        let _sealed = seal::Log::start(&log)?;
         ui::status(
             "Compiling",
             format_args!(

@@ -12,12 +12,14 @@ use duct::Expression;
 use serde_json::Value;
 
 use crate::error::failure;
+use crate::owned::seal;
 use crate::settings::Settings;
 use crate::{files, paths, preflight, process};
 
 pub(super) struct Server {
     program: PathBuf,
     env: Vec<(String, OsString)>,
+    _log: seal::Log,
 }
 
 impl Server {
@@ -46,10 +48,9 @@ impl Server {
                 .flat_map(|sccache| &sccache.env)
                 .map(|(name, value)| (name.clone(), value.into())),
         );
-        let server = Self { program, env };
-
         // To a file, as the server keeps its starter's output open.
         let log = settings.stack().logs().join("sccache.log");
+        let server = Self { program, env, _log: seal::Log::start(&log)? };
         files::create_parent(&log)?;
         let start =
             server.command(&["--start-server"]).stdin_null().stderr_to_stdout().stdout_path(&log);

@@ -12,6 +12,7 @@ use super::{SOURCELESS, Staged, is_local, outputs};
 use crate::config::{Compiler, redact};
 use crate::digest::Sha256;
 use crate::disk::{self, Space};
+use crate::error::failure;
 use crate::manifest::{Origin, ZludaInput};
 use crate::preflight::Toolchain;
 use crate::sdk::Sdk;
@@ -131,10 +132,18 @@ impl Build {
         toolchain: &Toolchain,
         steps: &Steps,
     ) -> Result<Staged> {
-        let ready = self.ready.take();
+        // `clean` may have removed the finished step meanwhile. The checkout is locked before the
+        // step, as in `prepare`: in the other order, two builds could wait for each other.
+        let ready = match self.ready.take() {
+            None if steps.finished(&self.key).is_none() => {
+                Some(self.check(settings, sdk, toolchain)?)
+            }
+            ready => ready,
+        };
         let output = steps.run(&self.key, |into| {
-            // `clean` may have removed the finished step meanwhile.
-            let ready = ready.map_or_else(|| self.check(settings, sdk, toolchain), Ok)?;
+            let removed =
+                || failure("ZLUDA's build has just left the cache", "run the command again");
+            let ready = ready.ok_or_else(removed)?;
             self.make(settings, toolchain, &ready, into)
         })?;
         let record = Record::read(&output.dir)?.unwrap_or_default();

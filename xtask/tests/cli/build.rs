@@ -113,7 +113,7 @@ fn only_what_changed_is_rebuilt_and_it_says_why() {
 
     assert_eq!(ran(&build("gfx1200 gfx1034")), ["kernels for gfx1034: not built before"]);
     let whole = snapshot(&sandbox.path("out"));
-    sandbox.write("out/bin/cublas64_12.dll", "damaged");
+    files::remove(&sandbox.path("out/bin/cublas64_12.dll")).unwrap();
     files::remove(&sandbox.path("out/reference")).unwrap();
     assert_eq!(ran(&build("gfx1200 gfx1034")).len(), 0);
     assert_eq!(snapshot(&sandbox.path("out")), whole);

@@ -5,17 +5,18 @@ use std::fs;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use serde_json::json;
 use shimforge::digest::Sha256;
 use shimforge::manifest::Manifest;
 use shimforge_testkit::{full, windows_stack};
 
 use crate::support::stand_ins::{LIBRARY, PROGRAM, as_nvidias, entry, hold, with_zluda};
-use crate::support::{Sandbox, tool_is_for_windows};
+use crate::support::{Sandbox, pip, tool_is_for_windows};
 
 const JOURNAL: &str = "app/.shimforge-install/journal.json";
 
 /// Every file and folder, with the files' contents.
-fn snapshot(sandbox: &Sandbox, folder: &str) -> BTreeMap<String, Option<Vec<u8>>> {
+pub fn snapshot(sandbox: &Sandbox, folder: &str) -> BTreeMap<String, Option<Vec<u8>>> {
     let root = sandbox.path(folder);
     let entries = walkdir::WalkDir::new(&root).min_depth(1).into_iter().map(Result::unwrap);
     let name =
@@ -24,7 +25,7 @@ fn snapshot(sandbox: &Sandbox, folder: &str) -> BTreeMap<String, Option<Vec<u8>>
 }
 
 /// Makes `out` a stack of small files, each holding its name and `version`.
-fn write_stack(sandbox: &Sandbox, names: &[impl AsRef<str>], version: &str) {
+pub fn write_stack(sandbox: &Sandbox, names: &[impl AsRef<str>], version: &str) {
     let mut manifest = Manifest::read(&windows_stack().join("manifest.json")).unwrap();
     manifest.files.clear();
     for name in names.iter().map(AsRef::as_ref) {
@@ -72,8 +73,95 @@ fn a_torch_update_is_identified_and_repaired() {
     sandbox.run(&["doctor", "my env"]).succeeds();
 
     sandbox.run(&["uninstall", "my env"]).succeeds().says("from before an update");
-    let left: Vec<_> = snapshot(&sandbox, lib).into_values().flatten().collect();
-    assert!(sandbox.read(&cublas) == second && left == [first, second]);
+    let files = |folder| Vec::from_iter(snapshot(&sandbox, folder).into_values().flatten());
+    assert!(sandbox.read(&cublas) == second && files(lib) == [&second[..]]);
+    assert!(files("my env") == [first, second]);
+}
+
+#[test]
+fn after_pip_the_package_is_left_as_pip_made_it() {
+    let (old, names) = (pip::torch("1", &["a.dll", "b.dll"]), ["a.dll", "b.dll", "c.dll", "k/x"]);
+    // It changes one DLL, drops one, and adds one that we had added.
+    let new = pip::torch("2", &["a.dll", "c.dll"]);
+    for (next, again) in
+        [(Some(&new), false), (Some(&new), true), (Some(&old), false), (None, false)]
+    {
+        let sandbox = Sandbox::new();
+        write_stack(&sandbox, &names, "1");
+        for env in ["env", "twin"] {
+            let packages = sandbox.path(env).join("Lib/site-packages");
+            pip::replace(&packages, Some(&old));
+            if env == "env" {
+                sandbox.run(&["install", env]).succeeds();
+            }
+            pip::replace(&packages, next);
+        }
+        if next.is_none() {
+            sandbox.run(&["install", "env"]).exits(2).says("has no torch");
+        } else if again {
+            sandbox.run(&["install", "env"]).succeeds();
+        }
+        for _ in 0..2 {
+            sandbox.run(&["uninstall", "env"]).succeeds().never_says("warning");
+            assert_eq!(snapshot(&sandbox, "env"), snapshot(&sandbox, "twin"));
+        }
+    }
+}
+
+#[test]
+fn an_original_returns_only_to_the_version_that_it_came_from() {
+    for is_updated in [false, true] {
+        let sandbox = small();
+        sandbox.write("app/app.exe", "1");
+        sandbox.run(&["install", "app"]).succeeds();
+        fs::remove_file(sandbox.path("app/A.DLL")).unwrap();
+        if is_updated {
+            sandbox.write("app/app.exe", "version 2");
+        }
+        let backup =
+            format!("app/.shimforge-install/backups/{}/A.DLL", Sha256::of("theirs").short());
+        sandbox.run(&["uninstall", "app"]).succeeds();
+        assert_eq!(sandbox.path("app/A.DLL").exists(), !is_updated);
+        assert_eq!(sandbox.read(if is_updated { &backup } else { "app/A.DLL" }), b"theirs");
+    }
+}
+
+#[test]
+fn a_journal_of_version_1_is_undone_and_its_backups_stay_out_of_a_newer_torch() {
+    for upgrades in [false, true] {
+        let sandbox = Sandbox::new();
+        let (old, new) = (pip::torch("1", &["a.dll", "b.dll"]), pip::torch("2", &["a.dll"]));
+        let [packages, twin] = ["env", "twin"].map(|env| format!("{env}/Lib/site-packages"));
+        pip::replace(&sandbox.path(&packages), Some(&old));
+        let mut entries = serde_json::Map::new();
+        for name in ["a.dll", "b.dll"] {
+            let (lib, ours) = (format!("{packages}/torch/lib"), format!("our {name}"));
+            let theirs = sandbox.read(&format!("{lib}/{name}"));
+            let original = Sha256::of(&theirs);
+            sandbox.write(
+                &format!("{lib}/.shimforge-install/backups/{}/{name}", original.short()),
+                theirs,
+            );
+            sandbox.write(&format!("{lib}/{name}"), &ours);
+            entries
+                .insert(name.into(), json!({ "original": original, "ours": [Sha256::of(ours)] }));
+        }
+        let journal =
+            json!({ "schema_version": 1, "settled": true, "files": entries, "folders": [] });
+        sandbox.write(
+            &format!("{packages}/torch/lib/.shimforge-install/journal.json"),
+            journal.to_string(),
+        );
+        if upgrades {
+            pip::replace(&sandbox.path(&packages), Some(&new));
+        }
+        sandbox.run(&["uninstall", "env"]).succeeds();
+        pip::replace(&sandbox.path(&twin), Some(if upgrades { &new } else { &old }));
+        assert_eq!(
+            snapshot(&sandbox, &format!("{packages}/torch")),
+            snapshot(&sandbox, &format!("{twin}/torch"))
+        );
+    }
 }
 
 #[test]
@@ -135,7 +223,7 @@ fn a_damaged_backup_or_journal_changes_nothing() {
     let journal = String::from_utf8(sandbox.read(JOURNAL)).unwrap();
     for (text, cause) in [
         (journal[..40].to_owned(), "is damaged"),
-        (journal.replace("\"schema_version\": 1", "\"schema_version\": 2"), "format version 2"),
+        (journal.replace("\"schema_version\": 2", "\"schema_version\": 3"), "format version 3"),
         (journal.replace("b.dll", "../out/bin/b.dll"), "outside its folder"),
     ] {
         sandbox.write(JOURNAL, text);
@@ -237,8 +325,10 @@ fn killed_at_any_moment_it_loses_nothing() {
         let mut child = child.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
         // The renames take a sliver of the run, so most kills wait for the journal to announce them.
         let aimed = !random[0].is_multiple_of(3);
-        let unsettled =
-            || fs::read_to_string(sandbox.path(JOURNAL)).is_ok_and(|text| text.contains("false"));
+        let unsettled = || {
+            fs::read_to_string(sandbox.path(JOURNAL))
+                .is_ok_and(|text| text.contains("\"settled\": false"))
+        };
         while aimed && !unsettled() && child.try_wait().unwrap().is_none() {
             std::thread::sleep(Duration::from_micros(100));
         }

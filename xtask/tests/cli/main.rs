@@ -30,6 +30,8 @@ mod manifests;
 mod multi_arch;
 #[cfg(unix)]
 mod offline;
+#[cfg(target_os = "linux")]
+mod ownership;
 mod parsers;
 mod path_forms;
 mod port;

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 use shimforge::digest::Sha256;
+use shimforge::files;
+use shimforge::gfx::Gfx;
 use shimforge::manifest::Manifest;
 use shimforge::port::shapes;
 use shimforge_isa::{CodeObject, Program};
@@ -45,6 +47,20 @@ fn a_new_target_is_checked_and_joins_the_stack() {
         after.file("bin/kernels/gfx1010.hsaco").unwrap().sha256.to_string(),
         report["sha256"]
     );
+
+    let build = |gfx: &str| {
+        sandbox.run(&["build", "--gfx", gfx]).succeeds();
+        assert!(manifest(&sandbox).check(&sandbox.path("out")).unwrap().is_empty());
+        Gfx::join(&manifest(&sandbox).gfx)
+    };
+    assert_eq!(build("gfx1200"), "gfx1010, gfx1200");
+    files::create_dir(&sandbox.path("app")).unwrap();
+    sandbox.run(&["install", "app"]).succeeds();
+    assert_eq!(Sha256::of(sandbox.read("app/kernels/gfx1010.hsaco")).to_string(), report["sha256"]);
+    sandbox.run(&["port", "gfx1200", "--remove"]).succeeds().says("has not added");
+    sandbox.run(&["port", "--remove", "gfx1010"]).succeeds().says("no longer");
+    assert!(!sandbox.path("out/bin/kernels/gfx1010.hsaco").exists());
+    assert_eq!(build("gfx1200"), "gfx1200");
 }
 
 #[test]
@@ -111,7 +127,7 @@ fn bad_targets_are_usage_errors_and_build_nothing() {
 fn the_guide_lists_every_card() {
     let guide =
         std::fs::read_to_string(shimforge_testkit::checkout().join("docs/porting.md")).unwrap();
-    for gfx in shimforge::gfx::Gfx::all().filter(|gfx| !gfx.cards().is_empty()) {
+    for gfx in Gfx::all().filter(|gfx| !gfx.cards().is_empty()) {
         let row = format!("| {gfx} | {} |", gfx.cards().join(", "));
         assert!(guide.contains(&row), "docs/porting.md lacks the row {row}");
     }

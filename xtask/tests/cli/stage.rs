@@ -2,7 +2,7 @@
 
 use shimforge::layout::{Stack, Target};
 use shimforge::manifest::{Manifest, Origin};
-use shimforge::stage::{self, Item};
+use shimforge::stage::{Item, Stage};
 use shimforge::step::Artifact;
 
 use crate::support::{Sandbox, snapshot};
@@ -37,7 +37,7 @@ impl Scene {
 
     fn replace(&mut self, names: &[&str], text: &str) -> anyhow::Result<usize> {
         let items = self.items(names, text);
-        stage::replace(&self.stack, &mut self.manifest, &items)
+        Stage::open(&self.stack)?.replace(&mut self.manifest, &items, None)
     }
 }
 
@@ -64,12 +64,13 @@ fn a_file_that_cannot_be_replaced_undoes_the_others() {
 fn what_a_command_added_outlives_rebuilds_until_it_is_undone() {
     let mut scene = Scene::new();
     scene.replace(&["a.dll"], "one").unwrap();
-    stage::amend(&scene.stack, "abi", &scene.items(&["bridge.dll"], "added")).unwrap();
+    let bridge = scene.items(&["bridge.dll"], "added");
+    Stage::open(&scene.stack).unwrap().amend("abi", &bridge).unwrap();
     scene.replace(&["a.dll"], "two").unwrap();
     assert_eq!(scene.manifest.file("bin/bridge.dll").unwrap().added_by.as_deref(), Some("abi"));
     assert!(scene.manifest.check(&scene.stack.root).unwrap().is_empty());
 
-    stage::amend(&scene.stack, "abi", &[]).unwrap();
+    Stage::open(&scene.stack).unwrap().amend("abi", &[]).unwrap();
     let manifest = Manifest::read(&scene.stack.manifest()).unwrap();
     assert!(manifest.files.len() == 1 && manifest.check(&scene.stack.root).unwrap().is_empty());
 }
@@ -79,6 +80,6 @@ fn a_source_that_changed_since_it_was_hashed_is_refused() {
     let mut scene = Scene::new();
     let items = scene.items(&["a.dll"], "one");
     scene.sandbox.write("one/a.dll", "swapped");
-    assert!(stage::replace(&scene.stack, &mut scene.manifest, &items).is_err());
+    assert!(Stage::open(&scene.stack).unwrap().replace(&mut scene.manifest, &items, None).is_err());
     assert_eq!(snapshot(&scene.stack.root), []);
 }

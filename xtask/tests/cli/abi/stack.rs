@@ -2,7 +2,7 @@
 
 use shimforge::abi;
 use shimforge::layout::{Stack, Target};
-use shimforge::manifest::{Inputs, Manifest};
+use shimforge::manifest::Manifest;
 use shimforge::pe::Image;
 use shimforge::sdk::Sdk;
 use shimforge::step::Steps;
@@ -11,6 +11,7 @@ use super::rig::{self, SDK_6_4, SDK_7_1, WHEELS_7_2};
 use super::verdicts::write_client;
 use crate::support::Sandbox;
 use crate::support::fixtures::{LLVM, dll};
+use crate::support::stand_in_build;
 
 /// Runs the build's ABI step, and stages its files alone. Returns how many steps had to run.
 fn build(sandbox: &Sandbox) -> anyhow::Result<usize> {
@@ -18,23 +19,13 @@ fn build(sandbox: &Sandbox) -> anyhow::Result<usize> {
     let (sdk, steps) =
         (Sdk::inspect(&sandbox.path("sdk"), ""), Steps::under(&sandbox.path("work")));
     let items = abi::build(&sdk, &stack, &LLVM, &steps)?;
-    let mut manifest = Manifest {
-        release: None,
-        schema_version: shimforge::manifest::SCHEMA_VERSION,
-        shimforge: String::new(),
-        target: stack.target,
-        gfx: Vec::new(),
-        inputs: Inputs {
-            source: shimforge::digest::Sha256::of(""),
-            rust_target: String::new(),
-            profile: String::new(),
-            sdk: Some(sdk.as_input()),
-            zluda: None,
-        },
-        tools: Default::default(),
-        files: Vec::new(),
-    };
-    shimforge::stage::replace(&stack, &mut manifest, &items)?;
+    stand_in_build::stage(
+        &stand_in_build::settings(&sandbox.path(""), &[])?,
+        Some(&sdk),
+        &steps,
+        "1",
+        items,
+    )?;
     Ok(steps.ran().len())
 }
 
@@ -139,4 +130,27 @@ fn files_of_others_and_stacks_of_other_sdks_are_left_alone() {
     build(&sandbox).unwrap();
     SDK_6_4.write(&sandbox, "sdk6");
     sandbox.run(&["abi", "old.dll", "--sdk", "sdk6"]).exits(1).says("built with another SDK");
+}
+
+#[test]
+fn bridges_follow_the_sdk_and_outlive_the_first_build() {
+    let sandbox = WHEELS_7_2.sandbox();
+    write_client(&sandbox, "old.dll", &[("hipblas.dll", "hipblasGemmEx_v2")]);
+    sandbox.run(&["abi", "old.dll", "--sdk", "sdk"]).succeeds();
+    let bridge = sandbox.read("out/bin/hipblas.dll");
+    // SDK 6.4 serves that client itself, and a bridge would hide its DLL.
+    for (sdk, expected) in
+        [(WHEELS_7_2, Some(&bridge)), (SDK_6_4, None), (WHEELS_7_2, Some(&bridge))]
+    {
+        shimforge::files::remove(&sandbox.path("sdk")).unwrap();
+        sdk.write(&sandbox, "sdk");
+        build(&sandbox).unwrap();
+        assert_matches_manifest(&sandbox);
+        assert!(std::fs::read(sandbox.path("out/bin/hipblas.dll")).ok().as_ref() == expected);
+    }
+    shimforge::files::remove(&sandbox.path("sdk")).unwrap();
+    SDK_7_1.write(&sandbox, "sdk");
+    build(&sandbox).unwrap();
+    let v2 = destination(&sandbox, "hipblas.dll", "hipblasGemmEx_v2");
+    assert_eq!(v2.unwrap(), "libhipblas.hipblasGemmEx");
 }

@@ -12,7 +12,7 @@ use shimforge::files;
 use shimforge::manifest::Manifest;
 use shimforge_testkit::{windows_path, wine};
 
-use crate::support::{Outcome, Sandbox, run_in};
+use crate::support::{Outcome, Sandbox, run_in, snapshot};
 
 const NAME: &str = concat!("shimforge-", env!("CARGO_PKG_VERSION"), "-windows");
 const SIGNED: [&str; 5] = ["dist", "--key", "release.key", "--gfx", "gfx1200"];
@@ -77,6 +77,9 @@ fn a_signed_release_verifies_and_works_with_no_rust() {
     let envelope = format!("out/{NAME}.intoto.jsonl");
     let earlier = sandbox.read(&envelope);
     dist(&sandbox, &["--gfx", "gfx1100"]);
+    let backups = files::list(&sandbox.path("out/.shimforge/backups")).unwrap();
+    let (_, replaced) = backups.iter().find(|(name, _)| name.ends_with(".zip")).unwrap();
+    verify(&sandbox, replaced).succeeds().says("zip.minisig").says("intoto.jsonl");
     sandbox.write(&envelope, earlier);
     verify(&sandbox, &zip).exits(1).says("provenance of another archive");
 }
@@ -103,7 +106,25 @@ fn a_key_from_the_environment_reaches_no_child_and_no_file() {
         assert!(memchr::memmem::find(&bytes, line.as_bytes()).is_none(), "{}", path.display());
     }
 
-    // An unsigned zip must not keep the last one's signatures.
+    let signed = snapshot(&sandbox.path("out"));
+    sandbox.run(&["dist", "--gfx", "gfx1100"]).exits(1).says("is signed").says("--key");
+    assert_eq!(snapshot(&sandbox.path("out")), signed);
+
+    // A build voids the stack's signature, which is kept with the list that it signs.
+    sandbox.run(&["build", "--gfx", "gfx1100"]).succeeds().says("Kept");
+    verify(&sandbox, &sandbox.path(format!("out/{NAME}.zip"))).succeeds();
+    let [(_, kept)] = &files::children(&sandbox.path("out/.shimforge/backups"))[..] else {
+        panic!("expected one set of backups")
+    };
+    let lists = ["SHA256SUMS", "SHA256SUMS.minisig", "manifest.json"];
+    assert_eq!(
+        snapshot(kept),
+        Vec::from_iter(signed.into_iter().filter(|it| lists.contains(&&*it.0)))
+    );
+    assert!(!sandbox.path("out/SHA256SUMS.minisig").exists());
+
+    // An unsigned zip must not keep the last one's provenance.
+    files::remove(&sandbox.path(format!("out/{NAME}.zip.minisig"))).unwrap();
     sandbox.run(&["dist", "--gfx", "gfx1200"]).succeeds().says("unsigned");
     let has = |extension: &str| sandbox.path(format!("out/{NAME}.{extension}")).exists();
     assert!(has("intoto.json") && !has("intoto.jsonl") && !has("zip.minisig"));
@@ -138,6 +159,7 @@ fn authenticode_comes_before_the_hashes_and_the_unsigned_ones_are_kept() {
     Outcome::of(&mut with_authenticode(&sandbox, "secret word"))
         .succeeds()
         .never_says("secret word");
+    sandbox.run(&["dist", "--gfx", "gfx1200"]).exits(1).says("is signed");
     verify(&sandbox, &zip).succeeds();
     sandbox.run(&["verify", zip.to_str().unwrap(), "--against", "out"]).succeeds();
 

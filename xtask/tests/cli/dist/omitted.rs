@@ -7,7 +7,7 @@ use shimforge::digest::Sha256;
 use shimforge::files;
 use shimforge::layout::{Stack, Target};
 use shimforge::manifest::Origin;
-use shimforge::stage::{self, Item};
+use shimforge::stage::{Item, Stage};
 use shimforge::step::Artifact;
 
 use super::{dist, unpack, verify, with_key};
@@ -47,7 +47,10 @@ fn add_pack(sandbox: &Sandbox) {
     sandbox.write("packs/pack.zip", archive);
     let file = Artifact::of_file(&FROM_PACK[4..], &sandbox.write("index", "community")).unwrap();
     let stack = Stack { root: sandbox.path("out"), target: Target::Windows };
-    stage::amend(&stack, "port --pack", &[Item::shipped("bin", file, origin)]).unwrap();
+    Stage::open(&stack)
+        .unwrap()
+        .amend("port --pack", &[Item::shipped("bin", file, origin)])
+        .unwrap();
 }
 
 #[test]

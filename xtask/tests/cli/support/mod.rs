@@ -4,7 +4,9 @@
 
 pub mod damage;
 pub mod fixtures;
+pub mod pip;
 pub mod server;
+pub mod stand_in_build;
 pub mod stand_ins;
 #[cfg(unix)]
 pub mod upstream;

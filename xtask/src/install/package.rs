@@ -1,0 +1,77 @@
+//! What the folder's own installer has put there: pip's record of it, or else its other programs.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+use super::Site;
+use crate::digest::Sha256;
+use crate::{files, paths};
+
+/// The files in a site that installed Python packages list, by lower-case name and hash. pip, uv
+/// and Poetry all keep this list, in `*.dist-info/RECORD`.
+#[derive(Default)]
+pub struct Listed(BTreeSet<(String, Option<Sha256>)>);
+
+impl Listed {
+    pub fn read(site: &Site) -> Self {
+        let Some(packages) = site.packages() else { return Self::default() };
+        let inside = paths::portable(site.root.strip_prefix(packages).unwrap_or(Path::new("")));
+        let prefix = format!("{inside}/").trim_start_matches('/').to_lowercase();
+        let mut listed = BTreeSet::new();
+        for (_, folder) in files::children(packages).iter().filter(|it| is_installed(&it.0)) {
+            let record = std::fs::read(folder.join("RECORD")).unwrap_or_default();
+            listed.extend(String::from_utf8_lossy(&record).lines().filter_map(|line| {
+                let (path, sha256) = parse(line)?;
+                Some((path.strip_prefix(&prefix)?.to_owned(), sha256))
+            }));
+        }
+        Self(listed)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether an installed package has these very bytes under this name.
+    pub fn has(&self, name: &str, contents: Sha256) -> bool {
+        self.0.contains(&(name.to_lowercase(), Some(contents)))
+    }
+
+    /// A digest that changes when the application is updated or removed. Without a list, it is
+    /// of the programs and libraries in the folder, apart from those that `is_ours` accepts.
+    pub fn version(&self, site: &Site, is_ours: impl Fn(&str) -> bool) -> Sha256 {
+        if !self.is_empty() {
+            let hashed =
+                self.0.iter().filter_map(|(name, it)| Some(format!("{} {name}\n", (*it)?)));
+            return Sha256::of(hashed.collect::<String>());
+        }
+        let line = |(name, path): (String, std::path::PathBuf)| {
+            let lower = name.to_lowercase();
+            let is_code = [".exe", ".dll", ".pyd", ".so"].iter().any(|end| lower.contains(end));
+            let metadata = path.metadata().ok().filter(|_| is_code && !is_ours(&name))?;
+            Some(format!("{name} {} {:?}\n", metadata.len(), metadata.modified().ok()))
+        };
+        Sha256::of(files::children(&site.root).into_iter().filter_map(line).collect::<String>())
+    }
+}
+
+/// pip renames what it is about to remove, to a name that starts with `~`.
+fn is_installed(folder: &str) -> bool {
+    folder.ends_with(".dist-info") && !folder.starts_with('~')
+}
+
+/// `PATH,sha256=BASE64,SIZE`, where the last two may be empty and the path may be quoted.
+fn parse(line: &str) -> Option<(String, Option<Sha256>)> {
+    let mut fields = line.rsplitn(3, ',').skip(1);
+    let (hash, path) = (fields.next()?, fields.next()?);
+    let decode = |text: &str| match URL_SAFE_NO_PAD.decode(text.trim_end_matches('=')) {
+        Ok(bytes) if bytes.len() == 32 => bytes.try_into().ok().map(Sha256),
+        // Some wheels have it in hexadecimal.
+        _ => text.parse().ok(),
+    };
+    let path = path.trim_matches('"').replace('\\', "/").to_lowercase();
+    Some((path, hash.strip_prefix("sha256=").and_then(decode)))
+}
