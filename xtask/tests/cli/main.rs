@@ -33,6 +33,8 @@ mod many_dlls;
 mod multi_arch;
 #[cfg(unix)]
 mod offline;
+#[cfg(target_os = "linux")]
+mod ownership;
 mod parsers;
 mod path_forms;
 mod pin;

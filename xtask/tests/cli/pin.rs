@@ -78,10 +78,6 @@ fn the_file_keeps_its_mode_and_links_and_survives_a_full_disk() {
     pin(&sandbox, &url, &[]).succeeds();
     assert!(sandbox.path("my.toml").is_symlink() && identity() == before);
     assert!(String::from_utf8(sandbox.read("twin.toml")).unwrap().contains(&fields(&url)));
-
-    sandbox.run(&["doctor", "--report=my.toml"]);
-    assert!(sandbox.path("my.toml").is_symlink() && identity() == before);
-    assert!(sandbox.read("twin.toml").starts_with(b"### shimforge"));
 }
 
 #[test]
