@@ -1,5 +1,6 @@
 #!/bin/sh
-# Checks the Python under ci/ with pinned versions of ruff and, but for tests, mypy; runs the tests.
+# Checks the Python under ci/ and the hook for PyTorch with pinned versions of ruff and, but for
+# tests, mypy; runs the tests.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -22,6 +23,11 @@ cd ci
 files | xargs -0 "../$venv/bin/ruff" check
 files | xargs -0 "../$venv/bin/ruff" format --check
 files ':!*/test_*.py' | xargs -0 "../$venv/bin/mypy"
+# The hook runs at every start of Python, which importing pathlib would slow down.
+hook=../xtask/src/attention
+"../$venv/bin/ruff" check --config pyproject.toml --target-version py38 --ignore PTH "$hook"
+"../$venv/bin/ruff" format --config pyproject.toml --check "$hook"
+"../$venv/bin/mypy" "$hook"
 for folder in conformance pytorch; do
     "../$venv/bin/python" -m unittest discover --quiet --start-directory "$folder"
 done

@@ -3,6 +3,7 @@
 pub mod abi;
 pub mod additions;
 pub mod ascii;
+pub mod attention;
 pub mod bench;
 pub mod cli;
 pub mod commands;

@@ -56,6 +56,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let mut session = search.session(settings, &runner, &stack, &options)?;
     session.env.extend(zluda::variable_for(&program).map(|(name, it)| (name, Some(it.into()))));
     session.choice.mapping(&session.runtime.gpus).iter().for_each(|line| ui::status("Found", line));
+    session.choice.findings.extend(crate::attention::out_of_reach(&program));
     heed(findings(&session), args.force)?;
     if manifest.inputs.zluda.is_none() && session.launcher.is_none() {
         ui::note("the stack has no ZLUDA, so it provides only cuBLAS and cuBLASLt");

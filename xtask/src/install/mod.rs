@@ -4,6 +4,7 @@
 //! application that it came from. pip may have changed the folder since a run was killed, so no
 //! run finishes another's moves: each decides afresh, from the hashes.
 
+mod hook;
 mod package;
 pub mod site;
 mod step;
@@ -85,14 +86,14 @@ struct Host {
 pub fn plan(site: &Site, sources: &[Source]) -> Result<Vec<Change>> {
     let journal = read(site)?;
     let survey = Survey::new(site, &journal, sources);
-    Ok(survey.steps(sources)?.iter().map(Step::describe).collect())
+    Ok(survey.steps(sources)?.iter().map(Step::describe).chain(hook::plan(site)?).collect())
 }
 
 /// Makes `site` hold exactly `sources` of ours. With none, that is an uninstall.
 pub fn install(site: &Site, sources: &[Source]) -> Result<Vec<Change>> {
     let folder = site.folder();
     if sources.is_empty() && !folder.state.exists() {
-        return Ok(Vec::new());
+        return hook::apply(site, false).map(Vec::from_iter);
     }
     let lock = folder.lock().hint("run this as a user who may write to that folder")?;
     let journal = read(site)?;
@@ -138,6 +139,10 @@ fn read(site: &Site) -> Result<Journal> {
 fn apply(site: &Site, journal: &Journal, sources: &[Source]) -> Result<Vec<Change>> {
     let survey = Survey::new(site, journal, sources);
     let steps = survey.steps(sources)?;
+    if !sources.is_empty() {
+        // A refusal must come before any change.
+        hook::plan(site)?;
+    }
     let mut after = journal.clone();
     after.notes.in_package |= !survey.listed.is_empty();
     for step in &steps {
@@ -146,7 +151,7 @@ fn apply(site: &Site, journal: &Journal, sources: &[Source]) -> Result<Vec<Chang
     }
     let moves = Vec::from_iter(steps.iter().filter_map(Step::change));
     site.folder().commit(journal, after, &moves)?;
-    Ok(steps.iter().map(Step::describe).collect())
+    Ok(steps.iter().map(Step::describe).chain(hook::apply(site, !sources.is_empty())?).collect())
 }
 
 /// A package is left with nothing of ours in it, so the backups that remain go beside it.

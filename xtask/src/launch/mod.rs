@@ -16,6 +16,7 @@ use anyhow::Result;
 use self::gpu::{Choice, Gpu, Runtime};
 pub use self::runner::Runner;
 pub use self::zluda::{INJECTED, injected};
+use crate::attention::Hook;
 use crate::error::failure;
 use crate::finding::{Finding, Severity};
 use crate::gfx::Gfx;
@@ -74,6 +75,7 @@ pub struct Session<'a> {
     /// A variable with no value is removed.
     pub env: Vec<(&'static str, Option<OsString>)>,
     pub launcher: Option<PathBuf>,
+    hook: Hook,
 }
 
 /// The SDK for a built stack, if there is one for its system. Only Debian's serves the reference
@@ -223,8 +225,11 @@ impl Search {
             env.push((REFERENCE_OBJDUMP, Some(runner.path(&objdump))));
         }
 
+        let hook = Hook::prepare()?;
+        env.push(hook.variable(runner)?);
+
         let launcher = zluda::launcher(stack);
-        Ok(Session { runner, stack, sdk, runtime, routes, choice, env, launcher })
+        Ok(Session { runner, stack, sdk, runtime, routes, choice, env, launcher, hook })
     }
 }
 
@@ -251,6 +256,7 @@ impl Session<'_> {
 
     /// A command for `program` in this environment, through ZLUDA's launcher if there is one.
     pub fn command(&self, program: &Path, arguments: &[OsString]) -> Result<Command> {
+        let arguments = &self.hook.arguments(self.runner, program, arguments);
         let Some(launcher) = &self.launcher else { return Ok(self.direct(program, arguments)) };
         let words = quote::for_launcher(&self.runner.path(program), arguments)?;
         Ok(self.direct(launcher, &[vec!["--".into()], words].concat()))

@@ -3,6 +3,8 @@
 mod abi;
 mod archive;
 #[cfg(target_os = "linux")]
+mod attention;
+#[cfg(target_os = "linux")]
 mod bombs;
 #[cfg(unix)]
 mod build;
