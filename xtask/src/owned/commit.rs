@@ -180,7 +180,7 @@ impl Folder {
                 && fs::symlink_metadata(&place).is_ok_and(is_plain)
                 && fs::hard_link(&place, &aside).is_ok()
             {
-                files::rename(source, &place)?;
+                files::rename(source, &place).inspect_err(|_| drop(files::remove(&aside)))?;
                 done.extend([(place.clone(), aside), (source.clone(), place)]);
                 return Ok(());
             }

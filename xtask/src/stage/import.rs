@@ -53,12 +53,17 @@ pub(super) fn ledger(stack: &Stack) -> Result<Ledger<Notes>> {
     let mut ledger: Ledger<Notes> = folder
         .parse(&text)
         .hint("or move it away: the manifest then says which files are shimforge's")?;
-    // A release may have been unpacked over another.
-    let is_known = |found| ledger.owns(MANIFEST, found);
-    if ledger.settled
-        && !Sha256::of_file(&stack.manifest()).map_or(true, is_known)
-        && let Some(manifest) = intact_manifest(stack).filter(|it| it.release.is_some())
-    {
+    let Some(found) = Sha256::of_file(&stack.manifest()).ok().filter(|_| ledger.settled) else {
+        return Ok(ledger);
+    };
+    if ledger.owns(MANIFEST, found) {
+        // A copy of a stack may have turned its links into files.
+        let listed = Manifest::read(&stack.manifest()).map(|it| it.files).unwrap_or_default();
+        for entry in listed.iter().filter(|entry| entry.link.is_some()) {
+            add(&mut ledger, &entry.path, [entry.sha256]);
+        }
+    } else if let Some(manifest) = intact_manifest(stack).filter(|it| it.release.is_some()) {
+        // A release has been unpacked over another.
         adopt(stack, &manifest, true, &mut ledger);
     }
     Ok(ledger)
@@ -129,7 +134,6 @@ fn adopt(stack: &Stack, manifest: &Manifest, is_intact: bool, ledger: &mut Ledge
     let omitted = manifest.omitted().iter().map(|omitted| &omitted.file);
     let listed = Vec::from_iter(manifest.files.iter().chain(omitted));
     for entry in &listed {
-        // A copy of a stack may have turned its links into files.
         let link = entry.link.as_ref().map(|target| of_link(target.as_ref()));
         add(ledger, &entry.path, link.into_iter().chain([entry.sha256]).filter(|_| is_intact));
     }

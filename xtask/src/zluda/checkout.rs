@@ -56,6 +56,12 @@ impl Checkout {
         let (git, marker_path) = (Git::new(settings)?, dir.join(".git").join("shimforge.json"));
         let marker = files::read_versioned::<Marker>(&marker_path, 1).ok();
         let started = dir.join(".git").join("shimforge-started");
+        if !dir.join(".git").exists() && !files::children(&dir).is_empty() {
+            return Err(failure(
+                format!("{} is in the way: it has files, and is not a checkout", dir.display()),
+                "move it away, or name another folder as `checkouts` under [zluda]",
+            ));
+        }
         // With no marker, a checkout that was started here holds nothing but our own half-done work.
         if dir.join(".git").exists() && (marker.is_some() || !started.exists()) {
             let found = changes(&git, &dir)?;
@@ -95,16 +101,19 @@ impl Checkout {
                 false => "name a mirror under [zluda.mirrors], or take the pinned release with --zluda release",
             })?;
         verify(&git, &dir)?;
-        for (patch, path) in &series.patches {
+        let patched = series.patches.iter().try_for_each(|(patch, path)| {
             git.read(&dir, &["apply", "--whitespace=nowarn", &path.to_string_lossy()])
                 .with_context(|| {
                     format!("the patch {} does not apply to ZLUDA {}", patch.name, &commit[..7])
                 })
-                .hint("rebase the patch, or remove it from `series`")?;
-        }
-        let marker =
-            Marker { schema_version: 1, patches: series.digest(), changes: changes(&git, &dir)? };
+                .hint("rebase the patch, or remove it from `series`")
+                .map(drop)
+        });
+        // After a failed patch too, since the user may now rebase it in this folder.
+        let patches = if patched.is_ok() { series.digest() } else { Sha256::of("unfinished") };
+        let marker = Marker { schema_version: 1, patches, changes: changes(&git, &dir)? };
         files::write_atomic(&marker_path, files::to_json(&marker)?)?;
+        patched?;
         Ok(Self { dir, _lock: Some(lock) })
     }
 }

@@ -127,7 +127,15 @@ fn patches_can_change_but_edits_by_hand_are_never_lost() {
     let driver = upstream.checkout().join("ext/HiGHS/solver.cpp");
     upstream.patch("a.patch", "one", "two");
     upstream.sandbox.write("patches/series", "a.patch\na.patch\n");
+    let in_the_way = upstream.checkout().join("notes.txt");
+    files::write(&in_the_way, "mine").unwrap();
+    upstream.run("fetch", "source", &[]).exits(1).says("is not a checkout");
+    std::fs::remove_file(&in_the_way).unwrap();
     upstream.run("fetch", "source", &[]).exits(1).says("a.patch does not apply");
+    let half_patched = files::read(&driver).unwrap();
+    files::write(&driver, "rebased by hand").unwrap();
+    upstream.run("fetch", "source", &[]).exits(1).says("the patch series did not make");
+    files::write(&driver, half_patched).unwrap();
     upstream.sandbox.write("patches/series", "a.patch\n");
     upstream.run("fetch", "source", &[]).succeeds();
     upstream.run("fetch", "source", &[]).succeeds().never_says("Checking out");

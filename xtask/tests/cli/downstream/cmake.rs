@@ -110,7 +110,17 @@ fn a_failure_quotes_the_first_error_and_names_the_log() {
     sandbox.write("project/a.c", "frob x;");
     run().exits(1).says("unknown type name 'frob'");
     sandbox.write("project/a.c", "int x;");
-    assert_eq!(run().succeeds().stdout, "");
+    assert_eq!(run().succeeds().never_says("kept").stdout, "");
+
+    // Other arguments clear CMake's cache, which the user may have edited.
+    let named = |name: &str| {
+        let found = shimforge::files::list(&sandbox.path("out")).unwrap().into_iter();
+        found.map(|(_, path)| path).find(|path| path.ends_with(name)).unwrap()
+    };
+    let edited = std::fs::read_to_string(named("CMakeCache.txt")).unwrap() + "MINE:STRING=1\n";
+    std::fs::write(named("CMakeCache.txt"), &edited).unwrap();
+    sandbox.run(&["cmake", "project", "--sdk", "none", "--", "-DOTHER=1"]).succeeds();
+    assert_eq!(std::fs::read_to_string(named("CMakeCache.kept-1.txt")).unwrap(), edited);
 }
 
 #[cfg(unix)]
