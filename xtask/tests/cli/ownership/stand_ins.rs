@@ -1,0 +1,69 @@
+//! `build`, `dist`, `port` and `smoke` without their compilers and probes, which take seconds.
+//! Each changes `<out>` through the same functions as the command, in a process that can be killed.
+
+use std::ffi::OsStr;
+
+use anyhow::Result;
+use shimforge::digest::Sha256;
+use shimforge::manifest::{Manifest, Origin};
+use shimforge::owned::Content;
+use shimforge::release::{self, Assembled};
+use shimforge::settings::Settings;
+use shimforge::signing::SecretKey;
+use shimforge::stage::{self, Item, Stage};
+use shimforge::step::Steps;
+use shimforge::{files, sdk};
+
+use super::actions::Command;
+use crate::support::stand_in_build::{self, compiled};
+
+pub fn run(command: Command, flags: &[&str]) -> Result<()> {
+    let mut settings = stand_in_build::settings(&std::env::current_dir()?, flags)?;
+    let stack = settings.stack();
+    match command {
+        Command::Build { sources, .. } => build(&mut settings, sources).map(drop),
+        Command::Dist { sources, signed } => {
+            let key = SecretKey::find(signed.then_some(OsStr::new("inputs/release.key")))?;
+            if !signed {
+                stage::recover(&stack)?;
+                release::refuse_to_unsign(&stack.root, &release::name_of("0", stack.target, None))?;
+            }
+            let manifest = build(&mut settings, sources)?;
+            dist(&mut Stage::open(&stack)?, manifest, key.as_ref())
+        }
+        Command::Port { sources, gfx } => {
+            let sources = sources.to_string();
+            let kernels = stand_in_build::kernels(&settings, gfx, &sources)?;
+            Stage::open(&stack)?.add_target(gfx, Sha256::of(sources), &[kernels]).map(drop)
+        }
+        Command::Smoke => {
+            let report = Content::Bytes(std::process::id().to_string().into());
+            Stage::open(&stack)?.write_reports(&[("logs/smoke.json".into(), report)])
+        }
+        other => unreachable!("the tool itself runs {other:?}"),
+    }
+}
+
+fn build(settings: &mut Settings, sources: u8) -> Result<Manifest> {
+    sdk::keep_folder(settings)?;
+    let (sdk, sources) = (sdk::resolve(settings)?, sources.to_string());
+    let mut items = vec![Item::unlisted("reference", compiled(settings, "device.dll", &sources)?)];
+    let only_here = format!("only-in-{sources}.dll");
+    for name in ["cublas64_11.dll", "cublas64_12.dll", "cublas64_13.dll", &only_here] {
+        items.push(Item::shipped(
+            "bin",
+            compiled(settings, name, &sources)?,
+            Origin::built("test"),
+        ));
+    }
+    stand_in_build::stage(settings, sdk.as_ref(), &Steps::under(&settings.cache), &sources, items)
+}
+
+fn dist(stage: &mut Stage, manifest: Manifest, key: Option<&SecretKey>) -> Result<()> {
+    let scratch = stage.stack.state().join("dist");
+    files::remove(&scratch)?;
+    let (dir, sums) = (scratch.join("release"), manifest.render()?.1);
+    ["SHA256SUMS", release::SBOM].iter().try_for_each(|it| files::write(&dir.join(it), &sums))?;
+    let assembled = Assembled { dir, manifest, needs: Vec::new() };
+    release::publish(stage, &assembled, key, &scratch).map(drop)
+}

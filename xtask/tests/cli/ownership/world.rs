@@ -1,0 +1,130 @@
+//! The folder that one sequence runs in, and the processes that it starts there.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{self, Stdio};
+
+use shimforge::files;
+use shimforge::signing::{self, PublicKey};
+
+use super::actions::{Command, Run, Sdk};
+use crate::port_pack::{ROCBLAS, pack};
+use crate::support::fixtures::{HIP_6_4, LLVM, ROCM_7_2, dll, under, write_tree};
+use crate::support::{Sandbox, executable, run_in};
+
+/// Makes the test program run one of [`super::stand_ins`], given as JSON with its flags.
+pub const STAND_IN: &str = "SHIMFORGE_TEST_STAND_IN";
+
+/// What one thread's sequences share: SDKs, packs, a key, and the bridges once they are linked.
+pub struct Inputs {
+    folder: Sandbox,
+    pub key: PublicKey,
+}
+
+impl Inputs {
+    pub fn new() -> Self {
+        let folder = Sandbox::new();
+        write_tree(&folder, "six", &HIP_6_4);
+        write_python_sdk(&folder, "joined");
+        for (number, gfx) in [(1, "gfx1031"), (2, "gfx1032")] {
+            let rocblas = [&ROCBLAS[..], gfx.as_bytes()].concat();
+            let files = pack(&rocblas, &format!("TensileLibrary_lazy_{gfx}.dat"));
+            write_tree(&folder, &format!("pack{number}"), &files);
+        }
+        folder.write("old.dll", dll("old.dll", &["f"], &[("hipblas.dll", "hipblasGemmEx_v2")]));
+        let (secret, public) = signing::generate(None).unwrap();
+        folder.write("release.key", secret);
+        folder.write("kill.c", include_str!("kill.c"));
+        run_in(&folder.path(""), &LLVM.clang, &["-shared", "-fPIC", "kill.c", "-o", "kill.so"]);
+        files::create_dir(&folder.path("steps")).unwrap();
+        Self { folder, key: PublicKey::parse(&public).unwrap() }
+    }
+}
+
+/// A Python environment with AMD's wheels, which `--sdk` joins in the cache.
+pub fn write_python_sdk(sandbox: &Sandbox, name: &str) {
+    let (core, libraries) = ROCM_7_2.clone();
+    let wheels = [under("_rocm_sdk_core", core), under("_rocm_sdk_libraries_custom", libraries)];
+    write_tree(sandbox, &format!("{name}/Lib/site-packages"), &wheels.concat());
+}
+
+pub struct World {
+    folder: tempfile::TempDir,
+    /// Whether `build` is the tool's own, with the real libraries.
+    compiles: bool,
+}
+
+impl World {
+    pub fn new(inputs: &Inputs, compiles: bool) -> Self {
+        // In memory, where flushing costs nothing. A container has little room there.
+        let in_memory = (!compiles).then(|| tempfile::tempdir_in("/dev/shm").ok()).flatten();
+        let folder = in_memory.unwrap_or_else(|| tempfile::tempdir().unwrap());
+        let world = Self { folder, compiles };
+        files::create_dir(&world.path("cache")).unwrap();
+        symlink(inputs.folder.path(""), world.path("inputs")).unwrap();
+        symlink(inputs.folder.path("steps"), world.path("cache/steps")).unwrap();
+        world
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(relative)
+    }
+
+    pub fn start(&self, (command, kill_at): Run) -> process::Child {
+        let (word, flags) = line(command);
+        let flags = Vec::from_iter(flags.split_whitespace());
+        let is_real = match command {
+            Command::Build { .. } => self.compiles,
+            Command::Dist { .. } | Command::Port { .. } | Command::Smoke => false,
+            _ => true,
+        };
+        let mut process = process::Command::new(match is_real {
+            true => executable(),
+            false => std::env::current_exe().unwrap(),
+        });
+        if is_real {
+            process.args([word, "--out", "out", "--cache", "cache"]).args(flags);
+        } else {
+            process.args(["--exact", super::sequences::TEST, "--nocapture"]);
+            process.env(STAND_IN, serde_json::to_string(&(command, flags)).unwrap());
+        }
+        if let Some(count) = kill_at {
+            process
+                .env("LD_PRELOAD", self.path("inputs/kill.so"))
+                .env("KILL_AT", count.to_string());
+        }
+        match command {
+            // Not the checkout's own compiled shims.
+            Command::Clean { .. } => process.env("SHIMFORGE_WORK", self.path("work")),
+            // Without git, the provenance does not look at the checkout.
+            Command::Dist { .. } => process.env("PATH", ""),
+            _ => &mut process,
+        };
+        process.env("SHIMFORGE_CLANG", &LLVM.clang).current_dir(self.path(""));
+        process.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+}
+
+fn line(command: Command) -> (&'static str, String) {
+    match command {
+        Command::Build { gfx, sdk, .. } => {
+            let sdk = sdk.map_or("", |sdk| match sdk {
+                Sdk::None => "--sdk none",
+                Sdk::Joined => "--sdk inputs/joined",
+                Sdk::Six => "--sdk inputs/six",
+            });
+            ("build", format!("--gfx {gfx} {sdk}"))
+        }
+        Command::Dist { .. } => ("dist", "--gfx gfx1200".into()),
+        Command::Port { .. } => ("port", String::new()),
+        Command::Unport(gfx) => ("port", format!("{gfx} --remove")),
+        Command::Pack(number) => ("port", format!("--pack inputs/pack{number} --sdk inputs/six")),
+        Command::RemovePack => ("port", "--remove-pack".into()),
+        Command::Abi => ("abi", "inputs/old.dll --sdk inputs/joined".into()),
+        Command::RemoveBridges => ("abi", "--remove".into()),
+        Command::Smoke => ("smoke", String::new()),
+        Command::Clean { all } => ("clean", if all { "--all" } else { "" }.into()),
+        Command::Install => ("install", "env".into()),
+        Command::Uninstall => ("uninstall", "env".into()),
+    }
+}
