@@ -23,6 +23,7 @@ fn build(sandbox: &Sandbox) -> anyhow::Result<usize> {
         &stand_in_build::settings(&sandbox.path(""), &[])?,
         Some(&sdk),
         &steps,
+        &LLVM,
         "1",
         items,
     )?;

@@ -11,9 +11,9 @@ pub const LIB: &str = "env/Lib/site-packages/torch/lib";
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Sdk {
     None,
-    /// ROCm 7.2's wheels in a Python environment.
+    /// ROCm 7's wheels in a Python environment.
     Joined,
-    /// HIP SDK 6.4's folder, which the packs are for.
+    /// HIP SDK 6's folder, which the packs are for.
     Six,
 }
 

@@ -6,7 +6,7 @@ use shimforge::files;
 use shimforge::gfx::Gfx;
 use shimforge::manifest::Manifest;
 
-use super::world::write_python_sdk;
+use super::stack::write_python_sdk;
 use crate::support::fixtures::dll;
 use crate::support::{Sandbox, snapshot};
 

@@ -294,7 +294,7 @@ impl<'a> Model<'a> {
         let sdk = self.value(Addition::Sdk);
         assert_eq!(manifest.inputs.sdk.is_some(), sdk != 0);
         if sdk != 0 {
-            // SDK 6.4 serves the client itself.
+            // SDK 6 serves the client itself.
             let needs_bridge = self.value(Addition::Bridge) == 1 && sdk == Sdk::Joined as u8;
             assert_eq!(lists("bin/hipblas.dll"), needs_bridge);
         }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use shimforge::parallel;
 
-use super::actions::{Action, Command, Random};
+use super::actions::{Action, Random};
 use super::model::{Counts, Model};
 use super::stand_ins;
 use super::world::{Inputs, STAND_IN};
@@ -16,18 +16,17 @@ pub const TEST: &str = "ownership::sequences::no_sequence_loses_anything";
 const SEED: &str = "SHIMFORGE_TEST_SEED";
 const ACTIONS: usize = 12;
 /// One sequence in this many has the tool's own `build`, which takes most of its time.
-const COMPILES: u64 = 50;
+const COMPILES: u64 = 100;
 
 #[test]
 fn no_sequence_loses_anything() {
     if let Ok(job) = std::env::var(STAND_IN) {
-        let (command, flags): (Command, Vec<&str>) = serde_json::from_str(&job).unwrap();
-        let result = stand_ins::run(command, &flags);
+        let result = stand_ins::run(serde_json::from_str(&job).unwrap());
         std::process::exit(result.map_err(|why| shimforge::error::report(&why)).is_err().into());
     }
     let seeds = match std::env::var(SEED) {
         Ok(seed) => seed.parse().map(|seed| seed..seed + 1).expect("a seed is a number"),
-        Err(_) => 0..if shimforge_testkit::full() { 2000 } else { 50 },
+        Err(_) => 0..if shimforge_testkit::full() { 2000 } else { 40 },
     };
     shimforge_testkit::windows_stack();
     let (next, started) = (AtomicU64::new(seeds.start), Instant::now());

@@ -6,10 +6,16 @@ use shimforge::files;
 use shimforge::manifest::Manifest;
 use shimforge::owned::seal;
 
-use super::world::write_python_sdk;
 use crate::port_pack::{ROCBLAS, pack};
-use crate::support::fixtures::{HIP_6_4, write_tree};
+use crate::support::fixtures::{HIP_6_4, ROCM_7_2, under, write_tree};
 use crate::support::{Outcome, Sandbox, snapshot};
+
+/// A Python environment with AMD's wheels, which `--sdk` joins in the cache.
+pub fn write_python_sdk(sandbox: &Sandbox, name: &str) {
+    let (core, libraries) = ROCM_7_2.clone();
+    let wheels = [under("_rocm_sdk_core", core), under("_rocm_sdk_libraries_custom", libraries)];
+    write_tree(sandbox, &format!("{name}/Lib/site-packages"), &wheels.concat());
+}
 
 fn build(sandbox: &Sandbox, more: &[&str]) -> Outcome {
     sandbox.run(&[&["build", "--gfx", "gfx1200"], more].concat())

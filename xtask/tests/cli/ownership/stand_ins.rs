@@ -2,11 +2,14 @@
 //! Each changes `<out>` through the same functions as the command, in a process that can be killed.
 
 use std::ffi::OsStr;
+use std::path::PathBuf;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 use shimforge::digest::Sha256;
 use shimforge::manifest::{Manifest, Origin};
 use shimforge::owned::Content;
+use shimforge::preflight::Llvm;
 use shimforge::release::{self, Assembled};
 use shimforge::settings::Settings;
 use shimforge::signing::SecretKey;
@@ -15,20 +18,40 @@ use shimforge::step::Steps;
 use shimforge::{files, sdk};
 
 use super::actions::Command;
+use crate::support::fixtures::LLVM;
 use crate::support::stand_in_build::{self, compiled};
 
-pub fn run(command: Command, flags: &[&str]) -> Result<()> {
-    let mut settings = stand_in_build::settings(&std::env::current_dir()?, flags)?;
+#[derive(Serialize, Deserialize)]
+pub struct Job {
+    command: Command,
+    flags: String,
+    /// Asking LLVM's programs for their versions would take longer than the rest.
+    llvm: ([PathBuf; 3], [String; 2]),
+}
+
+impl Job {
+    pub fn new(command: Command, flags: &str) -> Self {
+        let Llvm { clang, lld_link, objdump, clang_version, lld_version } = LLVM.clone();
+        let llvm = ([clang, lld_link, objdump], [clang_version, lld_version]);
+        Self { command, flags: flags.to_owned(), llvm }
+    }
+}
+
+pub fn run(Job { command, flags, llvm }: Job) -> Result<()> {
+    let ([clang, lld_link, objdump], [clang_version, lld_version]) = llvm;
+    let llvm = Llvm { clang, lld_link, objdump, clang_version, lld_version };
+    let flags = Vec::from_iter(flags.split_whitespace());
+    let mut settings = stand_in_build::settings(&std::env::current_dir()?, &flags)?;
     let stack = settings.stack();
     match command {
-        Command::Build { sources, .. } => build(&mut settings, sources).map(drop),
+        Command::Build { sources, .. } => build(&mut settings, &llvm, sources).map(drop),
         Command::Dist { sources, signed } => {
             let key = SecretKey::find(signed.then_some(OsStr::new("inputs/release.key")))?;
             if !signed {
                 stage::recover(&stack)?;
                 release::refuse_to_unsign(&stack.root, &release::name_of("0", stack.target, None))?;
             }
-            let manifest = build(&mut settings, sources)?;
+            let manifest = build(&mut settings, &llvm, sources)?;
             dist(&mut Stage::open(&stack)?, manifest, key.as_ref())
         }
         Command::Port { sources, gfx } => {
@@ -44,7 +67,7 @@ pub fn run(command: Command, flags: &[&str]) -> Result<()> {
     }
 }
 
-fn build(settings: &mut Settings, sources: u8) -> Result<Manifest> {
+fn build(settings: &mut Settings, llvm: &Llvm, sources: u8) -> Result<Manifest> {
     sdk::keep_folder(settings)?;
     let (sdk, sources) = (sdk::resolve(settings)?, sources.to_string());
     let mut items = vec![Item::unlisted("reference", compiled(settings, "device.dll", &sources)?)];
@@ -56,7 +79,14 @@ fn build(settings: &mut Settings, sources: u8) -> Result<Manifest> {
             Origin::built("test"),
         ));
     }
-    stand_in_build::stage(settings, sdk.as_ref(), &Steps::under(&settings.cache), &sources, items)
+    stand_in_build::stage(
+        settings,
+        sdk.as_ref(),
+        &Steps::under(&settings.cache),
+        llvm,
+        &sources,
+        items,
+    )
 }
 
 fn dist(stage: &mut Stage, manifest: Manifest, key: Option<&SecretKey>) -> Result<()> {

@@ -8,11 +8,12 @@ use shimforge::files;
 use shimforge::signing::{self, PublicKey};
 
 use super::actions::{Command, Run, Sdk};
-use crate::port_pack::{ROCBLAS, pack};
-use crate::support::fixtures::{HIP_6_4, LLVM, ROCM_7_2, dll, under, write_tree};
+use super::stand_ins::Job;
+use crate::port_pack::pack;
+use crate::support::fixtures::{LLVM, dll, write_tree};
 use crate::support::{Sandbox, executable, run_in};
 
-/// Makes the test program run one of [`super::stand_ins`], given as JSON with its flags.
+/// Makes the test program run one of [`super::stand_ins`], given as a [`Job`] in JSON.
 pub const STAND_IN: &str = "SHIMFORGE_TEST_STAND_IN";
 
 /// What one thread's sequences share: SDKs, packs, a key, and the bridges once they are linked.
@@ -24,10 +25,21 @@ pub struct Inputs {
 impl Inputs {
     pub fn new() -> Self {
         let folder = Sandbox::new();
-        write_tree(&folder, "six", &HIP_6_4);
-        write_python_sdk(&folder, "joined");
+        // The real export lists would take most of each command's time.
+        let wheel = "joined/Lib/site-packages/_rocm_sdk_core";
+        for (root, hip, gemm) in [("six", 6, "hipblasGemmEx_v2"), (wheel, 7, "hipblasGemmEx")] {
+            let runtime = format!("amdhip64_{hip}.dll");
+            let exports =
+                [(&*runtime, "hipInit"), ("rocblas.dll", "rocblas_sgemm"), ("hipblas.dll", gemm)];
+            for (name, export) in exports {
+                let imports = Vec::from_iter((name != runtime).then_some((&*runtime, "hipInit")));
+                folder.write(&format!("{root}/bin/{name}"), dll(name, &[export], &imports));
+            }
+            let version = format!("HIP_VERSION_MAJOR={hip}\nHIP_VERSION_MINOR=2\n");
+            folder.write(&format!("{root}/bin/.hipVersion"), version);
+        }
         for (number, gfx) in [(1, "gfx1031"), (2, "gfx1032")] {
-            let rocblas = [&ROCBLAS[..], gfx.as_bytes()].concat();
+            let rocblas = [folder.read("six/bin/rocblas.dll"), gfx.into()].concat();
             let files = pack(&rocblas, &format!("TensileLibrary_lazy_{gfx}.dat"));
             write_tree(&folder, &format!("pack{number}"), &files);
         }
@@ -39,13 +51,6 @@ impl Inputs {
         files::create_dir(&folder.path("steps")).unwrap();
         Self { folder, key: PublicKey::parse(&public).unwrap() }
     }
-}
-
-/// A Python environment with AMD's wheels, which `--sdk` joins in the cache.
-pub fn write_python_sdk(sandbox: &Sandbox, name: &str) {
-    let (core, libraries) = ROCM_7_2.clone();
-    let wheels = [under("_rocm_sdk_core", core), under("_rocm_sdk_libraries_custom", libraries)];
-    write_tree(sandbox, &format!("{name}/Lib/site-packages"), &wheels.concat());
 }
 
 pub struct World {
@@ -72,7 +77,6 @@ impl World {
 
     pub fn start(&self, (command, kill_at): Run) -> process::Child {
         let (word, flags) = line(command);
-        let flags = Vec::from_iter(flags.split_whitespace());
         let is_real = match command {
             Command::Build { .. } => self.compiles,
             Command::Dist { .. } | Command::Port { .. } | Command::Smoke => false,
@@ -83,10 +87,10 @@ impl World {
             false => std::env::current_exe().unwrap(),
         });
         if is_real {
-            process.args([word, "--out", "out", "--cache", "cache"]).args(flags);
+            process.args([word, "--out", "out", "--cache", "cache"]).args(flags.split_whitespace());
         } else {
             process.args(["--exact", super::sequences::TEST, "--nocapture"]);
-            process.env(STAND_IN, serde_json::to_string(&(command, flags)).unwrap());
+            process.env(STAND_IN, serde_json::to_string(&Job::new(command, &flags)).unwrap());
         }
         if let Some(count) = kill_at {
             process
@@ -100,7 +104,10 @@ impl World {
             Command::Dist { .. } => process.env("PATH", ""),
             _ => &mut process,
         };
-        process.env("SHIMFORGE_CLANG", &LLVM.clang).current_dir(self.path(""));
+        process
+            .env("SHIMFORGE_CLANG", &LLVM.clang)
+            .env("RUST_LIB_BACKTRACE", "0")
+            .current_dir(self.path(""));
         process.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
     }
 }

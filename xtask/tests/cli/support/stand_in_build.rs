@@ -10,12 +10,11 @@ use shimforge::digest::Sha256;
 use shimforge::files;
 use shimforge::gfx::Gfx;
 use shimforge::manifest::{Inputs, Manifest, Origin, SCHEMA_VERSION};
+use shimforge::preflight::Llvm;
 use shimforge::sdk::Sdk;
 use shimforge::settings::Settings;
 use shimforge::stage::Item;
 use shimforge::step::{Artifact, Steps};
-
-use super::fixtures::LLVM;
 
 /// The settings for `out` and `cache` in a folder, with no SDK unless the flags name one.
 pub fn settings(folder: &Path, flags: &[&str]) -> Result<Settings> {
@@ -48,6 +47,7 @@ pub fn stage(
     settings: &Settings,
     sdk: Option<&Sdk>,
     steps: &Steps,
+    llvm: &Llvm,
     sources: &str,
     items: Vec<Item>,
 ) -> Result<Manifest> {
@@ -67,7 +67,7 @@ pub fn stage(
         files: Vec::new(),
         release: None,
     };
-    let rebuild = Rebuild { settings, sdk, steps, llvm: &|| Ok(LLVM.clone()) };
+    let rebuild = Rebuild { settings, sdk, steps, llvm: &|| Ok(llvm.clone()) };
     rebuild.stage(&mut manifest, items, |targets| {
         let wanted = targets.iter().filter(|_| settings.flags.gfx.is_some());
         wanted.map(|&gfx| kernels(settings, gfx, sources)).collect()
