@@ -96,7 +96,9 @@ pub fn install(site: &Site, sources: &[Source]) -> Result<Vec<Change>> {
     }
     let lock = folder.lock().hint("run this as a user who may write to that folder")?;
     let journal = read(site)?;
-    let was_removed = package_is_gone(site, &journal);
+    // Version 1 of the journal does not say whether there was a package.
+    let is_old = journal.notes.hosts.is_empty() && !journal.files.is_empty();
+    let was_removed = (journal.notes.in_package || is_old) && has_no_package(site);
     let changes = apply(site, &journal, sources);
     let tidied = read(site).and_then(|written| {
         if written.files.is_empty() {
@@ -106,17 +108,16 @@ pub fn install(site: &Site, sources: &[Source]) -> Result<Vec<Change>> {
         }
         folder.tidy(lock, &written)
     });
-    if was_removed && let Some(packages) = site.packages() {
+    if was_removed {
         // Only our files kept pip from removing these, and Python can import an empty folder.
-        let emptied = site.root.ancestors().take_while(|folder| *folder != packages);
-        emptied.for_each(|folder| drop(std::fs::remove_dir(folder)));
+        site.package_folders().for_each(|folder| drop(std::fs::remove_dir(folder)));
     }
     changes.and_then(|changes| tidied.map(|()| changes))
 }
 
 /// Whether pip has removed the package that `site` was in, and left only our files.
 pub fn is_left_over(site: &Site) -> Result<bool> {
-    Ok(package_is_gone(site, &read(site)?))
+    Ok(read(site)?.notes.in_package && has_no_package(site))
 }
 
 /// The files that this site's installations have set aside, and not put back.
@@ -125,8 +126,9 @@ pub fn backups(site: &Site) -> Vec<PathBuf> {
     [site.folder().list_backups(), outside.unwrap_or_default()].concat()
 }
 
-fn package_is_gone(site: &Site, journal: &Journal) -> bool {
-    journal.notes.in_package && Listed::read(site).is_empty()
+fn has_no_package(site: &Site) -> bool {
+    let has_code = site.package_folders().any(|folder| folder.join("__init__.py").exists());
+    !has_code && Listed::read(site).is_empty()
 }
 
 fn read(site: &Site) -> Result<Journal> {

@@ -13,40 +13,51 @@ use crate::{files, paths};
 /// The files in a site that installed Python packages list, by lower-case name and hash. pip, uv
 /// and Poetry all keep this list, in `*.dist-info/RECORD`.
 #[derive(Default)]
-pub struct Listed(BTreeSet<(String, Option<Sha256>)>);
+pub struct Listed {
+    files: BTreeSet<(String, Option<Sha256>)>,
+    /// The folders of those lists, whose names have the packages' versions.
+    owners: Vec<String>,
+}
 
 impl Listed {
     pub fn read(site: &Site) -> Self {
         let Some(packages) = site.packages() else { return Self::default() };
         let inside = paths::portable(site.root.strip_prefix(packages).unwrap_or(Path::new("")));
         let prefix = format!("{inside}/").trim_start_matches('/').to_lowercase();
-        let mut listed = BTreeSet::new();
-        for (_, folder) in files::children(packages).iter().filter(|it| is_installed(&it.0)) {
+        let mut listed = Self::default();
+        for (owner, folder) in
+            files::children(packages).into_iter().filter(|it| is_installed(&it.0))
+        {
             let record = std::fs::read(folder.join("RECORD")).unwrap_or_default();
-            listed.extend(String::from_utf8_lossy(&record).lines().filter_map(|line| {
+            let earlier = listed.files.len();
+            listed.files.extend(String::from_utf8_lossy(&record).lines().filter_map(|line| {
                 let (path, sha256) = parse(line)?;
                 Some((path.strip_prefix(&prefix)?.to_owned(), sha256))
             }));
+            listed.owners.extend((listed.files.len() > earlier).then_some(owner));
         }
-        Self(listed)
+        listed
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.files.is_empty()
     }
 
     /// Whether an installed package has these very bytes under this name.
     pub fn has(&self, name: &str, contents: Sha256) -> bool {
-        self.0.contains(&(name.to_lowercase(), Some(contents)))
+        self.files.contains(&(name.to_lowercase(), Some(contents)))
     }
 
     /// A digest that changes when the application is updated or removed. Without a list, it is
     /// of the programs and libraries in the folder, apart from those that `is_ours` accepts.
     pub fn version(&self, site: &Site, is_ours: impl Fn(&str) -> bool) -> Sha256 {
         if !self.is_empty() {
-            let hashed =
-                self.0.iter().filter_map(|(name, it)| Some(format!("{} {name}\n", (*it)?)));
-            return Sha256::of(hashed.collect::<String>());
+            let line = |(name, sha256): &(String, Option<Sha256>)| {
+                format!("{name} {}\n", sha256.map(String::from).unwrap_or_default())
+            };
+            return Sha256::of(
+                self.files.iter().map(line).collect::<String>() + &self.owners.join(" "),
+            );
         }
         let line = |(name, path): (String, std::path::PathBuf)| {
             let lower = name.to_lowercase();

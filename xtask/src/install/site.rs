@@ -34,6 +34,12 @@ impl Site {
         above_torch.or_else(|| self.root.ancestors().find(is_usual))
     }
 
+    /// Its own folder and those above it, as far as they are inside a Python package.
+    pub(super) fn package_folders(&self) -> impl Iterator<Item = &Path> {
+        let packages = self.packages().unwrap_or(&self.root);
+        self.root.ancestors().take_while(move |folder| *folder != packages)
+    }
+
     /// The `site-packages` around a site that is inside a Python package.
     pub fn around(&self) -> Option<Self> {
         let packages = self.packages().filter(|packages| *packages != self.root)?;

@@ -162,7 +162,7 @@ pub fn fetch_files(
     let mut lacking = Vec::new();
     for Omitted { file, pin } in manifest.omitted() {
         let place = stack.root.join(&file.path);
-        if place.exists() {
+        if place.symlink_metadata().is_ok() {
             continue;
         }
         let index = match pin {

@@ -46,7 +46,7 @@ fn follow(file: &Path) -> Option<PathBuf> {
 
 /// The cache that an SDK root is in, if any, and the name of its entry there.
 fn entry_of(root: &Path) -> Option<(&Path, &str)> {
-    root.ancestors().take(3).find_map(|entry| {
+    root.ancestors().find_map(|entry| {
         let cache = entry.parent().filter(|folder| folder.ends_with("unpacked"))?.parent()?;
         Some((cache, entry.file_name()?.to_str()?)).filter(|_| cache.join("locks").is_dir())
     })

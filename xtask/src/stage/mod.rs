@@ -254,10 +254,16 @@ impl Stage {
         })?;
         let mut whole = whole.into_iter();
         let damaged = self.notes.files.extract_if(.., |_| whole.next() == Some(false));
-        for Entry { path, added_by, .. } in damaged {
+        let mut by_command: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        damaged.for_each(|it| {
+            by_command.entry(it.added_by.unwrap_or_default()).or_default().push(it.path)
+        });
+        for (command, paths) in by_command {
             ui::warn(format_args!(
-                "{path} was removed or edited, so the stack no longer lists it; `{}` adds it again",
-                added_by.unwrap_or_default()
+                "the stack no longer lists {} files of `{command}` that were removed or edited, {} \
+                 first; run that command to add them again",
+                paths.len(),
+                paths[0]
             ));
         }
         Ok(())
