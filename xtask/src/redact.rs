@@ -47,6 +47,12 @@ pub fn text(text: &str) -> String {
     shown + &text[done..]
 }
 
+/// Whether a text holds something that a server could take as a login. No fragment reaches one.
+pub fn has_credentials(given: &str) -> bool {
+    let given = given.replace('#', " ");
+    text(&given) != given
+}
+
 /// A line of a config, also without a value whose name says that it is secret.
 pub fn setting(line: &str) -> String {
     let (line, words) = (text(line), ["passw", "secret", "token", "access_key", "api_key"]);
@@ -132,6 +138,12 @@ mod tests {
         ] {
             assert_eq!(text(plain), plain);
         }
+    }
+
+    #[test]
+    fn a_fragment_is_no_login() {
+        assert!(!has_credentials("https://a.org/x.whl#sha256=00"));
+        assert!(has_credentials("https://a.org/x.whl?t=1#a"));
     }
 
     #[test]

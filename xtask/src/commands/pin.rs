@@ -50,7 +50,7 @@ pub fn run(settings: &Settings, args: &Args, config: Option<OsString>) -> Result
         Some(path) => Some(paths::from_user(path)?),
         None => Some(own_config()?),
     };
-    let has_credentials = redact::text(&args.url) != args.url;
+    let has_credentials = redact::has_credentials(&args.url);
     if has_credentials && file.as_deref().is_some_and(is_own_config) {
         return Err(usage(
             "the URL has a password or a query, and toolchain.toml goes into every release",

@@ -15,7 +15,7 @@ pub fn check_sources(source: &Source) -> Result<Vec<(String, PathBuf)>> {
     let sources = source.files()?;
     check_files(&sources)?;
     let config = text::read(&source.root.join("toolchain.toml"))?;
-    match config.lines().position(|line| redact::text(line) != line) {
+    match config.lines().position(redact::has_credentials) {
         None => Ok(sources),
         Some(index) => Err(failure(
             format!(

@@ -1,11 +1,12 @@
 //! Which files a release may carry.
 
 use std::path::Path;
+use std::process::Command;
 
 use shimforge::source::{LIST, Source};
 use shimforge::{error, files, release, signing};
 
-use crate::support::{Sandbox, run_in};
+use crate::support::{Outcome, Sandbox, run_in};
 
 const TRACKED: [&str; 5] =
     ["Cargo.lock", "Cargo.toml", "shims/a/lib.rs", "toolchain.toml", "xtask/src/main.rs"];
@@ -63,6 +64,24 @@ fn stray_files_are_neither_carried_nor_hashed_with_or_without_git() {
         let copy = source.copy_to(&sandbox.path("copy")).unwrap();
         assert_eq!(files::list(&copy.root).unwrap().len(), TRACKED.len() + 1);
         assert_eq!(names(&copy), TRACKED);
+    }
+}
+
+#[test]
+fn the_build_script_bundles_no_stray_file_even_with_no_git_on_path() {
+    let sandbox = Sandbox::new();
+    let source = tree(&sandbox, true);
+    sandbox.run(&["keygen", "tree/xtask", "--no-password"]).succeeds();
+    let script = sandbox.path("script").with_extension(std::env::consts::EXE_EXTENSION);
+    let compile = ["--edition=2024", "xtask/build.rs", "-o", script.to_str().unwrap()];
+    run_in(shimforge_testkit::checkout(), "rustc", &compile);
+    for path in [std::env::var_os("PATH").unwrap(), sandbox.path("empty").into()] {
+        let mut command = Command::new(&script);
+        command.env("CARGO_MANIFEST_DIR", source.root.join("xtask")).env("PATH", path);
+        Outcome::of(command.env("CARGO_FEATURE_BUNDLE", "1").env("OUT_DIR", sandbox.path("")))
+            .succeeds();
+        let rows = String::from_utf8(sandbox.read("bundle.rs")).unwrap();
+        assert_eq!(Vec::from_iter(rows.lines().filter_map(|row| row.split('"').nth(1))), TRACKED);
     }
 }
 
