@@ -88,8 +88,10 @@ impl Tally {
         self.for_all_entries(INDEX_BYTES)
     }
 
+    /// The search for the index of a zip that is cut short ends here too.
     pub fn index_too_large(&self) -> anyhow::Error {
-        anyhow::anyhow!("its list of entries is over the limit of {} bytes", self.index_bytes())
+        let limit = self.index_bytes();
+        anyhow::anyhow!("it is damaged, or its list of entries is over the limit of {limit} bytes")
     }
 
     /// A low limit on entries leaves the usual room for each.
