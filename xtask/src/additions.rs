@@ -51,6 +51,7 @@ impl Rebuild<'_> {
     ) -> Result<usize> {
         let Settings { gfx, config, .. } = self.settings;
         let mut stage = Stage::open(&self.settings.stack())?;
+        sdk::refuse_if_overtaken(self.settings, &stage)?;
         let bridges = self.bridges(&stage.notes)?;
         stage.notes.targets = stage.notes.with_ported(&[], &config.gfx).into_iter().collect();
         stage.notes.earlier_targets.clear();

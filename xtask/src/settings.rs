@@ -47,6 +47,8 @@ pub struct Settings {
     pub sdk: SdkChoice,
     /// Why `sdk` is what it is, to follow "because".
     pub sdk_reason: &'static str,
+    /// Whether `sdk` came from what the stack was last built with.
+    pub follows_stack: bool,
     pub zluda: ZludaChoice,
     pub gfx: Vec<Gfx>,
     pub target: Target,
@@ -63,6 +65,7 @@ impl Settings {
         Ok(Self {
             sdk: sdk_choice(flags.sdk.as_deref().unwrap_or(by_host("rocm-7.2")), &config)?,
             sdk_reason: if flags.sdk.is_some() { "--sdk names it" } else { "it is the default" },
+            follows_stack: false,
             zluda: zluda_choice(flags.zluda.as_deref().unwrap_or(by_host("source")))?,
             gfx: match &flags.gfx {
                 Some(list) => Gfx::parse_list(list).map_err(|error| {

@@ -20,7 +20,9 @@ pub use self::advice::warnings;
 pub use self::discover::{Candidate, discover, on_path};
 pub use self::inventory::KernelFolder;
 pub use self::provision::{cache_key, for_stack, optional, required, resolve, space};
-pub use self::used::{JOINED, in_use, keep_folder, note_use, refuse_if_lost, remember};
+pub use self::used::{
+    JOINED, in_use, keep_folder, note_use, refuse_if_lost, refuse_if_overtaken, remember,
+};
 pub use self::wheels::KERNEL_PACKS;
 use crate::config::Pin;
 use crate::error::failure;

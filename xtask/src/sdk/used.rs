@@ -142,6 +142,7 @@ pub fn keep_folder(settings: &mut Settings) -> Result<()> {
     if settings.flags.sdk.is_some() {
         return Ok(());
     }
+    settings.follows_stack = true;
     let Some(folder) = stage::notes(&stack)?.sdk.and_then(|used| used.folder) else {
         return Ok(());
     };
@@ -160,6 +161,21 @@ pub fn keep_folder(settings: &mut Settings) -> Result<()> {
             Ok(())
         }
     }
+}
+
+/// Stops a build that would undo the `--sdk` which another command has given the stack since
+/// [`keep_folder`] looked.
+pub fn refuse_if_overtaken(settings: &Settings, stage: &Stage) -> Result<()> {
+    let now = stage.notes.sdk.as_ref().and_then(|used| used.folder.as_ref());
+    let then = if let SdkChoice::Folder(folder) = &settings.sdk { Some(folder) } else { None };
+    if settings.follows_stack && now != then {
+        let root = stage.stack.root.display();
+        return Err(failure(
+            format!("another command has changed the SDK of {root}"),
+            "run the command again",
+        ));
+    }
+    Ok(())
 }
 
 /// The names of the entries under `unpacked` that any stack uses, or that were joined from a

@@ -231,10 +231,6 @@ impl<'a> Model<'a> {
         for (&(command, _), outcome) in runs.iter().zip(outcomes) {
             let effect = match command {
                 Command::Build { sdk: Some(sdk), .. } => (Addition::Sdk, sdk as u8),
-                // It may undo the other's choice, having read the earlier one.
-                Command::Build { .. } | Command::Dist { .. } => {
-                    (Addition::Sdk, self.value(Addition::Sdk))
-                }
                 Command::Port { gfx, .. } => (Addition::Target(gfx), 1),
                 Command::Unport(gfx) => (Addition::Target(gfx), 0),
                 Command::Pack(number) => (Addition::Pack, number),

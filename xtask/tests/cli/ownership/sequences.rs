@@ -33,21 +33,22 @@ fn no_sequence_loses_anything() {
     let work = |_: &()| {
         let inputs = Inputs::new();
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let run = |seed| {
-            sequence(&inputs, seed).inspect_err(|_| next.store(seeds.end, Ordering::Relaxed))
-        };
-        taken.take_while(|seed| seeds.contains(seed)).map(run).collect::<anyhow::Result<Vec<_>>>()
+        let run = |seed| sequence(&inputs, seed);
+        Ok(Vec::from_iter(taken.take_while(|seed| seeds.contains(seed)).map(run)))
     };
-    let mut total = Counts::new();
-    for (event, count) in parallel::try_map(&[(); 2], work).unwrap().concat().into_iter().flatten()
-    {
-        *total.entry(event).or_default() += count;
+    let (mut total, mut failures) = (Counts::new(), String::new());
+    for result in parallel::try_map(&[(); 2], work).unwrap().concat() {
+        match result {
+            Ok(counts) => counts.into_iter().for_each(|it| *total.entry(it.0).or_default() += it.1),
+            Err(failure) => failures += &failure,
+        }
     }
+    assert!(failures.is_empty(), "{failures}");
     println!("sequences {seeds:?} in {:.0?}: {total:?}", started.elapsed());
     assert!(seeds.end - seeds.start == 1 || total.values().all(|&count| count > 0), "{total:?}");
 }
 
-fn sequence(inputs: &Inputs, seed: u64) -> anyhow::Result<Counts> {
+fn sequence(inputs: &Inputs, seed: u64) -> Result<Counts, String> {
     let (mut random, mut done) = (Random::new(seed), Vec::<Action>::new());
     let passed = catch_unwind(AssertUnwindSafe(|| {
         let mut model = Model::new(inputs, seed.is_multiple_of(COMPILES));
@@ -59,5 +60,5 @@ fn sequence(inputs: &Inputs, seed: u64) -> anyhow::Result<Counts> {
         model.counts
     }));
     let actions: String = done.iter().map(|action| format!("\n  {action:?}")).collect();
-    passed.map_err(|_| anyhow::anyhow!("{SEED}={seed} replays this failure, after:{actions}"))
+    passed.map_err(|_| format!("\n{SEED}={seed} replays a failure after:{actions}"))
 }
