@@ -1,7 +1,5 @@
 //! `pin` on the user's own file, and URLs that hold secrets.
 
-use shimforge::files;
-
 use crate::support::server::Server;
 use crate::support::{Outcome, Sandbox};
 
@@ -68,7 +66,7 @@ fn the_file_keeps_its_mode_and_links_and_survives_a_full_disk() {
     let real = sandbox.write("private/real.toml", &old);
     std::fs::set_permissions(&real, PermissionsExt::from_mode(0o640)).unwrap();
     std::fs::hard_link(&real, sandbox.path("twin.toml")).unwrap();
-    files::link(&real, &sandbox.path("my.toml")).unwrap();
+    shimforge::files::link(&real, &sandbox.path("my.toml")).unwrap();
     let identity = || real.metadata().map(|it| (it.ino(), it.mode(), it.uid(), it.gid())).unwrap();
     let before = identity();
 
