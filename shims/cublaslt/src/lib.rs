@@ -79,22 +79,22 @@ functions! {
         handle: Handle, descriptor: Ptr, a: Ptr, b: Ptr, c: Ptr, d: Ptr,
         preference: Ptr, wanted: i32, results: Out<Heuristic>, count: Out<i32>,
     ) => algorithm::heuristics(
-        handle, descriptor, [a, b, c, d], preference, wanted, results, count, None,
+        handle, descriptor, [a, b, c, d], preference, wanted, results, count,
     );
     cublasLtMatmulAlgoCheck(
         handle: Handle, descriptor: Ptr, a: Ptr, b: Ptr, c: Ptr, d: Ptr,
         algo: Ptr, result: Out<Heuristic>,
-    ) => algorithm::check(handle, descriptor, [a, b, c, d], algo, result, None);
+    ) => algorithm::check(handle, descriptor, [a, b, c, d], algo, result);
     cublasLtMatmulAlgoGetHeuristicForStream(
         handle: Handle, descriptor: Ptr, a: Ptr, b: Ptr, c: Ptr, d: Ptr,
         preference: Ptr, wanted: i32, results: Out<Heuristic>, count: Out<i32>, stream: Ptr,
     ) => algorithm::heuristics(
-        handle, descriptor, [a, b, c, d], preference, wanted, results, count, Some(stream),
+        handle, descriptor, [a, b, c, d], preference, wanted, results, count,
     );
     cublasLtMatmulAlgoCheckForStream(
         handle: Handle, descriptor: Ptr, a: Ptr, b: Ptr, c: Ptr, d: Ptr,
         algo: Ptr, result: Out<Heuristic>, stream: Ptr,
-    ) => algorithm::check(handle, descriptor, [a, b, c, d], algo, result, Some(stream));
+    ) => algorithm::check(handle, descriptor, [a, b, c, d], algo, result);
     cublasLtMatmulAlgoGetIds(
         handle: Handle, compute: ComputeType, scale: DataType,
         a: DataType, b: DataType, c: DataType, d: DataType,

@@ -54,6 +54,23 @@ same_as_cuda! {
     hipThreadExchangeStreamCaptureMode = cudaThreadExchangeStreamCaptureMode(
         mode: *mut hipStreamCaptureMode
     );
+    hipRuntimeGetVersion = cudaRuntimeGetVersion(version: *mut i32);
+    hipStreamCreateWithFlags = cudaStreamCreateWithFlags(stream: *mut hipStream_t, flags: u32);
+    hipStreamDestroy = cudaStreamDestroy(stream: hipStream_t);
+    hipPointerGetAttribute = cuPointerGetAttribute(
+        data: Pointer, attribute: hipPointer_attribute, pointer: hipDeviceptr_t
+    );
+    hipStreamGetCaptureInfo_v2 = cuStreamGetCaptureInfo_v2(
+        stream: hipStream_t, status: *mut hipStreamCaptureStatus, id: *mut u64,
+        graph: *mut hipGraph_t, nodes: *mut *const hipGraphNode_t, count: *mut usize
+    );
+    hipUserObjectCreate = cudaUserObjectCreate(
+        object: *mut hipUserObject_t, data: Pointer, destructor: hipHostFn_t, count: u32, flags: u32
+    );
+    hipUserObjectRelease = cudaUserObjectRelease(object: hipUserObject_t, count: u32);
+    hipGraphRetainUserObject = cudaGraphRetainUserObject(
+        graph: hipGraph_t, object: hipUserObject_t, count: u32, flags: u32
+    );
     hipEventCreateWithFlags = cudaEventCreateWithFlags(event: *mut hipEvent_t, flags: u32);
     hipEventRecord = cudaEventRecord(event: hipEvent_t, stream: hipStream_t);
     hipEventQuery = cudaEventQuery(event: hipEvent_t);

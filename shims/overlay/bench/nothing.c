@@ -24,7 +24,7 @@ int hipGetDevicePropertiesR0600(char *properties) {
 
 MAKES(hipMalloc)
 SUCCEEDS(hipFree)
-SUCCEEDS(hipDeviceSynchronize)
+SUCCEEDS(hipThreadExchangeStreamCaptureMode)
 
 MAKES(rocblas_create_handle)
 SUCCEEDS(rocblas_destroy_handle)

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::backend::hip;
 use crate::pointer::Ptr;
-use crate::workspace::Buffer;
+use crate::scratch::Buffer;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Context {

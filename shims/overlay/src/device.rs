@@ -1,15 +1,18 @@
-//! What each GPU can be served by, decided once for each.
+//! What each GPU can be served by, and what the handles on it share.
 
-use std::sync::OnceLock;
+use std::hash::BuildHasher;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
+use rustc_hash::FxBuildHasher;
 use shimforge_kernels::Target;
 use shimforge_rocm::kernel_folder::Kernels as KernelFiles;
 use shimforge_rocm::loader::Library;
 
 use crate::backend::hip;
-use crate::backend::own::Kernels;
-use crate::engine::{Engine, EngineSlot};
-use crate::report;
+use crate::backend::hipblaslt::Hipblaslt;
+use crate::backend::own::{Kernels, LazyKernels};
+use crate::report::{self, lock};
+use crate::scratch::{Graphs, Scratch};
 use crate::status::{Error, Result};
 
 pub struct Device {
@@ -20,8 +23,19 @@ pub struct Device {
     pub target: Target,
     rocblas: Result<KernelFiles, String>,
     hipblaslt: Result<KernelFiles, String>,
-    kernels: OnceLock<Result<Kernels, String>>,
-    idle: [EngineSlot; 64],
+    sdk_fingerprint: OnceLock<u64>,
+    kernels: LazyKernels,
+    /// These hold device memory, so they live only while a handle or a graph has them.
+    scratch: Mutex<Weak<Scratch>>,
+    graphs: Mutex<Weak<Graphs>>,
+    hipblaslt_handle: Mutex<Weak<Hipblaslt>>,
+}
+
+fn share<T>(place: &Mutex<Weak<T>>, make: impl FnOnce() -> T) -> Arc<T> {
+    let mut place = lock(place);
+    let shared = place.upgrade().unwrap_or_else(|| Arc::new(make()));
+    *place = Arc::downgrade(&shared);
+    shared
 }
 
 impl Device {
@@ -61,8 +75,11 @@ impl Device {
             gfx,
             rocblas,
             hipblaslt,
-            kernels: OnceLock::new(),
-            idle: std::array::from_fn(|_| EngineSlot::default()),
+            sdk_fingerprint: OnceLock::new(),
+            kernels: LazyKernels::default(),
+            scratch: Mutex::default(),
+            graphs: Mutex::default(),
+            hipblaslt_handle: Mutex::default(),
         }
     }
 
@@ -74,46 +91,44 @@ impl Device {
         self.rocblas.as_ref().map_err(|reason| Error::unsupported(reason))
     }
 
-    pub fn has_hipblaslt(&self) -> bool {
-        self.hipblaslt.is_ok()
+    /// Tells SDKs apart by HIP's version, and by the sizes of the libraries and kernel files that
+    /// serve this GPU. An SDK that is moved or copied keeps it.
+    pub fn sdk_fingerprint(&self) -> u64 {
+        *self.sdk_fingerprint.get_or_init(|| {
+            let used = [(Library::Rocblas, &self.rocblas), (Library::Hipblaslt, &self.hipblaslt)];
+            let sizes = used.map(|(library, kernels)| {
+                let kernels = kernels.as_ref().ok()?.sizes();
+                Some((kernels, library.module().ok()?.file()?.metadata().ok()?.len()))
+            });
+            FxBuildHasher.hash_one((hip::runtime_version(), sizes))
+        })
     }
 
-    /// Our kernels, loaded on first use. This device must be current.
+    /// The one hipBLASLt handle, if that library serves this device, which must be current.
+    pub fn hipblaslt(&self) -> Option<Result<Arc<Hipblaslt>>> {
+        self.hipblaslt.as_ref().ok()?;
+        let mut place = lock(&self.hipblaslt_handle);
+        let usable = place.upgrade().filter(|handle| handle.has_its_memory());
+        let shared = usable.map_or_else(|| Hipblaslt::new().map(Arc::new), Ok);
+        Some(shared.inspect(|shared| *place = Arc::downgrade(shared)))
+    }
+
+    pub fn scratch(&self) -> Arc<Scratch> {
+        share(&self.scratch, || Scratch::new(share(&self.graphs, Graphs::default)))
+    }
+
+    /// Loads our kernels unless they are loaded. This device must be current. Only a lack of memory
+    /// is an error: [`Device::kernels`] gives any other reason to the calls that need them.
+    pub fn load_kernels(&self) -> Result<()> {
+        self.kernels.load(self.ordinal, &self.gfx)
+    }
+
     pub fn kernels(&'static self) -> Result<&'static Kernels> {
-        let load = || {
-            Kernels::load(&self.gfx).inspect_err(|reason| {
-                report::note(&format!("device {} ({}): {reason}", self.ordinal, self.gfx));
-            })
-        };
-        self.kernels.get_or_init(load).as_ref().map_err(|reason| Error::unsupported(reason))
+        self.kernels.get()
     }
 
     /// Makes this the current device until the result is dropped.
     pub fn make_current(&self) -> Result<hip::DeviceGuard> {
         if self.only { Ok(hip::DeviceGuard::UNCHANGED) } else { hip::switch_device(self.ordinal) }
-    }
-
-    /// An idle engine, or else a new one that is not yet equipped.
-    pub fn borrow_engine(&self) -> Box<Engine> {
-        let mut filled = self.idle.iter().filter(|slot| !slot.is_empty());
-        filled.find_map(EngineSlot::take).unwrap_or_default()
-    }
-
-    pub fn return_engine(&self, mut engine: Box<Engine>) {
-        for slot in &self.idle {
-            match slot.offer(engine) {
-                Ok(()) => return,
-                Err(refused) => engine = refused,
-            }
-        }
-    }
-
-    /// Takes the engine of a destroyed handle. One is kept, since programs that make a handle for
-    /// each call are common, and AMD's handles take milliseconds to make.
-    pub fn retire_engine(&self, engine: Box<Engine>) {
-        if let Err(spare) = self.idle[0].offer(engine) {
-            let _current = self.make_current();
-            drop(spare);
-        }
     }
 }

@@ -1,26 +1,29 @@
 //! Handles, and the state that cuBLAS keeps in one.
 
 use std::fmt;
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use shimforge_rocm::abi::{Class, POINTER};
 use shimforge_rocm::rocblas::rocblas_handle;
 
-use crate::backend::hip;
+use crate::backend::memory::DeviceMemory;
 use crate::context::{Field, SharedContext};
 use crate::cuda::*;
 use crate::device::Device;
-use crate::engine::EngineSlot;
+use crate::engine::Engines;
 use crate::gate::Gate;
 use crate::pointer::{Out, Ptr};
+use crate::report::{self, lock};
+use crate::scratch::Buffer;
 use crate::session::Session;
 use crate::status::{Error, Outcome, Result, Route, require};
 use crate::version::Version;
-use crate::workspace::Buffer;
-use crate::{registry, report, thread};
+use crate::{lt, registry, thread};
 
-const NO_HANDLE: Error = Error::uninitialised("the handle is null, destroyed or not ours");
+pub(crate) const NO_HANDLE: Error =
+    Error::uninitialised("the handle is null, destroyed or not ours");
 
 /// A `cublasHandle_t` or `cublasLtHandle_t` as it arrives: any value at all.
 #[repr(transparent)]
@@ -43,9 +46,13 @@ impl Handle {
         registry::get(self.0).ok_or(NO_HANDLE)
     }
 
-    /// cuBLASLt keeps nothing in a handle, and takes cuBLAS's as well as its own.
+    /// cuBLASLt takes cuBLAS's as well as its own.
     pub(crate) fn require_live(self) -> Result<()> {
         if registry::is_live_anywhere(self.0) { Ok(()) } else { Err(NO_HANDLE) }
+    }
+
+    pub(crate) fn address(self) -> usize {
+        self.0
     }
 
     pub(crate) fn is_null(self) -> bool {
@@ -55,14 +62,20 @@ impl Handle {
 
 /// Atomic throughout, because cuBLAS lets threads share a handle.
 pub struct State {
-    device: &'static Device,
-    engine: EngineSlot,
-    /// The thread that may use `engine`, or zero until one computes.
+    /// Destroying a handle waits for the device, as cuBLAS documents, by freeing this first.
+    /// `hipDeviceSynchronize` would end every capture in the process.
+    _token: DeviceMemory,
+    /// The owner has an engine to itself, so that it can pass through `gate` with no lock.
+    owners_engine: Engines,
+    other_engines: Engines,
+    /// The first thread to compute with the handle, or zero until one does.
     owner: AtomicUsize,
     gate: Gate,
     context: SharedContext,
     hints: [AtomicI32; Hint::COUNT],
     mantissa_bit_count: AtomicUsize,
+    /// Who is to hear when the handle is destroyed.
+    listeners: Mutex<Vec<registry::Listener>>,
 }
 
 /// Settings that permit NVIDIA's library to trade accuracy or share the GPU. They are kept and
@@ -85,29 +98,30 @@ impl Hint {
 }
 
 impl State {
-    /// AMD's handles are made here and not at the first call, which may be under graph capture.
+    /// AMD's handles are made here, so that a failure is reported here.
     pub(crate) fn new() -> Result<Self> {
-        let device = Device::current()?;
-        let mut engine = device.borrow_engine();
-        engine.equip(device)?;
-        let state = Self::without_engine(device);
-        state.engine.fill(engine);
-        Ok(state)
+        Self::with(Engines::prepared(Device::current()?)?)
     }
 
-    fn without_engine(device: &'static Device) -> Self {
+    fn with(owners_engine: Engines) -> Result<Self> {
         let state = Self {
-            device,
-            engine: EngineSlot::default(),
+            _token: DeviceMemory::new(1)?,
+            other_engines: Engines::new(owners_engine.device),
+            owners_engine,
             owner: 0.into(),
             gate: Gate::default(),
             context: SharedContext::default(),
             hints: Default::default(),
             mantissa_bit_count: 0.into(),
+            listeners: Mutex::default(),
         };
         let special = CUDA_EMULATION_SPECIAL_VALUES_SUPPORT_DEFAULT;
         state.hints[Hint::SpecialValues as usize].store(special.0, Relaxed);
-        state
+        Ok(state)
+    }
+
+    pub(crate) fn add_listener(&self, listener: registry::Listener) {
+        lock(&self.listeners).push(listener);
     }
 
     pub(crate) fn device_scalars(&self) -> bool {
@@ -122,7 +136,8 @@ impl State {
         if is_owner {
             self.gate.lock();
         }
-        Session::on_handle(self.device, is_owner.then_some(&self.engine), self.context.load())
+        let engines = if is_owner { &self.owners_engine } else { &self.other_engines };
+        Session::new(engines, self.context.load())
     }
 
     /// Lets this thread's next products skip the session, if that would have nothing to do.
@@ -132,7 +147,7 @@ impl State {
             && self.owner.load(Relaxed) == thread::id()
             && let Some(rocblas) = &engine.rocblas
         {
-            self.gate.try_open(self.device, rocblas, &self.context);
+            self.gate.try_open(self.owners_engine.device, rocblas, &self.context);
         }
     }
 
@@ -231,39 +246,32 @@ impl State {
 
 impl Drop for State {
     fn drop(&mut self) {
-        if let Some(engine) = self.engine.take() {
-            self.device.retire_engine(engine);
-        }
         report::statistics::flush();
     }
 }
 
 pub fn create(handle: Out<Handle>) -> Outcome {
     require(!handle.is_null(), "the handle has nowhere to go")?;
-    register(State::new()?, handle)
+    handle.answer(register(State::new()?)?)
 }
 
-/// An Lt handle serves many threads, so its engine waits in the device's pool.
 pub fn create_lt(handle: Out<Handle>) -> Outcome {
     require(!handle.is_null(), "the handle has nowhere to go")?;
-    let state = State::new()?;
-    if let Some(engine) = state.engine.take() {
-        state.device.return_engine(engine);
-    }
-    register(state, handle)
+    let made = register(State::with(Engines::new(Device::current()?))?)?;
+    lt::engines::of(made).inspect_err(|_| _ = destroy(made))?;
+    handle.answer(made)
 }
 
-fn register(state: State, handle: Out<Handle>) -> Outcome {
+fn register(state: State) -> Result<Handle> {
     let address = registry::insert(Box::new(state));
-    handle.answer(Handle(address.map_err(|_| Error::no_memory("16,384 handles are alive"))?))
+    Ok(Handle(address.map_err(|_| Error::no_memory("16,384 handles are alive"))?))
 }
 
 pub fn destroy(handle: Handle) -> Outcome {
     let state = registry::remove(handle.0).ok_or(NO_HANDLE)?;
-    // cuBLAS documents this wait, and programs rely on it. A fault that it finds is not ours.
-    if let Ok(_current) = state.device.make_current() {
-        hip::synchronise_device().ok();
-    }
+    let listeners = std::mem::take(&mut *lock(&state.listeners));
+    drop(state);
+    listeners.into_iter().for_each(|listener| listener(handle.0));
     Ok(Route::Host)
 }
 

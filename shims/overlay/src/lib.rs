@@ -1,7 +1,7 @@
 //! The core of the cuBLAS and cuBLASLt overlay.
 //!
 //! A call enters through an export that [`edge`] generates, is checked in [`blas`] or [`lt`], and
-//! runs in a session, which lends it AMD's handles and a workspace. Matrix products of every kind
+//! runs in a session, which lends it AMD's handles and scratch memory. Matrix products of every kind
 //! become one description, for which `gemm` chooses a route.
 //!
 //! Only `pointer`, `registry`, `engine`, `thread`, `backend` and the loggers hold unsafe code.
@@ -24,13 +24,13 @@ pub mod lt;
 pub mod pointer;
 mod registry;
 pub mod report;
+mod scratch;
 mod session;
 mod settings;
 pub mod status;
 mod thread;
 pub mod types;
 pub mod version;
-mod workspace;
 
 pub use backend::rocblas::Form;
 #[doc(hidden)]

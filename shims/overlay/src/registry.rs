@@ -16,17 +16,26 @@ const PAGE: usize = 4096;
 
 /// Mixed with a slot's address to mark it live. Every library of the overlay reads the others'
 /// seals, so changing a slot's layout means changing this.
-const SEAL: usize = 0x7368_696d_666f_7201;
+const SEAL: usize = 0x7368_696d_666f_7202;
 
-#[repr(C, align(16))]
+/// Called with a handle's address once that is destroyed.
+pub type Listener = extern "C" fn(usize);
+
+#[repr(C, align(32))]
 struct Slot {
     seal: AtomicUsize,
     state: AtomicPtr<State>,
+    /// The [`listen`] of the library whose slot this is, since only that can read the state.
+    listen: AtomicPtr<()>,
 }
 
-static SLOTS: [Slot; CAPACITY] =
-    [const { Slot { seal: AtomicUsize::new(0), state: AtomicPtr::new(ptr::null_mut()) } };
-        CAPACITY];
+static SLOTS: [Slot; CAPACITY] = [const {
+    Slot {
+        seal: AtomicUsize::new(0),
+        state: AtomicPtr::new(ptr::null_mut()),
+        listen: AtomicPtr::new(ptr::null_mut()),
+    }
+}; CAPACITY];
 
 /// Gives the state back if every slot is taken.
 pub fn insert(state: Box<State>) -> Result<usize, Box<State>> {
@@ -37,6 +46,7 @@ pub fn insert(state: Box<State>) -> Result<usize, Box<State>> {
         let (success, failure) = (Ordering::AcqRel, Ordering::Relaxed);
         if slot.state.compare_exchange(ptr::null_mut(), state, success, failure).is_ok() {
             let address = ptr::from_ref(slot).expose_provenance();
+            slot.listen.store(listen as *mut (), Ordering::Relaxed);
             slot.seal.store(address ^ SEAL, Ordering::Release);
             return Ok(address);
         }
@@ -89,4 +99,23 @@ pub fn is_live_anywhere(address: usize) -> bool {
         known.store(page, Ordering::Release);
     }
     seal == address ^ SEAL
+}
+
+extern "C" fn listen(address: usize, listener: Listener) {
+    get(address).inspect(|state| state.add_listener(listener));
+}
+
+/// False if this is no live handle of any library of the overlay.
+pub fn notify_on_destroy(address: usize, listener: Listener) -> bool {
+    let is_live = is_live_anywhere(address);
+    if is_live {
+        // SAFETY: the seal shows that this is a slot of this layout, and `insert` has filled it.
+        let listen = unsafe {
+            let slot = &*ptr::with_exposed_provenance::<Slot>(address);
+            let listen = slot.listen.load(Ordering::Acquire);
+            std::mem::transmute::<*mut (), extern "C" fn(usize, Listener)>(listen)
+        };
+        listen(address, listener);
+    }
+    is_live
 }

@@ -122,7 +122,7 @@ impl AmdStatus for rocblas_status {
             rocblas_status_invalid_pointer => Error::invalid("a pointer is null"),
             rocblas_status_invalid_size => Error::invalid("rocBLAS refused a size"),
             rocblas_status_invalid_value => Error::invalid("rocBLAS refused a value"),
-            rocblas_status_memory_error => Error::no_memory("rocBLAS needs a larger workspace"),
+            rocblas_status_memory_error => Error::no_memory("rocBLAS is out of memory"),
             rocblas_status_arch_mismatch => Error {
                 status: CUBLAS_STATUS_ARCH_MISMATCH,
                 reason: "rocBLAS has no code for this GPU",

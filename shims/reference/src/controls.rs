@@ -33,6 +33,8 @@ pub struct Faults {
     pub wrong_numbers: bool,
     hang_at_exit: bool,
     chatter: bool,
+    /// How many more allocations succeed, if not all.
+    memory_for: Option<u32>,
     /// What to do, and the prefix of the entry points to do it in. `None` means at any kernel.
     triggers: Vec<(Action, Option<String>)>,
 }
@@ -57,13 +59,16 @@ impl Faults {
                 ("wrong-numbers", None) => faults.wrong_numbers = true,
                 ("hang-at-exit", None) => faults.hang_at_exit = true,
                 ("chatter", None) => faults.chatter = true,
+                ("memory-for", Some(count)) if count.parse::<u32>().is_ok() => {
+                    faults.memory_for = count.parse().ok();
+                }
                 ("crash", _) => faults.triggers.push((Action::Crash, prefix)),
                 ("hang", _) => faults.triggers.push((Action::Hang, prefix)),
                 ("fail", Some(_)) => faults.triggers.push((Action::Fail, prefix)),
                 _ => {
                     report!(
                         "`{item}` is no fault; choose from no-algorithms, wrong-numbers, chatter, \
-                         hang-at-exit, crash[:PREFIX], hang[:PREFIX] and fail:PREFIX"
+                         hang-at-exit, memory-for:COUNT, crash[:PREFIX], hang[:PREFIX] and fail:PREFIX"
                     );
                     return None;
                 }
@@ -73,6 +78,12 @@ impl Faults {
             os::at_exit(hang);
         }
         Some(faults)
+    }
+
+    pub fn grants_memory(&mut self) -> bool {
+        let granted = self.memory_for != Some(0);
+        self.memory_for = self.memory_for.map(|left| left.saturating_sub(1));
+        granted
     }
 
     /// Acts on the triggers that `matches` picks. True if the call should fail.

@@ -7,6 +7,7 @@ use shimforge_rocm::hip::*;
 use shimforge_rocm::hipblaslt::*;
 use shimforge_rocm::rocblas::*;
 
+use crate::hip;
 use crate::host::{Null, Ptr};
 use crate::runtime::{self, Runtime};
 
@@ -80,7 +81,8 @@ macro_rules! plain {
 
 plain! {
     u8 i32 u32 i64 u64 usize
-    dim3 hipDeviceAttribute_t hipFuncAttribute hipHostFn_t hipMemcpyKind hipStreamCaptureMode
+    dim3 hipDeviceAttribute_t hipFuncAttribute hipHostFn_t hipMemcpyKind hipPointer_attribute
+    hipStreamCaptureMode
     rocblas_atomics_mode rocblas_datatype rocblas_diagonal rocblas_fill rocblas_gemm_algo
     rocblas_math_mode rocblas_operation rocblas_pointer_mode rocblas_side
     hipDataType hipblasComputeType_t hipblasLtMatmulDescAttributes_t
@@ -150,6 +152,7 @@ pub fn enter<S: Status>(
     name: &'static str,
     body: &mut dyn FnMut(&mut Runtime) -> Result<(), S>,
 ) -> S {
+    hip::refuse_call_from_destructor(name);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let mut runtime = runtime::lock();
         if runtime.controls.refuses_call(name) {
@@ -157,6 +160,7 @@ pub fn enter<S: Status>(
         }
         body(&mut runtime).err().unwrap_or(S::SUCCESS)
     }));
+    hip::run_due_destructors();
     outcome.unwrap_or(S::INTERNAL).returned()
 }
 

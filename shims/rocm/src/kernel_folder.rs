@@ -4,6 +4,7 @@
 //! rule follows `tensile_host.cpp` in each library. The tool, the overlay and the reference device
 //! all use this one copy of it.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -95,6 +96,12 @@ impl Kernels {
         let is_tuned =
             |name: &String| name.starts_with(&start) && is_code(name) && !name.contains("fallback");
         self.names.iter().any(is_tuned) || !self.names.iter().any(|name| name.contains("_lazy_"))
+    }
+
+    /// The size of each file, by its name.
+    pub fn sizes(&self) -> BTreeMap<&str, Option<u64>> {
+        let size = |name| self.folder.join(name).metadata().ok().map(|file| file.len());
+        self.names.iter().map(|name| (name.as_str(), size(name))).collect()
     }
 
     fn check_paths(&self, limit: usize) -> Result<(), String> {

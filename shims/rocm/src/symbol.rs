@@ -36,6 +36,10 @@ impl Symbol {
         Self { address, prototype: F::CODE, library, name }
     }
 
+    pub fn name(&self) -> &'static str {
+        self.name.to_str().unwrap_or_default()
+    }
+
     /// The function, or why it cannot be had. `F` may differ from the function's own type only in
     /// what its pointers point at.
     #[inline(always)]

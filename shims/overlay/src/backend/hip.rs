@@ -9,10 +9,9 @@ use shimforge_rocm::function;
 use shimforge_rocm::hip::*;
 use shimforge_rocm::loader::Library;
 
-use super::call;
+use super::{call, capture};
 use crate::pointer::Ptr;
 use crate::status::{Error, Result};
-use crate::workspace::Buffer;
 
 pub const TO_DEVICE: hipMemcpyKind = hipMemcpyHostToDevice;
 pub const TO_HOST: hipMemcpyKind = hipMemcpyDeviceToHost;
@@ -37,6 +36,12 @@ pub fn forget_last_error() {
 
 pub fn require_runtime() -> Result<()> {
     Library::Hip.module().map(drop).map_err(Error::uninitialised)
+}
+
+pub fn runtime_version() -> Option<i32> {
+    let mut version = 0;
+    // SAFETY: the result goes to a local.
+    unsafe { call!(Hip, hip::hipRuntimeGetVersion(&mut version)) }.ok().map(|()| version)
 }
 
 pub fn device_count() -> Result<i32> {
@@ -115,45 +120,9 @@ fn set_device(ordinal: i32) -> Result<()> {
     unsafe { call!(Hip, hip::hipSetDevice(ordinal)) }
 }
 
-/// An error means that using this stream would disturb a capture, which counts as capturing.
-pub fn is_capturing(stream: Ptr) -> bool {
-    let mut status = hipStreamCaptureStatusNone;
-    // SAFETY: the stream is that of the call in progress, and the result goes to a local.
-    let asked = unsafe { call!(Hip, hip::hipStreamIsCapturing(stream.raw(), &mut status)) };
-    asked.is_err() || status != hipStreamCaptureStatusNone
-}
-
-/// Restores this thread's capture mode when dropped.
-pub struct RelaxedCapture(hipStreamCaptureMode);
-
-/// Keeps this thread's allocations from breaking a capture on some other stream.
-pub fn relax_capture() -> RelaxedCapture {
-    let mut guard = RelaxedCapture(hipStreamCaptureModeRelaxed);
-    guard.exchange();
-    guard
-}
-
-impl RelaxedCapture {
-    fn exchange(&mut self) {
-        // SAFETY: it reads and writes this one field.
-        unsafe { call!(Hip, hip::hipThreadExchangeStreamCaptureMode(&mut self.0)) }.ok();
-    }
-}
-
-impl Drop for RelaxedCapture {
-    fn drop(&mut self) {
-        self.exchange();
-    }
-}
-
 pub fn synchronise(stream: Ptr) -> Result<()> {
     // SAFETY: the stream is that of the call in progress.
     unsafe { call!(Hip, hip::hipStreamSynchronize(stream.raw())) }
-}
-
-pub fn synchronise_device() -> Result<()> {
-    // SAFETY: it takes no arguments.
-    unsafe { call!(Hip, hip::hipDeviceSynchronize()) }
 }
 
 /// A stream that does not wait for the null stream.
@@ -179,64 +148,32 @@ impl Drop for Stream {
     }
 }
 
-pub struct Event(hipEvent_t);
+pub struct Event(Ptr);
 
 impl Event {
     pub fn new() -> Result<Self> {
         let (mut event, flags) = (ptr::null_mut(), hipEventDisableTiming as u32);
         // SAFETY: the result goes to a local.
         unsafe { call!(Hip, hip::hipEventCreateWithFlags(&mut event, flags)) }?;
-        Ok(Self(event))
+        Ok(Self(Ptr(event.expose_provenance())))
     }
 
     pub fn record(&self, stream: Ptr) -> Result<()> {
         // SAFETY: the event is live, and the stream is that of the call in progress.
-        unsafe { call!(Hip, hip::hipEventRecord(self.0, stream.raw())) }
+        unsafe { call!(Hip, hip::hipEventRecord(self.0.raw(), stream.raw())) }
     }
 
     /// Makes later work on `stream` wait for the last record. The host does not wait.
     pub fn hold(&self, stream: Ptr) -> Result<()> {
         // SAFETY: the event is live, and the stream is that of the call in progress.
-        unsafe { call!(Hip, hip::hipStreamWaitEvent(stream.raw(), self.0, 0)) }
+        unsafe { call!(Hip, hip::hipStreamWaitEvent(stream.raw(), self.0.raw(), 0)) }
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
         // SAFETY: the event is live, and HIP keeps it until its waits are over.
-        unsafe { call!(Hip, hip::hipEventDestroy(self.0)) }.ok();
-    }
-}
-
-pub fn allocate(bytes: usize) -> Result<Ptr> {
-    let mut address = ptr::null_mut();
-    // SAFETY: the result goes to a local.
-    unsafe { call!(Hip, hip::hipMalloc(&mut address, bytes)) }?;
-    Ok(Ptr(address.expose_provenance()))
-}
-
-pub fn free(address: Ptr) -> Result<()> {
-    // SAFETY: HIP checks that it made this allocation, and waits for the work that uses it.
-    unsafe { call!(Hip, hip::hipFree(address.raw())) }
-}
-
-pub struct DeviceMemory(Buffer);
-
-impl DeviceMemory {
-    pub fn new(bytes: usize) -> Result<Self> {
-        let _relaxed = relax_capture();
-        Ok(Self(Buffer { address: allocate(bytes)?, bytes }))
-    }
-
-    pub fn buffer(&self) -> Buffer {
-        self.0
-    }
-}
-
-impl Drop for DeviceMemory {
-    fn drop(&mut self) {
-        let _relaxed = relax_capture();
-        free(self.0.address).ok();
+        unsafe { call!(Hip, hip::hipEventDestroy(self.0.raw())) }.ok();
     }
 }
 
@@ -245,25 +182,13 @@ pub fn fill(address: Ptr, byte: i32, bytes: usize, stream: Ptr) -> Result<()> {
     unsafe { call!(Hip, hip::hipMemsetAsync(address.raw(), byte, bytes, stream.raw())) }
 }
 
-/// Without a stream, it waits for the copy.
-pub fn copy(
-    kind: hipMemcpyKind,
-    to: Ptr,
-    from: Ptr,
-    bytes: usize,
-    stream: Option<Ptr>,
-) -> Result<()> {
-    let (to, from) = (to.raw(), from.raw());
+pub fn copy(kind: hipMemcpyKind, to: Ptr, from: Ptr, bytes: usize, stream: Ptr) -> Result<()> {
     // SAFETY: the application promised this much memory on both sides.
-    unsafe {
-        match stream {
-            Some(stream) => call!(Hip, hip::hipMemcpyAsync(to, from, bytes, kind, stream.raw())),
-            None => call!(Hip, hip::hipMemcpy(to, from, bytes, kind)),
-        }
-    }
+    unsafe { call!(Hip, hip::hipMemcpyAsync(to.raw(), from.raw(), bytes, kind, stream.raw())) }
 }
 
 /// Copies `count` runs of `width` bytes. Each side is its address and the bytes from run to run.
+/// Without a stream, it waits for the copy.
 pub fn copy_runs(
     kind: hipMemcpyKind,
     (to, to_pitch): (Ptr, usize),
@@ -271,20 +196,19 @@ pub fn copy_runs(
     [width, count]: [usize; 2],
     stream: Option<Ptr>,
 ) -> Result<()> {
+    // HIP's copies that wait would end every capture in the process.
+    let (on, _relaxed) = (stream.unwrap_or(Ptr::NULL), capture::relax());
     if count == 1 || (to_pitch == width && from_pitch == width) {
-        return copy(kind, to, from, width.saturating_mul(count), stream);
-    }
-    let (to, from) = (to.raw(), from.raw());
-    // SAFETY: the application promised these runs on both sides.
-    unsafe {
-        match stream.map(Ptr::raw) {
-            Some(stream) => call!(
+        copy(kind, to, from, width.saturating_mul(count), on)?;
+    } else {
+        let (to, from, on) = (to.raw(), from.raw(), on.raw());
+        // SAFETY: the application promised these runs on both sides.
+        unsafe {
+            call!(
                 Hip,
-                hip::hipMemcpy2DAsync(to, to_pitch, from, from_pitch, width, count, kind, stream)
-            ),
-            None => {
-                call!(Hip, hip::hipMemcpy2D(to, to_pitch, from, from_pitch, width, count, kind))
-            }
-        }
+                hip::hipMemcpy2DAsync(to, to_pitch, from, from_pitch, width, count, kind, on)
+            )
+        }?;
     }
+    if stream.is_none() { synchronise(on) } else { Ok(()) }
 }

@@ -2,21 +2,40 @@
 
 use std::collections::BTreeMap;
 use std::ptr;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use shimforge_rocm::hipblaslt::*;
 use shimforge_rocm::kernel_name::{self, CppString, Tile};
 use shimforge_rocm::loader::Library;
 
 use super::hipblaslt_imports::guarded;
-use super::{call, hip};
+use super::memory::Allocation;
+use super::{call, capture};
 use crate::pointer::Ptr;
 use crate::report::lock;
+use crate::scratch::{Buffer, Order};
 use crate::status::{Error, Result};
-use crate::workspace::Buffer;
 
-/// The handle, and the one stream on which it runs kernels that use a workspace.
-pub struct Hipblaslt(hipblasLtHandle_t, Option<Ptr>);
+/// A handle takes 25 MiB of the device for counters, so all engines on a device share one.
+pub struct Hipblaslt {
+    state: Mutex<State>,
+    counters: Option<Allocation>,
+}
+
+struct State {
+    handle: Ptr,
+    /// Of the kernels that use the counters.
+    order: Order,
+}
+
+/// The handle, for one call.
+pub struct Turn<'handle> {
+    state: MutexGuard<'handle, State>,
+    stream: Ptr,
+    /// Whether the call may run a kernel that uses a workspace, and so the counters.
+    pub has_counters: bool,
+}
+
 pub struct Layout(hipblasLtMatrixLayout_t);
 pub struct Descriptor(hipblasLtMatmulDesc_t);
 struct Preference(hipblasLtMatmulPreference_t);
@@ -116,21 +135,31 @@ impl Preference {
 
 impl Drop for Hipblaslt {
     fn drop(&mut self) {
-        if !self.0.is_null() {
+        let handle = lock(&self.state).handle;
+        // After a reset of the device, it would free whatever now has its memory's address.
+        if !handle.is_null() && self.has_its_memory() {
             // SAFETY: the handle is live, and is not used again.
-            guarded(|| unsafe { call!(Hipblaslt, hipblaslt::hipblasLtDestroy(self.0)) }).ok();
+            guarded(|| unsafe { call!(Hipblaslt, hipblaslt::hipblasLtDestroy(handle.raw())) }).ok();
         }
     }
 }
 
 impl Hipblaslt {
     pub fn new() -> Result<Self> {
-        let mut made = Self(ptr::null_mut(), None);
+        let mut handle = ptr::null_mut();
         // SAFETY: the result goes to a local.
-        let mut create = || unsafe { call!(Hipblaslt, hipblaslt::hipblasLtCreate(&mut made.0)) };
+        let mut create = || unsafe { call!(Hipblaslt, hipblaslt::hipblasLtCreate(&mut handle)) };
         // A lack of memory shows in HIP's status. Its own means that it cannot work at all.
-        guarded(|| create().map_err(|error| Error::unsupported(error.reason)))?;
-        Ok(made)
+        let memory = guarded(|| create().map_err(|error| Error::unsupported(error.reason)));
+        let state = State { handle: Ptr(handle.expose_provenance()), order: Order::default() };
+        let counters = memory.ok().filter(|address| !address.is_null()).map(Allocation::at);
+        // After a failure in HIP there is a handle all the same, which this destroys.
+        let made = Self { state: state.into(), counters };
+        memory.map(|_| made)
+    }
+
+    pub fn has_its_memory(&self) -> bool {
+        self.counters.is_none_or(Allocation::exists)
     }
 
     /// The tile of an algorithm's kernel, if this hipBLASLt names it. `ordinal` is the handle's GPU.
@@ -148,7 +177,8 @@ impl Hipblaslt {
             // characters or more lies on the heap.
             let name = unsafe {
                 let name = std::mem::transmute::<*mut std::ffi::c_void, Name>(function.as_ptr())(
-                    self.0, &mut algo,
+                    lock(&self.state).handle.raw(),
+                    &mut algo,
                 );
                 (name.length >= 16).then(|| std::slice::from_raw_parts(name.text, name.length))?
             };
@@ -156,14 +186,17 @@ impl Hipblaslt {
         })
     }
 
-    /// Kernels that use a workspace also share counters in the handle, and can deadlock if two of
-    /// them overlap. So only the first stream to ask gets them, and never a graph, which may be
-    /// launched on any stream.
-    pub fn allows_workspace(&mut self, stream: Ptr) -> bool {
-        stream != hip::PER_THREAD_STREAM
-            && self.1.is_none_or(|owner| owner == stream)
-            && !hip::is_capturing(stream)
-            && *self.1.get_or_insert(stream) == stream
+    /// Kernels that use a workspace also use the counters, and can deadlock if two of them overlap.
+    /// So streams take turns with them, and a graph, which may be launched at any time, gets none.
+    pub fn allows_workspace(&self, stream: Ptr) -> bool {
+        !capture::is_capturing(stream) && self.has_its_memory()
+    }
+
+    /// `wants_counters` only if [`Hipblaslt::allows_workspace`].
+    pub fn turn(&self, stream: Ptr, wants_counters: bool) -> Turn<'_> {
+        let mut state = lock(&self.state);
+        let has_counters = wants_counters && state.order.enter(stream).is_ok();
+        Turn { state, stream, has_counters }
     }
 
     /// Up to `count` algorithms, best first. Having none is not an error to hipBLASLt.
@@ -175,7 +208,7 @@ impl Hipblaslt {
         count: usize,
     ) -> Result<Vec<Algorithm>> {
         let preference = Preference::new(workspace_bytes as u64)?;
-        let mut found = 0;
+        let (mut found, state) = (0, lock(&self.state));
         // SAFETY: a result is plain numbers, every object is live, and there is room for `count`.
         let mut results = unsafe {
             let mut results: Vec<Algorithm> = vec![std::mem::zeroed(); count];
@@ -183,7 +216,7 @@ impl Hipblaslt {
             call!(
                 Hipblaslt,
                 hipblaslt::hipblasLtMatmulAlgoGetHeuristic(
-                    self.0,
+                    state.handle.raw(),
                     descriptor.0,
                     a.0,
                     b.0,
@@ -201,7 +234,17 @@ impl Hipblaslt {
         results.retain(|result| result.state == HIPBLAS_STATUS_SUCCESS);
         Ok(results)
     }
+}
 
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        if self.has_counters {
+            self.state.order.leave(self.stream);
+        }
+    }
+}
+
+impl Turn<'_> {
     pub fn matmul(
         &self,
         descriptor: &Descriptor,
@@ -210,12 +253,11 @@ impl Hipblaslt {
         scalars: [Ptr; 2],
         matrices: [Ptr; 4],
         workspace: Buffer,
-        stream: Ptr,
     ) -> Result<()> {
         let ([alpha, beta], [a, b, c, d]) = (scalars.map(Ptr::raw), matrices.map(Ptr::raw));
         let [la, lb, lc, ld] = layouts.each_ref().map(|layout| layout.0);
         let (algo, room, bytes) = (&algorithm.algo, workspace.address.raw(), workspace.bytes);
-        let (handle, desc, stream) = (self.0, descriptor.0, stream.raw());
+        let (handle, desc, stream) = (self.state.handle.raw(), descriptor.0, self.stream.raw());
         // SAFETY: every object is live, and the matrices are what the application described.
         unsafe {
             call!(

@@ -15,7 +15,7 @@ use shimforge_rocm::function;
 use shimforge_rocm::hip::*;
 use shimforge_rocm::module::{Module, own_folder};
 
-use super::hip;
+use super::{capture, hip, memory};
 use crate::pointer::Ptr;
 use crate::report;
 use crate::status::Result;
@@ -23,6 +23,7 @@ use crate::status::Result;
 thread_local! {
     /// The first failure that hipBLASLt was not told of, while this thread is in [`guarded`].
     static OUTCOME: Cell<Option<Result<()>>> = const { Cell::new(None) };
+    static ALLOCATED: Cell<Ptr> = const { Cell::new(Ptr::NULL) };
 }
 
 /// Where each import led before.
@@ -30,14 +31,16 @@ static ALLOCATE: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 static CLEAR: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 static RELEASE: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 
-/// Runs a call of hipBLASLt. It fails if the call does, or if HIP failed it.
-pub fn guarded(call: impl FnOnce() -> Result<()>) -> Result<()> {
+/// Runs a call of hipBLASLt, and gives the last memory that it allocated, or null. It fails if the
+/// call does, or if HIP failed it.
+pub fn guarded(call: impl FnOnce() -> Result<()>) -> Result<Ptr> {
     static REDIRECTED: Once = Once::new();
     REDIRECTED.call_once(redirect);
-    let _relaxed = hip::relax_capture();
+    let _relaxed = capture::relax();
     OUTCOME.set(Some(Ok(())));
+    ALLOCATED.set(Ptr::NULL);
     let own = call();
-    OUTCOME.take().unwrap_or(Ok(())).and(own)
+    OUTCOME.take().unwrap_or(Ok(())).and(own).map(|()| ALLOCATED.get())
 }
 
 fn redirect() {
@@ -76,7 +79,8 @@ macro_rules! passed_on {
 
 unsafe extern "C" fn allocate(out: *mut *mut c_void, bytes: usize) -> hipError_t {
     let mut address = Ptr::NULL;
-    let absorbed = absorb(|| hip::allocate(bytes).map(|allocated| address = allocated));
+    let absorbed = absorb(|| memory::allocate(bytes).map(|allocated| address = allocated));
+    ALLOCATED.set(address);
     // SAFETY: hipBLASLt calls this as it would `hipMalloc`.
     unsafe {
         absorbed
@@ -97,7 +101,7 @@ unsafe extern "C" fn clear(start: *mut c_void, value: i32, bytes: usize) -> hipE
 }
 
 unsafe extern "C" fn release(start: *mut c_void) -> hipError_t {
-    let absorbed = absorb(|| hip::free(Ptr(start.expose_provenance())));
+    let absorbed = absorb(|| memory::free(Ptr(start.expose_provenance())));
     // SAFETY: hipBLASLt calls this as it would `hipFree`.
     absorbed.unwrap_or_else(|| unsafe { passed_on!(RELEASE, hipFree(start)) })
 }

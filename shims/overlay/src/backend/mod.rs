@@ -1,8 +1,10 @@
 //! Checked calls into HIP, AMD's math libraries and our own code object.
 
+pub mod capture;
 pub mod hip;
 pub mod hipblaslt;
 mod hipblaslt_imports;
+pub mod memory;
 pub mod own;
 pub mod rocblas;
 pub mod rocblas_handles;

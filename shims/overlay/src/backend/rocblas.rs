@@ -7,7 +7,9 @@ use shimforge_rocm::symbol::Symbol;
 
 use crate::context::Context;
 use crate::pointer::Ptr;
+use crate::scratch::Buffer;
 use crate::session::Session;
+use crate::settings;
 use crate::status::{AmdStatus, Error, Outcome, Result, Route};
 use crate::types::Type;
 
@@ -145,60 +147,59 @@ type Call<'a> = &'a dyn Fn(rocblas_handle) -> Result<rocblas_status>;
 
 impl Session<'_> {
     pub fn rocblas(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
-        self.with_rocblas(|handle| arguments.call(form, false, handle))
+        // These two take a slower way if they find no workspace. The others refuse to run.
+        let is_faster = ["gemv", "trsm"].iter().any(|family| form.narrow.name().contains(family));
+        self.call_rocblas(is_faster, &|handle| arguments.call(form, false, handle))
     }
 
     pub fn rocsolver(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
         self.rocblas(form, arguments).map(|_| Route::Rocsolver)
     }
 
-    /// Runs `call` on a handle that is set to this session's context.
     pub fn with_rocblas(
         &mut self,
         call: impl Fn(rocblas_handle) -> Result<rocblas_status>,
     ) -> Outcome {
-        let context = self.context;
-        let ready = self.engine().rocblas.as_ref().and_then(|rocblas| rocblas.bound_to(context));
-        let handle = ready.map_or_else(|| self.bind(), Ok)?;
-        let status = call(handle)?;
-        if status != rocblas_status_success {
-            self.recover(status, handle, &call)?;
-        }
-        Ok(Route::Rocblas)
+        self.call_rocblas(false, &call)
     }
 
-    #[inline(never)]
-    fn bind(&mut self) -> Result<rocblas_handle> {
+    /// Runs `call` on a handle that is set to this session's context. It gets the application's
+    /// workspace, and scratch of ours only if it needs more or `is_faster_with_scratch`.
+    ///
+    /// What it gets never depends on earlier calls, because rocBLAS chooses its kernels, and so the
+    /// order of its sums, by the size of its workspace.
+    pub fn call_rocblas(&mut self, is_faster_with_scratch: bool, call: Call) -> Outcome {
+        self.with_own_scratch(|session| {
+            let mut workspace = session.context.workspace;
+            let mut handle = session.bind(workspace)?;
+            if is_faster_with_scratch && workspace.bytes == 0 {
+                let wanted = needed_bytes(handle, call).min(settings::get().workspace_bytes);
+                if wanted > 0 {
+                    workspace = session.scratch(wanted).unwrap_or_default();
+                    handle = session.bind(workspace)?;
+                }
+            }
+            let mut status = call(handle)?;
+            // rocBLAS claims its workspace before it touches any data, so the call can be repeated.
+            for _ in 0..8 {
+                if status != rocblas_status_memory_error {
+                    break;
+                }
+                let tried = workspace.bytes;
+                let needed = Some(needed_bytes(handle, call)).filter(|&needed| needed > tried);
+                workspace = session.scratch(needed.unwrap_or((2 * tried).max(1 << 20)))?;
+                handle = session.bind(workspace)?;
+                status = call(handle)?;
+            }
+            status.check().map(|()| Route::Rocblas)
+        })
+    }
+
+    fn bind(&mut self, workspace: Buffer) -> Result<rocblas_handle> {
         const NO_HANDLE: Error = Error::unsupported("there is no rocBLAS handle for this call");
         self.device.rocblas_kernels()?;
-        self.engine().rocblas.as_ref().ok_or(NO_HANDLE)?;
-        let context = self.context;
-        let workspace = self.workspace(0)?;
-        let lasting =
-            workspace == context.workspace || self.engine().workspaces.is_settled(context.stream);
-        let rocblas = self.engine().rocblas.as_mut().ok_or(NO_HANDLE)?;
-        rocblas.bind(Context { workspace, ..context }, lasting.then_some(context))
-    }
-
-    /// rocBLAS asks for its workspace before it touches any data, so a call that found it too
-    /// small can be repeated.
-    #[cold]
-    fn recover(
-        &mut self,
-        mut status: rocblas_status,
-        handle: rocblas_handle,
-        call: Call,
-    ) -> Result<()> {
-        for _ in 0..8 {
-            if status != rocblas_status_memory_error {
-                break;
-            }
-            let tried = self.workspace(0)?.bytes;
-            self.context.workspace =
-                self.free_workspace(needed_bytes(handle, call).max(tried + 1))?;
-            status = call(self.bind()?)?;
-        }
-        status.check()
+        let context = Context { workspace, ..self.context };
+        self.engine().rocblas.as_mut().ok_or(NO_HANDLE)?.bind(context)
     }
 }
 

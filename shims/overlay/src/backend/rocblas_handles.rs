@@ -8,11 +8,11 @@ use std::ptr;
 use shimforge_rocm::environment;
 use shimforge_rocm::rocblas::*;
 
-use super::{call, hip};
+use super::{call, capture};
 use crate::context::Context;
 use crate::pointer::Ptr;
+use crate::scratch::Buffer;
 use crate::status::{Error, Result};
-use crate::workspace::Buffer;
 
 /// Twice the streams in one of PyTorch's pools. A handle holds no device memory.
 const MOST_HANDLES: usize = 64;
@@ -26,46 +26,36 @@ const SETTINGS: [(&str, &str); 3] = [
     ("ROCBLAS_STREAM_ORDER_ALLOC", "0"),
 ];
 
-pub struct Rocblas {
-    /// Never empty. The one that was used last comes first.
-    handles: Vec<Handle>,
-    /// The context that the first is ready for.
-    bound: Option<Context>,
-}
+/// Stands for no workspace. Given none, rocBLAS allocates its own in the middle of calls, which waits
+/// for the device, and shares it between graphs. One byte holds nothing, and so is never touched.
+const NO_WORKSPACE: Buffer = Buffer { address: Ptr(256), bytes: 1 };
+
+/// Never empty. The handle that was used last comes first.
+pub struct Rocblas(Vec<Handle>);
 
 impl Rocblas {
-    /// rocBLAS always works in a buffer of ours or the application's. Left to itself it frees and
-    /// allocates in the middle of calls, which waits for the device and breaks a capture.
-    pub fn new(workspace: Buffer) -> Result<Self> {
-        let mut handle = Handle::new()?;
-        handle.apply(Context { workspace, ..Context::default() })?;
-        Ok(Self { handles: vec![handle], bound: None })
+    pub fn new() -> Result<Self> {
+        Ok(Self(vec![Handle::new()?]))
     }
 
-    /// The handle, if it is ready for calls in this context.
+    /// The handle that was used last, if it is set to this context.
     pub fn bound_to(&self, context: Context) -> Option<rocblas_handle> {
-        (self.bound == Some(context)).then(|| self.handles[0].raw)
+        (self.0[0].applied == context).then(|| self.0[0].raw)
     }
 
-    pub fn unbind(&mut self) {
-        self.bound = None;
-    }
-
-    /// A handle set to `wanted`, which from now on counts as ready for `bound`.
-    pub fn bind(&mut self, wanted: Context, bound: Option<Context>) -> Result<rocblas_handle> {
-        self.bound = None;
-        let on = |stream| self.handles.iter().position(|handle| handle.applied.stream == stream);
+    /// A handle that is set to this context.
+    pub fn bind(&mut self, context: Context) -> Result<rocblas_handle> {
+        let handles = &mut self.0;
+        let on = |stream| handles.iter().position(|handle| handle.applied.stream == stream);
         // The null stream is never destroyed, so it can be replaced.
-        match on(wanted.stream).or_else(|| on(Ptr::NULL)) {
-            Some(index) => self.handles[..=index].rotate_right(1),
+        match on(context.stream).or_else(|| on(Ptr::NULL)) {
+            Some(index) => handles[..=index].rotate_right(1),
             None => {
-                self.handles.insert(0, Handle::new()?);
-                self.handles.truncate(MOST_HANDLES);
+                handles.insert(0, Handle::new()?);
+                handles.truncate(MOST_HANDLES);
             }
         }
-        self.handles[0].apply(wanted)?;
-        self.bound = bound;
-        Ok(self.handles[0].raw)
+        handles[0].apply(context).map(|()| handles[0].raw)
     }
 }
 
@@ -76,13 +66,14 @@ struct Handle {
 
 impl Handle {
     fn new() -> Result<Self> {
-        let (mut raw, _relaxed) = (ptr::null_mut(), hip::relax_capture());
+        let (mut raw, _relaxed) = (ptr::null_mut(), capture::relax());
         // SAFETY: the result goes to a local.
         let create = || unsafe { call!(Rocblas, rocblas::rocblas_create_handle(&mut raw)) };
         environment::with(&SETTINGS, create)
             .unwrap_or(Err(Error::no_memory("the process cannot open another file or mutex")))?;
-        // Atomics start on in rocBLAS 4 and off in 5, so they are set whatever is wanted.
-        let mut handle = Self { raw, applied: Context { atomics: true, ..Context::default() } };
+        // These two differ from what is wanted, so that they are set: atomics start on in rocBLAS 4.
+        let applied = Context { atomics: true, workspace: NO_WORKSPACE, ..Context::default() };
+        let mut handle = Self { raw, applied };
         handle.apply(Context::default()).map(|()| handle)
     }
 
@@ -91,13 +82,12 @@ impl Handle {
         // SAFETY: the handle is live and this thread's alone, and rocBLAS checks the values.
         unsafe {
             if applied.workspace != wanted.workspace {
-                let Buffer { address, bytes } = wanted.workspace;
+                let Buffer { address, bytes } =
+                    if wanted.workspace.bytes == 0 { NO_WORKSPACE } else { wanted.workspace };
                 call!(Rocblas, rocblas::rocblas_set_workspace(handle, address.raw(), bytes))?;
                 applied.workspace = wanted.workspace;
             }
             if applied.stream != wanted.stream {
-                // It queries the new stream too, which would end another thread's capture.
-                let _relaxed = hip::relax_capture();
                 call!(Rocblas, rocblas::rocblas_set_stream(handle, wanted.stream.raw()))?;
                 applied.stream = wanted.stream;
             }
@@ -120,7 +110,7 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
-        let _relaxed = hip::relax_capture();
+        let _relaxed = capture::relax();
         // SAFETY: the handle is live, and is not used again.
         unsafe { call!(Rocblas, rocblas::rocblas_destroy_handle(self.raw)) }.ok();
     }

@@ -13,7 +13,7 @@ use shimforge_rocm::rocblas::*;
 use crate::backend::rocblas::{Arguments, Stride};
 use crate::batch::MOST_MEMBERS;
 use crate::cuda::*;
-use crate::gemm::MOST_COLUMNS;
+use crate::gemm::{MOST_COLUMNS, SHORT_K};
 use crate::handle::Handle;
 use crate::pointer::Ptr;
 use crate::status::{AmdStatus, Outcome, Route};
@@ -21,7 +21,7 @@ use crate::types::{ComputeType, DataType, Op, Type};
 use crate::{Form, form};
 
 /// rocBLAS checks the leading dimensions of a product that is not empty just as cuBLAS does. A large
-/// product may have a better route.
+/// product may have a better route, and one with a long k may want scratch.
 #[inline(always)]
 fn enter(
     handle: Handle, [transa, transb]: [Op; 2], [m, n, k]: [i64; 3], count: i64,
@@ -30,7 +30,8 @@ fn enter(
     let known = |op: Op| (CUBLAS_OP_N.0..=CUBLAS_OP_C.0).contains(&op.0);
     // Both libraries number N, T and C in that order.
     let convert = |op: Op| rocblas_operation(op.0.wrapping_add(rocblas_operation_none.0));
-    let fits = m > 0 && k > 0 && (1..=MOST_COLUMNS).contains(&n) && (1..=MOST_MEMBERS).contains(&count);
+    let fits = m > 0 && (1..=SHORT_K).contains(&k)
+        && (1..=MOST_COLUMNS).contains(&n) && (1..=MOST_MEMBERS).contains(&count);
     (known(transa) && known(transb) && fits && !is_large([m, n, k, count]))
         .then_some((rocblas, convert(transa), convert(transb)))
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use shimforge_rocm::abi::Class;
 
-use crate::backend::hip;
+use crate::backend::{hip, memory};
 use crate::cuda::*;
 use crate::device::Device;
 use crate::edge::{catch, conclude, is_quiet};
@@ -32,7 +32,6 @@ pub fn handle() -> Result<Arc<State>> {
 pub fn shut_down() -> Outcome {
     if !lock(&HANDLES).is_empty() {
         let ordinal = Device::current()?.ordinal;
-        hip::synchronise_device().ok();
         lock(&HANDLES).retain(|(device, _)| *device != ordinal);
     }
     Ok(Route::Host)
@@ -53,12 +52,12 @@ pub fn take_status() -> Status {
 pub fn allocate(n: i32, element: i32, address: Out<Ptr>) -> Outcome {
     require(n > 0 && element > 0 && !address.is_null(), "there is nothing to allocate")?;
     hip::require_runtime()?;
-    address.answer(hip::allocate(n as usize * element as usize)?).map(|_| Route::Hip)
+    address.answer(memory::allocate(n as usize * element as usize)?).map(|_| Route::Hip)
 }
 
 pub fn free(address: Ptr) -> Outcome {
     hip::require_runtime()?;
-    hip::free(address).map(|()| Route::Hip)
+    memory::free(address).map(|()| Route::Hip)
 }
 
 /// BLAS's report of a bad argument.

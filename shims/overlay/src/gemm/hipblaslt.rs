@@ -14,11 +14,11 @@ use crate::backend::hipblaslt::{self as backend, Algorithm, Descriptor};
 use crate::batch::MOST_MEMBERS;
 use crate::cuda::*;
 use crate::pointer::Ptr;
+use crate::scratch::Buffer;
 use crate::session::Session;
 use crate::settings;
 use crate::status::{Error, Outcome, Result, Route};
 use crate::types::Type;
-use crate::workspace::Buffer;
 
 /// The attributes that take [`Extras::scales`].
 const SCALES: [hipblasLtMatmulDescAttributes_t; 5] = [
@@ -206,15 +206,11 @@ impl Plan {
         Some(Self { descriptor, layouts, algorithm, with_workspace, tile })
     }
 
-    fn pick(&self, session: &mut Session) -> (&Algorithm, Buffer) {
-        let stream = session.context.stream;
-        if let Some(better) = &self.with_workspace
-            && session.engine().hipblaslt.as_mut().is_some_and(|it| it.allows_workspace(stream))
-            && let Ok(workspace) = session.free_workspace(better.workspaceSize)
-        {
-            return (better, workspace);
-        }
-        (&self.algorithm, Buffer::default())
+    /// The better algorithm and its workspace, if this call can have them.
+    fn better(&self, session: &mut Session) -> Option<(&Algorithm, Buffer)> {
+        let (better, stream) = (self.with_workspace.as_ref()?, session.context.stream);
+        session.engine().hipblaslt.as_ref().filter(|library| library.allows_workspace(stream))?;
+        Some((better, session.scratch(better.workspaceSize).ok()?))
     }
 
     pub fn run(&self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
@@ -222,13 +218,16 @@ impl Plan {
         let host_alpha = if scalars == Scalars::Host { scale.read(gemm.alpha)? } else { [0.0; 2] };
         let on_host = [host_alpha, scale.read(gemm.beta)?].map(|value| scale.sum().encode(value));
         let alpha = if scalars == Scalars::Host { Ptr::of(&on_host[0]) } else { gemm.alpha };
-        let (stream, (algorithm, workspace)) = (session.context.stream, self.pick(session));
+        let (stream, better) = (session.context.stream, self.better(session));
         let library = session.engine().hipblaslt.as_ref();
         let library = library.ok_or(Error::unsupported("there is no hipBLASLt handle"))?;
         point(&self.descriptor, extras)?;
         let (scalars, matrices) = ([alpha, Ptr::of(&on_host[1])], [gemm.a, gemm.b, gemm.c, gemm.d]);
         let Self { descriptor, layouts, .. } = self;
-        library.matmul(descriptor, layouts, algorithm, scalars, matrices, workspace, stream)?;
+        let turn = library.turn(stream, better.is_some());
+        let (algorithm, workspace) =
+            better.filter(|_| turn.has_counters).unwrap_or((&self.algorithm, Buffer::default()));
+        turn.matmul(descriptor, layouts, algorithm, scalars, matrices, workspace)?;
         Ok(Route::Hipblaslt)
     }
 }

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustc_hash::FxHashMap;
 
 use self::problem::{Extras, Fusion, Gemm, Problem, Scalars};
-pub use self::rocblas::{MOST_COLUMNS, multiply as multiply_on_rocblas};
+pub use self::rocblas::{MOST_COLUMNS, SHORT_K, multiply as multiply_on_rocblas};
 use crate::session::Session;
 use crate::status::{Error, Outcome, Result, Route};
 use crate::{report, settings};
@@ -127,7 +127,6 @@ fn choose(
         None => by_default(session, gemm, extras, first)?,
     };
     if asked.is_none()
-        && session.engine().equipped
         && let Some(route) = first.filter(|&route| route != choice.route())
     {
         let (wanted, taken) = (route.name(), choice.route().name());
@@ -188,10 +187,10 @@ impl Choice {
     }
 
     fn run(&self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
-        match self {
+        session.with_own_scratch(|session| match self {
             Self::Hipblaslt(plan) => plan.run(session, gemm, extras),
             Self::Rocblas(method) => method.run(session, gemm, extras),
             Self::Own => own::run(session, gemm, extras),
-        }
+        })
     }
 }

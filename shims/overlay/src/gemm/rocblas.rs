@@ -8,7 +8,7 @@ use super::problem::{Epilogue, Extras, Gemm, Layout, Problem, Scalars, placehold
 use crate::backend::rocblas::{Arguments, Stride};
 use crate::batch::{MOST_MEMBERS, in_parts};
 use crate::pointer::Ptr;
-use crate::session::{SPARE_BYTES, Session};
+use crate::session::Session;
 use crate::status::{Outcome, Result, Route};
 use crate::types::{Operation, Type};
 use crate::{form, settings};
@@ -16,6 +16,9 @@ use crate::{form, settings};
 /// AMD's kernels put columns on the grid's y axis, which holds 65,536 tiles on RDNA4. Tiles can be
 /// eight wide, and columns past the last one are silently left unwritten.
 pub const MOST_COLUMNS: i64 = 1 << 19;
+
+/// rocBLAS uses a workspace in a GEMM to split the k dimension. Up to this k, it is offered no scratch.
+pub const SHORT_K: i64 = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Method {
@@ -78,7 +81,7 @@ pub fn multiply(session: &mut Session, gemm: &Gemm) -> Outcome {
 }
 
 fn call(session: &mut Session, gemm: &Gemm) -> Outcome {
-    session.with_rocblas(|handle| {
+    session.call_rocblas(gemm.problem.k > SHORT_K, &|handle| {
         let Gemm { problem, alpha, beta, a, b, c, d } = *gemm;
         let Problem { m, n, k, batch, a: la, b: lb, c: lc, d: ld, .. } = problem;
         let (opa, opb) = (la.op.rocblas(la.ty), lb.op.rocblas(la.ty));
@@ -165,7 +168,7 @@ impl Method {
         } else {
             Self::Direct
         };
-        let room = (settings::get().workspace_bytes - 2 * SPARE_BYTES) as i64;
+        let room = settings::get().workspace_bytes as i64;
         let can_stage = !problem.indirect && staging_layout(problem).bytes(problem.batch) <= room;
         if method == Self::Staged && !can_stage {
             return None;

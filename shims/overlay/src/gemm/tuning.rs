@@ -1,7 +1,8 @@
 //! Autotuning: times the routes on the first product of each kind, and keeps the winners in a file.
 //!
 //! The file is a header and then one line for each problem. Lines are only appended, so processes
-//! can share it; the last line for a problem wins.
+//! can share it; the last line for a problem wins. A problem's name ends with the SDK's
+//! fingerprint, since another SDK has other kernels and ranks them differently.
 
 use std::collections::HashMap;
 use std::io::{ErrorKind, Write};
@@ -11,7 +12,9 @@ use std::time::{Duration, Instant};
 
 use super::Choice;
 use super::problem::{Extras, Gemm, Layout, Problem};
-use crate::backend::hip::{self, DeviceMemory};
+use crate::backend::memory::DeviceMemory;
+use crate::backend::{capture, hip};
+use crate::device::Device;
 use crate::report::{self, append_to, lock};
 use crate::session::Session;
 use crate::settings;
@@ -88,14 +91,16 @@ impl Table {
     }
 }
 
-fn name(gfx: &str, problem: &Problem, extras: &Extras) -> String {
+fn name(device: &Device, problem: &Problem, extras: &Extras) -> String {
     let Problem { m, n, k, batch, a, b, c, d, scale, scalars, .. } = *problem;
     let [a, b, c, d] = [a, b, c, d].map(|Layout { ty, op, ld, stride }| {
         let op = ["N", "T", "J", "C"][usize::from(op.transposed) + 2 * usize::from(op.conjugated)];
         format!("{ty:?},{op},{ld},{stride}")
     });
     let (epilogue, bias) = (extras.fusion.epilogue.kind().0, extras.fusion.bias_type);
-    format!("{gfx} {m}x{n}x{k}x{batch} {a} {b} {c} {d} {scale:?},{scalars:?} {epilogue},{bias:?}")
+    let (gfx, sdk) = (&device.gfx, device.sdk_fingerprint());
+    let rest = format!("{scale:?},{scalars:?} {epilogue},{bias:?} sdk:{sdk:016x}");
+    format!("{gfx} {m}x{n}x{k}x{batch} {a} {b} {c} {d} {rest}")
 }
 
 /// Replaces `choice` with the fastest. False means that it could not tell yet.
@@ -108,13 +113,13 @@ pub fn improve(session: &mut Session, gemm: &Gemm, extras: &Extras, choice: &mut
         && !fusion.epilogue.writes_bias()
         && fusion.scaled.last() == Some(&false);
     let Some(table) = Table::get().filter(|_| writes_only_d) else { return true };
-    let name = name(&session.device.gfx, problem, extras);
+    let name = name(session.device, problem, extras);
     let known = lock(&table.winners).get(&name).copied();
     if let Some(winner) =
         known.and_then(|(route, rank)| Choice::of(route, rank, session, gemm, extras))
     {
         *choice = winner;
-    } else if hip::is_capturing(session.context.stream) {
+    } else if capture::is_capturing(session.context.stream) {
         return false;
     } else if let Some((candidate, winner)) = race(session, gemm, extras) {
         table.record(name, candidate);
@@ -127,9 +132,8 @@ fn race(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Option<(Candidat
     let Problem { m, n, batch, d, .. } = gemm.problem;
     let last_member = d.stride.checked_mul(batch - 1)?;
     let elements = d.ld.checked_mul(d.op.apply(m, n).1)?.checked_add(last_member)?;
-    let _relaxed = hip::relax_capture();
     let result = DeviceMemory::new(elements.checked_mul(d.ty.size())? as usize).ok()?;
-    let trial = Gemm { d: result.buffer().address, ..*gemm };
+    let trial = Gemm { d: result.address(), ..*gemm };
     let ranked = (0..HIPBLASLT_CANDIDATES).map(|rank| (Route::Hipblaslt, rank));
     let timed = ranked.chain([(Route::Rocblas, 0), (Route::Own, 0)]).filter_map(|(route, rank)| {
         let choice = Choice::of(route, rank, session, gemm, extras)?;

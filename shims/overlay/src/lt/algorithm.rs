@@ -7,8 +7,9 @@
 use std::sync::atomic::Ordering;
 
 use super::attributes::{ALGORITHM, PREFERENCE};
-use super::descriptor;
 use super::operation::{Matmul, check_types};
+use super::{descriptor, engines};
+use crate::context::Context;
 use crate::cuda::*;
 use crate::gemm::problem::{Epilogue, Extras, Gemm, placeholder};
 use crate::gemm::{self, CACHE_CAPACITY};
@@ -62,12 +63,6 @@ fn foresee(session: &mut Session, matmul: &Matmul, id: i32) -> Result<Route> {
     if problem.d.ty.is_fp8() {
         problem.c = problem.d;
     }
-    let answer = gemm::foresee(session, problem, &extras, route_of(id));
-    if answer.is_ok() || session.engine().equipped {
-        return answer;
-    }
-    let device = session.device;
-    session.engine().equip(device)?;
     gemm::foresee(session, problem, &extras, route_of(id))
 }
 
@@ -80,14 +75,14 @@ pub fn heuristics(
     requested: i32,
     results: Out<Heuristic>,
     count: Out<i32>,
-    stream: Option<Ptr>,
 ) -> Outcome {
     handle.require_live()?;
     require(requested > 0 && !results.is_null(), "there is no room for a result")?;
     let preference = PREFERENCE.open(preference)?;
     count.answer(0)?;
     let matmul = Matmul::read(descriptor, layouts)?;
-    let session = &mut Session::for_planning(stream)?;
+    let engines = engines::of(handle)?;
+    let session = &mut Session::new(&engines, Context::default())?;
     // The matmul usually brings this much, and then finds its plan made.
     session.workspace_limit =
         preference.integer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES.0) as usize;
@@ -116,11 +111,11 @@ pub fn check(
     layouts: [Ptr; 4],
     algorithm: Ptr,
     verdict: Out<Heuristic>,
-    stream: Option<Ptr>,
 ) -> Outcome {
     handle.require_live()?;
     let matmul = Matmul::read(descriptor, layouts)?;
-    foresee(&mut Session::for_planning(stream)?, &matmul, id(algorithm)?)?;
+    let engines = engines::of(handle)?;
+    foresee(&mut Session::new(&engines, Context::default())?, &matmul, id(algorithm)?)?;
     verdict.answer(result(algorithm.read_host(0)?))
 }
 

@@ -1,15 +1,15 @@
 //! `cublasLtMatmul`.
 
-use super::algorithm;
 use super::operation::Matmul;
+use super::{algorithm, engines};
 use crate::backend::hip;
 use crate::context::Context;
 use crate::gemm::{self, problem::Gemm};
 use crate::handle::Handle;
 use crate::pointer::Ptr;
+use crate::scratch::Buffer;
 use crate::session::Session;
 use crate::status::{Outcome, Route, require};
-use crate::workspace::Buffer;
 
 /// `layouts` and `matrices` are those of A, B, C and D.
 pub fn run(
@@ -39,7 +39,8 @@ pub fn run(
 
     let workspace = Buffer::aligned(workspace, workspace_bytes);
     let context = Context { stream: hip::stream(stream), workspace, ..Context::default() };
-    let session = &mut Session::shared(context)?;
+    let engines = engines::of(handle)?;
+    let session = &mut Session::new(&engines, context)?;
     session.workspace_limit = workspace.bytes;
     let [matrix_a, matrix_b, matrix_c, matrix_d] = &matmul.matrices;
     (gemm.a, gemm.b) = (matrix_a.load(session, a)?, matrix_b.load(session, b)?);

@@ -3,6 +3,7 @@
 pub mod algorithm;
 pub mod attributes;
 pub mod descriptor;
+pub(crate) mod engines;
 pub mod matmul;
 mod matrix;
 mod operation;

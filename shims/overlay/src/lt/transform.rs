@@ -4,6 +4,7 @@
 use shimforge_kernels::{Scalar, Transform};
 
 use super::attributes::TRANSFORM;
+use super::engines;
 use super::matrix::Matrix;
 use crate::backend::hip;
 use crate::context::Context;
@@ -29,7 +30,8 @@ pub fn run(
     let mode = cublasLtPointerMode_t(word(CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE));
     let result = Matrix::read(c_layout, false)?;
     let context = Context { stream: hip::stream(stream), ..Context::default() };
-    let session = &mut Session::shared(context)?;
+    let engines = engines::of(handle)?;
+    let session = &mut Session::new(&engines, context)?;
 
     // An operand may be null if its factor is zero or null.
     let mut term = |factor: Ptr, (address, layout): (Ptr, Ptr), trans| -> Result<_> {

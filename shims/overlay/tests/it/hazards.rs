@@ -8,8 +8,6 @@ use crate::matmul::*;
 use crate::rig::*;
 use crate::stack::Stack;
 
-const ALLOC_FAILED: i32 = 3;
-
 on_both!(handles_come_and_go_while_another_thread_captures);
 fn handles_come_and_go_while_another_thread_captures(stack: fn() -> Stack) {
     let scenario = scenario(|rig| {
@@ -28,10 +26,11 @@ fn handles_come_and_go_while_another_thread_captures(stack: fn() -> Stack) {
             assert_close(&matmul.run(rig, handle, 1)[0], &matmul.model(), 0.0, matmul);
         }
 
-        // cuBLAS waits for the device as it destroys a handle, which ends the capture.
-        let more = [rig.handle(), rig.handle(), made[0]];
-        rig.ok("hipStreamBeginCapture", &[stream, 0]);
-        more.into_iter().for_each(|handle| rig.ok("cublasDestroy_v2", &[handle]));
+        // The last of these takes hipBLASLt's handle with it.
+        rig.capture(stream, || {
+            [handle, made[0]].iter().for_each(|&handle| rig.ok("cublasDestroy_v2", &[handle]));
+            rig.ok("cublasLtDestroy", &[made[1]]);
+        });
     });
     for gfx in ["gfx1100", "gfx1201"] {
         assert!(!scenario.run_on(&stack(), gfx, &[]).contains("is lost"));
@@ -65,7 +64,6 @@ fn no_destroyed_stream_reaches_rocblas(stack: fn() -> Stack) {
             rig.ok("cublasSetStream_v2", &[handle, stream]);
             product.run(rig, handle);
             rig.ok("hipStreamDestroy", &[stream]);
-            // The next handle inherits this one's rocBLAS.
             if turn == 1 {
                 rig.ok("cublasDestroy_v2", &[handle]);
                 handle = rig.handle();

@@ -8,7 +8,7 @@ use serde_json::json;
 use shimforge_probe::library::by_ref;
 
 use crate::rig::*;
-use crate::stack::statistics;
+use crate::stack::{Stack, statistics};
 
 /// Three products and a bad one, on a handle that is never destroyed.
 fn three_products() -> Scenario {
@@ -129,4 +129,28 @@ fn autotuning_keeps_the_data_and_its_table() {
         assert!(scenario.run("gfx1200", &variables).contains(reason));
         assert_eq!(fs::read_to_string(&table).unwrap(), foreign);
     }
+}
+
+#[test]
+fn winners_of_another_or_an_unknown_sdk_are_timed_again() {
+    let (scenario, folder) =
+        (three_products(), tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap());
+    let (table, stack) =
+        (folder.path().join("tuning.txt"), Stack::native().copied_to(folder.path()));
+    let variables = [("SHIMFORGE_BLAS_TUNING", table.to_str().unwrap()), ("SHIMFORGE_LOG", "1")];
+    let is_timed = |stack: &Stack| scenario.run_on(stack, "gfx1200", &variables).contains("tuned");
+    // As the first release wrote it.
+    let released = "shimforge-tuning 1\n\
+        gfx1200 2x2x2x1 F32,N,2,0 F32,N,2,0 F32,N,2,0 F32,N,2,0 F32,Host 1,F32 = own 0\n";
+    fs::write(&table, released).unwrap();
+    assert_eq!([&Stack::native(), &stack].map(is_timed), [true, false], "a copy is the same SDK");
+
+    let kernels =
+        stack.in_sdk("hipblaslt", "hipblaslt").join("library/Kernels.so-000-gfx1200.hsaco");
+    fs::remove_file(&kernels).unwrap();
+    fs::write(&kernels, "newer").unwrap();
+    assert_eq!([&stack, &stack, &Stack::native()].map(is_timed), [true, false, false]);
+    let text = fs::read_to_string(&table).unwrap();
+    let (problem, _) = released.lines().last().unwrap().split_once(" = ").unwrap();
+    assert!(text.starts_with(released) && text.matches(problem).count() == 3, "{text}");
 }

@@ -10,6 +10,7 @@ use crate::stack::Stack;
 const CHILD: &str = "SHIMFORGE_OVERLAY_TEST_CHILD";
 
 pub const NOT_INITIALIZED: i32 = 1;
+pub const ALLOC_FAILED: i32 = 3;
 pub const INVALID_VALUE: i32 = 7;
 pub const NOT_SUPPORTED: i32 = 15;
 
@@ -127,12 +128,31 @@ impl Rig {
 
     /// Records what `work` queues on `stream`, in the global mode, and gives the graph.
     #[track_caller]
-    pub fn capture(&self, stream: i64, work: impl FnOnce()) -> i64 {
+    pub fn record(&self, stream: i64, work: impl FnOnce()) -> i64 {
         let mut graph = 0_i64;
         self.ok("hipStreamBeginCapture", &[stream, 0]);
         work();
         self.ok("hipStreamEndCapture", &[stream, by_mut(&mut graph)]);
-        self.make("hipGraphInstantiate", &[graph, 0, 0, 0])
+        graph
+    }
+
+    /// The same, and gives the executable, which is all that is left of the graph.
+    #[track_caller]
+    pub fn capture(&self, stream: i64, work: impl FnOnce()) -> i64 {
+        self.instantiate(self.record(stream, work))
+    }
+
+    pub fn instantiate(&self, graph: i64) -> i64 {
+        let executable = self.make("hipGraphInstantiate", &[graph, 0, 0, 0]);
+        self.ok("hipGraphDestroy", &[graph]);
+        executable
+    }
+
+    /// The bytes of the device's memory that are allocated.
+    pub fn used_memory(&self) -> usize {
+        let (mut free, mut total) = (0_usize, 0_usize);
+        self.ok("hipMemGetInfo", &[by_mut(&mut free), by_mut(&mut total)]);
+        total - free
     }
 
     /// One of the reference device's counters.

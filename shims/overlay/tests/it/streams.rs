@@ -150,7 +150,7 @@ fn the_applications_workspace_is_used_until_the_stream_is_set() {
 
 /// Without a workspace there is no split-K, which weight gradients need for their speed.
 #[test]
-fn hipblaslt_gets_a_workspace_on_one_stream_and_never_in_a_graph() {
+fn hipblaslt_gets_a_workspace_on_any_stream_but_never_in_a_graph() {
     scenario(|rig| {
         let (product, handle) = (Product::new(rig), rig.handle());
         let (workspace, first, second) = (rig.upload(&[0_u8; 8192]), rig.stream(), rig.stream());
@@ -168,14 +168,13 @@ fn hipblaslt_gets_a_workspace_on_one_stream_and_never_in_a_graph() {
             rig.download::<u8>(workspace, 8192).iter().any(|&byte| byte != 0)
         };
         let calls = [(first, false), (second, false), (first, true), (first, false)];
-        assert_eq!(calls.map(|(stream, graph)| is_used(stream, graph)), [true, false, false, true]);
+        assert_eq!(calls.map(|(stream, graph)| is_used(stream, graph)), [true, true, false, true]);
         product.assert_ran(rig, 4);
     })
     .run("gfx1200", &[HIPBLASLT_FIRST]);
 }
 
-/// The reference device's best algorithm needs 4096 bytes, and only one stream can ever run it. So
-/// the second call gets it only if the first did not run it in a workspace of ours.
+/// The reference device's best algorithm needs 4096 bytes.
 #[test]
 fn hipblaslt_keeps_within_the_applications_workspace() {
     scenario(|rig| {
@@ -195,7 +194,9 @@ fn hipblaslt_keeps_within_the_applications_workspace() {
             let searches = rig.count("calls:hipblasLtMatmulAlgoGetHeuristic");
             let product = [handle, descriptor, one, a, l, b, l, one, c, l, c, l];
             let rest = [result, workspace, bytes, rig.stream()];
+            let allocations = rig.count("allocations");
             rig.ok("cublasLtMatmul", &[&product[..], &rest].concat());
+            assert_eq!(rig.count("allocations"), allocations, "it took scratch of ours");
             assert_eq!(rig.count("calls:hipblasLtMatmulAlgoGetHeuristic"), searches);
             rig.download::<u8>(workspace, 8192).iter().any(|&byte| byte != 0)
         };

@@ -70,6 +70,14 @@ export! { hip -> hipError_t;
         require((1..=rt.gpus.len() as u64).contains(&pool.address()), hipErrorInvalidValue)
     }
 
+    // No address is used twice, so a block's start serves as its id.
+    fn hipPointerGetAttribute(rt, out: *mut c_void, which: hipPointer_attribute,
+        pointer: hipDeviceptr_t) {
+        require(which == HIP_POINTER_ATTRIBUTE_BUFFER_ID, hipErrorNotSupported)?;
+        let (_, block) = rt.memory.block_at(pointer.address()).ok_or(hipErrorInvalidValue)?;
+        Ok(out.cast().write((block.start >> 8) as u32)?)
+    }
+
     fn hipPointerGetAttributes(rt, out: *mut hipPointerAttribute_t, pointer: *const c_void) {
         Ok(out.write(attributes(rt, pointer.required()?.address())?)?)
     }
@@ -84,6 +92,7 @@ fn place_of(rt: &Runtime, start: Ptr) -> Option<Place> {
 fn allocate(rt: &mut Runtime, place: Place, out: Ptr<*mut c_void>, len: usize) -> HipResult {
     rt.begin_allocation()?;
     out.write_address(0)?;
+    require(rt.controls.faults.grants_memory(), hipErrorOutOfMemory)?;
     if len > 0 {
         out.write_address(rt.memory.allocate(place, len).ok_or(hipErrorOutOfMemory)?)?;
     }

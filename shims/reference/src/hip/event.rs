@@ -50,7 +50,10 @@ export! { hip -> hipError_t;
         let stream = rt.unchecked_stream(stream.address())?;
         match find(rt, event)?.state {
             State::Unused => {}
-            State::Recorded(mark, _) => rt.follow(stream, mark),
+            State::Recorded(mark, _) => {
+                require(!rt.is_captured_now(mark), hipErrorStreamCaptureIsolation)?;
+                rt.follow(stream, mark);
+            }
             State::Captured(frontier) => rt.join_capture(stream, &frontier)?,
         }
         Ok(())

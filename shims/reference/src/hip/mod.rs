@@ -8,6 +8,7 @@ mod disassembler;
 mod errors;
 mod event;
 mod fat_binary;
+mod graph;
 mod launch;
 mod module;
 mod stream;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use shimforge_isa::Program;
 
 pub use self::copy::{Transfer, copy_async, copy_now};
+pub use self::graph::{UserObject, refuse_call_from_destructor, run_due_destructors};
 use crate::runtime::{Graph, HipResult, Table};
 
 #[derive(Default)]
@@ -26,6 +28,8 @@ pub struct Objects {
     events: Table<event::Event>,
     graphs: Table<Graph>,
     executables: Table<Graph>,
+    /// Each with the number of references that the caller has.
+    user_objects: Table<(Arc<UserObject>, u32)>,
     modules: Table<module::Module>,
     functions: Table<module::Function>,
     /// By the hash of the code object, so that each kernel is decoded once in a process.

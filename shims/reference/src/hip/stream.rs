@@ -1,13 +1,13 @@
-//! Streams, capture and graphs.
+//! Streams and capture.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::c_void;
 use std::sync::Arc;
 
 use shimforge_rocm::hip::{self, *};
 
 use crate::export::require;
 use crate::host::Ptr;
-use crate::runtime::{self, CAPTURE_MODE, HipResult, Memory, Runtime, fresh_id};
+use crate::runtime::{self, CAPTURE_MODE, HipResult, Memory, Runtime};
 
 export! { hip -> hipError_t;
     fn hipStreamCreate(rt, out: *mut hipStream_t) { create(rt, out, 0) }
@@ -45,8 +45,9 @@ export! { hip -> hipError_t;
     fn hipStreamEndCapture(rt, stream: hipStream_t, out: *mut hipGraph_t) {
         let stream = rt.unchecked_stream(stream.address())?;
         out.write_address(0)?;
-        let graph = rt.end_capture(stream)?;
-        Ok(out.write_address(rt.hip.graphs.add(graph))?)
+        let (id, graph) = rt.end_capture(stream)?;
+        rt.hip.graphs.insert(id, graph);
+        Ok(out.write_address(id)?)
     }
 
     fn hipStreamIsCapturing(rt, stream: hipStream_t, out: *mut hipStreamCaptureStatus) {
@@ -56,51 +57,21 @@ export! { hip -> hipError_t;
 
     fn hipStreamGetCaptureInfo(rt, stream: hipStream_t, out: *mut hipStreamCaptureStatus,
         out_id: *mut u64) {
-        let stream = rt.unchecked_stream(stream.address())?;
-        let (status, id) = rt.capture_status(stream)?;
-        out.write(status)?;
-        if status == hipStreamCaptureStatusActive && !out_id.is_null() {
-            out_id.write(id)?;
-        }
-        Ok(())
+        describe_capture(rt, stream.address(), out, &[out_id])
+    }
+
+    fn hipStreamGetCaptureInfo_v2(rt, stream: hipStream_t, out: *mut hipStreamCaptureStatus,
+        out_id: *mut u64, graph: *mut hipGraph_t, nodes: *mut *const hipGraphNode_t,
+        count: *mut usize) {
+        // Nodes have no handles here.
+        require(nodes.is_null() && count.is_null(), hipErrorNotSupported)?;
+        describe_capture(rt, stream.address(), out, &[out_id, graph.cast()])
     }
 
     fn hipThreadExchangeStreamCaptureMode(_, mode: *mut hipStreamCaptureMode) {
         let new = mode.read()?;
         require((0..=2).contains(&new.0), hipErrorInvalidValue)?;
         Ok(mode.write(CAPTURE_MODE.replace(new))?)
-    }
-
-    fn hipGraphGetNodes(rt, graph: hipGraph_t, nodes: *mut hipGraphNode_t, count: *mut usize) {
-        let mut len = rt.hip.graphs.get(graph).ok_or(hipErrorInvalidValue)?.len();
-        if !nodes.is_null() {
-            len = len.min(count.read()?);
-            (0..len).try_for_each(|index| nodes.skip(index).write_address(fresh_id()))?;
-        }
-        Ok(count.write(len)?)
-    }
-
-    fn hipGraphInstantiate(rt, out: *mut hipGraphExec_t, graph: hipGraph_t,
-        _node: *mut hipGraphNode_t, _log: *mut c_char, _log_len: usize) {
-        instantiate(rt, out, graph)
-    }
-
-    fn hipGraphInstantiateWithFlags(rt, out: *mut hipGraphExec_t, graph: hipGraph_t, _flags: u64) {
-        instantiate(rt, out, graph)
-    }
-
-    fn hipGraphLaunch(rt, executable: hipGraphExec_t, stream: hipStream_t) {
-        let stream = rt.unchecked_stream(stream.address())?;
-        let graph = rt.hip.executables.get(executable).ok_or(hipErrorInvalidValue)?.clone();
-        graph.into_iter().try_for_each(|work| rt.submit_work(stream, work))
-    }
-
-    fn hipGraphDestroy(rt, graph: hipGraph_t) {
-        rt.hip.graphs.remove(graph).map(drop).ok_or(hipErrorInvalidValue)
-    }
-
-    fn hipGraphExecDestroy(rt, executable: hipGraphExec_t) {
-        rt.hip.executables.remove(executable).map(drop).ok_or(hipErrorInvalidValue)
     }
 }
 
@@ -118,9 +89,19 @@ fn create(rt: &mut Runtime, out: Ptr<hipStream_t>, flags: u32) -> HipResult {
     Ok(out.required()?.write_address(rt.create_stream(flags == hipStreamDefault)?)?)
 }
 
-fn instantiate(rt: &mut Runtime, out: Ptr<hipGraphExec_t>, graph: Ptr<ihipGraph>) -> HipResult {
-    let graph = rt.hip.graphs.get(graph).ok_or(hipErrorInvalidValue)?.clone();
-    Ok(out.required()?.write_address(rt.hip.executables.add(graph))?)
+/// A capture's id is also the handle of its graph.
+fn describe_capture(
+    rt: &mut Runtime,
+    stream: u64,
+    out: Ptr<hipStreamCaptureStatus>,
+    ids: &[Ptr<u64>],
+) -> HipResult {
+    let stream = rt.unchecked_stream(stream)?;
+    let (status, id) = rt.capture_status(stream)?;
+    out.write(status)?;
+    let mut wanted =
+        ids.iter().filter(|out| status == hipStreamCaptureStatusActive && !out.is_null());
+    Ok(wanted.try_for_each(|out| out.write(id))?)
 }
 
 fn call_in_order(rt: &mut Runtime, stream: u64, function: hipHostFn_t, data: Ptr) -> HipResult {

@@ -23,12 +23,12 @@ unsupported! {
     hipArray3DCreate hipArrayCreate hipArrayDestroy hipDestroyTextureObject hipDeviceCanAccessPeer
     hipDeviceGetLimit hipDeviceGetPCIBusId hipDeviceGetStreamPriorityRange hipDeviceGetUuid
     hipDeviceSetLimit hipDrvMemcpy2DUnaligned hipDrvMemcpy3D hipDrvPointerGetAttributes hipFreeHost
-    hipFuncGetAttribute hipGraphExecUpdate hipHostGetDevicePointer hipMemAllocPitch
+    hipFuncGetAttribute hipHostGetDevicePointer hipMemAllocPitch
     hipMemGetAddressRange hipMemcpyHtoA hipMemcpyParam2D hipMemcpy_spt hipMemsetD16
     hipMemsetD16Async hipModuleGetGlobal hipModuleGetTexRef hipModuleLaunchCooperativeKernel
     hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags
-    hipModuleOccupancyMaxPotentialBlockSize hipPointerGetAttribute hipStreamCreateWithPriority
-    hipStreamGetCaptureInfo_v2 hipTexObjectCreate hipTexObjectGetResourceDesc hipTexRefSetAddress
+    hipModuleOccupancyMaxPotentialBlockSize hipStreamCreateWithPriority
+    hipTexObjectCreate hipTexObjectGetResourceDesc hipTexRefSetAddress
     hipTexRefSetAddress2D hipTexRefSetAddressMode hipTexRefSetArray hipTexRefSetFilterMode
     hipTexRefSetFlags hipTexRefSetFormat hipTexRefSetMipmappedArray hipUnbindTexture
 }

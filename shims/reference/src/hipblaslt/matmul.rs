@@ -272,11 +272,10 @@ fn multiply(
         beta: read(beta)?,
     };
     let run = move |memory: &mut Memory| {
-        let bytes = memory.span(workspace.address(), scratch);
-        bytes.map_err(|why| format!("the workspace: {why}"))?.fill(0xff);
         (0..job.problem.layouts[0].batch).try_for_each(|index| job.run(memory, index))
     };
-    rt.launch(stream, Arc::new(run)).map_err(|_| HIPBLAS_STATUS_INTERNAL_ERROR)
+    let queued = rt.launch_in((workspace.address(), scratch), stream, Arc::new(run));
+    queued.map_err(|_| HIPBLAS_STATUS_INTERNAL_ERROR)
 }
 
 struct Job {

@@ -79,7 +79,9 @@ fn claim_buffer(rt: &mut Runtime, handle: Ptr, stream: StreamId) -> Answer {
     let handle = rt.hipblaslt.handles.get(handle).ok_or(HIPBLAS_STATUS_NOT_INITIALIZED)?;
     let released = Arc::new(AtomicBool::new(false));
     let earlier = std::mem::replace(&mut handle.buffer_released, Arc::clone(&released));
-    let check = move |_: &mut Memory| {
+    let buffer = handle.buffer;
+    let check = move |memory: &mut Memory| {
+        memory.span(buffer, 1).map_err(|why| format!("the handle's buffer: {why}"))?;
         released.store(true, Ordering::Relaxed);
         let race = "one hipBLASLt handle has split-K kernels in flight on two streams";
         Ok(require(earlier.load(Ordering::Relaxed), String::from(race))?)

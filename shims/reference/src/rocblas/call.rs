@@ -231,17 +231,8 @@ impl<'a> Call<'a> {
             report!("{}: this rocBLAS holds no code for {}", self.rt.controls.call, gpu.gfx());
             return Err(rocblas_status_arch_mismatch);
         }
-        let (stream, scratch) = (self.stream()?, self.scratch);
-        let run = move |memory: &mut Memory| {
-            if let Some((address, len)) = scratch {
-                memory
-                    .span(address, len)
-                    .map_err(|why| format!("the workspace: {why}"))?
-                    .fill(0xff);
-            }
-            task(memory)
-        };
-        self.rt.launch(stream, Arc::new(run)).map_err(from_hip)
+        let stream = self.stream()?;
+        self.rt.launch_in(self.scratch.unwrap_or_default(), stream, task).map_err(from_hip)
     }
 
     /// Opens the library of GEMM kernels. Where there is none, rocBLAS aborts the process.

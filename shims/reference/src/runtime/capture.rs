@@ -2,14 +2,20 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use shimforge_rocm::hip::*;
 
 use super::{HipResult, Runtime, StreamId, Work, fresh_id, this_thread};
 use crate::export::require;
+use crate::hip::UserObject;
 
-/// Captured work in the order of submission, which satisfies every dependency.
-pub type Graph = Vec<Work>;
+#[derive(Clone, Default)]
+pub struct Graph {
+    /// Captured work in the order of submission, which satisfies every dependency.
+    pub nodes: Vec<Work>,
+    pub objects: Vec<Arc<UserObject>>,
+}
 
 /// For each stream of a capture, how many of its nodes come before some point.
 type Progress = BTreeMap<StreamId, usize>;
@@ -40,7 +46,7 @@ impl Capture {
     pub(super) fn add(&mut self, stream: StreamId, work: Work) -> HipResult {
         require(self.valid, hipErrorStreamCaptureInvalidated)?;
         *self.members.entry(stream).or_default().entry(stream).or_default() += 1;
-        self.graph.push(work);
+        self.graph.nodes.push(work);
         Ok(())
     }
 
@@ -54,6 +60,10 @@ impl Capture {
 pub struct Captures(Vec<Capture>);
 
 impl Captures {
+    pub fn graph(&mut self, id: u64) -> Option<&mut Graph> {
+        self.0.iter_mut().find(|capture| capture.id == id).map(|capture| &mut capture.graph)
+    }
+
     pub(super) fn of(&mut self, stream: StreamId) -> Option<&mut Capture> {
         self.0.iter_mut().find(|capture| capture.members.contains_key(&stream))
     }
@@ -71,12 +81,12 @@ impl Runtime {
             mode,
             valid: true,
             members: [(origin, Progress::new())].into(),
-            graph: Graph::new(),
+            graph: Graph::default(),
         });
         Ok(())
     }
 
-    pub fn end_capture(&mut self, stream: StreamId) -> HipResult<Graph> {
+    pub fn end_capture(&mut self, stream: StreamId) -> HipResult<(u64, Graph)> {
         let index = (self.captures.0.iter())
             .position(|capture| capture.members.contains_key(&stream))
             .ok_or(hipErrorIllegalState)?;
@@ -88,7 +98,7 @@ impl Runtime {
         let capture = self.captures.0.remove(index);
         require(capture.valid, hipErrorStreamCaptureInvalidated)?;
         require(capture.is_joined(), hipErrorStreamCaptureUnjoined)?;
-        Ok(capture.graph)
+        Ok((capture.id, capture.graph))
     }
 
     pub(super) fn leave_capture(&mut self, stream: StreamId) {

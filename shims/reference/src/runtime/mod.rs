@@ -72,8 +72,12 @@ impl<T> Default for Table<T> {
 impl<T> Table<T> {
     pub fn add(&mut self, object: T) -> u64 {
         let id = fresh_id();
-        self.0.insert(id, object);
+        self.insert(id, object);
         id
+    }
+
+    pub fn insert(&mut self, id: u64, object: T) {
+        self.0.insert(id, object);
     }
 
     pub fn get<H>(&mut self, handle: Ptr<H>) -> Option<&mut T> {
@@ -95,7 +99,7 @@ pub struct Runtime {
     pub controls: Controls,
     pub memory: Memory,
     streams: Streams,
-    captures: Captures,
+    pub captures: Captures,
     /// Set by the first task that fails. As in HIP, every later call returns it.
     pub fault: Option<hipError_t>,
     pub hip: hip::Objects,
@@ -142,6 +146,36 @@ impl Runtime {
     /// Queues a computation of one of the imitated libraries, which goes by its entry point's name.
     pub fn launch(&mut self, stream: StreamId, task: Task) -> HipResult {
         self.launch_as(self.controls.call, stream, task)
+    }
+
+    /// The same for one that has `len` bytes of workspace. Like AMD's, it is two kernels, of which
+    /// the second needs what the first has left there.
+    pub fn launch_in(
+        &mut self,
+        (address, len): (u64, usize),
+        stream: StreamId,
+        task: Task,
+    ) -> HipResult {
+        if len == 0 || self.controls.dry {
+            return self.launch(stream, task);
+        }
+        fn span(memory: &mut Memory, address: u64, len: usize) -> Result<&mut [u8], String> {
+            memory.span(address, len).map_err(|why| format!("the workspace: {why}"))
+        }
+        let stamp = fresh_id().to_le_bytes();
+        let first = move |memory: &mut Memory| {
+            span(memory, address, len)?.iter_mut().zip(stamp).for_each(|(to, byte)| *to = byte);
+            Ok(())
+        };
+        let second = move |memory: &mut Memory| {
+            let workspace = span(memory, address, len)?;
+            let is_intact = workspace.iter().zip(&stamp).all(|(found, left)| found == left);
+            require(is_intact, String::from("work on another stream wrote to the workspace"))?;
+            workspace.fill(0xff);
+            task(memory)
+        };
+        self.submit(stream, Arc::new(first))?;
+        self.launch(stream, Arc::new(second))
     }
 
     /// Queues a computation, as opposed to a copy or a marker.

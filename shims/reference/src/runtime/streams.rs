@@ -91,6 +91,22 @@ impl Streams {
             .collect()
     }
 
+    /// The item to run next while the whole device is waited for. Streams take turns so as to end
+    /// together, which shows memory that they share. Of equals the youngest goes first, so a
+    /// consumer that does not wait for its producer overtakes it.
+    fn next_on(&self, device: usize) -> Option<Mark> {
+        let is_reached = |mark: &Mark| {
+            self.all.get(&mark.stream).is_none_or(|stream| stream.done >= mark.position)
+        };
+        let streams = self.all.iter().filter(|(_, stream)| stream.device == device);
+        let candidates = streams.filter_map(|(&id, stream)| {
+            let item = stream.queue.front()?;
+            let rank = (item.after.iter().all(is_reached), stream.queue.len(), item.ticket);
+            Some((rank, Mark { stream: id, position: stream.done + 1 }))
+        });
+        candidates.max_by_key(|&(rank, _)| rank).map(|(_, mark)| mark)
+    }
+
     pub(super) fn is_null(&self, stream: StreamId) -> bool {
         self.all[&stream.id].role == Role::Null
     }
@@ -148,6 +164,12 @@ impl Runtime {
         self.streams.is_blocking(stream)
     }
 
+    /// Whether the stream of this mark has since begun a capture.
+    pub fn is_captured_now(&mut self, mark: Mark) -> bool {
+        let device = self.streams.all.get(&mark.stream).map(|stream| stream.device);
+        device.is_some_and(|device| self.is_capturing(StreamId { id: mark.stream, device }))
+    }
+
     pub fn pending_work(&self) -> u64 {
         let items = self.streams.all.values().flat_map(|stream| &stream.queue);
         items.filter(|item| item.work.is_some()).count() as u64
@@ -202,15 +224,7 @@ impl Runtime {
 
     pub fn wait_for_device(&mut self, device: usize) -> HipResult {
         self.controls.waiting("the device");
-        // Of the items that could run next, the youngest goes first. So a consumer that does not
-        // wait for its producer always overtakes it.
-        while let Some((_, mark)) = (self.streams.all.iter())
-            .filter(|(_, stream)| stream.device == device)
-            .filter_map(|(&id, stream)| {
-                Some((stream.queue.front()?.ticket, Mark { stream: id, position: stream.done + 1 }))
-            })
-            .max_by_key(|&(ticket, _)| ticket)
-        {
+        while let Some(mark) = self.streams.next_on(device) {
             self.run_to(mark);
         }
         self.fault.map_or(Ok(()), Err)

@@ -64,8 +64,12 @@ impl Module {
             && slots.iter().all(|slot| slot.fetch_update(AcqRel, Acquire, exchange).is_ok())
     }
 
+    pub fn file(self) -> Option<PathBuf> {
+        std::path::absolute(system::path(self.0)?).ok()
+    }
+
     pub fn folder(self) -> Option<PathBuf> {
-        Some(std::path::absolute(system::path(self.0)?).ok()?.parent()?.into())
+        Some(self.file()?.parent()?.into())
     }
 }
 
