@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import enum
+import math
 import random
 import struct
 from collections.abc import Sequence
@@ -73,6 +74,13 @@ def encode(kind: str, values: Sequence[complex]) -> bytes:
     return b"".join(_encode_real(real, v.real) for v in values)
 
 
+def count_nans(stored: str, raw: bytes) -> int:
+    real = KINDS[stored].real
+    if real == "bf16":
+        real, raw = "f32", b"".join(b"\0\0" + raw[i : i + 2] for i in range(0, len(raw), 2))
+    return sum(math.isnan(value) for (value,) in struct.iter_unpack("<" + FLOAT_CODES[real], raw))
+
+
 def by_value(kind: str, value: complex) -> Json:
     return {kind: [value.real, value.imag] if is_complex(kind) else float(value.real)}
 
@@ -85,6 +93,8 @@ class Keep(enum.Enum):
     IF_IT_WORKS = enum.auto()
     # What an unchecked bad argument computes is not behaviour that a client can rely on.
     IF_HARMLESS = enum.auto()
+    # BLAS leaves an input unread under a zero scalar. Some of cuBLAS's kernels multiply it anyway.
+    IF_UNREAD = enum.auto()
 
 
 @dataclass

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Record cuBLAS's behaviour on an NVIDIA GPU, as vendor/conformance/extended.jsonl.gz."""
+"""Record cuBLAS's behaviour on an NVIDIA GPU, as one of the files in vendor/conformance."""
 
 from __future__ import annotations
 
@@ -19,8 +19,10 @@ import blas_cases
 import irregular_cases
 import lt_matmul_cases
 import lt_state_cases
+import rounding_cases
 import state_cases
-from case import FORMAT, Case, Json, Keep
+import unread_cases
+from case import FORMAT, Case, Json, Keep, count_nans
 from gpu import DriverError, Gpu, Outcome
 
 VENDOR = Path(__file__).resolve().parents[2] / "vendor"
@@ -42,7 +44,7 @@ def functions_in(cases: Path) -> set[str]:
         return {call["fn"].removeprefix("cublas") for call in calls}
 
 
-def plan() -> list[Case]:
+def extended() -> list[Case]:
     exported = exported_functions()
     return [
         *blas_cases.results(exported, functions_in(VENDOR / "conformance" / "cases.jsonl.gz")),
@@ -56,6 +58,21 @@ def plan() -> list[Case]:
         *lt_matmul_cases.products(),
         *lt_state_cases.descriptors(),
     ]
+
+
+def numerics() -> list[Case]:
+    return [*rounding_cases.cases(), *unread_cases.cases(exported_functions())]
+
+
+PLANS = {"extended": extended, "numerics": numerics}
+
+
+def spreads_nan(case: Case, outcome: Outcome) -> bool:
+    buffers = ((case.buffers[name], outcome.contents[name]) for name in outcome.changed)
+    return any(
+        count_nans(buffer["type"], raw) > count_nans(buffer["type"], base64.b64decode(buffer["data"]))
+        for buffer, raw in buffers
+    )
 
 
 def is_binding(status: int, keep: Keep) -> bool:
@@ -76,6 +93,8 @@ def judge(case: Case, outcome: Outcome, repeat: Outcome) -> Json | str:
         return f"{refusal['fn']} returned {refusal['status']}"
     if not refusal and outcome.changed and case.keep is Keep.IF_HARMLESS:
         return "computed with a bad argument"
+    if case.keep is Keep.IF_UNREAD and spreads_nan(case, outcome):
+        return "read an input under a zero scalar"
     # An output that happens to keep its value is still allowed its rounding error.
     expected = outcome.changed | (case.outputs if case.keep is Keep.IF_IT_WORKS else set())
     return {
@@ -134,11 +153,13 @@ def record(libraries: Path, cases: list[Case], sources: set[str]) -> list[Json |
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("libraries", type=Path, help="the folder with NVIDIA's libcublas.so.13")
-    parser.add_argument("--out", type=Path, default=VENDOR / "conformance" / "extended.jsonl.gz")
+    parser.add_argument("--plan", choices=list(PLANS), default="extended", help="which cases")
+    parser.add_argument("--out", type=Path, help="by default, the plan's file")
     parser.add_argument("--jobs", type=int, default=8, help="processes that share the GPU")
     arguments = parser.parse_args()
 
-    cases, jobs = plan(), max(1, arguments.jobs)
+    out = arguments.out or VENDOR / "conformance" / f"{arguments.plan}.jsonl.gz"
+    cases, jobs = PLANS[arguments.plan](), max(1, arguments.jobs)
     shares = [cases[job::jobs] for job in range(jobs)]
     sources: set[str] = set()
     with ThreadPoolExecutor(jobs) as pool:
@@ -152,9 +173,9 @@ def main() -> None:
         else:
             lines.append(json.dumps(verdict, separators=(",", ":")) + "\n")
             families[case.id.partition("/")[0]] += 1
-    arguments.out.write_bytes(gzip.compress("".join(lines).encode(), mtime=0))
+    out.write_bytes(gzip.compress("".join(lines).encode(), mtime=0))
 
-    called = functions_in(arguments.out) | functions_in(VENDOR / "conformance" / "cases.jsonl.gz")
+    called = set[str]().union(*map(functions_in, [out, *(VENDOR / "conformance").glob("*.gz")]))
     missing = sorted(name for name in exported_functions() - called if not name.startswith("Xt"))
     print(f"never called, besides Xt: {' '.join(missing)}")
     print(f"recorded {len(lines)} cases from {', '.join(sources)}: {dict(families)}")

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 import unittest
 
 import record
@@ -13,13 +14,15 @@ STORED = record.VENDOR / "conformance"
 
 class Recording(unittest.TestCase):
     def test_every_stored_case_is_still_in_the_plan(self) -> None:
-        planned = {case.id: case for case in record.plan()}
-        with gzip.open(STORED / "extended.jsonl.gz", "rt") as lines:
-            for stored in map(json.loads, lines):
-                case = planned[stored["id"]]
-                self.assertEqual(stored["buffers"], case.buffers, case.id)
-                calls = [[(c["fn"], c["args"]) for c in s] for s in (stored["calls"], case.calls)]
-                self.assertEqual(calls[0], calls[1], case.id)
+        for name, plan in record.PLANS.items():
+            planned = {case.id: case for case in plan()}
+            with gzip.open(STORED / f"{name}.jsonl.gz", "rt") as lines:
+                for stored in map(json.loads, lines):
+                    case = planned[stored["id"]]
+                    self.assertEqual(stored["buffers"], case.buffers, case.id)
+                    sides = (stored["calls"], case.calls)
+                    calls = [[(c["fn"], c["args"]) for c in side] for side in sides]
+                    self.assertEqual(calls[0], calls[1], case.id)
 
     def test_every_function_of_the_recorded_release_is_called(self) -> None:
         called = set().union(*map(record.functions_in, STORED.glob("*.jsonl.gz")))
@@ -39,6 +42,17 @@ class Recording(unittest.TestCase):
         self.assertTrue(is_kept(Keep.IF_HARMLESS, 7, set()))
         self.assertFalse(is_kept(Keep.IF_HARMLESS, 0, {"y"}))
         self.assertFalse(is_kept(Keep.ALWAYS, 13, set()))
+
+    def test_a_nan_that_passes_a_zero_scalar_is_left_out(self) -> None:
+        def is_kept(kind: str, after: list[float]) -> bool:
+            case = Case("a/b/0", Keep.IF_UNREAD)
+            case.data("y", kind, [math.nan, 1])
+            outcome = Outcome([{"fn": "f", "status": 0}], {"y": encode(kind, after)}, {"y"}, set())
+            return isinstance(record.judge(case, outcome, outcome), dict)
+
+        for kind in ("bf16", "f16", "c64"):
+            self.assertTrue(is_kept(kind, [math.nan, 2]))
+            self.assertFalse(is_kept(kind, [math.nan, math.nan]))
 
     def test_narrow_floats_have_their_standard_bits(self) -> None:
         self.assertEqual(encode("e4m3", [1, -0.75, 3]), bytes([0x38, 0xB4, 0x44]))
