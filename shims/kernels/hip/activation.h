@@ -20,7 +20,8 @@ DEVICE double logistic(double x) {
     double excess = 0;
     ROLLED for (double term = 17; term > 0; term--) excess = y / term * (1 + excess);
     ROLLED for (int i = 0; i < 10; i++) excess *= excess + 2;
-    return 1 / (2 + excess);
+    // A huge x times what is left at the clamp would not be small.
+    return x < -700 ? 0 : 1 / (2 + excess);
 }
 
 // (1 + tanh(u)) / 2 is logistic(2u), and 2u = x (GELU_LINEAR + GELU_CUBIC x²).
@@ -41,8 +42,9 @@ template <class T, int N> DEVICE void activate(u32 function, Run<T, N>& x) {
 }
 
 template <class T> DEVICE T gelu_slope(T x) {
-    // The slope is 0 or 1 long before this, and x³ must not overflow.
-    x = clamp_magnitude(x, T(16));
+    // The slope is 0 or 1 long before this, and x³ must not overflow. As in cuBLASLt, an infinite x
+    // gives NaN, so that an overflow in the forward pass shows in the gradient.
+    x = clamp_magnitude(x, T(32)) + (x - x);
     T gate = logistic(x * (T(GELU_LINEAR) + T(GELU_CUBIC) * x * x));
     return gate + x * gate * (1 - gate) * (T(GELU_LINEAR) + T(3 * GELU_CUBIC) * x * x);
 }

@@ -26,6 +26,9 @@ enum Flag : u32 {
     MIRRORED = 128,
     HERMITIAN = 256,
     CONJUGATE_ALPHA = 512,
+    EXCHANGE = 1024,
+    SMALLEST = 2048,
+    WIDE_INDEX = 4096,
 };
 
 enum Order : u32 { STRIDED, PACKED, COL32, COL4_4R2_8C, COL32_2R_4R4 };
@@ -47,7 +50,7 @@ struct Args {
     i64 m, n, k;
     i64 slice_length, term_stride;
     View a, b, c, d, bias, aux, alphas, betas;
-    Factor alpha, beta;
+    Factor alpha, beta, guard;
     u32 function, flags;
     u32 row_threads_log2, columns_per_thread;
     u32 a_order, d_order;

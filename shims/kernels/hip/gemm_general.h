@@ -91,7 +91,7 @@ template <class Sum> DEVICE void gemm(const Args& args) {
     Block block(args);
     u32 row_quad = thread_index() % 8, column_quad = thread_index() / 8;
     Quad<Sum> sums[4] = {};
-    accumulate(args, block, block.depth(args), Plain{}, sums);
+    accumulate(args, block, count_terms<Sum>(args, block), Plain{}, sums);
     write_result<Sum>(args, block.z, 4, [&](u32 j) {
         return Piece<Sum>{block.x * TILE + row_quad * 4, block.y * TILE + column_quad * 4 + j,
                           take_first<4>(sums)};

@@ -22,7 +22,7 @@ template <class Sum> struct Share {
 
     DEVICE Share(const Args& args, u32 groups, u32 group)
         : block(args), a(member(args.a, block.z)), b(member(args.b, block.z)) {
-        depth = block.depth(args);
+        depth = count_terms<Sum>(args, block);
         first_row = (block.x * groups + group) * 4;
         first_column = block.y * COLUMNS;
         rows = first_row < args.m ? smaller<i64>(args.m - first_row, 4) : 0;

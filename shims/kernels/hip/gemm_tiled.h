@@ -141,7 +141,7 @@ template <class Format, class Core> DEVICE void gemm(const Args& args) {
     Stager<Format, Core> b(member(args.b, block.z).transposed(), block.y * TILE, args.n);
     Core core = {};
 
-    i64 total = block.depth(args);
+    i64 total = count_terms<typename Format::Sum>(args, block);
     i64 chunked = smaller(a.chunked_depth(total), b.chunked_depth(total)) & -STEP;
     u32 buffer = 0;
     if (chunked > 0) {

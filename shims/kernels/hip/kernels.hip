@@ -3,6 +3,7 @@
 // This needs no SDK and no header from outside this folder. It also compiles for NVIDIA:
 //     nvcc -x cu -std=c++17 -cubin -arch=native kernels.hip
 
+#include "extreme.h"
 #include "finish.h"
 #include "gemm_general.h"
 #include "gemm_thin.h"
@@ -52,6 +53,7 @@ KERNEL(copy_elements, pointwise::THREADS) { pointwise::copy(ARGS); }
 KERNEL(dot_f32, reduction::THREADS) { reduction::dot<float>(ARGS); }
 KERNEL(dot_f64, reduction::THREADS) { reduction::dot<double>(ARGS); }
 KERNEL(nrm2, reduction::THREADS) { reduction::nrm2(ARGS); }
+KERNEL(find_extreme, extreme::THREADS) { extreme::find(ARGS); }
 
 KERNEL(triangular_f32, triangular::THREADS) { triangular::apply<FormatF32>(ARGS); }
 KERNEL(triangular_f64, triangular::THREADS) { triangular::apply<FormatF64>(ARGS); }

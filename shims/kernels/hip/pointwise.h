@@ -102,6 +102,12 @@ DEVICE u64 locate(const Args& args, const Matrix& matrix, u32 order, i64 row, i6
     return matrix.base + (column >> 5) * matrix.column_stride + ((row >> 5) * 1024 + within) * size;
 }
 
+template <class Bits> DEVICE void move(u64 from, u64 to, bool exchange) {
+    Bits bits = *global<Bits>(from);
+    if (exchange) *global<Bits>(from) = *global<Bits>(to);
+    *global<Bits>(to) = bits;
+}
+
 // Moves elements of k bytes from one storage order to another, without looking at them.
 DEVICE void copy(const Args& args) {
     Block block(args);
@@ -112,12 +118,13 @@ DEVICE void copy(const Args& args) {
     u32 size = args.k;
     u64 from = locate(args, member(args.a, block.z), args.a_order, row, column, size);
     u64 to = locate(args, member(args.d, block.z), args.d_order, row, column, size);
+    bool exchange = args.flags & EXCHANGE;
     if (size == 1) {
-        *global<u8>(to) = *global<u8>(from);
+        move<u8>(from, to, exchange);
     } else if (size == 2) {
-        *global<u16>(to) = *global<u16>(from);
+        move<u16>(from, to, exchange);
     } else {
-        ROLLED for (u32 i = 0; i < size; i += 4) *global<u32>(to + i) = *global<u32>(from + i);
+        ROLLED for (u32 i = 0; i < size; i += 4) move<u32>(from + i, to + i, exchange);
     }
 }
 

@@ -23,6 +23,15 @@ template <class T> DEVICE T read_factor(const Factor& factor) {
     }
 }
 
+// How many terms of a GEMM's sum this block adds up. Under a zero alpha A and B may be unreadable.
+template <class Sum> DEVICE i64 count_terms(const Args& args, const Block& block) {
+    const Factor& guard = args.guard;
+    if (guard.address != 0 && uniform(is_zero(load_element<Sum>(guard.address, guard.element)))) {
+        return 0;
+    }
+    return block.depth(args);
+}
+
 // Scales in T, and writes one member of the batch.
 template <class T> struct Writer {
     const Args& args;

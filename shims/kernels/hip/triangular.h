@@ -18,6 +18,13 @@ template <class Format> DEVICE void apply(const Args& args) {
     u32 thread = thread_index(), order = args.m;
     bool unit = args.flags & UNIT_DIAGONAL;
     T alpha = read_factor<T>(args.alpha);
+    i64 column = block.x * THREADS + thread;
+    // A may then be unreadable.
+    if (uniform(is_zero(alpha))) {
+        if (column >= args.n) return;
+        ROLLED for (u32 i = 0; i < order; i++) store<Format>(d.at(i, column), T{});
+        return;
+    }
 
     // Clamped instead of guarded, so that many loads are in flight. Whatever the other half of A
     // holds is copied too, and never used.
@@ -27,7 +34,6 @@ template <class Format> DEVICE void apply(const Args& args) {
         triangle[j][i] = conjugate_if(args.a.flags & CONJUGATE, x);
     }
     barrier();
-    i64 column = block.x * THREADS + thread;
     if (column >= args.n) return;
 
     UNROLL_BY(8) for (u32 i = 0; i < ORDER; i++) {
@@ -49,7 +55,7 @@ template <class Format> DEVICE void apply(const Args& args) {
             if (!unit) x = x / triangle[i][i];
             known[i][thread] = x;
         }
-        store<Format>(d.at(i, column), is_zero(alpha) ? T{} : x);
+        store<Format>(d.at(i, column), x);
     }
 }
 

@@ -62,6 +62,8 @@ pub struct Args {
     pub betas: View,
     pub alpha: Factor,
     pub beta: Factor,
+    /// If this is on the device and zero, a GEMM kernel reads neither `a` nor `b`.
+    pub guard: Factor,
     /// One of the `FUNCTION_` values.
     pub function: u32,
     pub flags: u32,
@@ -99,4 +101,10 @@ impl Args {
     /// The matrix of which one triangle is stored has a real diagonal and a conjugate image.
     pub const HERMITIAN: u32 = 256;
     pub const CONJUGATE_ALPHA: u32 = 512;
+    /// The copy kernel also writes what `d` held to `a`.
+    pub const EXCHANGE: u32 = 1024;
+    /// The search is for the smallest element, not the largest.
+    pub const SMALLEST: u32 = 2048;
+    /// The index that it finds is stored in 64 bits, not 32.
+    pub const WIDE_INDEX: u32 = 4096;
 }

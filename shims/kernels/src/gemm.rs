@@ -37,7 +37,7 @@ pub enum Path {
 /// | c8 | c32 | c32 | c32 |
 ///
 /// An int8 result is rounded to nearest even and saturated. A zero beta ignores C, and a zero
-/// alpha ignores A·B, NaN included. C may be D, but must not otherwise overlap it.
+/// alpha reads neither A nor B. C may be D, but must not otherwise overlap it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gemm {
     pub m: u64,
@@ -137,6 +137,7 @@ impl Gemm {
         let product = self.oriented(path);
         let mut args = Args::sized([self.m, self.n, product.k]);
         args.set_factors(&self.alpha, &self.beta, self.scale());
+        args.guard = args.alpha;
         (args.c, args.d) = (self.c.view, self.d.view);
         args.bias = self.bias.map(|bias| bias.column(self.m).view).unwrap_or_default();
         args.function = match self.activation {

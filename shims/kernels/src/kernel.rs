@@ -62,6 +62,7 @@ kernels! {
     DotF32 = c"dot_f32", 256;
     DotF64 = c"dot_f64", 256;
     Nrm2 = c"nrm2", 256;
+    Extreme = c"find_extreme", 256;
     TriangularF32 = c"triangular_f32", 64;
     TriangularF64 = c"triangular_f64", 64;
     TriangularC32 = c"triangular_c32", 64;

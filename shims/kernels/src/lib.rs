@@ -17,6 +17,7 @@
 #![forbid(unsafe_code)]
 
 pub mod args;
+mod block;
 mod epilogue;
 mod gemm;
 mod kernel;
@@ -30,6 +31,7 @@ mod triangular;
 mod vector;
 
 pub use args::Args;
+pub use block::{Block, Tiling};
 pub use epilogue::{Epilogue, Mask, Pointwise, RowSums};
 pub use gemm::{Activation, Gemm, Path};
 pub use kernel::Kernel;
@@ -40,4 +42,4 @@ pub use symmetric::{RankUpdate, Symm};
 pub use target::{Target, Unit};
 pub use transform::Transform;
 pub use triangular::{Side, Triangle, Triangular};
-pub use vector::{Axpy, Dot, Gemv, Nrm2, Rotmg, Scal, VectorCopy};
+pub use vector::{Axpy, Dot, Extreme, Gemv, Nrm2, Rotmg, Scal, VectorCopy, VectorSwap};

@@ -141,6 +141,17 @@ impl Matrix {
         self
     }
 
+    /// The batch without its first `member` members.
+    pub(crate) fn starting_at_member(mut self, member: u64) -> Self {
+        let step = if self.view.is_indirect() { 8 } else { self.view.batch_stride };
+        // An operand that will not be read may be null, and a kernel must still see that.
+        if self.view.address != 0 {
+            let bytes = step.wrapping_mul(member as i64);
+            self.view.address = self.view.address.wrapping_add_signed(bytes);
+        }
+        self
+    }
+
     pub(crate) fn has_contiguous_columns(&self) -> bool {
         self.view.row_stride == self.element.size() as i64
     }
@@ -170,7 +181,7 @@ impl View {
 ///
 /// As in BLAS, the address is the lowest one, so a negative increment starts at the far end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Vector(Matrix);
+pub struct Vector(pub(crate) Matrix);
 
 impl Vector {
     pub const fn new(address: Address, element: Type, increment: i64) -> Self {

@@ -188,7 +188,9 @@ impl Stage {
             b: View { batch_stride: whole.b.row_stride.wrapping_mul(length), ..whole.b },
             d: View { batch_stride: slice_bytes, ..partials.view },
             alpha: Scalar::ONE.encode(split.partial, m).0,
-            flags: if split.partial == Type::I32 { Args::INTEGER_SCALE } else { 0 },
+            guard: whole.guard,
+            flags: whole.flags & Args::SMALLEST
+                | if split.partial == Type::I32 { Args::INTEGER_SCALE } else { 0 },
             ..Args::default()
         };
 

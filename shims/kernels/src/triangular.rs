@@ -168,6 +168,8 @@ impl Blocks {
             beta,
             ..Gemm::new(shape, self.a.at(to, from), self.b.at(from, 0), self.b.at(to, 0))
         };
-        product.stage(product.path(target), target)
+        let mut stage = product.stage(product.path(target), target)?;
+        stage.args.guard = self.alpha.encode(self.b.element, rows).0;
+        Some(stage)
     }
 }

@@ -86,6 +86,24 @@ impl VectorCopy {
     }
 }
 
+/// Exchanges x and y, bit for bit, for any type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct VectorSwap {
+    pub n: u64,
+    pub x: Vector,
+    pub y: Vector,
+}
+
+impl VectorSwap {
+    pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
+        let Self { n, x, y } = *self;
+        let (from, to) = ((x.column(n), Order::Strided), (y.column(n), Order::Strided));
+        let mut stage = Reorder { m: n, n: 1, batch: 1, from, to, triangle: None }.stage()?;
+        stage.args.flags |= Args::EXCHANGE;
+        Ok(Plan::of(target, stage))
+    }
+}
+
 /// `result = x · y`, for real floating-point types. An empty sum writes zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dot {
@@ -122,6 +140,36 @@ impl Nrm2 {
         let Self { n, batch, x, result } = *self;
         Reduction { kernel: Kernel::Nrm2, partial: Type::F64, n, batch, x, y: None, result }
             .plan(target)
+    }
+}
+
+/// `iamax` and `iamin`: the place, from 1, of the first element with the largest or smallest
+/// `|re| + |im|`. NaN is passed over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extreme {
+    /// At least 1.
+    pub n: u64,
+    pub x: Vector,
+    pub smallest: bool,
+    /// An integer in device memory.
+    pub result: Address,
+    /// Whether it has 64 bits, not 32.
+    pub wide: bool,
+}
+
+impl Extreme {
+    pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
+        let Self { n, x, smallest, result, wide } = *self;
+        require_sizes(&[n])?;
+        require(x.element().part().is_real_float(), "iamax takes a floating-point vector")?;
+        let mut args = Args::sized([1, 1, n]);
+        args.a = x.column(n).transposed().view;
+        args.d = Matrix::column_major(result, Type::I32, 0).view;
+        args.flags = if smallest { Args::SMALLEST } else { 0 };
+        args.flags |= if wide { Args::WIDE_INDEX } else { 0 };
+        // A slice's score and index fill its four words, and their type tells them from a vector.
+        let split = slices_of(&args, Kernel::Extreme, Type::I32, target);
+        Ok(Plan::of(target, Stage { kernel: Kernel::Extreme, blocks: [1; 3], args, split }))
     }
 }
 
@@ -176,13 +224,19 @@ impl Reduction {
         args.d.batch_stride = args.d.row_stride;
         require(!args.d.is_indirect(), "a reduction's results must lie in one array")?;
 
-        let slices = (n / 4096).min(target.compute_units * 8).min(4096);
-        let direct = !args.a.is_indirect() && !args.b.is_indirect();
-        let split = (batch == 1 && direct && slices > 1).then(|| Split {
-            slice_length: n.div_ceil(slices).next_multiple_of(1024),
-            partial,
-            merge: kernel,
-        });
+        let split = slices_of(&args, kernel, partial, target).filter(|_| batch == 1);
         Ok(Plan::of(target, Stage { kernel, blocks: [1, 1, batch], args, split }))
     }
+}
+
+/// How to spread a long reduction, whose kernel also merges the slices.
+fn slices_of(args: &Args, merge: Kernel, partial: Type, target: &Target) -> Option<Split> {
+    let n = args.k as u64;
+    let slices = (n / 4096).min(target.compute_units * 8).min(4096);
+    let direct = !args.a.is_indirect() && !args.b.is_indirect();
+    (direct && slices > 1).then(|| Split {
+        slice_length: n.div_ceil(slices).next_multiple_of(1024),
+        partial,
+        merge,
+    })
 }

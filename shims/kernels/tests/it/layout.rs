@@ -50,13 +50,13 @@ fn the_hip_side_asserts_the_rust_layout() {
     fields!(text, View: address row_stride column_stride batch_stride element flags);
     fields!(text, Factor: address bits element reserved);
     fields!(text, Args: origin m n k slice_length term_stride a b c d bias aux alphas betas alpha
-        beta function flags row_threads_log2 columns_per_thread a_order d_order);
+        beta guard function flags row_threads_log2 columns_per_thread a_order d_order);
     text.push('\n');
     constants!(text, Type: F32 F16 BF16 I8 I32 F64 C32 C64 C8);
     constants!(text, View: INDIRECT CONJUGATE);
     constants!(text, Args: FUNCTION_NONE FUNCTION_RELU FUNCTION_GELU FUNCTION_RELU_GRADIENT
         FUNCTION_GELU_GRADIENT INTEGER_SCALE STRICT_ALPHA UNIT_DIAGONAL ALREADY_SCALED LOWER_ONLY
-        UPPER_ONLY MULTIPLY MIRRORED HERMITIAN CONJUGATE_ALPHA);
+        UPPER_ONLY MULTIPLY MIRRORED HERMITIAN CONJUGATE_ALPHA EXCHANGE SMALLEST WIDE_INDEX);
     for (name, order) in [
         ("STRIDED", Order::Strided),
         ("PACKED", Order::Packed),

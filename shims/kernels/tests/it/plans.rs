@@ -2,8 +2,9 @@
 
 use shimforge_kernels::Type::{C32, F16, F32, F64, I8, I32};
 use shimforge_kernels::{
-    Activation, Axpy, Dot, Epilogue, Gemm, Kernel, Launch, MAX_SCRATCH_BYTES, Mask, Matrix, Path,
-    Plan, Pointwise, RankUpdate, Scalar, Side, Symm, Target, Triangle, Triangular, Type, Vector,
+    Activation, Axpy, Block, Dot, Epilogue, Gemm, Kernel, Launch, MAX_SCRATCH_BYTES, Mask, Matrix,
+    Path, Plan, Pointwise, RankUpdate, Scalar, Side, Symm, Target, Tiling, Triangle, Triangular,
+    Type, Vector,
 };
 
 const SCRATCH: Option<u64> = Some(0x7000_0000);
@@ -163,4 +164,42 @@ fn refusals_name_their_cause() {
         let pass = Epilogue { function, ..Epilogue::in_place(4, 4, other(F32)) };
         assert!(pass.plan(&target()).unwrap_err().0.contains(cause));
     }
+}
+
+#[test]
+fn blocks_cover_a_batch_once_and_fit_their_room() {
+    let sizes = [1, 127, 128, 300, 5000, 70_001];
+    for whole @ [m, n, batch] in sizes.into_iter().flat_map(|m| sizes.map(|n| [m, n, 3])) {
+        for room in [1 << 18, 3_000_000] {
+            let tiling = Tiling::new(whole, room);
+            assert!(tiling.elements() <= room, "{tiling:?}");
+            // Each block starts where the last one ended.
+            let mut next = [0; 3];
+            for block in tiling.blocks() {
+                assert_eq!([block.row, block.column, block.member], next, "{tiling:?}");
+                assert!(
+                    block.row % 128 == 0 && block.m * block.n * block.batch <= tiling.elements()
+                );
+                next = match [block.row + block.m, block.column + block.n] {
+                    [row, _] if row != m => [row, block.column, block.member],
+                    [_, column] if column != n => [0, column, block.member],
+                    _ => [0, 0, block.member + block.batch],
+                };
+            }
+            assert_eq!(next, [0, 0, batch], "{tiling:?}");
+        }
+    }
+}
+
+#[test]
+fn a_part_moves_pointer_arrays_and_values_for_each_row() {
+    let whole = gemm(F32, [300, 200, 7]);
+    let vector = |increment| Vector::new(0x8000, F32, increment).strided(1000);
+    let (alpha, bias) = (Scalar::PerRow(vector(1)), Some(vector(-2)));
+    let whole = Gemm { batch: 4, a: whole.a.indirect(), alpha, bias, ..whole };
+    let part = whole.part(Block { row: 128, column: 10, member: 3, m: 100, n: 20, batch: 1 });
+    let args = part.plan(&target()).unwrap().launches(None).next().unwrap().args;
+    assert_eq!([args.a.address, args.a.batch_stride as u64], [0x1000 + 3 * 8, 128 * 4]);
+    assert_eq!(args.alphas.address, 0x8000 + 4 * (3000 + 128));
+    assert_eq!(args.bias.address, 0x8000 + 4 * (3000 + 2 * (299 - 128)));
 }

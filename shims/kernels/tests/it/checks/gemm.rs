@@ -280,6 +280,15 @@ pub fn ignored_operands(rig: &mut Rig) {
             Case { alpha: 0.0, device_scalars, ..case }.check(rig);
         }
     }
+    // A and B are null, and the sum is long enough to be sliced.
+    for Case { path, types, shape: shape @ [m, n, _], .. } in on_each_path((F16, F32), 530) {
+        let (null, alpha) =
+            (Matrix::column_major(0, types.0, 1), rig.scalar(Complex64::ZERO, F32, true));
+        let d = rig.random(F32, [m, n, 1], Layout::DENSE);
+        let product = Gemm::new(shape, null, null, d.matrix());
+        rig.run(Gemm { alpha, beta: Scalar::real(2.0), ..product }.plan_on(path, &rig.target));
+        d.expect(rig.gpu, "null operands", |at| (2.0 * d.get(at), 0.0));
+    }
     for case in on_each_path((F32, F32), 0) {
         case.check(rig);
         Case { beta: 0.0, bias: true, ..case }.check(rig);

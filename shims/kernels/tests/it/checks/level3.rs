@@ -2,7 +2,9 @@
 
 use num_complex::Complex64;
 use shimforge_kernels::Type::{C32, C64, F32, F64};
-use shimforge_kernels::{Kernel, RankUpdate, Scalar, Side, Symm, Triangle, Triangular, Type};
+use shimforge_kernels::{
+    Kernel, Matrix, RankUpdate, Scalar, Side, Symm, Triangle, Triangular, Type,
+};
 
 use super::Rig;
 use super::tensor::{Layout, Tensor, epsilon, part};
@@ -135,7 +137,8 @@ pub fn solves(rig: &mut Rig) {
         });
         if turn.0 < 4 {
             let (problem, b) = annulled(rig, turn, problem);
-            rig.run(problem.solve(&rig.target));
+            let a = Matrix::column_major(0, turn.element(), 1);
+            rig.run(Triangular { a, ..problem }.solve(&rig.target));
             b.expect(rig.gpu, "trsm with a zero alpha", |_| (Complex64::ZERO, 0.0));
         }
     }

@@ -2,10 +2,11 @@
 
 use num_complex::Complex64;
 use shimforge_kernels::Type::{BF16, C32, C64, F16, F32, F64, I8};
-use shimforge_kernels::{Axpy, Dot, Gemv, Nrm2, Rotmg, Scal, Scalar, Type, VectorCopy};
+use shimforge_kernels::{Axpy, Dot, Extreme, Gemv, Nrm2, Rotmg, Scal, Scalar, Type};
+use shimforge_kernels::{VectorCopy, VectorSwap};
 
 use super::Rig;
-use super::tensor::{Layout, epsilon, part, scale_type};
+use super::tensor::{Layout, Tensor, epsilon, part, scale_type};
 
 const REALS: [Type; 4] = [F32, F16, BF16, F64];
 /// Length, batch, and the increments of x and y.
@@ -43,6 +44,12 @@ pub fn updates(rig: &mut Rig) {
             let y = rig.poisoned(element, [n, 1, batch], y_layout);
             rig.run(VectorCopy { n, batch, x: x.vector(), y: y.vector() }.plan(&rig.target));
             y.expect(rig.gpu, "copy", |at| (x.get(at), 0.0));
+
+            let [x, y] =
+                [x_step, y_step].map(|step| rig.random(element, [n, 1, 1], Layout::spaced(step)));
+            rig.run(VectorSwap { n, x: x.vector(), y: y.vector() }.plan(&rig.target));
+            x.expect(rig.gpu, "swap", |at| (y.get(at), 0.0));
+            y.expect(rig.gpu, "swap", |at| (x.get(at), 0.0));
         }
     }
     let x = rig.poisoned(F32, [1; 3], Layout::DENSE);
@@ -75,6 +82,31 @@ pub fn reductions(rig: &mut Rig) {
         }
     }
     norms_at_the_limits(rig);
+    extremes(rig);
+}
+
+/// Each extreme occurs twice, in different slices of the long vector, and a NaN comes before both.
+fn extremes(rig: &mut Rig) {
+    for (turn, element) in [F16, BF16, F32, F64, C32, C64].into_iter().enumerate() {
+        let n: u64 = if turn % 5 == 0 { 13_000 } else { 700 };
+        let mut x = Tensor::new(element, [n, 1, 1], Layout::spaced(1 + turn as i64 % 2));
+        x.fill(|[i, ..]| match i {
+            0 => f64::NAN.into(),
+            _ if i == n / 2 || i == n - 2 => Complex64::new(-9.0, 9.0),
+            _ if i == n / 2 + 257 || i == n - 1 => Complex64::new(0.5, -0.25),
+            // As a complex number, it has the larger modulus and the smaller sum of parts.
+            3 if part(element).is_some() => 15.0.into(),
+            _ => (-2.0 - (i % 5) as f64).into(),
+        });
+        let x = x.upload(rig.gpu).vector();
+        for (smallest, wanted) in [(false, n / 2 + 1), (true, n / 2 + 258)] {
+            let (wide, bytes) = (smallest, if smallest { 8 } else { 4 });
+            let result = rig.gpu.upload(vec![0xff; bytes]);
+            rig.run(Extreme { n, x, smallest, result, wide }.plan(&rig.target));
+            assert_eq!(rig.gpu.download(result), wanted.to_le_bytes()[..bytes], "{element:?}");
+            assert_eq!(rig.last.len(), if n > 8192 { 2 } else { 1 });
+        }
+    }
 }
 
 fn norms_at_the_limits(rig: &mut Rig) {

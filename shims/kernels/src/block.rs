@@ -1,0 +1,145 @@
+//! Cuts a batch of results into blocks, and gives the part of a problem that computes one.
+
+use crate::{Epilogue, Gemm, Mask, Matrix, Pointwise, Scalar, Transform, Vector};
+
+/// Blocks start at multiples of this, which keeps tiles full and a ReLU mask's bytes whole.
+const STEP: u64 = 128;
+
+/// Some rows and columns of some members of a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Block {
+    pub row: u64,
+    pub column: u64,
+    pub member: u64,
+    pub m: u64,
+    pub n: u64,
+    pub batch: u64,
+}
+
+/// The blocks that cover a batch of m × n results once.
+#[derive(Clone, Copy, Debug)]
+pub struct Tiling {
+    whole: [u64; 3],
+    step: [u64; 3],
+}
+
+impl Tiling {
+    /// No block has more than `elements`, or than 128 × 128 if that is more. Members stay whole if
+    /// they can. Otherwise blocks are as square as they can be, which reads A and B least often.
+    pub fn new([m, n, batch]: [u64; 3], elements: u64) -> Self {
+        let room = elements.max(STEP * STEP);
+        let beside = |other: u64| room / other / STEP * STEP;
+        let (rows, columns, side) = (m.max(1), n.max(1), room.isqrt() / STEP * STEP);
+        let step = match room / rows.saturating_mul(columns) {
+            0 if columns <= side => [beside(columns).min(rows), columns, 1],
+            0 => [side.min(rows), beside(side.min(rows)).min(columns), 1],
+            members => [rows, columns, members.min(batch.max(1))],
+        };
+        Self { whole: [m, n, batch], step }
+    }
+
+    /// The elements in the largest block.
+    pub fn elements(&self) -> u64 {
+        self.step.iter().product()
+    }
+
+    pub fn blocks(self) -> impl Iterator<Item = Block> {
+        let pieces = move |axis: usize| {
+            let (whole, step) = (self.whole[axis], self.step[axis]);
+            (0..whole.div_ceil(step))
+                .map(move |index| (index * step, step.min(whole - index * step)))
+        };
+        pieces(2).flat_map(move |(member, batch)| {
+            pieces(1).flat_map(move |(column, n)| {
+                pieces(0).map(move |(row, m)| Block { row, column, member, m, n, batch })
+            })
+        })
+    }
+}
+
+impl Block {
+    fn of(self, matrix: Matrix) -> Matrix {
+        matrix.starting_at_member(self.member).at(self.row, self.column)
+    }
+
+    /// Of a vector with one element for each of `rows` rows.
+    fn of_vector(self, Vector(vector): Vector, rows: u64) -> Vector {
+        // A vector's address is its lowest, which under a negative increment is its last element's.
+        let backwards = vector.view.row_stride < 0;
+        let row = if backwards { (self.row + self.m).wrapping_sub(rows) } else { self.row };
+        Vector(Self { row, ..self }.of(vector))
+    }
+
+    fn of_scalar(self, scalar: Scalar, rows: u64) -> Scalar {
+        match scalar {
+            Scalar::PerRow(vector) => Scalar::PerRow(self.of_vector(vector, rows)),
+            uniform => uniform,
+        }
+    }
+
+    fn of_mask(self, mask: Mask) -> Mask {
+        let bits = (self.row as i64)
+            .wrapping_add(mask.ld.wrapping_mul(self.column as i64))
+            .wrapping_add(mask.batch_stride.wrapping_mul(self.member as i64));
+        Mask { address: mask.address.wrapping_add_signed(bits / 8), ..mask }
+    }
+}
+
+impl Gemm {
+    #[must_use]
+    pub fn part(&self, block: Block) -> Self {
+        Self {
+            m: block.m,
+            n: block.n,
+            batch: block.batch,
+            a: Block { column: 0, ..block }.of(self.a),
+            b: Block { row: 0, ..block }.of(self.b),
+            c: block.of(self.c),
+            d: block.of(self.d),
+            alpha: block.of_scalar(self.alpha, self.m),
+            beta: block.of_scalar(self.beta, self.m),
+            bias: self.bias.map(|bias| block.of_vector(bias, self.m)),
+            ..*self
+        }
+    }
+}
+
+impl Transform {
+    #[must_use]
+    pub fn part(&self, block: Block) -> Self {
+        Self {
+            m: block.m,
+            n: block.n,
+            batch: block.batch,
+            alpha: block.of_scalar(self.alpha, self.m),
+            a: block.of(self.a),
+            beta: block.of_scalar(self.beta, self.m),
+            b: self.b.map(|b| block.of(b)),
+            d: block.of(self.d),
+        }
+    }
+}
+
+impl Epilogue {
+    /// It has no bias gradient, since that needs whole rows.
+    #[must_use]
+    pub fn part(&self, block: Block) -> Self {
+        use Pointwise::{Gelu, GeluGradient, Relu, ReluGradient};
+        Self {
+            m: block.m,
+            n: block.n,
+            batch: block.batch,
+            input: block.of(self.input),
+            d: block.of(self.d),
+            bias: self.bias.map(|bias| block.of_vector(bias, self.m)),
+            function: match self.function {
+                Pointwise::None => Pointwise::None,
+                Relu { mask } => Relu { mask: mask.map(|mask| block.of_mask(mask)) },
+                Gelu { aux } => Gelu { aux: aux.map(|aux| block.of(aux)) },
+                ReluGradient { mask } => ReluGradient { mask: block.of_mask(mask) },
+                GeluGradient { aux } => GeluGradient { aux: block.of(aux) },
+            },
+            bias_gradient: None,
+        }
+    }
+}
