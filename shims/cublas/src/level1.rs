@@ -131,7 +131,7 @@ family! {
 
 family! {
     (n: Int, x: Ptr, x_type: DataType, incx: Int, result: Ptr)
-    level1_ex::index: (bool, usize), via "rocblas" {
+    level1_ex::index: (bool, usize), via "rocblas own" {
         cublasIamaxEx cublasIamaxEx_64 = (true, size_of::<Int>());
         cublasIaminEx cublasIaminEx_64 = (false, size_of::<Int>());
     }

@@ -1,6 +1,6 @@
-//! Cuts a batch into parts that AMD's libraries can launch.
+//! Cuts a batch, or a matrix's columns, into parts that AMD's libraries can launch.
 //!
-//! They put the batch on the grid's y or z axis, which has 16 bits on RDNA4. rocSOLVER ignores a
+//! They put these on the grid's y or z axis, which has 16 bits on RDNA4. rocSOLVER ignores a
 //! launch that fails, and reports success.
 
 use crate::pointer::Ptr;
@@ -20,15 +20,24 @@ impl Part {
         if array.is_null() { array } else { array.offset(self.first.wrapping_mul(bytes)) }
     }
 
+    /// This part of a vector of `n` elements that are `bytes` apart. As in BLAS, a vector is given
+    /// by its lowest address, which with a negative step is that of its last element.
+    pub fn of_vector(self, x: Ptr, n: i64, bytes: i64) -> Ptr {
+        let first = if bytes < 0 { self.first + self.count - n } else { self.first };
+        Self { first, ..self }.of(x, bytes)
+    }
+
     /// This part's start in an array of pointers.
     pub fn pointers(self, array: Ptr) -> Ptr {
         self.of(array, 8)
     }
 }
 
-pub fn in_parts(count: i64, mut run: impl FnMut(Part) -> Outcome) -> Outcome {
-    let mut firsts = (0..count).step_by(MOST_MEMBERS as usize);
-    firsts.try_fold(Route::Host, |_, first| {
-        run(Part { first, count: MOST_MEMBERS.min(count - first) })
-    })
+pub fn in_parts(count: i64, run: impl FnMut(Part) -> Outcome) -> Outcome {
+    in_parts_of(MOST_MEMBERS, count, run)
+}
+
+pub fn in_parts_of(most: i64, count: i64, mut run: impl FnMut(Part) -> Outcome) -> Outcome {
+    let mut firsts = (0..count).step_by(most as usize);
+    firsts.try_fold(Route::Host, |_, first| run(Part { first, count: most.min(count - first) }))
 }

@@ -7,10 +7,11 @@ use super::{require_ld_or_empty, require_sizes};
 use crate::Form;
 use crate::backend::hip;
 use crate::backend::rocblas::Stride;
-use crate::batch::{MOST_MEMBERS, in_parts};
+use crate::batch::{MOST_MEMBERS, Part, in_parts};
 use crate::cuda::*;
 use crate::handle::State;
 use crate::pointer::{Out, Ptr, require_pointers};
+use crate::session::Session;
 use crate::status::{Error, Outcome, Result, Route, require, support};
 use crate::types::{Op, Operation};
 
@@ -25,6 +26,15 @@ fn check<const N: usize>(info: Out<i32>, checks: [(bool, i32); N]) -> Result<()>
     require(wrong.is_none(), "the argument that `info` names is wrong")
 }
 
+/// Where each part of a batch writes its statuses. If the caller wants none, all share one array.
+fn statuses(session: &mut Session, given: Ptr, count: i64) -> Result<impl Fn(Part) -> Ptr + use<>> {
+    let (array, bytes) = match given.is_null() {
+        true => (session.reserve(4 * count.min(MOST_MEMBERS))?, 0),
+        false => (given, 4),
+    };
+    Ok(move |part: Part| part.of(array, bytes))
+}
+
 pub fn getrf(
     handle: &State, [pivoting, plain]: Pivoting,
     n: i64, a: Ptr, lda: i64, pivots: Ptr, info: Ptr, count: i64,
@@ -35,9 +45,9 @@ pub fn getrf(
         return Ok(Route::Host);
     }
     let mut session = handle.session()?;
-    let info = if info.is_null() { session.reserve(4 * count)? } else { info };
+    let info_of = statuses(&mut session, info, count)?;
     in_parts(count, |part| {
-        let (a, pivots, info) = (part.pointers(a), part.of(pivots, 4 * n), part.of(info, 4));
+        let (a, pivots, info) = (part.pointers(a), part.of(pivots, 4 * n), info_of(part));
         if pivots.is_null() {
             return session.rocsolver(plain, (n, n, a, lda, info, part.count));
         }
@@ -153,13 +163,16 @@ pub fn gels(
     }
     support(trans == CUBLAS_OP_N && m >= n, "gels takes only tall matrices, untransposed")?;
     let mut session = handle.session()?;
-    let ranks = if ranks.is_null() { session.reserve(4 * count)? } else { ranks };
+    if sides == 0 && ranks.is_null() {
+        return Ok(Route::Host);
+    }
     if sides == 0 {
         let stream = session.context.stream;
         return hip::fill(ranks, 0, 4 * count as usize, stream).map(|()| Route::Hip);
     }
+    let ranks_of = statuses(&mut session, ranks, count)?;
     in_parts(count, |part| {
-        let (a, c, ranks) = (part.pointers(a), part.pointers(c), part.of(ranks, 4));
+        let (a, c, ranks) = (part.pointers(a), part.pointers(c), ranks_of(part));
         let none = rocblas_operation_none;
         session.rocsolver(form, (none, m, n, sides, a, lda, c, ldc, ranks, part.count))
     })

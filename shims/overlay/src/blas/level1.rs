@@ -1,8 +1,9 @@
 //! Level 1. No argument is refused here: a size or increment that makes no sense means no work.
 
-use shimforge_kernels::{Axpy, Dot, Gemv, Matrix, Nrm2, Scal, Scalar, VectorCopy};
+use shimforge_kernels::{Axpy, Dot, Gemv, Matrix, Scal, Scalar, VectorCopy, VectorSwap};
 
-use super::forward;
+pub use super::norm::nrm2;
+use super::{factor_of, forward};
 use crate::Form;
 use crate::backend::hip;
 use crate::backend::rocblas::Arguments;
@@ -33,29 +34,6 @@ pub(super) fn column(x: Ptr, ty: Type, n: i64, increment: i64) -> Result<Matrix>
     Ok(Matrix::with_strides(first, ty.own()?, increment, 0))
 }
 
-/// Ours comes first, because rocBLAS squares without scaling, and so overflows at 1e19.
-pub fn nrm2(handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, result: Ptr) -> Outcome {
-    let real = form.ty.real();
-    if n <= 0 || incx <= 0 {
-        return zero(handle, result, real.size() as usize);
-    }
-    require_pointers(&[x, result])?;
-    let mut session = handle.session()?;
-    if session.device.kernels().is_err() {
-        return match form.ty.is_half() {
-            true => {
-                let (ty, execution) = (form.ty.rocblas(), Type::F32.rocblas());
-                session.rocblas(form, (n, x, ty, incx, result, ty, execution))
-            }
-            false => session.rocblas(form, (n, x, incx, result)),
-        };
-    }
-    session.deliver(result, real.size(), |session, result| {
-        let (x, result) = (form.ty.vector(x, incx)?, real.vector(result, 1)?);
-        session.launch(&Nrm2 { n: n as u64, batch: 1, x, result }.plan(&session.device.target)?)
-    })
-}
-
 pub fn asum(handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, result: Ptr) -> Outcome {
     if n <= 0 || incx <= 0 {
         return zero(handle, result, form.ty.real().size() as usize);
@@ -70,12 +48,7 @@ pub fn index(
     if n <= 0 || incx <= 0 {
         return zero(handle, result, width);
     }
-    let mut session = handle.session()?;
-    let (x, incx) = match form.output.is_half() {
-        true => (super::level1_ex::widen(&mut session, form.output, n, x, incx)?, 1),
-        false => (x, incx),
-    };
-    session.with_rocblas(|rocblas| (n, x, incx, result).call(form, width == 8, rocblas))
+    handle.session()?.with_rocblas(|rocblas| (n, x, incx, result).call(form, width == 8, rocblas))
 }
 
 /// With `conjugate`, `dotc`.
@@ -145,8 +118,8 @@ pub fn axpy(
     }
     let (mut session, element) = (handle.session()?, form.output);
     let own = session.try_own(false, |target| {
-        let alpha = form.ty.scalar(alpha, handle.device_scalars())?;
-        require_pointers(&[x, y])?;
+        let alpha = factor_of(&[x], form.ty.scalar(alpha, handle.device_scalars())?)?;
+        require_pointers(&[y])?;
         let (x, y) = (element.vector(x, incx)?, element.vector(y, incy)?);
         Ok(Axpy { n: n as u64, batch: 1, alpha, x, y }.plan(target)?)
     });
@@ -159,7 +132,7 @@ pub fn axpy(
     })
 }
 
-pub(super) fn copy_with_own(
+fn copy_with_own(
     session: &mut Session, ty: Type, n: i64, (x, incx): (Ptr, i64), (y, incy): (Ptr, i64),
 ) -> Outcome {
     require_pointers(&[x, y])?;
@@ -191,10 +164,9 @@ pub fn swap(handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, y: Ptr, incy
     if !moves_with_own(&mut session, form) {
         return session.rocblas(form, (n, x, incx, y, incy));
     }
-    let (x, y, spare) = ((x, incx), (y, incy), (session.reserve(n.saturating_mul(ty.size()))?, 1));
-    copy_with_own(&mut session, ty, n, x, spare)?;
-    copy_with_own(&mut session, ty, n, y, x)?;
-    copy_with_own(&mut session, ty, n, spare, y)
+    require_pointers(&[x, y])?;
+    let swap = VectorSwap { n: n as u64, x: ty.vector(x, incx)?, y: ty.vector(y, incy)? };
+    session.launch(&swap.plan(&session.device.target)?)
 }
 
 pub fn rot(

@@ -1,15 +1,16 @@
 //! Level 1 with the types as arguments. Each routine picks a form, and goes on as the typed one.
 
-use shimforge_kernels::{Scalar, Transform};
+use shimforge_kernels::{Extreme, Scalar, Transform};
 
 use super::forward;
 use super::level1::{self, column};
+use crate::batch::in_parts_of;
 use crate::handle::State;
 use crate::pointer::{Ptr, require_pointers};
 use crate::session::Session;
 use crate::status::{Error, Outcome, Result, Route};
 use crate::types::{DataType, Type, Type::*};
-use crate::form;
+use crate::{form, settings};
 
 // cuBLAS has two answers to types that it lacks, depending on the routine's age.
 const INVALID: Error = Error::invalid("this routine lacks these types");
@@ -29,13 +30,6 @@ fn convert(session: &mut Session, n: i64, from: (Ptr, Type, i64), to: (Ptr, Type
     let (alpha, beta) = (Scalar::ONE, Scalar::ZERO);
     let transform = Transform { m: n as u64, n: 1, batch: 1, alpha, a, beta, b: None, d };
     session.launch(&transform.plan(&session.device.target)?)
-}
-
-/// A dense f32 copy of a 16-bit vector, for the routines that rocBLAS has only in f32.
-pub(super) fn widen(session: &mut Session, ty: Type, n: i64, x: Ptr, incx: i64) -> Result<Ptr> {
-    let wide = session.reserve(n.saturating_mul(F32.size()))?;
-    convert(session, n, (x, ty, incx), (wide, F32, 1))?;
-    Ok(wide)
 }
 
 pub fn nrm2(
@@ -73,16 +67,31 @@ pub fn index(
     handle: &State, (largest, width): (bool, usize),
     n: i64, x: Ptr, x_type: DataType, incx: i64, result: Ptr,
 ) -> Outcome {
-    let forms = match parse([x_type], UNSUPPORTED)? {
-        [F16] => [form!(F32 -> F16, rocblas_isamin), form!(F32 -> F16, rocblas_isamax)],
-        [BF16] => [form!(F32 -> BF16, rocblas_isamin), form!(F32 -> BF16, rocblas_isamax)],
-        [F32] => [form!(F32, rocblas_isamin), form!(F32, rocblas_isamax)],
-        [F64] => [form!(F64, rocblas_idamin), form!(F64, rocblas_idamax)],
-        [C32] => [form!(C32, rocblas_icamin), form!(C32, rocblas_icamax)],
-        [C64] => [form!(C64, rocblas_izamin), form!(C64, rocblas_izamax)],
+    let [ty] = parse([x_type], UNSUPPORTED)?;
+    let forms = match ty {
+        F16 | BF16 => None,
+        F32 => Some([form!(F32, rocblas_isamin), form!(F32, rocblas_isamax)]),
+        F64 => Some([form!(F64, rocblas_idamin), form!(F64, rocblas_idamax)]),
+        C32 => Some([form!(C32, rocblas_icamin), form!(C32, rocblas_icamax)]),
+        C64 => Some([form!(C64, rocblas_izamin), form!(C64, rocblas_izamax)]),
         _ => return Err(UNSUPPORTED),
     };
-    level1::index(handle, (forms[usize::from(largest)], width), n, x, incx, result)
+    if n <= 0 || incx <= 0 {
+        return level1::zero(handle, result, width);
+    }
+    let mut session = handle.session()?;
+    if let Some(forms) = forms
+        && !(session.prefers_own() && session.device.kernels().is_ok())
+    {
+        drop(session);
+        return level1::index(handle, (forms[usize::from(largest)], width), n, x, incx, result);
+    }
+    require_pointers(&[x, result])?;
+    session.deliver(result, width as i64, |session, result| {
+        let (x, result) = (ty.vector(x, incx)?, result.address());
+        let search = Extreme { n: n as u64, x, smallest: !largest, result, wide: width == 8 };
+        session.launch(&search.plan(&session.device.target)?)
+    })
 }
 
 pub fn dot(
@@ -200,19 +209,32 @@ pub fn rotm(
     let mut session = handle.session()?;
     let mut on_host = [0_f32; 5];
     let param = if handle.device_scalars() {
-        widen(&mut session, ty, 5, param, 1)?
+        let wide = session.reserve(5 * F32.size())?;
+        convert(&mut session, 5, (param, ty, 1), (wide, F32, 1))?;
+        wide
     } else {
         for (index, value) in (0..).zip(&mut on_host) {
             *value = ty.read(param.offset(index * ty.size()))?[0] as f32;
         }
         Ptr::of(&on_host)
     };
-    let wide_x = widen(&mut session, ty, n, x, incx)?;
-    let wide_y = widen(&mut session, ty, n, y, incy)?;
-    session.rocblas(form, (n, wide_x, 1_i64, wide_y, 1_i64, param))?;
-    convert(&mut session, n, (wide_x, F32, 1), (x, ty, incx))?;
-    convert(&mut session, n, (wide_y, F32, 1), (y, ty, incy))?;
-    Ok(Route::RocblasAndOwn)
+    let most = n.min(settings::get().workspace_bytes as i64 / 4 / F32.size());
+    let wide_x = session.reserve(2 * most * F32.size())?;
+    let wide_y = wide_x.offset(most * F32.size());
+    in_parts_of(most, n, |part| {
+        let pairs = [(x, incx, wide_x), (y, incy, wide_y)].map(|(vector, increment, wide)| {
+            let start = part.of_vector(vector, n, increment.wrapping_mul(ty.size()));
+            ((start, ty, increment), (wide, F32, 1))
+        });
+        for (narrow, wide) in pairs {
+            convert(&mut session, part.count, narrow, wide)?;
+        }
+        session.rocblas(form, (part.count, wide_x, 1_i64, wide_y, 1_i64, param))?;
+        for (narrow, wide) in pairs {
+            convert(&mut session, part.count, wide, narrow)?;
+        }
+        Ok(Route::RocblasAndOwn)
+    })
 }
 
 pub fn rotg(

@@ -3,10 +3,12 @@
 use shimforge_kernels::{Gemm, Gemv, Scalar};
 
 use super::level1::column;
-use super::{forward, require_increments, require_ld, require_ld_or_empty, require_sizes};
+use super::{factor_of, forward};
+use super::{require_increments, require_ld, require_ld_or_empty, require_sizes};
 use crate::Form;
 use crate::backend::rocblas::Stride;
-use crate::batch::in_parts;
+use crate::batch::{in_parts, in_parts_of};
+use crate::gemm::MOST_COLUMNS;
 use crate::handle::State;
 use crate::pointer::{Ptr, require_pointers};
 use crate::status::{Outcome, Result, Route};
@@ -38,11 +40,15 @@ fn any_gemv(
     if count == 0 {
         return Ok(Route::Host);
     }
+    // Under a scalar on the device, cuBLAS takes null only for arrays of pointers.
+    if handle.device_scalars() && !matches!(batch, Batch::Pointers(_)) {
+        require_pointers(&[a, x])?;
+    }
     let mut session = handle.session()?;
     let own = session.try_own(false, |target| {
         let scalar = |scalar| form.ty.sum().scalar(scalar, handle.device_scalars());
-        let (alpha, beta) = (scalar(alpha)?, scalar(beta)?);
-        require_pointers(&[a, x, y][if alpha == Scalar::ZERO { 2 } else { 0 }..])?;
+        let (alpha, beta) = (factor_of(&[a, x], scalar(alpha)?)?, scalar(beta)?);
+        require_pointers(&[y])?;
         let a = op.matrix(a, form.ty, lda)?;
         let (x, y) = (form.ty.vector(x, incx)?, form.output.vector(y, incy)?);
         let (a, x, y) = match batch {
@@ -179,15 +185,19 @@ pub fn ger(
     }
     let (mut session, ty) = (handle.session()?, form.ty);
     let own = session.try_own(false, |target| {
-        require_pointers(&[x, y, a])?;
+        require_pointers(&[a])?;
         let row = column(y, ty, n, incy)?.transposed();
         let row = if conjugate { row.conjugated() } else { row };
         let d = Operation::NONE.matrix(a, ty, lda)?;
         let outer = Gemm::new([m as u64, n as u64, 1], column(x, ty, m, incx)?, row, d);
-        let alpha = ty.scalar(alpha, handle.device_scalars())?;
+        let alpha = factor_of(&[x, y], ty.scalar(alpha, handle.device_scalars())?)?;
         Ok(Gemm { alpha, beta: Scalar::ONE, ..outer }.plan(target)?)
     });
-    own.unwrap_or_else(|| session.rocblas(form, (m, n, alpha, x, incx, y, incy, a, lda)))
+    own.unwrap_or_else(|| in_parts_of(MOST_COLUMNS, n, |part| {
+        let y = part.of_vector(y, n, incy.wrapping_mul(ty.size()));
+        let a = part.of(a, lda.wrapping_mul(ty.size()));
+        session.rocblas(form, (m, part.count, alpha, x, incx, y, incy, a, lda))
+    }))
 }
 
 /// `syr` and `her`.

@@ -3,7 +3,7 @@
 use shimforge_kernels::{self as kernels, Matrix, RankUpdate, Scalar, Symm, Triangular};
 use shimforge_rocm::rocblas::{rocblas_diagonal_unit, rocblas_side, rocblas_side_left};
 
-use super::{require_ld, require_sizes};
+use super::{factor_of, require_ld, require_sizes};
 use crate::batch::in_parts;
 use crate::gemm::MOST_COLUMNS;
 use crate::gemm::problem::Layout;
@@ -24,9 +24,10 @@ fn own_side(side: rocblas_side) -> kernels::Side {
     if side == rocblas_side_left { kernels::Side::Left } else { kernels::Side::Right }
 }
 
-/// Inputs may be null if alpha leaves them unread.
-fn require_inputs(alpha: Scalar, inputs: &[Ptr]) -> Result<()> {
-    require_pointers(if alpha == Scalar::ZERO { &[] } else { inputs })
+/// Refuses a result that is too wide for rocBLAS on RDNA4, if there are no kernels of ours.
+fn require_reach(session: &Session, columns: i64) -> Result<()> {
+    let reaches = columns <= MOST_COLUMNS || !session.device.gfx.starts_with("gfx12");
+    if reaches { Ok(()) } else { session.device.kernels().map(drop) }
 }
 
 /// With `hermitian`, `hemm`.
@@ -42,14 +43,15 @@ pub fn symm(
         return Ok(Route::Host);
     }
     let mut session = handle.session()?;
+    require_reach(&session, n)?;
     let own = session.try_own(suits_ours(&session, n), |target| {
         let [alpha, beta] = [alpha, beta].map(|x| form.ty.scalar(x, handle.device_scalars()));
-        require_inputs(alpha?, &[a, b])?;
+        let alpha = factor_of(&[a, b], alpha?)?;
         require_pointers(&[c])?;
         let matrix = |address, ld| Operation::NONE.matrix(address, form.ty, ld);
         let symm = Symm {
             m: m as u64, n: n as u64, side: own_side(side), triangle: triangle(uplo), hermitian,
-            alpha: alpha?, a: matrix(a, lda)?, b: matrix(b, ldb)?, beta: beta?, c: matrix(c, ldc)?,
+            alpha, a: matrix(a, lda)?, b: matrix(b, ldb)?, beta: beta?, c: matrix(c, ldc)?,
         };
         Ok(symm.plan(target)?)
     });
@@ -131,13 +133,17 @@ impl Update<'_> {
         if n == 0 {
             return Ok(Route::Host);
         }
+        // cuBLAS does not look at a scalar on the device before it refuses a null input.
+        if handle.device_scalars() && k > 0 {
+            require_pointers(&[a, b])?;
+        }
         let plan = |target: &_| {
             let scalar = |x, is_real: bool| {
                 if is_real { form.ty.real() } else { form.ty }.scalar(x, handle.device_scalars())
             };
             let is_real = hermitian && self.b.is_none();
             let alpha = if k == 0 { Scalar::ZERO } else { scalar(alpha, is_real)? };
-            require_inputs(alpha, &[a, b])?;
+            let alpha = factor_of(&[a, b], alpha)?;
             require_pointers(&[c])?;
             let update = RankUpdate {
                 n: n as u64, k: k as u64, triangle: triangle(uplo), hermitian, with_transpose,
@@ -216,10 +222,13 @@ pub(super) fn triangular(
         return Ok(Route::Host);
     }
     let on_device = session.context.device_scalars;
+    if on_device && matches!(task, Task::Multiply(..)) {
+        require_pointers(&[a, b])?;
+    }
+    require_reach(session, n)?;
     // rocBLAS would also wait to read a large batch's pointers.
     let own = session.try_own(suits_ours(session, n) || (batched && order > 64), |target| {
-        let alpha = form.ty.scalar(alpha, on_device)?;
-        require_inputs(alpha, &[a, b])?;
+        let alpha = factor_of(&[a, b], form.ty.scalar(alpha, on_device)?)?;
         require_pointers(&[c])?;
         require(c != b || ldc == ldb, "a B that is also C must be laid out as C")?;
         let matrix = |address, ld| -> Result<Matrix> {

@@ -1,9 +1,11 @@
 //! cuBLAS's own matrix routines: sums, scaling by a diagonal, and packing.
 
-use shimforge_kernels::{Order, Reorder, Scalar, Transform};
+use shimforge_kernels::{Order, Reorder, Transform};
+use shimforge_rocm::rocblas::rocblas_side_left;
 
-use super::{forward, require_ld, require_sizes};
+use super::{factor_of, require_ld, require_sizes};
 use crate::Form;
+use crate::batch::in_parts_of;
 use crate::gemm::MOST_COLUMNS;
 use crate::handle::State;
 use crate::pointer::{Ptr, require_pointers};
@@ -26,17 +28,22 @@ pub fn geam(
     let in_order = !clashes(a, opa, lda) && !clashes(b, opb, ldb);
     require(in_order, "an operand that is also C must be laid out as C")?;
     let mut session = handle.session()?;
-    let own = session.try_own(n > MOST_COLUMNS, |target| {
+    let own = session.try_own(false, |target| {
         let [alpha, beta] = [alpha, beta].map(|scalar| ty.scalar(scalar, handle.device_scalars()));
-        let (alpha, beta) = (alpha?, beta?);
-        let unless_unread = |x, factor| if factor == Scalar::ZERO { c } else { x };
-        require_pointers(&[unless_unread(a, alpha), unless_unread(b, beta), c])?;
+        let (alpha, beta) = (factor_of(&[a], alpha?)?, factor_of(&[b], beta?)?);
+        require_pointers(&[c])?;
         let (a, b) = (opa.matrix(a, ty, lda)?, Some(opb.matrix(b, ty, ldb)?));
         let d = Operation::NONE.matrix(c, ty, ldc)?;
         Ok(Transform { m: m as u64, n: n as u64, batch: 1, alpha, a, beta, b, d }.plan(target)?)
     });
-    let arguments = (opa.rocblas(ty), opb.rocblas(ty), m, n, alpha, a, lda, beta, b, ldb, c, ldc);
-    own.unwrap_or_else(|| session.rocblas(form, arguments))
+    own.unwrap_or_else(|| in_parts_of(MOST_COLUMNS, n, |part| {
+        let start = |x, op: Operation, ld: i64| {
+            part.of(x, ty.size().wrapping_mul(if op.transposed { 1 } else { ld }))
+        };
+        let (a, b, c) = (start(a, opa, lda), start(b, opb, ldb), start(c, Operation::NONE, ldc));
+        let (opa, opb) = (opa.rocblas(ty), opb.rocblas(ty));
+        session.rocblas(form, (opa, opb, m, part.count, alpha, a, lda, beta, b, ldb, c, ldc))
+    }))
 }
 
 pub fn dgmm(
@@ -46,7 +53,15 @@ pub fn dgmm(
     let (side, _) = types::side(side, m, n)?;
     require_sizes([m, n])?;
     require_ld(lda.min(ldc), m)?;
-    forward(handle, form, m == 0 || n == 0, (side, m, n, a, lda, x, incx, c, ldc))
+    if m == 0 || n == 0 {
+        return Ok(Route::Host);
+    }
+    let (mut session, bytes) = (handle.session()?, |step: i64| step.wrapping_mul(form.ty.size()));
+    in_parts_of(MOST_COLUMNS, n, |part| {
+        let (a, c) = (part.of(a, bytes(lda)), part.of(c, bytes(ldc)));
+        let x = if side == rocblas_side_left { x } else { part.of_vector(x, n, bytes(incx)) };
+        session.rocblas(form, (side, m, part.count, a, lda, x, incx, c, ldc))
+    })
 }
 
 pub fn tpttr(handle: &State, ty: Type, uplo: Fill, n: i64, ap: Ptr, a: Ptr, lda: i64) -> Outcome {

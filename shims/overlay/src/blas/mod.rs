@@ -13,12 +13,16 @@ pub mod legacy;
 #[rustfmt::skip] pub mod level2;
 #[rustfmt::skip] pub mod level3;
 #[rustfmt::skip] pub mod matrix;
+#[rustfmt::skip] pub mod norm;
 pub mod rotmg;
 pub mod transfer;
+
+use shimforge_kernels::Scalar;
 
 use crate::Form;
 use crate::backend::rocblas::Arguments;
 use crate::handle::State;
+use crate::pointer::{Ptr, require_pointers};
 use crate::status::{Outcome, Result, Route, require};
 
 #[inline(always)]
@@ -39,6 +43,18 @@ fn require_ld_or_empty(ld: i64, rows: i64) -> Result<()> {
 
 fn require_increments<const N: usize>(increments: [i64; N]) -> Result<()> {
     require(!increments.contains(&0), "an increment is zero")
+}
+
+/// The factor of a term whose inputs may be null if the factor is zero. One on the device can only
+/// be zero then, so nothing waits to read it.
+fn factor_of(inputs: &[Ptr], factor: Scalar) -> Result<Scalar> {
+    match require_pointers(inputs) {
+        Ok(()) => Ok(factor),
+        Err(_) if matches!(factor, Scalar::Device { .. }) || factor == Scalar::ZERO => {
+            Ok(Scalar::ZERO)
+        }
+        Err(error) => Err(error),
+    }
 }
 
 /// Hands a routine to rocBLAS, unless it has nothing to do.

@@ -1,10 +1,12 @@
 //! Chooses a route for each matrix product, and remembers the choice.
 
+mod epilogue;
 mod hipblaslt;
 mod own;
 pub mod problem;
 mod ranking;
 mod rocblas;
+mod staging;
 mod tuning;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -26,8 +28,9 @@ enum Choice {
     Own,
 }
 
-/// The problem, the route that the call asks for, and hipBLASLt's share of the workspace.
-type Key = (Problem, Fusion, Option<Route>, usize);
+/// The problem, whether it adds both C and a bias, the route that the call asks for, and
+/// hipBLASLt's share of the workspace.
+type Key = (Problem, Fusion, bool, Option<Route>, usize);
 
 struct Remembered {
     choice: Choice,
@@ -100,7 +103,8 @@ fn with_choice<T>(
 ) -> Result<T> {
     // Taken out of the engine, so that `act` may use the rest of it.
     let Choices(mut choices) = std::mem::take(&mut session.engine().choices);
-    let key = (gemm.problem, extras.fusion, asked, hipblaslt::room(session));
+    let adds_both = extras.fusion.epilogue.adds_bias() && gemm.adds_c();
+    let key = (gemm.problem, extras.fusion, adds_both, asked, hipblaslt::room(session));
     let result = match choices.get_mut(&key) {
         Some(remembered) => act(session, remembered),
         None => choose(session, gemm, extras, asked).and_then(|fresh| {

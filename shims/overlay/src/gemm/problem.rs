@@ -2,7 +2,7 @@
 //!
 //! [`Problem`] and [`Fusion`] hold all that the choice of a route depends on, and no pointers.
 
-use shimforge_kernels::{Matrix, Scalar};
+use shimforge_kernels::{Block, Matrix, Scalar};
 
 use crate::cuda::*;
 use crate::pointer::{Ptr, require_pointers};
@@ -34,6 +34,15 @@ impl Layout {
     pub const fn transposed(mut self) -> Self {
         self.op.transposed = !self.op.transposed;
         self
+    }
+
+    /// The address of an element of a strided batch. Null stays null.
+    fn locate(&self, start: Ptr, [row, column, member]: [u64; 3]) -> Ptr {
+        let (fast, slow) = self.op.apply(row as i64, column as i64);
+        let elements = fast
+            .wrapping_add(slow.wrapping_mul(self.ld))
+            .wrapping_add(self.stride.wrapping_mul(member as i64));
+        if start.is_null() { start } else { start.offset(elements.wrapping_mul(self.ty.size())) }
     }
 
     pub fn matrix(&self, address: Ptr, indirect: bool) -> Result<Matrix> {
@@ -218,6 +227,35 @@ impl Gemm {
         Ok(on_host && scale.read(self.beta)? == [0.0; 2])
     }
 
+    /// Whether beta may be other than zero.
+    pub fn adds_c(&self) -> bool {
+        !self.beta_is_zero().is_ok_and(|is_zero| is_zero)
+    }
+
+    /// m, n, k and the batch's size.
+    pub fn sizes(&self) -> [u64; 4] {
+        let problem = &self.problem;
+        [problem.m, problem.n, problem.k, problem.batch].map(|size| size as u64)
+    }
+
+    /// The product that computes one block of D. Arrays of pointers have no block but the whole.
+    pub fn part(&self, Block { row, column, member, m, n, batch }: Block) -> Self {
+        let Problem { a, b, c, d, .. } = self.problem;
+        Self {
+            problem: Problem { m: m as i64, n: n as i64, batch: batch as i64, ..self.problem },
+            a: a.locate(self.a, [row, 0, member]),
+            b: b.locate(self.b, [0, column, member]),
+            c: c.locate(self.c, [row, column, member]),
+            d: d.locate(self.d, [row, column, member]),
+            ..*self
+        }
+    }
+
+    /// The same product with this matrix as both C and D.
+    pub fn onto(&self, d: Ptr, layout: Layout) -> Self {
+        Self { problem: Problem { c: layout, d: layout, ..self.problem }, c: d, d, ..*self }
+    }
+
     /// Whether alpha and beta are known to give C back as it is.
     pub fn keeps_c(&self) -> bool {
         self.alpha_is_zero().is_ok_and(|is_zero| is_zero)
@@ -231,6 +269,11 @@ impl Gemm {
             (self.c, self.problem.c) = (self.d, self.problem.d);
         }
         require_pointers(&[self.c])?;
+        // cuBLAS lets a zero alpha on the device excuse null arrays of pointers, and nothing else.
+        let Problem { indirect, scalars, .. } = self.problem;
+        if indirect && scalars == Scalars::Device && (self.a.is_null() || self.b.is_null()) {
+            self.problem.k = 0;
+        }
         if self.problem.k > 0 && !self.alpha_is_zero()? {
             require_pointers(&[self.a, self.b])?;
         }

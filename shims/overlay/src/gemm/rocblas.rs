@@ -1,31 +1,38 @@
 //! Products on rocBLAS, with our kernels before or after it for what it lacks.
 
-use shimforge_kernels::{Matrix, Plan, Scalar, Target, Transform};
+use shimforge_kernels::{self as kernels, Block, Matrix, Scalar, Transform};
 use shimforge_rocm::rocblas::rocblas_gemm_algo_standard;
 
-use super::own::{self, Remainder};
+use super::epilogue::{Done, Passes};
 use super::problem::{Epilogue, Extras, Gemm, Layout, Problem, Scalars, placeholder};
+use super::staging;
 use crate::backend::rocblas::{Arguments, Stride};
 use crate::batch::{MOST_MEMBERS, in_parts};
+use crate::form;
 use crate::pointer::Ptr;
-use crate::session::{SPARE_BYTES, Session};
+use crate::session::Session;
 use crate::status::{Outcome, Result, Route};
 use crate::types::{Operation, Type};
-use crate::{form, settings};
 
 /// AMD's kernels put columns on the grid's y axis, which holds 65,536 tiles on RDNA4. Tiles can be
 /// eight wide, and columns past the last one are silently left unwritten.
 pub const MOST_COLUMNS: i64 = 1 << 19;
 
+const ZERO: [f64; 2] = [0.0; 2];
+const ONE: [f64; 2] = [1.0, 0.0];
+
+/// Each of these rounds a result once, or else gives the same bits as if it had.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Method {
     /// rocBLAS writes D, and any epilogue follows in place.
     Direct,
-    /// We first write `beta · C + bias` to D, and rocBLAS adds to it. That serves a C that rocBLAS
-    /// cannot read, and rounds a 16-bit result after its bias is in, not before.
-    Prefilled,
-    /// rocBLAS writes the bare product to the workspace, and we do the rest. That serves scalars
-    /// on the device, and results of types or orders that it lacks.
+    /// We copy to D a C that rocBLAS cannot read, and go on as `Direct`.
+    OntoC,
+    /// We copy the bias to each column of a 16-bit D, and rocBLAS adds to it before it rounds.
+    OntoBias,
+    /// rocBLAS writes the product to the workspace in the type of the sum, and we do the rest. That
+    /// serves scalars on the device, results of types or orders that it lacks, and any other
+    /// epilogue of a 16-bit result.
     Staged,
     /// rocBLAS reads the scalars from the device, which makes it wait for the stream.
     Waiting,
@@ -122,135 +129,136 @@ fn multiply_with(
     let scalars = [alpha, beta].map(|scalar| problem.a.ty.sum().encode(scalar));
     let [alpha, beta] = scalars.each_ref().map(Ptr::of);
     session.context.device_scalars = false;
-    for first in (0..problem.n).step_by(MOST_COLUMNS as usize) {
-        let from_column = |address: Ptr, layout: Layout| {
-            let step = if layout.op.transposed { 1 } else { layout.ld };
-            address.offset(first.wrapping_mul(step).wrapping_mul(layout.ty.size()))
-        };
-        let part = Gemm {
-            problem: Problem { n: MOST_COLUMNS.min(problem.n - first), ..problem },
-            alpha,
-            beta,
-            a: gemm.a,
-            b: from_column(gemm.b, problem.b),
-            c: from_column(gemm.c, problem.c),
-            d: from_column(gemm.d, problem.d),
-        };
-        multiply(session, &part)?;
+    let [m, n, _, batch] = gemm.sizes();
+    for column in (0..n).step_by(MOST_COLUMNS as usize) {
+        let n = (n - column).min(MOST_COLUMNS as u64);
+        let part = gemm.part(Block { row: 0, column, member: 0, m, n, batch });
+        multiply(session, &Gemm { alpha, beta, ..part })?;
     }
     Ok(())
 }
 
-fn staging_layout(problem: &Problem) -> Layout {
-    Layout::dense(problem.a.ty.sum(), problem.m, problem.n)
-}
-
 impl Method {
     pub fn choose(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Option<Self> {
-        let (problem, epilogue) = (&gemm.problem, extras.fusion.epilogue);
+        let (problem, fusion) = (&gemm.problem, &extras.fusion);
         let can_step_through_columns = !problem.indirect || problem.n <= MOST_COLUMNS;
         if session.engine().rocblas.is_none()
             || !takes_inputs(problem)
             || !can_step_through_columns
-            || extras.fusion.scaled != [false; 5]
+            || fusion.scaled != [false; 5]
         {
             return None;
         }
-        let method = if problem.scalars != Scalars::Host || !takes_output(problem) {
-            Self::Staged
-        } else if !takes_c(problem) || (epilogue.adds_bias() && problem.d.ty.is_half()) {
-            Self::Prefilled
-        } else if epilogue == Epilogue::NONE {
+        let writes_d = problem.scalars == Scalars::Host && takes_output(problem);
+        if writes_d && takes_c(problem) && fusion.epilogue == Epilogue::NONE {
             return Some(Self::Direct);
-        } else {
-            Self::Direct
-        };
-        let room = (settings::get().workspace_bytes - 2 * SPARE_BYTES) as i64;
-        let can_stage = !problem.indirect && staging_layout(problem).bytes(problem.batch) <= room;
-        if method == Self::Staged && !can_stage {
-            return None;
         }
+        let passes = Passes::new(gemm, extras, Done::Nothing).ok()?;
+        let after_bias = Passes::new(gemm, extras, Done::Bias).ok()?;
+        let bias_can_stand_for_c = !gemm.adds_c() && fusion.bias_type == problem.d.ty;
+        let method = if writes_d && !passes.need_unrounded_input() {
+            if takes_c(problem) { Self::Direct } else { Self::OntoC }
+        } else if writes_d && bias_can_stand_for_c && !after_bias.need_unrounded_input() {
+            Self::OntoBias
+        } else {
+            Self::Staged
+        };
         let target = &session.device.target;
-        let (_, remainder) = method.surroundings(target, gemm, extras, placeholder()).ok()?;
-        own::passes(target, gemm, extras, remainder, |_| Ok(())).ok()?;
+        if method == Self::Staged {
+            // rocBLAS would need an array of pointers into the workspace.
+            if problem.indirect {
+                return None;
+            }
+            let staged = Layout::dense(method.output(problem), problem.m, problem.n);
+            let staged = staged.matrix(placeholder(), false).ok()?;
+            Transform { a: staged, ..scaling(gemm, extras).ok()? }.plan(target).ok()?;
+            if let Some(pass) = passes.pointwise {
+                kernels::Epilogue { input: staged, ..pass }.plan(target).ok()?;
+            }
+        } else if let Some(copy) = method.copy(gemm, extras).ok()? {
+            copy.plan(target).ok()?;
+        }
+        passes.check(target).ok()?;
         session.device.kernels().ok().map(|_| method)
     }
 
     /// The type of what rocBLAS writes.
     pub fn output(self, problem: &Problem) -> Type {
-        if self == Self::Staged { staging_layout(problem).ty } else { problem.d.ty }
+        if self == Self::Staged { problem.a.ty.sum() } else { problem.d.ty }
     }
 
-    /// Our kernel that runs just before or after rocBLAS, and what is then left to do.
-    fn surroundings(
-        self,
-        target: &Target,
-        gemm: &Gemm,
-        extras: &Extras,
-        staging: Ptr,
-    ) -> Result<(Option<Plan>, Remainder)> {
+    /// The exact copy that fills D before rocBLAS adds to it.
+    fn copy(self, gemm: &Gemm, extras: &Extras) -> Result<Option<Transform>> {
         let fusion = &extras.fusion;
-        let [_, _, c, d] = gemm.matrices()?;
-        let [m, n, _, batch] = own::sizes(gemm);
-        let [alpha, beta] = gemm.factors(fusion)?;
-        let transform = match self {
-            Self::Direct | Self::Waiting => None,
-            Self::Prefilled => {
-                let bias = Matrix::column_major(extras.bias.address(), fusion.bias_type.own()?, 0);
-                let b = fusion.epilogue.adds_bias().then(|| bias.strided(fusion.bias_stride));
-                Some(Transform { m, n, batch, alpha: beta, a: c, beta: Scalar::ONE, b, d })
+        let a = match self {
+            Self::OntoC => gemm.matrices()?[2],
+            Self::OntoBias => {
+                Matrix::column_major(extras.bias.address(), fusion.bias_type.own()?, 0)
+                    .strided(fusion.bias_stride)
             }
-            Self::Staged => {
-                let a = staging_layout(&gemm.problem).matrix(staging, false)?;
-                let d = if fusion.epilogue == Epilogue::NONE { d } else { a };
-                Some(Transform { m, n, batch, alpha, a, beta, b: Some(c), d })
-            }
+            _ => return Ok(None),
         };
-        let input = transform.map_or(d, |transform| transform.d);
-        let bias_is_added = self == Self::Prefilled;
-        let remainder = Remainder { bias_is_added, ..Remainder::whole(input) };
-        Ok((transform.map(|transform| transform.plan(target)).transpose()?, remainder))
+        let ([m, n, _, batch], d) = (gemm.sizes(), gemm.result()?);
+        Ok(Some(Transform { m, n, batch, alpha: Scalar::ONE, a, beta: Scalar::ZERO, b: None, d }))
     }
 
     pub fn run(self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
-        const ONE: [f64; 2] = [1.0, 0.0];
-        let (problem, scale) = (gemm.problem, gemm.problem.scale);
-        let into = |d: Ptr, layout: Layout| Gemm {
-            problem: Problem { c: layout, d: layout, ..problem },
-            c: d,
-            d,
-            ..*gemm
-        };
-        let mut staging = Ptr::NULL;
+        let scale = gemm.problem.scale;
         match self {
             Self::Waiting => {
                 session.context.device_scalars = true;
                 return multiply(session, gemm);
             }
-            Self::Direct => {
-                multiply_with(session, gemm, scale.read(gemm.alpha)?, scale.read(gemm.beta)?)?;
-                if extras.fusion.epilogue == Epilogue::NONE {
-                    return Ok(Route::Rocblas);
-                }
-                own::finish(session, gemm, extras, Remainder::whole(gemm.result()?))?;
-                return Ok(Route::RocblasAndOwn);
-            }
-            Self::Staged => {
-                let layout = staging_layout(&problem);
-                staging = session.reserve(layout.bytes(problem.batch))?;
-                multiply_with(session, &into(staging, layout), ONE, [0.0; 2])?;
-            }
-            Self::Prefilled => {}
+            Self::Staged => return stage(session, gemm, extras).map(|()| Route::RocblasAndOwn),
+            Self::Direct | Self::OntoC | Self::OntoBias => {}
         }
-        let (transform, remainder) =
-            self.surroundings(&session.device.target, gemm, extras, staging)?;
-        if let Some(plan) = &transform {
-            session.launch(plan)?;
+        let (beta, done) = match self {
+            Self::OntoBias => (ONE, Done::Bias),
+            _ => (scale.read(gemm.beta)?, Done::Nothing),
+        };
+        let mut product = *gemm;
+        if let Some(copy) = self.copy(gemm, extras)? {
+            session.launch(&copy.plan(&session.device.target)?)?;
+            product = gemm.onto(gemm.d, gemm.problem.d);
         }
-        if self == Self::Prefilled {
-            multiply_with(session, &into(gemm.d, problem.d), scale.read(gemm.alpha)?, ONE)?;
+        multiply_with(session, &product, scale.read(gemm.alpha)?, beta)?;
+        if self == Self::Direct && extras.fusion.epilogue == Epilogue::NONE {
+            return Ok(Route::Rocblas);
         }
-        own::finish(session, gemm, extras, remainder)?;
-        Ok(Route::RocblasAndOwn)
+        Passes::new(gemm, extras, done)?.run(session).map(|()| Route::RocblasAndOwn)
     }
+}
+
+/// `D = alpha · A + beta · C`, where D stands for A until the product has a place.
+fn scaling(gemm: &Gemm, extras: &Extras) -> Result<Transform> {
+    let ([_, _, c, d], [m, n, _, batch]) = (gemm.matrices()?, gemm.sizes());
+    let [alpha, beta] = gemm.factors(&extras.fusion)?;
+    Ok(Transform { m, n, batch, alpha, a: d, beta, b: Some(c), d })
+}
+
+fn stage(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Result<()> {
+    let (Problem { scale, scalars, a, .. }, target) = (gemm.problem, &session.device.target);
+    let (passes, mut scaling) = (Passes::new(gemm, extras, Done::Nothing)?, scaling(gemm, extras)?);
+    // An alpha that rocBLAS can apply saves a pass if beta is zero. A zero one must reach it in any
+    // case, since A and B may then be null.
+    let applies_alpha =
+        gemm.alpha_is_zero()? || (scalars == Scalars::Host && scale.sum() == a.ty.sum());
+    let mut alpha = ONE;
+    if applies_alpha {
+        (alpha, scaling.alpha) = (scale.read(gemm.alpha)?, Scalar::ONE);
+    }
+    staging::in_blocks(session, gemm, a.ty.sum(), |session, block, (room, layout)| {
+        multiply_with(session, &gemm.part(block).onto(room, layout), alpha, ZERO)?;
+        let staged = layout.matrix(room, false)?;
+        let scaling = Transform { a: staged, ..scaling.part(block) };
+        let Some(pass) = &passes.pointwise else {
+            return session.launch(&scaling.plan(target)?).map(drop);
+        };
+        if !applies_alpha || gemm.adds_c() {
+            session.launch(&Transform { d: staged, ..scaling }.plan(target)?)?;
+        }
+        let pass = kernels::Epilogue { input: staged, ..pass.part(block) };
+        session.launch(&pass.plan(target)?).map(drop)
+    })?;
+    passes.run_sums(session)
 }

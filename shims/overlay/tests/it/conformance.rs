@@ -9,7 +9,7 @@ use shimforge_testkit::{checkout, full};
 use crate::stack::{Replay, Stack};
 use crate::tables;
 
-pub const FILES: [&str; 2] = ["cases.jsonl.gz", "extended.jsonl.gz"];
+pub const FILES: [&str; 3] = ["cases.jsonl.gz", "extended.jsonl.gz", "numerics.jsonl.gz"];
 pub const PRODUCTS: [&str; 4] = ["--only", "gemm/", "--only", "lt-matmul/"];
 
 /// The cases that answer `NOT_SUPPORTED` where hipBLASLt has all that it has on any Radeon.
@@ -28,11 +28,20 @@ pub fn cases(file: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-/// Replays both files. Every case must pass, but for those that `excused` names, which must be
+pub fn replay_files(
+    stack: &Stack,
+    gfx: &str,
+    variables: &[(&str, &str)],
+    flags: &[&str],
+) -> Replay {
+    let files = FILES.map(|file| stack.cases(file));
+    stack.replay(gfx, variables, &[&files.each_ref().map(String::as_str), flags].concat())
+}
+
+/// Replays every file. Every case must pass, but for those that `excused` names, which must be
 /// refused.
 pub fn replay_all(stack: &Stack, gfx: &str, route: &str, excused: impl Fn(&str) -> bool) -> Replay {
-    let [first, second] = FILES.map(|file| stack.cases(file));
-    let replay = stack.replay(gfx, &[("SHIMFORGE_BLAS_ROUTE", route)], &[&first, &second]);
+    let replay = replay_files(stack, gfx, &[("SHIMFORGE_BLAS_ROUTE", route)], &[]);
     let summary = &replay.summary;
     let refused_in_error = summary.unsupported.iter().any(|failure| !excused(&failure.id));
     assert!(summary.wrong.is_empty() && !refused_in_error, "{summary}\n{}", replay.log);
@@ -124,8 +133,7 @@ fn without_rocblas_each_function_is_right_or_refused_once() {
         .collect();
     let stack = Stack::native();
     // The legacy API reports a refusal through `cublasGetError`, which the replayer takes as wrong.
-    let [first, second] = FILES.map(|file| stack.cases(file));
-    let replay = stack.replay("gfx1031", &[], &[&first, &second, "--skip", "legacy"]);
+    let replay = replay_files(&stack, "gfx1031", &[], &["--skip", "legacy"]);
     assert!(replay.summary.wrong.is_empty(), "{}", replay.summary);
     for failure in &replay.summary.unsupported {
         assert!(excused.contains(&failure.id) || without_fp8(&failure.id), "{failure:?}");

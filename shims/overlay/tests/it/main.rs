@@ -21,6 +21,7 @@ macro_rules! on_both {
 }
 
 mod batches;
+mod columns;
 mod conformance;
 mod exports;
 mod express;
@@ -33,6 +34,7 @@ mod ranking;
 mod real;
 mod reports;
 mod rig;
+mod rounding;
 mod routes;
 mod stack;
 mod streams;

@@ -76,9 +76,6 @@ impl Storage {
     }
 }
 
-/// ReLU's mask needs a multiple of 128 bits.
-const AUX_LD: usize = 128;
-
 impl Matmul {
     pub fn plain(ty: i64, shape: [usize; 3]) -> Self {
         Self {
@@ -183,7 +180,9 @@ impl Matmul {
         let (longest, c_values) = (m.max(n), self.operand(2));
         let is_mask = [130, 134, 136, 152].contains(&self.epilogue);
         let aux_type = if is_mask { I8 } else { output };
-        let counts = [c_values.len(), longest * self.batch, AUX_LD * n * self.batch];
+        // ReLU's mask needs a multiple of 128 bits.
+        let aux_ld = m.next_multiple_of(128);
+        let counts = [c_values.len(), longest * self.batch, aux_ld * n * self.batch];
         let upload = |ty, values: &[f64]| rig.upload(&encode(ty, values));
         let (a, b, c) = (self.upload(rig, 0), self.upload(rig, 1), upload(output, &c_values));
         let d = if self.in_place { c } else { upload(output, &c_values) };
@@ -192,7 +191,7 @@ impl Matmul {
         // Gradients need a vector for each member of the batch, and a plain bias is shared.
         let bias_stride = if self.epilogue & 4 == 0 { longest } else { 0 };
         let sizes =
-            [(10, bias_stride), (12, AUX_LD), (13, AUX_LD * n)].map(|(id, size)| (id, size as i64));
+            [(10, bias_stride), (12, aux_ld), (13, aux_ld * n)].map(|(id, size)| (id, size as i64));
         for (id, value) in [(8, bias), (11, aux)].into_iter().chain(sizes) {
             rig.ok("cublasLtMatmulDescSetAttribute", &[descriptor, id, by_ref(&value), 8]);
         }

@@ -5,7 +5,7 @@ use std::fs;
 use shimforge_rocm::kernel_folder::{Kernels, for_gfx};
 use shimforge_testkit::{debian_environment, full};
 
-use crate::conformance::{FILES, is_unserved, replay_all, without_fp8};
+use crate::conformance::{is_unserved, replay_all, replay_files, without_fp8};
 use crate::matmul::*;
 use crate::rig::*;
 use crate::stack::Stack;
@@ -15,8 +15,7 @@ fn replay(gfx: &str, route: &str, excused: fn(&str) -> bool) -> Vec<String> {
     let replay = if full() {
         replay_all(&stack, gfx, route, excused)
     } else {
-        let [first, second] = FILES.map(|file| stack.cases(file));
-        stack.replay(gfx, &[("SHIMFORGE_BLAS_ROUTE", route)], &[&first, &second, "--sample", "60"])
+        replay_files(&stack, gfx, &[("SHIMFORGE_BLAS_ROUTE", route)], &["--sample", "60"])
     };
     let summary = &replay.summary;
     let as_expected = summary.unsupported.iter().all(|failure| excused(&failure.id));

@@ -76,6 +76,14 @@ impl Stack {
         copy
     }
 
+    /// A copy with no code object of ours, in a folder that lasts as long as the first value.
+    pub fn without_own_kernels(&self) -> (tempfile::TempDir, Self) {
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let copy = self.copied_to(folder.path());
+        fs::remove_dir_all(copy.overlay.join("kernels")).unwrap();
+        (folder, copy)
+    }
+
     pub fn replay(&self, gfx: &str, variables: &[(&str, &str)], arguments: &[&str]) -> Replay {
         let folder = tempfile::tempdir().unwrap();
         let statistics = folder.path().join("statistics.jsonl");

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::conformance::{FILES, cases, without_fp8};
+use crate::conformance::{FILES, cases, replay_files, without_fp8};
 use crate::rig::{Product, scenario};
 use crate::stack::{Replay, Stack};
 
@@ -37,9 +37,8 @@ fn has_any(function: &str, parts: &[&str]) -> bool {
 #[test]
 fn only_calls_that_hand_data_to_or_from_the_host_wait() {
     let stack = Stack::native();
-    let [first, second] = FILES.map(|file| stack.cases(file));
     for gfx in ["gfx1200", "gfx1030"] {
-        let replay = stack.replay(gfx, &LOGGED, &[&first, &second]);
+        let replay = replay_files(&stack, gfx, &LOGGED, &[]);
         let mut waited = functions_that_waited(&replay);
         assert!(waited.contains("cublasSdot_v2"), "{waited:?}");
         let with_the_host = ["etvector", "etmatrix", "dot", "nrm2", "asum", "amax", "amin"];
@@ -57,6 +56,10 @@ fn arrays_of_pointers_are_not_waited_for_on_windows() {
 
 /// The case with every scalar and result moved to the device, if it is one plain call of BLAS.
 fn with_device_scalars(mut case: Value) -> Option<Value> {
+    // These are recorded in both modes, which differ in the null inputs that they take.
+    if case["id"].as_str().unwrap().starts_with("unread/") {
+        return None;
+    }
     let calls = case["calls"].as_array_mut().unwrap();
     let [create, call, _destroy] = &calls[..] else { return None };
     let host_only = ["set", "get", "grouped", "gels", "geqrf", "logger", "cublaslt", "cublasxt"];
