@@ -1,5 +1,6 @@
 //! Chooses a route for each matrix product, and remembers the choice.
 
+mod activation;
 mod epilogue;
 mod hipblaslt;
 mod own;
@@ -23,7 +24,7 @@ use crate::{report, settings};
 pub static CACHE_CAPACITY: AtomicUsize = AtomicUsize::new(8192);
 
 enum Choice {
-    Hipblaslt(hipblaslt::Plan),
+    Hipblaslt(hipblaslt::Plan, activation::Share),
     Rocblas(rocblas::Method),
     Own,
 }
@@ -69,13 +70,16 @@ pub fn run(
         }
         let outcome = remembered.choice.run(session, &gemm, extras);
         // hipBLASLt's heuristic can offer an algorithm that its matmul then refuses.
-        if let (Choice::Hipblaslt(_), Err(error)) = (&remembered.choice, outcome)
+        if let (Choice::Hipblaslt(..), Err(error)) = (&remembered.choice, outcome)
             && let Ok(other) = by_default(session, &gemm, extras, Some(Route::Hipblaslt))
         {
             report::note(&format!("{}, so this problem takes another route", error.reason));
             let route = other.run(session, &gemm, extras)?;
             remembered.choice = other;
             return Ok(route);
+        }
+        if let (Choice::Hipblaslt(_, share), Ok(_)) = (&remembered.choice, outcome) {
+            share.finish(session, &gemm, extras)?;
         }
         outcome
     })
@@ -176,7 +180,9 @@ impl Choice {
     ) -> Option<Self> {
         match route {
             Route::Hipblaslt => {
-                hipblaslt::Plan::new(session, &gemm.problem, extras, rank).map(Self::Hipblaslt)
+                let share = activation::Share::choose(session, gemm, extras)?;
+                let plan = hipblaslt::Plan::new(session, &gemm.problem, &share.of(extras), rank)?;
+                Some(Self::Hipblaslt(plan, share))
             }
             Route::Rocblas => rocblas::Method::choose(session, gemm, extras).map(Self::Rocblas),
             _ => own::check(session, gemm, extras).ok().map(|()| Self::Own),
@@ -185,7 +191,7 @@ impl Choice {
 
     fn route(&self) -> Route {
         match self {
-            Self::Hipblaslt(_) => Route::Hipblaslt,
+            Self::Hipblaslt(..) => Route::Hipblaslt,
             Self::Rocblas(_) => Route::Rocblas,
             Self::Own => Route::Own,
         }
@@ -193,7 +199,7 @@ impl Choice {
 
     fn run(&self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
         match self {
-            Self::Hipblaslt(plan) => plan.run(session, gemm, extras),
+            Self::Hipblaslt(plan, share) => plan.run(session, gemm, &share.of(extras)),
             Self::Rocblas(method) => method.run(session, gemm, extras),
             Self::Own => own::run(session, gemm, extras),
         }

@@ -124,6 +124,10 @@ impl Epilogue {
         self.has(CUBLASLT_EPILOGUE_BIAS)
     }
 
+    pub const fn bias_alone(self) -> Self {
+        if self.adds_bias() { Self(CUBLASLT_EPILOGUE_BIAS.0) } else { Self::NONE }
+    }
+
     pub const fn sums_rows_of_d(self) -> bool {
         self.has(CUBLASLT_EPILOGUE_DRELU_BGRAD) || self.has(CUBLASLT_EPILOGUE_DGELU_BGRAD)
     }

@@ -62,7 +62,7 @@ fn grade(choice: &Choice, device: &'static Device, gemm: &Gemm, extras: &Extras)
     let input = gemm.problem.a.ty;
     let fit_if = |is_fit| if is_fit { Grade::Fit } else { Grade::Plain };
     match choice {
-        Choice::Hipblaslt(plan) => match plan.tile {
+        Choice::Hipblaslt(plan, _) => match plan.tile {
             Some(tile @ Tile { wmma: false, .. }) if tile.is_tiny() => Grade::Tiny,
             Some(tile) => {
                 let has_wmma = input.own().is_ok_and(|ty| device.target.unit(ty) == Unit::Wmma);

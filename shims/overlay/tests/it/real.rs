@@ -54,6 +54,17 @@ fn the_recorded_cases_pass_on_rdna4() {
     }
 }
 
+/// A sample would miss the few on which one of AMD's kernels is wrong.
+#[test]
+#[ignore = "needs AMD's libraries: cargo xtask test --real"]
+fn every_case_of_rounding_and_unread_inputs_passes() {
+    let stack = Stack::real();
+    for (gfx, route) in [("gfx1030", "auto"), ("gfx1100", "hipblaslt"), ("gfx1201", "hipblaslt")] {
+        let cases = stack.cases("numerics.jsonl.gz");
+        stack.replay(gfx, &[("SHIMFORGE_BLAS_ROUTE", route)], &[&cases]).assert_passed();
+    }
+}
+
 /// The recorded cases are too small for these kernels. Left to itself, hipBLASLt would run the
 /// ragged shapes on kernels that read past the end of A or B.
 #[test]

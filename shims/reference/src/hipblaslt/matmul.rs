@@ -334,8 +334,15 @@ impl Job {
             let aux = View::matrix(address, request.aux, m, n, ld).member(index, stride);
             aux.store(memory, &linear)?;
         }
+        // To store a bf16, the kernel adds half a unit to the register, and then goes on with that.
+        let after_aux = |x: f64| match (request.epilogue.aux, request.aux, (x as f32).to_bits()) {
+            (true, Kind::Bf16, bits) if !x.is_nan() => {
+                f32::from_bits(bits + 0x7fff + (bits >> 16 & 1)).into()
+            }
+            _ => x,
+        };
         d.update(memory, &mut |row, col, _| {
-            scale_d * Value::real(self.activate(linear[(row, col)].re))
+            scale_d * Value::real(self.activate(after_aux(linear[(row, col)].re)))
         })
     }
 
@@ -346,7 +353,8 @@ impl Job {
             Activation::Relu => x.max(0.0),
             Activation::Gelu => {
                 let inner = std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044_715 * x * x * x);
-                0.5 * x * (1.0 + inner.tanh())
+                // It halves last, in f32.
+                0.5 * f64::from((x * (1.0 + inner.tanh())) as f32)
             }
             Activation::Swish => x / (1.0 + (-x).exp()),
             Activation::Clamp => x

@@ -1,0 +1,46 @@
+//! Keeps from hipBLASLt the activations that it gets wrong.
+//!
+//! Its ReLU turns NaN into zero, and its GELU overflows above half of the largest f32. So our pass
+//! does the activation wherever that needs no second rounding.
+
+use super::epilogue::{Done, Passes};
+use super::problem::{Epilogue, Extras, Fusion, Gemm};
+use crate::session::Session;
+use crate::status::Result;
+use crate::types::Type;
+
+/// The part of an epilogue that hipBLASLt does.
+#[derive(Clone, Copy)]
+pub struct Share(Epilogue);
+
+impl Share {
+    /// `None` if hipBLASLt must not have the product at all.
+    pub fn choose(session: &Session, gemm: &Gemm, extras: &Extras) -> Option<Self> {
+        let Fusion { epilogue, aux, scaled: [.., scales_d, finds_amax], .. } = extras.fusion;
+        // To round a bf16 auxiliary output, its kernels add half a unit in the last place, and then
+        // go on with that value.
+        if epilogue.uses_aux() {
+            return (aux.ty != Type::BF16).then_some(Self(epilogue));
+        }
+        let can_follow = |passes: Passes| {
+            passes.pointwise.is_some()
+                && !(scales_d || finds_amax || passes.need_unrounded_input())
+                && passes.check(&session.device.target).is_ok()
+                && session.device.kernels().is_ok()
+        };
+        let is_split = Passes::new(gemm, extras, Done::Bias).is_ok_and(can_follow);
+        Some(Self(if is_split { epilogue.bias_alone() } else { epilogue }))
+    }
+
+    pub fn of(self, extras: &Extras) -> Extras {
+        Extras { fusion: Fusion { epilogue: self.0, ..extras.fusion }, ..*extras }
+    }
+
+    /// Does the rest.
+    pub fn finish(self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Result<()> {
+        if self.0 == extras.fusion.epilogue {
+            return Ok(());
+        }
+        Passes::new(gemm, extras, Done::Bias)?.run(session)
+    }
+}
