@@ -3,7 +3,7 @@
 use shimforge_rocm::rocblas::rocblas_operation_none;
 
 use super::level3::{Task, triangular};
-use super::{require_ld_or_empty, require_sizes};
+use super::{amd_reaches, require_ld_or_empty, require_sizes};
 use crate::Form;
 use crate::backend::hip;
 use crate::backend::rocblas::Stride;
@@ -24,6 +24,11 @@ fn check<const N: usize>(info: Out<i32>, checks: [(bool, i32); N]) -> Result<()>
     let wrong = checks.into_iter().find(|(holds, _)| !holds).map(|(_, position)| -position);
     info.answer(wrong.unwrap_or(0))?;
     require(wrong.is_none(), "the argument that `info` names is wrong")
+}
+
+/// Arrays of pointers cannot be cut into columns, and rocSOLVER ignores a launch that fails.
+fn require_reach(session: &Session, columns: i64) -> Result<()> {
+    support(amd_reaches(session, columns), "on this GPU a solver takes at most 524,288 columns")
 }
 
 /// Where each part of a batch writes its statuses. If the caller wants none, all share one array.
@@ -88,6 +93,7 @@ pub fn getrs(
     }
     let (mut session, op) = (handle.session()?, op?);
     if !pivots.is_null() {
+        require_reach(&session, sides)?;
         let (op, stride) = (op.rocblas(pivoting.ty), Stride(n));
         return in_parts(count, |part| {
             let (a, pivots, b) = (part.pointers(a), part.of(pivots, 4 * n), part.pointers(b));
@@ -144,6 +150,7 @@ pub fn geqrf(
         return Ok(Route::Host);
     }
     let mut session = handle.session()?;
+    require_reach(&session, n)?;
     in_parts(count, |part| {
         session.rocsolver(form, (m, n, part.pointers(a), lda, part.pointers(tau), part.count))
     })
@@ -170,6 +177,7 @@ pub fn gels(
         let stream = session.context.stream;
         return hip::fill(ranks, 0, 4 * count as usize, stream).map(|()| Route::Hip);
     }
+    require_reach(&session, sides)?;
     let ranks_of = statuses(&mut session, ranks, count)?;
     in_parts(count, |part| {
         let (a, c, ranks) = (part.pointers(a), part.pointers(c), ranks_of(part));

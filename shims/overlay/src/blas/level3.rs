@@ -3,7 +3,7 @@
 use shimforge_kernels::{self as kernels, Matrix, RankUpdate, Scalar, Symm, Triangular};
 use shimforge_rocm::rocblas::{rocblas_diagonal_unit, rocblas_side, rocblas_side_left};
 
-use super::{factor_of, require_ld, require_sizes};
+use super::{amd_reaches, factor_of, require_ld, require_sizes};
 use crate::batch::in_parts;
 use crate::gemm::MOST_COLUMNS;
 use crate::gemm::problem::Layout;
@@ -26,8 +26,7 @@ fn own_side(side: rocblas_side) -> kernels::Side {
 
 /// Refuses a result that is too wide for rocBLAS on RDNA4, if there are no kernels of ours.
 fn require_reach(session: &Session, columns: i64) -> Result<()> {
-    let reaches = columns <= MOST_COLUMNS || !session.device.gfx.starts_with("gfx12");
-    if reaches { Ok(()) } else { session.device.kernels().map(drop) }
+    if amd_reaches(session, columns) { Ok(()) } else { session.device.kernels().map(drop) }
 }
 
 /// With `hermitian`, `hemm`.

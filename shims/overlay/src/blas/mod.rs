@@ -21,8 +21,10 @@ use shimforge_kernels::Scalar;
 
 use crate::Form;
 use crate::backend::rocblas::Arguments;
+use crate::gemm::MOST_COLUMNS;
 use crate::handle::State;
 use crate::pointer::{Ptr, require_pointers};
+use crate::session::Session;
 use crate::status::{Outcome, Result, Route, require};
 
 #[inline(always)]
@@ -55,6 +57,11 @@ fn factor_of(inputs: &[Ptr], factor: Scalar) -> Result<Scalar> {
         }
         Err(error) => Err(error),
     }
+}
+
+/// Whether AMD's kernels reach this many columns. Only RDNA4's grids are too short for that.
+fn amd_reaches(session: &Session, columns: i64) -> bool {
+    columns <= MOST_COLUMNS || !session.device.gfx.starts_with("gfx12")
 }
 
 /// Hands a routine to rocBLAS, unless it has nothing to do.

@@ -1,4 +1,4 @@
-//! `nrm2`. Our kernel comes first, because rocBLAS squares without scaling, and so overflows at 1e19.
+//! `nrm2`. Our kernel comes first: rocBLAS squares without scaling, and so overflows at 1e19.
 
 use half::{bf16, f16};
 use shimforge_kernels::Nrm2;
@@ -77,7 +77,8 @@ fn on_host(ty: Type, n: i64, (x, incx): (Ptr, i64), stream: Ptr) -> Result<f64> 
     let room = Ptr(piece.as_mut_ptr().expose_provenance());
     for first in (0..n).step_by(most as usize) {
         let count = most.min(n - first);
-        hip::copy(hip::TO_HOST, room, x.offset(first.wrapping_mul(step)), span(count), Some(stream))?;
+        let from = x.offset(first.wrapping_mul(step));
+        hip::copy(hip::TO_HOST, room, from, span(count), Some(stream))?;
         hip::synchronise(stream)?;
         for index in 0..count {
             let [re, im] = ty.read(room.offset(index * step))?;

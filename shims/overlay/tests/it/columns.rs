@@ -1,6 +1,6 @@
 //! Matrices with more columns than an axis of RDNA4's grid reaches.
 
-use shimforge_probe::library::by_ref;
+use shimforge_probe::library::{by_mut, by_ref};
 
 use crate::rig::*;
 use crate::stack::Stack;
@@ -53,4 +53,23 @@ fn without_our_kernels_a_wide_solve_is_refused_only_on_rdna4() {
     for gfx in ["gfx1201", "gfx1030"] {
         scenario.run_on(&stack, gfx, &[]);
     }
+}
+
+/// rocSOLVER would report success after launches that failed.
+#[test]
+fn the_solvers_refuse_so_many_columns_on_rdna4() {
+    scenario(|rig| {
+        let (handle, mut info) = (rig.handle(), 0_i32);
+        let (wide, pivots, info) =
+            (rig.upload(&row(|own, _| own)), rig.upload(&[1_i32]), by_mut(&mut info));
+        let [a, b] = [rig.upload(&[2_f32]), wide].map(|matrix| rig.upload(&[matrix]));
+        let statuses = [
+            rig.call("cublasSgetrsBatched", &[handle, 0, 1, N, a, 1, pivots, b, 1, info, 1]),
+            rig.call("cublasSgelsBatched", &[handle, 0, 1, 1, N, a, 1, b, 1, info, 0, 1]),
+            rig.call("cublasSgeqrfBatched", &[handle, 1, N, b, 1, a, info, 1]),
+        ];
+        assert_eq!(statuses, [NOT_SUPPORTED; 3]);
+        assert_row(rig, wide, |own, _| own);
+    })
+    .run("gfx1201", &[]);
 }
