@@ -70,7 +70,8 @@ PLANS = {"extended": extended, "numerics": numerics}
 def spreads_nan(case: Case, outcome: Outcome) -> bool:
     buffers = ((case.buffers[name], outcome.contents[name]) for name in outcome.changed)
     return any(
-        count_nans(buffer["type"], raw) > count_nans(buffer["type"], base64.b64decode(buffer["data"]))
+        count_nans(buffer["type"], raw)
+        > count_nans(buffer["type"], base64.b64decode(buffer["data"]))
         for buffer, raw in buffers
     )
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import lt_matmul as lt
-from case import KINDS, Case, Keep
+from case import KINDS, Argument, Case, Keep
 
 Sizes = tuple[int, int, int]
 
@@ -163,8 +163,8 @@ def plain() -> Iterator[Case]:
                 case.pointers(name, [name + "0"])
             alpha = case.data("alpha", "f32", [1], on)
             beta = case.data("beta", "f32", [numbers.beta], on)
-            operands = (alpha, "A", code, k, "B", code, k, beta, "C", code, m, *batch)
-            case.call(function, case.create_handle(on), 1, 0, m, n, k, *operands, 68, -1)
+            operands: list[Argument] = [alpha, "A", code, k, "B", code, k, beta, "C", code, m]
+            case.call(function, case.create_handle(on), 1, 0, m, n, k, *operands, *batch, 68, -1)
             yield case.destroy_handle()
 
 

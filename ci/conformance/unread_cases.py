@@ -42,11 +42,19 @@ def of_function(function: Function, turn: int) -> Iterator[Case]:
 
 def of_matmul() -> Iterator[Case]:
     unread = {"alpha": "AB", "beta": "C"}
-    for kind, scalar, way, mode in itertools.product(("f32", "f16"), unread, ("null", "nan"), (0, 1)):
+    for kind, scalar, way, mode in itertools.product(
+        ("f32", "f16"), unread, ("null", "nan"), (0, 1)
+    ):
         case = Case(f"unread/LtMatmul-{kind}-{scalar}-{way}/{mode}", Keep.IF_UNREAD, kind)
         alpha, beta = (0, -0.5) if scalar == "alpha" else (1.5, 0)
         product = Matmul(
-            case, f"{kind} " * 4, sizes=(8, 8, 8), padding=0, pointer_mode=mode, alpha=alpha, beta=beta
+            case,
+            f"{kind} " * 4,
+            sizes=(8, 8, 8),
+            padding=0,
+            pointer_mode=mode,
+            alpha=alpha,
+            beta=beta,
         )
         for name in unread[scalar]:
             if way == "nan":

@@ -41,7 +41,10 @@ pub fn replay_files(
 /// Replays every file. Every case must pass, but for those that `excused` names, which must be
 /// refused.
 pub fn replay_all(stack: &Stack, gfx: &str, route: &str, excused: impl Fn(&str) -> bool) -> Replay {
-    let replay = replay_files(stack, gfx, &[("SHIMFORGE_BLAS_ROUTE", route)], &[]);
+    // Only our kernels add a bias to int8. These go apart, so that the routes of the rest show.
+    let (variables, int8) = ([("SHIMFORGE_BLAS_ROUTE", route)], "rounding/i8-");
+    stack.replay(gfx, &variables, &[&stack.cases(FILES[2]), "--only", int8]).assert_passed();
+    let replay = replay_files(stack, gfx, &variables, &["--skip", int8]);
     let summary = &replay.summary;
     let refused_in_error = summary.unsupported.iter().any(|failure| !excused(&failure.id));
     assert!(summary.wrong.is_empty() && !refused_in_error, "{summary}\n{}", replay.log);
