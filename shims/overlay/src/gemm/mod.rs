@@ -1,10 +1,13 @@
 //! Chooses a route for each matrix product, and remembers the choice.
 
+mod activation;
+mod epilogue;
 mod hipblaslt;
 mod own;
 pub mod problem;
 mod ranking;
 mod rocblas;
+mod staging;
 mod tuning;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -21,13 +24,14 @@ use crate::{report, settings};
 pub static CACHE_CAPACITY: AtomicUsize = AtomicUsize::new(8192);
 
 enum Choice {
-    Hipblaslt(hipblaslt::Plan),
+    Hipblaslt(hipblaslt::Plan, activation::Share),
     Rocblas(rocblas::Method),
     Own,
 }
 
-/// The problem, the route that the call asks for, and hipBLASLt's share of the workspace.
-type Key = (Problem, Fusion, Option<Route>, usize);
+/// The problem, whether it adds both C and a bias, the route that the call asks for, and
+/// hipBLASLt's share of the workspace.
+type Key = (Problem, Fusion, bool, Option<Route>, usize);
 
 struct Remembered {
     choice: Choice,
@@ -66,13 +70,16 @@ pub fn run(
         }
         let outcome = remembered.choice.run(session, &gemm, extras);
         // hipBLASLt's heuristic can offer an algorithm that its matmul then refuses.
-        if let (Choice::Hipblaslt(_), Err(error)) = (&remembered.choice, outcome)
+        if let (Choice::Hipblaslt(..), Err(error)) = (&remembered.choice, outcome)
             && let Ok(other) = by_default(session, &gemm, extras, Some(Route::Hipblaslt))
         {
             report::note(&format!("{}, so this problem takes another route", error.reason));
             let route = other.run(session, &gemm, extras)?;
             remembered.choice = other;
             return Ok(route);
+        }
+        if let (Choice::Hipblaslt(_, share), Ok(_)) = (&remembered.choice, outcome) {
+            share.finish(session, &gemm, extras)?;
         }
         outcome
     })
@@ -100,7 +107,8 @@ fn with_choice<T>(
 ) -> Result<T> {
     // Taken out of the engine, so that `act` may use the rest of it.
     let Choices(mut choices) = std::mem::take(&mut session.engine().choices);
-    let key = (gemm.problem, extras.fusion, asked, hipblaslt::room(session));
+    let adds_both = extras.fusion.epilogue.adds_bias() && gemm.adds_c();
+    let key = (gemm.problem, extras.fusion, adds_both, asked, hipblaslt::room(session));
     let result = match choices.get_mut(&key) {
         Some(remembered) => act(session, remembered),
         None => choose(session, gemm, extras, asked).and_then(|fresh| {
@@ -171,7 +179,9 @@ impl Choice {
     ) -> Option<Self> {
         match route {
             Route::Hipblaslt => {
-                hipblaslt::Plan::new(session, &gemm.problem, extras, rank).map(Self::Hipblaslt)
+                let share = activation::Share::choose(session, gemm, extras)?;
+                let plan = hipblaslt::Plan::new(session, &gemm.problem, &share.of(extras), rank)?;
+                Some(Self::Hipblaslt(plan, share))
             }
             Route::Rocblas => rocblas::Method::choose(session, gemm, extras).map(Self::Rocblas),
             _ => own::check(session, gemm, extras).ok().map(|()| Self::Own),
@@ -180,7 +190,7 @@ impl Choice {
 
     fn route(&self) -> Route {
         match self {
-            Self::Hipblaslt(_) => Route::Hipblaslt,
+            Self::Hipblaslt(..) => Route::Hipblaslt,
             Self::Rocblas(_) => Route::Rocblas,
             Self::Own => Route::Own,
         }
@@ -188,7 +198,7 @@ impl Choice {
 
     fn run(&self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
         session.with_own_scratch(|session| match self {
-            Self::Hipblaslt(plan) => plan.run(session, gemm, extras),
+            Self::Hipblaslt(plan, share) => plan.run(session, gemm, &share.of(extras)),
             Self::Rocblas(method) => method.run(session, gemm, extras),
             Self::Own => own::run(session, gemm, extras),
         })

@@ -21,6 +21,7 @@ macro_rules! on_both {
 }
 
 mod batches;
+mod columns;
 mod conformance;
 mod exports;
 mod express;
@@ -34,6 +35,7 @@ mod ranking;
 mod real;
 mod reports;
 mod rig;
+mod rounding;
 mod routes;
 mod sequences;
 mod stack;

@@ -5,7 +5,7 @@ use std::fs;
 use shimforge_rocm::kernel_folder::{Kernels, for_gfx};
 use shimforge_testkit::{debian_environment, full};
 
-use crate::conformance::{FILES, is_unserved, replay_all, without_fp8};
+use crate::conformance::{is_unserved, replay_all, replay_files, without_fp8};
 use crate::matmul::*;
 use crate::rig::*;
 use crate::stack::Stack;
@@ -15,8 +15,7 @@ fn replay(gfx: &str, route: &str, excused: fn(&str) -> bool) -> Vec<String> {
     let replay = if full() {
         replay_all(&stack, gfx, route, excused)
     } else {
-        let [first, second] = FILES.map(|file| stack.cases(file));
-        stack.replay(gfx, &[("SHIMFORGE_BLAS_ROUTE", route)], &[&first, &second, "--sample", "60"])
+        replay_files(&stack, gfx, &[("SHIMFORGE_BLAS_ROUTE", route)], &["--sample", "60"])
     };
     let summary = &replay.summary;
     let as_expected = summary.unsupported.iter().all(|failure| excused(&failure.id));
@@ -52,6 +51,17 @@ fn the_recorded_cases_pass_on_rdna3() {
 fn the_recorded_cases_pass_on_rdna4() {
     for route in ["auto", "hipblaslt"] {
         assert_has(&replay("gfx1201", route, is_unserved), &["hipblaslt", "rocblas", "rocsolver"]);
+    }
+}
+
+/// A sample would miss the few on which one of AMD's kernels is wrong.
+#[test]
+#[ignore = "needs AMD's libraries: cargo xtask test --real"]
+fn every_case_of_rounding_and_unread_inputs_passes() {
+    let stack = Stack::real();
+    for (gfx, route) in [("gfx1030", "auto"), ("gfx1100", "hipblaslt"), ("gfx1201", "hipblaslt")] {
+        let cases = stack.cases("numerics.jsonl.gz");
+        stack.replay(gfx, &[("SHIMFORGE_BLAS_ROUTE", route)], &[&cases]).assert_passed();
     }
 }
 
