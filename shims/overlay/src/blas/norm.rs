@@ -5,7 +5,7 @@ use shimforge_kernels::Nrm2;
 
 use super::level1::zero;
 use crate::Form;
-use crate::backend::hip;
+use crate::backend::{capture, hip};
 use crate::handle::State;
 use crate::pointer::{Ptr, require_pointers};
 use crate::session::Session;
@@ -36,7 +36,7 @@ fn on_rocblas(
     session: &mut Session, form: &Form, n: i64, (x, incx): (Ptr, i64), result: Ptr,
 ) -> Outcome {
     let (real, stream) = (form.ty.real(), session.context.stream);
-    support(!hip::is_capturing(stream), "under capture, nrm2 needs kernels of ours for the GPU")?;
+    support(!capture::is_capturing(stream), "under capture, nrm2 needs kernels of ours for the GPU")?;
     let on_device = std::mem::replace(&mut session.context.device_scalars, false);
     let mut norm = ScalarBytes::default();
     if real.is_half() {
@@ -61,7 +61,7 @@ fn on_rocblas(
     }
     let bytes = real.size() as usize;
     if on_device {
-        hip::copy(hip::TO_DEVICE, result, Ptr::of(&norm), bytes, Some(stream))?;
+        hip::copy(hip::TO_DEVICE, result, Ptr::of(&norm), bytes, stream)?;
         hip::synchronise(stream)?;
     } else {
         result.write_host_bytes(&norm[0].to_le_bytes()[..bytes])?;
@@ -78,7 +78,7 @@ fn on_host(ty: Type, n: i64, (x, incx): (Ptr, i64), stream: Ptr) -> Result<f64> 
     for first in (0..n).step_by(most as usize) {
         let count = most.min(n - first);
         let from = x.offset(first.wrapping_mul(step));
-        hip::copy(hip::TO_HOST, room, from, span(count), Some(stream))?;
+        hip::copy(hip::TO_HOST, room, from, span(count), stream)?;
         hip::synchronise(stream)?;
         for index in 0..count {
             let [re, im] = ty.read(room.offset(index * step))?;
