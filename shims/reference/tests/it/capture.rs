@@ -1,5 +1,8 @@
 //! Stream capture, and what breaks it.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
 use shimforge_probe::library::{by_mut, by_ref};
 
 use crate::device::*;
@@ -9,6 +12,7 @@ const RELAXED: i32 = 2;
 const UNSUPPORTED: i32 = 900;
 const INVALIDATED: i32 = 901;
 const UNJOINED: i32 = 904;
+const ISOLATION: i32 = 905;
 const IMPLICIT: i32 = 906;
 
 /// Captures `body`, and gives its status, that of the end of the capture, and the graph.
@@ -92,5 +96,44 @@ fn a_forked_stream_has_to_be_joined() {
         assert_eq!((status, end), (0, 0));
         ok!(device, hipGraphLaunch(new!(device, hipGraphInstantiateWithFlags(graph, 0)), main));
         assert_eq!(device.value(x), 2.0);
+    });
+}
+
+#[test]
+fn an_event_cannot_be_waited_for_while_its_stream_is_captured() {
+    run(&[], |device| {
+        let [recorder, waiter] = [(); 2].map(|()| new!(device, hipStreamCreate()));
+        let event = new!(device, hipEventCreate());
+        ok!(device, hipEventRecord(event, recorder));
+        let wait = || call!(device, hipStreamWaitEvent(waiter, event, 0));
+        let (status, end, _) = capture(device, recorder, &wait);
+        assert_eq!((status, end, wait()), (ISOLATION, 0, 0));
+    });
+}
+
+#[test]
+fn a_user_object_lives_until_the_last_launch_has_run_but_an_update_does_not_keep_it() {
+    extern "C" fn mark(is_destroyed: &AtomicBool) {
+        is_destroyed.store(true, SeqCst);
+    }
+    run(&[], |device| {
+        let (stream, flags) =
+            (new!(device, hipStreamCreate()), [(); 2].map(|()| AtomicBool::new(false)));
+        let [first, second] = flags.each_ref().map(|flag| {
+            let (_, _, graph) = capture(device, stream, &|| 0);
+            let object =
+                new!(device, hipUserObjectCreate(by_ref(flag), mark as *const () as i64, 1, 1));
+            ok!(device, hipGraphRetainUserObject(graph, object, 1, 1));
+            graph
+        });
+        let destroyed = || flags.each_ref().map(|flag| flag.load(SeqCst));
+        let executable = new!(device, hipGraphInstantiateWithFlags(first, 0));
+        ok!(device, hipGraphExecUpdate(executable, second, by_mut(&mut 0i64), by_mut(&mut 0i32)));
+        [first, second].iter().for_each(|&graph| ok!(device, hipGraphDestroy(graph)));
+        ok!(device, hipGraphLaunch(executable, stream));
+        ok!(device, hipGraphExecDestroy(executable));
+        assert_eq!(destroyed(), [false, true]);
+        ok!(device, hipStreamSynchronize(stream));
+        assert_eq!(destroyed(), [true, true]);
     });
 }

@@ -103,3 +103,35 @@ fn threads_have_their_own_streams_and_results() {
         assert_eq!((device.count("live-allocations"), device.count("live-handles")), (0, 0));
     });
 }
+
+#[test]
+fn streams_run_in_turns_so_that_shared_scratch_shows() {
+    run(&[], |device| {
+        let (scratch, results) = (device.upload(&[0f32]), device.upload(&[0f32; 2]));
+        let inputs = device.upload(&[1f32, 2.0]);
+        for offset in [0, 4] {
+            let stream = new!(device, hipStreamCreateWithFlags(NON_BLOCKING));
+            ok!(device, hipMemcpyAsync(scratch, inputs + offset, 4, DEVICE_TO_DEVICE, stream));
+            ok!(device, hipMemcpyAsync(results + offset, scratch, 4, DEVICE_TO_DEVICE, stream));
+        }
+        ok!(device, hipDeviceSynchronize());
+        assert_eq!(device.download::<f32>(results, 2), [1.0, 1.0]);
+    });
+}
+
+#[test]
+fn two_streams_in_one_workspace_of_rocblas_are_a_fault() {
+    let stderr = run(&[], |device| {
+        let (x, workspace) = (device.upload(&[1f32; 2]), device.upload(&[0u8; 256]));
+        let handles = [(); 2].map(|()| device.blas(new!(device, hipStreamCreate())));
+        handles
+            .iter()
+            .for_each(|&handle| ok!(device, rocblas_set_workspace(handle, workspace, 256)));
+        for handle in handles {
+            ok!(device, rocblas_set_pointer_mode(handle, 1));
+            ok!(device, rocblas_sdot(handle, 1, x, 1, x, 1, x + 4));
+        }
+        assert_ne!(call!(device, hipDeviceSynchronize()), 0);
+    });
+    assert_says(&stderr, "work on another stream wrote to the workspace");
+}
