@@ -29,7 +29,7 @@ macro_rules! unchanged {
 }
 
 unchanged!(i32, i64, u64, usize, cublasComputeType_t, cublasGemmAlgo_t, cudaDataType);
-unchanged!(cublasPointerMode_t, cublasAtomicsMode_t, cublasLtMatmulDescAttributes_t);
+unchanged!(cublasPointerMode_t, cublasAtomicsMode_t, cublasMath_t, cublasLtMatmulDescAttributes_t);
 unchanged!(cublasLtMatrixLayoutAttribute_t, cublasLtMatmulPreferenceAttributes_t);
 
 conversions! {

@@ -82,7 +82,11 @@ unsafe fn prepare(
     if m.min(n).min(batch) < 0 || c.ld < m || d.ld < m || (in_place && c.ld != d.ld) {
         return Err(rocblas_status_invalid_size);
     }
-    let compute = compute_type(types)?;
+    let mut compute = compute_type(types)?;
+    // cuBLAS's quick kernels may round a small 16-bit product before they add C. rocBLAS rounds once.
+    if compute == CUBLAS_COMPUTE_32F && size_of_element(types[3]) == 2 && !beta.is_known_zero() {
+        compute = CUBLAS_COMPUTE_32F_PEDANTIC;
+    }
     if in_place || m == 0 || n == 0 || beta.is_known_zero() {
         return Ok(compute);
     }
@@ -126,6 +130,8 @@ macro_rules! gemm {
                 let alpha = Scalar::new(handle, alpha, size)?;
                 let beta = Scalar::new(handle, beta, size)?;
                 let compute = prepare(handle, sizes, &beta, outputs, types)?;
+                // With a zero alpha, cuBLAS's 16-bit kernels read A and B, and rocBLAS does not.
+                let k = if alpha.is_known_zero() && size_of_element(a_type) == 2 { 0 } else { k };
                 // Unlike cuBLAS, rocBLAS takes a leading dimension of 0 for an empty matrix.
                 Ok(cublas!($twin(
                     handle, trans_a, trans_b, m, n, k, &alpha,

@@ -106,7 +106,8 @@ exports! { rocblas, rocblas_status;
 
     fn rocblas_set_workspace(handle: rocblas_handle, address: *mut c_void, size: usize) {
         let handle = Handle::of(handle)?;
-        handle.workspace = if size == 0 { null_mut() } else { address };
+        // cuBLAS cannot be asked what it needs, so where that holds nothing, it uses its own.
+        handle.workspace = if size <= 1 { null_mut() } else { address };
         handle.workspace_size = size;
         handle.apply_stream_and_workspace()
     }

@@ -126,25 +126,25 @@ pub fn synchronise(stream: Ptr) -> Result<()> {
 }
 
 /// A stream that does not wait for the null stream.
-pub struct Stream(hipStream_t);
+pub struct Stream(Ptr);
 
 impl Stream {
     pub fn new() -> Result<Self> {
         let (mut stream, flags) = (ptr::null_mut(), hipStreamNonBlocking as u32);
         // SAFETY: the result goes to a local.
         unsafe { call!(Hip, hip::hipStreamCreateWithFlags(&mut stream, flags)) }?;
-        Ok(Self(stream))
+        Ok(Self(Ptr(stream.expose_provenance())))
     }
 
     pub fn address(&self) -> Ptr {
-        Ptr(self.0.expose_provenance())
+        self.0
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
         // SAFETY: the stream is live, and is not used again.
-        unsafe { call!(Hip, hip::hipStreamDestroy(self.0)) }.ok();
+        unsafe { call!(Hip, hip::hipStreamDestroy(self.0.raw())) }.ok();
     }
 }
 

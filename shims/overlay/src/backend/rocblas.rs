@@ -145,11 +145,21 @@ arguments!(A B C D E F G H I J K L M N O P Q R S T U V W X Y Z AA AB);
 
 type Call<'a> = &'a dyn Fn(rocblas_handle) -> Result<rocblas_status>;
 
+/// The scratch that a call is offered when the application gives no workspace.
+#[derive(Clone, Copy)]
+pub enum Offer {
+    Bytes(usize),
+    /// What rocBLAS says that it would like. Some GEMMs run when they are only asked, so this is for
+    /// routines that are known not to.
+    AsAsked,
+}
+
 impl Session<'_> {
     pub fn rocblas(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
         // These two take a slower way if they find no workspace. The others refuse to run.
         let is_faster = ["gemv", "trsm"].iter().any(|family| form.narrow.name().contains(family));
-        self.call_rocblas(is_faster, &|handle| arguments.call(form, false, handle))
+        let offer = if is_faster { Offer::AsAsked } else { Offer::Bytes(0) };
+        self.call_rocblas(offer, &|handle| arguments.call(form, false, handle))
     }
 
     pub fn rocsolver(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
@@ -160,36 +170,35 @@ impl Session<'_> {
         &mut self,
         call: impl Fn(rocblas_handle) -> Result<rocblas_status>,
     ) -> Outcome {
-        self.call_rocblas(false, &call)
+        self.call_rocblas(Offer::Bytes(0), &call)
     }
 
     /// Runs `call` on a handle that is set to this session's context. It gets the application's
-    /// workspace, and scratch of ours only if it needs more or `is_faster_with_scratch`.
+    /// workspace or else `offer`, and more only if it refuses to run with that.
     ///
     /// What it gets never depends on earlier calls, because rocBLAS chooses its kernels, and so the
     /// order of its sums, by the size of its workspace.
-    pub fn call_rocblas(&mut self, is_faster_with_scratch: bool, call: Call) -> Outcome {
+    pub fn call_rocblas(&mut self, offer: Offer, call: Call) -> Outcome {
         self.with_own_scratch(|session| {
             let mut workspace = session.context.workspace;
-            let mut handle = session.bind(workspace)?;
-            if is_faster_with_scratch && workspace.bytes == 0 {
-                let wanted = needed_bytes(handle, call).min(settings::get().workspace_bytes);
-                if wanted > 0 {
-                    workspace = session.scratch(wanted).unwrap_or_default();
-                    handle = session.bind(workspace)?;
-                }
+            let wanted = match offer {
+                _ if workspace.bytes > 0 => 0,
+                Offer::Bytes(bytes) => bytes,
+                Offer::AsAsked => needed_bytes(session.bind(workspace)?, call),
+            };
+            if wanted > 0 {
+                let wanted = wanted.min(settings::get().workspace_bytes);
+                workspace = session.scratch(wanted).unwrap_or_default();
             }
+            let handle = session.bind(workspace)?;
             let mut status = call(handle)?;
             // rocBLAS claims its workspace before it touches any data, so the call can be repeated.
-            for _ in 0..8 {
-                if status != rocblas_status_memory_error {
-                    break;
-                }
-                let tried = workspace.bytes;
-                let needed = Some(needed_bytes(handle, call)).filter(|&needed| needed > tried);
-                workspace = session.scratch(needed.unwrap_or((2 * tried).max(1 << 20)))?;
-                handle = session.bind(workspace)?;
-                status = call(handle)?;
+            if status == rocblas_status_memory_error
+                && let needed = needed_bytes(handle, call)
+                && needed > workspace.bytes
+            {
+                workspace = session.scratch(needed)?;
+                status = call(session.bind(workspace)?)?;
             }
             status.check().map(|()| Route::Rocblas)
         })

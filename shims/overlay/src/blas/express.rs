@@ -13,7 +13,7 @@ use shimforge_rocm::rocblas::*;
 use crate::backend::rocblas::{Arguments, Stride};
 use crate::batch::MOST_MEMBERS;
 use crate::cuda::*;
-use crate::gemm::{MOST_COLUMNS, SHORT_K};
+use crate::gemm::{MOST_COLUMNS, SHORT_K, rounds_bf16_products};
 use crate::handle::Handle;
 use crate::pointer::Ptr;
 use crate::status::{AmdStatus, Outcome, Route};
@@ -154,6 +154,9 @@ pub fn batched_ex(
     count: i64, compute: ComputeType, _: cublasGemmAlgo_t,
 ) -> Option<Outcome> {
     let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k], count)?;
+    if a_type == CUDA_R_16BF && rounds_bf16_products([m, n, k], count) {
+        return None;
+    }
     let room = &mut [MaybeUninit::uninit(); 2];
     let ([input, output, sum], [alpha, beta]) =
         translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;
@@ -172,6 +175,9 @@ pub fn strided_ex(
     count: i64, compute: ComputeType, _: cublasGemmAlgo_t,
 ) -> Option<Outcome> {
     let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k], count)?;
+    if a_type == CUDA_R_16BF && rounds_bf16_products([m, n, k], count) {
+        return None;
+    }
     let room = &mut [MaybeUninit::uninit(); 2];
     let ([input, output, sum], [alpha, beta]) =
         translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;

@@ -45,7 +45,8 @@ fn any_gemv(
         require_pointers(&[a, x])?;
     }
     let mut session = handle.session()?;
-    let own = session.try_own(false, |target| {
+    // Several of rocBLAS's kernels round each 16-bit product before they add it.
+    let own = session.try_own(form.ty.is_half(), |target| {
         let scalar = |scalar| form.ty.sum().scalar(scalar, handle.device_scalars());
         let (alpha, beta) = (factor_of(&[a, x], scalar(alpha)?)?, scalar(beta)?);
         require_pointers(&[y])?;

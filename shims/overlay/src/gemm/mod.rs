@@ -15,7 +15,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustc_hash::FxHashMap;
 
 use self::problem::{Extras, Fusion, Gemm, Problem, Scalars};
-pub use self::rocblas::{MOST_COLUMNS, SHORT_K, multiply as multiply_on_rocblas};
+pub use self::rocblas::{
+    MOST_COLUMNS, SHORT_K, multiply as multiply_on_rocblas, rounds_bf16_products,
+};
+use crate::cuda::CUBLAS_STATUS_ALLOC_FAILED;
 use crate::session::Session;
 use crate::status::{Error, Outcome, Result, Route};
 use crate::{report, settings};
@@ -75,7 +78,10 @@ pub fn run(
         {
             report::note(&format!("{}, so this problem takes another route", error.reason));
             let route = other.run(session, &gemm, extras)?;
-            remembered.choice = other;
+            // Memory may come free.
+            if error.status != CUBLAS_STATUS_ALLOC_FAILED {
+                remembered.choice = other;
+            }
             return Ok(route);
         }
         if let (Choice::Hipblaslt(_, share), Ok(_)) = (&remembered.choice, outcome) {

@@ -6,7 +6,7 @@ use shimforge_rocm::rocblas::rocblas_gemm_algo_standard;
 use super::epilogue::{Done, Passes};
 use super::problem::{Epilogue, Extras, Gemm, Layout, Problem, Scalars, placeholder};
 use super::staging;
-use crate::backend::rocblas::{Arguments, Stride};
+use crate::backend::rocblas::{Arguments, Offer, Stride};
 use crate::batch::{MOST_MEMBERS, in_parts};
 use crate::form;
 use crate::pointer::Ptr;
@@ -43,7 +43,10 @@ pub enum Method {
 
 fn takes_inputs(problem: &Problem) -> bool {
     let readable = |op: Operation| op.transposed || !op.conjugated;
+    let Problem { m, n, k, batch, .. } = *problem;
+    let is_rounded = problem.a.ty == Type::BF16 && rounds_bf16_products([m, n, k], batch);
     !matches!(problem.a.ty, Type::C8 | Type::E4M3 | Type::E5M2)
+        && !is_rounded
         && readable(problem.a.op)
         && readable(problem.b.op)
 }
@@ -87,8 +90,25 @@ pub fn multiply(session: &mut Session, gemm: &Gemm) -> Outcome {
     })
 }
 
+/// Room for partial sums, if the result is too small to fill a GPU and k is long enough to split.
+fn split_k_bytes(&Problem { m, n, k, batch, a, .. }: &Problem) -> usize {
+    const MOST_PARTS: i64 = 32;
+    let results = m.saturating_mul(n).saturating_mul(batch);
+    if k > SHORT_K && results <= 1 << 18 {
+        (MOST_PARTS * results * a.ty.sum().size()) as usize
+    } else {
+        0
+    }
+}
+
+/// Whether rocBLAS 5 may give a bf16 GEMM to the `gemv` kernel that rounds each product.
+#[inline(always)]
+pub fn rounds_bf16_products([m, n, k]: [i64; 3], batch: i64) -> bool {
+    m.min(n) == 1 && k <= 64 && batch > 8
+}
+
 fn call(session: &mut Session, gemm: &Gemm) -> Outcome {
-    session.call_rocblas(gemm.problem.k > SHORT_K, &|handle| {
+    session.call_rocblas(Offer::Bytes(split_k_bytes(&gemm.problem)), &|handle| {
         let Gemm { problem, alpha, beta, a, b, c, d } = *gemm;
         let Problem { m, n, k, batch, a: la, b: lb, c: lc, d: ld, .. } = problem;
         let (opa, opb) = (la.op.rocblas(la.ty), lb.op.rocblas(la.ty));

@@ -42,8 +42,9 @@ impl Arena {
         self.blocks.iter().map(|block| block.bytes).sum()
     }
 
-    /// Keeps the largest blocks that fit in `limit`. Freeing the others waits for the device.
-    pub fn shrink_to(&mut self, mut limit: usize) {
+    /// Keeps the largest blocks that fit in two workspaces. Freeing the others waits for the device.
+    pub fn shrink(&mut self) {
+        let mut limit = 2 * settings::get().workspace_bytes.next_power_of_two();
         if self.bytes() > limit {
             self.blocks.sort_by_key(|block| Reverse(block.bytes));
             self.blocks

@@ -2,6 +2,7 @@
 //! scratch with nothing, and holds on to it through a user object.
 
 use std::collections::{HashMap, VecDeque};
+use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
@@ -37,10 +38,14 @@ impl Arenas {
     /// then, and goes to a new graph only after as many more have been destroyed as are alive, and
     /// once the retired ones take more than a workspace.
     fn recycle(&mut self) -> Option<SharedArena> {
-        let bytes = || self.retired.iter().map(|arena| lock(arena).bytes()).sum::<usize>();
-        let is_due = self.live.is_empty()
-            || (self.retired.len() > self.live.len() && bytes() > settings::get().workspace_bytes);
+        let is_due =
+            self.live.is_empty() || (self.retired.len() > self.live.len() && self.is_full());
         if is_due { self.retired.pop_front() } else { None }
+    }
+
+    fn is_full(&self) -> bool {
+        let bytes: usize = self.retired.iter().map(|arena| lock(arena).bytes()).sum();
+        bytes > settings::get().workspace_bytes
     }
 }
 
@@ -53,6 +58,7 @@ impl Graphs {
         let arena = arenas.recycle().unwrap_or_default();
         arenas.live.insert(branch, arena.clone());
         drop(arenas);
+        lock(&arena).shrink();
         capture.attach(Claim { graphs: Some(self.clone()), branch })?;
         Ok(arena)
     }
@@ -71,21 +77,23 @@ impl Drop for Claim {
         let mut arenas = lock(&graphs.0);
         let arena = arenas.live.remove(&self.branch);
         arenas.retired.extend(arena.filter(|arena| lock(arena).bytes() > 0));
+        let has_surplus = arenas.live.is_empty() && arenas.is_full();
+        let surplus = has_surplus.then(|| std::mem::take(&mut arenas.retired));
         drop(arenas);
-        if let Some(last) = Arc::into_inner(graphs) {
-            drop_on_another_thread(last);
+        let last = Arc::into_inner(graphs);
+        if surplus.is_some() || last.is_some() {
+            drop_on_another_thread((surplus, last));
         }
     }
 }
 
-/// No handle is left whose calls could free the memory, and this thread must not call HIP. The wait
-/// lets the application find the memory free. It is short, because the other thread may in turn be
-/// waiting for this one, if this is HIP's own.
-fn drop_on_another_thread(graphs: Graphs) {
+/// A user object's destructor must not call HIP. The wait lets the application find the memory free.
+/// It is short, because the other thread may in turn be waiting for this one, if this is HIP's own.
+fn drop_on_another_thread(memory: impl Send + 'static) {
     let (done, is_done) = mpsc::channel::<()>();
     // If no thread can be started, the memory is leaked.
-    let graphs = std::mem::ManuallyDrop::new(graphs);
-    let free = move || drop((std::mem::ManuallyDrop::into_inner(graphs), done));
+    let memory = ManuallyDrop::new(memory);
+    let free = move || drop((ManuallyDrop::into_inner(memory), done));
     if std::thread::Builder::new().spawn(free).is_ok() {
         is_done.recv_timeout(Duration::from_millis(500)).ok();
     }

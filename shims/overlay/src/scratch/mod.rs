@@ -20,7 +20,7 @@ use crate::backend::hip::PER_THREAD_STREAM;
 use crate::pointer::Ptr;
 use crate::report::lock;
 use crate::status::Result;
-use crate::{settings, thread};
+use crate::thread;
 
 /// HIP spreads a device's streams over four hardware queues, so more would gain little.
 const SLOTS: usize = 4;
@@ -55,11 +55,7 @@ impl Scratch {
             return Ok(Lease(Source::Graph(self.graphs.arena(&capture, stream)?)));
         }
         let mut slot = lock(&self.slots[self.slot_for(stream)]);
-        if slot.order.enter(stream).is_err() {
-            // Freeing the memory waits for whoever had it.
-            *slot = Slot::default();
-            slot.order.enter(stream)?;
-        }
+        slot.order.enter(stream)?;
         Ok(Lease(Source::Slot(slot, stream)))
     }
 
@@ -96,7 +92,7 @@ impl Drop for Lease<'_> {
     fn drop(&mut self) {
         if let Source::Slot(slot, stream) = &mut self.0 {
             slot.order.leave(*stream);
-            slot.arena.shrink_to(2 * settings::get().workspace_bytes.next_power_of_two());
+            slot.arena.shrink();
         }
     }
 }

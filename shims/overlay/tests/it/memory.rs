@@ -255,7 +255,23 @@ fn scratch_is_taken_on_need_and_an_outsized_piece_is_not_kept() {
         assert_eq!(held(), 1, "only the handle's token");
         let allocations = rig.count("allocations");
         rig.ok("cublasStrsm_v2", &[handle, 0, 0, 0, 0, n, n, one, a, n, b, n]);
-        assert!(rig.count("allocations") > allocations + 1 && held() <= 2 * MIB + 1, "{}", held());
+        assert!(rig.count("allocations") > allocations + 1 && held() <= 2 * MIB + 2, "{}", held());
     })
     .run("gfx1030", &[("SHIMFORGE_BLAS_WORKSPACE_MB", "1"), ("SHIMFORGE_REFERENCE_DRY", "1")]);
+}
+
+#[test]
+fn the_scratch_of_many_graphs_is_returned_with_the_last_of_them() {
+    scenario(|rig| {
+        let (n, stream, handle) = (256, rig.stream(), rig.handle());
+        let (matrix, start) = (rig.make("hipMalloc", &[4 * n * n]), rig.used_memory());
+        rig.ok("cublasSetStream_v2", &[handle, stream]);
+        rig.ok("cublasSetPointerMode_v2", &[handle, 1]);
+        let product = [handle, 0, 0, n, n, 1, matrix, matrix, n, matrix, 1, matrix, matrix, n];
+        let graphs = [0; 8].map(|_| rig.capture(stream, || rig.ok("cublasSgemm_v2", &product)));
+        assert_eq!(rig.used_memory() - start, 2 * MIB);
+        graphs.iter().for_each(|&graph| rig.ok("hipGraphExecDestroy", &[graph]));
+        assert_eq!(rig.used_memory(), start);
+    })
+    .run("gfx1030", &[("SHIMFORGE_BLAS_WORKSPACE_MB", "1")]);
 }

@@ -12,12 +12,6 @@ const SMALL_WORKSPACE: (&str, &str) = ("SHIMFORGE_BLAS_WORKSPACE_MB", "1");
 const ROCBLAS: i64 = 2;
 const OWN: i64 = 3;
 
-fn free_bytes(rig: &Rig) -> i64 {
-    let [mut free, mut total] = [0_i64; 2];
-    rig.ok("hipMemGetInfo", &[by_mut(&mut free), by_mut(&mut total)]);
-    free
-}
-
 /// The reference is the same product into f32, which needs no staging.
 #[test]
 fn a_result_staged_in_blocks_is_that_of_the_whole() {
@@ -70,7 +64,7 @@ fn scratch_memory_does_not_grow_with_the_problem() {
         for (id, value) in [(11, x), (12, 256)] {
             rig.ok("cublasLtMatmulDescSetAttribute", &[descriptor, id, by_ref(&value), 8]);
         }
-        let (before, one, y) = (free_bytes(rig), by_ref(&1_f32), x + 4 * n);
+        let (before, one, y) = (rig.used_memory(), by_ref(&1_f32), x + 4 * n);
         rig.ok(
             "cublasLtMatmul",
             &[handle, descriptor, one, x, la, x, lb, one, y, lc, y, ld, 0, 0, 0, 0],
@@ -82,7 +76,7 @@ fn scratch_memory_does_not_grow_with_the_problem() {
         if std::env::var("SHIMFORGE_REFERENCE_GFX").unwrap() == "gfx1030" {
             rig.ok("cublasRotmEx", &[handle, n, x, F16, 1, y, F16, 1, x, F16, F32]);
         }
-        let taken = before - free_bytes(rig);
+        let taken = rig.used_memory() - before;
         assert!(taken <= 8 << 20, "{taken} bytes, for vectors of 64 MiB and more");
     });
     for gfx in ["gfx1030", "gfx1031"] {
@@ -133,4 +127,81 @@ fn norms_stay_in_range_without_our_kernels() {
     });
     let (_folder, stack) = Stack::native().without_own_kernels();
     scenario.run_on(&stack, "gfx1030", &[]);
+}
+
+on_both!(a_thin_product_with_a_long_k_is_added_once);
+/// rocBLAS 5 gives these to `gemv`, even when it is only asked how much workspace it would like.
+fn a_thin_product_with_a_long_k_is_added_once(stack: fn() -> Stack) {
+    let scenario = scenario(|rig| {
+        let (handle, one, k) = (rig.handle(), by_ref(&1_f32), 2048);
+        let ones = rig.upload(&[f16::ONE; 4 * 2048]);
+        for (transa, transb) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+            for (m, n) in [(4, 1), (1, 4)] {
+                let (lda, ldb) = (if transa == 0 { m } else { k }, if transb == 0 { k } else { n });
+                let c = rig.upload(&[f16::ZERO; 4]);
+                let inputs = [handle, transa, transb, m, n, k, one, ones, F16, lda, ones, F16, ldb];
+                rig.ok("cublasGemmEx", &[&inputs[..], &[one, c, F16, m, 68, -1]].concat());
+                let sums = rig.download::<f16>(c, 4);
+                assert_eq!(sums, [f16::from_f32(2048.0); 4], "{transa} {transb} {m} {n}");
+            }
+        }
+    });
+    for gfx in ["gfx1030", "gfx1100"] {
+        scenario.run_on(&stack(), gfx, &[("SHIMFORGE_BLAS_ROUTE", "rocblas")]);
+    }
+}
+
+on_both!(matrix_vector_products_round_only_their_sums);
+/// rocBLAS's `gemv` rounds some 16-bit products before it adds them, and so does a GEMM that it gives
+/// to `gemv`.
+fn matrix_vector_products_round_only_their_sums(stack: fn() -> Stack) {
+    let scenario = scenario(|rig| {
+        let (handle, one, zero) = (rig.handle(), by_ref(&1_f32), by_ref(&0_f32));
+        let mut wrong = Vec::new();
+        let cases = [(F16, "HSH", 1.0 / 1024.0), (BF16, "TST", 1.0 / 128.0)]
+            .into_iter()
+            .flat_map(|ty| [(2, 1), (2, 16), (80, 1), (80, 16)].map(|sizes| (ty, sizes)));
+        for ((ty, letters, ulp), (k, count)) in cases {
+            let bits = |x| {
+                if ty == F16 { f16::from_f32(x).to_bits() } else { bf16::from_f32(x).to_bits() }
+            };
+            // (1 + u)² − (1 + 2u) is u², and zero if the square is rounded.
+            let term =
+                |terms: [f32; 2], at: i64| bits(32.0 * terms.get(at as usize).unwrap_or(&0.0));
+            let vector = rig
+                .upload(&Vec::from_iter((0..k).map(|at| term([1.0 + ulp, 1.0 + 2.0 * ulp], at))));
+            let mut check = |name: &str, before: &[i64], after: &[i64]| {
+                let c = rig.upload(&[bits(1.0); 64]);
+                rig.ok(name, &[&[handle], before, &[zero, c], after].concat());
+                if rig
+                    .download::<u16>(c, 4 * count as usize)
+                    .iter()
+                    .any(|&sum| sum != bits(1024.0 * ulp * ulp))
+                {
+                    wrong.push(format!("{name} {ty} {count} {:?}", &before[..5]));
+                }
+            };
+            // Four rows of k, stored along k or across it.
+            for (along, ld) in [(1, k), (0, 4)] {
+                let place = |at| if along == 1 { at % k } else { at / 4 };
+                let matrix = rig.upload(&Vec::from_iter(
+                    (0..4 * k).map(|at| term([1.0 + ulp, -1.0], place(at))),
+                ));
+                let [m, n] = if along == 1 { [k, 4] } else { [4, k] };
+                let gemv = format!("cublas{letters}gemvStridedBatched");
+                check(&gemv, &[along, m, n, one, matrix, ld, 0, vector, 1, 0], &[1, 4, count]);
+                for (op, step) in [(1, k), (0, 1)] {
+                    let gemm = "cublasGemmStridedBatchedEx";
+                    let column =
+                        [along, 1 - op, 4, 1, k, one, matrix, ty, ld, 0, vector, ty, step, 0];
+                    check(gemm, &column, &[ty, 4, 4, count, 68, -1]);
+                    let row = [op, 1 - along, 1, 4, k, one, vector, ty, step, 0, matrix, ty, ld, 0];
+                    check(gemm, &row, &[ty, 1, 4, count, 68, -1]);
+                }
+            }
+        }
+        assert!(wrong.is_empty(), "{wrong:#?}");
+    });
+    scenario.run_on(&stack(), "gfx1030", &[]);
+    scenario.run_on(&stack(), "gfx1100", &[("SHIMFORGE_BLAS_ROUTE", "rocblas")]);
 }

@@ -171,10 +171,16 @@ fn a_matmul_that_hipblaslt_refuses_falls_back_and_is_not_offered_again() {
     scenario(|rig| {
         let (product, handle) = (Product::new(rig), rig.handle());
         product.run(rig, handle);
-        rig.inject(c"fail:hipblasLtMatmul");
-        (0..3).for_each(|_| product.run(rig, handle));
-        assert_eq!([rig.count("calls:hipblasLtMatmul$"), rig.count("calls:rocblas_gemm")], [2, 3]);
-        product.assert_ran(rig, 4);
+        // A lack of memory may pass, so it is not remembered.
+        for (fault, calls) in [(c"fail:hipblasLtMatmul", [4, 3]), (c"no-algorithms", [5, 6])] {
+            rig.inject(fault);
+            (0..3).for_each(|_| product.run(rig, handle));
+            assert_eq!(
+                ["calls:hipblasLtMatmul$", "calls:rocblas_gemm"].map(|name| rig.count(name)),
+                calls
+            );
+        }
+        product.assert_ran(rig, 7);
     })
     .run("gfx1200", &[HIPBLASLT_FIRST]);
 }

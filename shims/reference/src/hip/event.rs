@@ -79,7 +79,8 @@ fn find(rt: &mut Runtime, event: Ptr<ihipEvent_t>) -> HipResult<Event> {
 
 pub fn record(rt: &mut Runtime, event: Ptr<ihipEvent_t>, stream: u64) -> HipResult {
     let stream = rt.unchecked_stream(stream)?;
-    require(find(rt, event)?.device == stream.device, hipErrorInvalidHandle)?;
+    let Event { device, timed, .. } = find(rt, event)?;
+    require(device == stream.device, hipErrorInvalidHandle)?;
     let state = if let Some(frontier) = rt.frontier(stream) {
         State::Captured(frontier)
     } else {
@@ -89,7 +90,9 @@ pub fn record(rt: &mut Runtime, event: Ptr<ihipEvent_t>, stream: u64) -> HipResu
             reached.get_or_init(Instant::now);
             Ok(())
         };
-        rt.submit(stream, Arc::new(stamp))?;
+        if timed {
+            rt.submit(stream, Arc::new(stamp))?;
+        }
         State::Recorded(rt.mark(stream), time)
     };
     rt.hip.events.get(event).ok_or(hipErrorInvalidHandle)?.state = state;

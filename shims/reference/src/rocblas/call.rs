@@ -197,6 +197,11 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    /// For the routines that forget to look.
+    pub fn ignore_query(&mut self) {
+        self.handle.query = None;
+    }
+
     /// A size query does no work.
     pub fn unless_querying(&self) -> Answer {
         require(self.handle.query.is_none(), rocblas_status_size_unchanged)

@@ -3,6 +3,7 @@
 use shimforge_rocm::rocblas::*;
 
 use super::call::{Answer, Call, Operand, is_upper, operation, pointers, sizes};
+use super::level2::rounds_products;
 use super::table::{Datatype, Fill, Operation, among, kind};
 use crate::export::require;
 use crate::host::Ptr;
@@ -33,6 +34,7 @@ struct Gemm {
     batch: i64,
     /// For gemmt, which triangle of D is written.
     upper: Option<bool>,
+    rounds_products: bool,
 }
 
 impl Gemm {
@@ -46,7 +48,7 @@ impl Gemm {
         let ops = [operation(trans[0])?, operation(trans[1])?];
         sizes(m >= 0 && n >= 0 && k >= 0 && batch >= 0)?;
         sizes(a.ld >= ops[0].shape(m, k).0 && b.ld >= ops[1].shape(k, n).0 && c.ld.min(d.ld) >= m)?;
-        let gemm = Self { ops, shape, operands, batch, upper: None };
+        let gemm = Self { ops, shape, operands, batch, upper: None, rounds_products: false };
         Ok((m > 0 && n > 0 && batch > 0).then_some(gemm))
     }
 
@@ -69,7 +71,15 @@ impl Gemm {
                 Dense::zeros(old.rows, old.cols)
             } else {
                 let a = factor(a, self.ops[0], m, k, memory)?;
-                a.times_in(&factor(b, self.ops[1], k, n, memory)?, compute)
+                let b = factor(b, self.ops[1], k, n, memory)?;
+                let rounded = |row, col| {
+                    (0..a.cols)
+                        .fold(Value::ZERO, |sum, i| sum + input.round(a[(row, i)] * b[(i, col)]))
+                };
+                match self.rounds_products {
+                    true => Dense::from_fn(a.rows, b.cols, &rounded),
+                    false => a.times_in(&b, compute),
+                }
             };
             d.update(memory, &mut |row, col, _| {
                 compute.combine(alpha, product[(row, col)], beta, old[(row, col)])
@@ -148,6 +158,12 @@ pub fn extended(
         operand.ptr.address().is_multiple_of(size as u64)
     };
     sizes(aligned(a, input) && aligned(b, input) && aligned(c, output) && aligned(d, output))?;
+    // Before gfx12, a product with one row or column may be a gemv.
+    let ([m, n, k], mut gemm) = (shape, gemm);
+    if input.size() == 2 && m.min(n) == 1 && call.gpu().major() < 12 {
+        call.ignore_query();
+        gemm.rounds_products = n == 1 && rounds_products(input, gemm.ops[0], k, batch);
+    }
     gemm.launch(call, [input, output, compute], [alpha, beta])
 }
 

@@ -77,6 +77,11 @@ fn accumulate(
     y.update(memory, &mut |i, _, old| alpha * sums[i] + beta.scales(old))
 }
 
+/// Whether gemv takes the kernel that rounds each product, for a matrix stored with these rows.
+pub fn rounds_products(input: Kind, op: Op, rows: i64, batch: i64) -> bool {
+    input == Kind::Bf16 && op != Op::None && rows <= 64 && batch > 8
+}
+
 /// gemv in all its forms, and gbmv, for which `band` is the diagonals below and above.
 pub fn general(
     call: &mut Call,
@@ -102,6 +107,7 @@ pub fn general(
         return Ok(());
     };
     let (y_len, x_len) = op.shape(m, n);
+    let rounded = rounds_products(input, op, m, batch);
     call.launch(move |memory| {
         (0..batch).try_for_each(|index| {
             let y = y.vector(memory, index, output, y_len)?;
@@ -111,7 +117,7 @@ pub fn general(
                 let matrix = band.map_or(full, |(below, above)| full.banded(below, above, a.ld));
                 matrix.visit(memory, &mut |row, col, entry| {
                     let (row, col, entry) = op.entry(row, col, entry);
-                    sums[row] += entry * x[col];
+                    sums[row] += if rounded { input.round(entry * x[col]) } else { entry * x[col] };
                 })
             })
         })
