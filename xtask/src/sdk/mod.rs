@@ -6,6 +6,7 @@ mod discover;
 mod installer;
 mod inventory;
 mod provision;
+mod used;
 mod wheels;
 
 use std::fmt;
@@ -18,8 +19,9 @@ use shimforge_rocm::loader::Library::{Hipblaslt, Rocblas};
 pub use self::advice::warnings;
 pub use self::discover::{Candidate, discover, on_path};
 pub use self::inventory::KernelFolder;
-pub use self::provision::{
-    cache_key, for_stack, optional, remember, remembered, required, resolve, space,
+pub use self::provision::{cache_key, for_stack, optional, required, resolve, space};
+pub use self::used::{
+    JOINED, in_use, keep_folder, note_use, refuse_if_lost, refuse_if_overtaken, remember,
 };
 pub use self::wheels::KERNEL_PACKS;
 use crate::config::Pin;
@@ -61,6 +63,9 @@ pub struct Library {
 #[derive(Clone, Debug, Serialize)]
 pub struct Sdk {
     pub root: PathBuf,
+    /// The folder that it was named by or found in: its root, or a Python's `site-packages`.
+    #[serde(skip)]
+    pub folder: Option<PathBuf>,
     /// Its name in the config, and the pins it was unpacked from. A folder has neither.
     pub name: Option<String>,
     #[serde(skip)]
@@ -106,6 +111,7 @@ impl Sdk {
         };
         Self {
             root: root.to_owned(),
+            folder: None,
             name: None,
             pins: Vec::new(),
             packages: debian::packages_in(root),
