@@ -317,7 +317,7 @@ impl<'rig> World<'rig> {
 /// Each GPU has a quarter of the seeds.
 fn run(gfx: &str, quarter: u64, variables: &[(&str, &str)]) {
     scenario(|rig| {
-        let count = if shimforge_testkit::full() { 500 } else { 12 };
+        let count = if shimforge_testkit::full() { 500 } else { 50 };
         let chosen = std::env::var("SHIMFORGE_TEST_SEED").map(|seed| seed.parse().unwrap());
         let seeds = (0..count).map(|index| 4 * index + quarter);
         for seed in chosen.clone().map_or_else(|_| Vec::from_iter(seeds), |seed| vec![seed]) {
