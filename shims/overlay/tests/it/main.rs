@@ -21,6 +21,7 @@ macro_rules! on_both {
 }
 
 mod batches;
+mod columns;
 mod conformance;
 mod exports;
 mod express;
@@ -28,12 +29,15 @@ mod handles;
 mod hazards;
 mod loader;
 mod matmul;
+mod memory;
 mod page;
 mod ranking;
 mod real;
 mod reports;
 mod rig;
+mod rounding;
 mod routes;
+mod sequences;
 mod stack;
 mod streams;
 mod tables;
