@@ -47,6 +47,8 @@ pub fn after_build(settings: &Settings) -> Result<ExitCode> {
 /// Runs the probes and writes the reports. Printing the JSON is left to the caller.
 fn check(settings: &Settings, args: &Args) -> Result<Report> {
     let junit = args.junit.as_ref().map(paths::from_user).transpose()?;
+    // That one is written in any case.
+    let junit = junit.filter(|path| *path != settings.stack().logs().join("smoke.xml"));
     junit.as_deref().map(seal::require_free).transpose()?;
     let (stack, manifest) = omitted::complete_stack(settings)?;
     let report = smoke::run(settings, &stack, &manifest, &args.options)?;

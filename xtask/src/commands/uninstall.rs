@@ -34,8 +34,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     }
     for backup in install::backups(&site).iter().filter(|_| kept == 0) {
         ui::note(format_args!(
-            "{} is from before an update, and does not belong in this version; delete it if you \
-             do not need it",
+            "{} is from before an update, or before a change by hand, so it was not put back",
             paths::show(backup)
         ));
     }

@@ -9,7 +9,7 @@ mod package;
 pub mod site;
 mod step;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -72,6 +72,8 @@ struct Notes {
     in_package: bool,
     /// Each file that has been installed here, and the application that it went into.
     hosts: BTreeMap<String, Host>,
+    /// [`Listed::programs`] at the last installation.
+    programs: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

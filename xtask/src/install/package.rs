@@ -48,24 +48,28 @@ impl Listed {
         self.files.contains(&(name.to_lowercase(), Some(contents)))
     }
 
-    /// A digest that changes when the application is updated or removed. Without a list, it is
-    /// of the programs and libraries in the folder, apart from those that `is_ours` accepts.
-    pub fn version(&self, site: &Site, is_ours: impl Fn(&str) -> bool) -> Sha256 {
-        if !self.is_empty() {
-            let line = |(name, sha256): &(String, Option<Sha256>)| {
-                format!("{name} {}\n", sha256.map(String::from).unwrap_or_default())
-            };
-            return Sha256::of(
-                self.files.iter().map(line).collect::<String>() + &self.owners.join(" "),
-            );
-        }
+    /// The programs and libraries in a folder that has no list, apart from those that `is_ours`
+    /// accepts: each one's name, size and time.
+    pub fn programs(&self, site: &Site, is_ours: impl Fn(&str) -> bool) -> BTreeSet<String> {
         let line = |(name, path): (String, std::path::PathBuf)| {
             let lower = name.to_lowercase();
-            let is_code = [".exe", ".dll", ".pyd", ".so"].iter().any(|end| lower.contains(end));
+            let unversioned = lower.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+            let is_code =
+                [".exe", ".dll", ".pyd", ".so"].iter().any(|end| unversioned.ends_with(end));
             let metadata = path.metadata().ok().filter(|_| is_code && !is_ours(&name))?;
-            Some(format!("{name} {} {:?}\n", metadata.len(), metadata.modified().ok()))
+            Some(format!("{name} {} {:?}", metadata.len(), metadata.modified().ok()))
         };
-        Sha256::of(files::children(&site.root).into_iter().filter_map(line).collect::<String>())
+        let unlisted = files::children(&site.root).into_iter().filter(|_| self.is_empty());
+        unlisted.filter_map(line).collect()
+    }
+
+    /// A digest that changes when the application is updated or removed.
+    pub fn version(&self, programs: &BTreeSet<String>) -> Sha256 {
+        let line = |(name, sha256): &(String, Option<Sha256>)| {
+            format!("{name} {}", sha256.map(String::from).unwrap_or_default())
+        };
+        let others = self.owners.iter().chain(programs).cloned();
+        Sha256::of(Vec::from_iter(self.files.iter().map(line).chain(others)).join("\n"))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What becomes of each file, from its hash, the journal and what the application now is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -18,6 +18,7 @@ pub(super) struct Survey<'a> {
     site: &'a Site,
     journal: &'a Journal,
     pub listed: Listed,
+    programs: BTreeSet<String>,
     version: Sha256,
 }
 
@@ -38,8 +39,10 @@ impl<'a> Survey<'a> {
         let listed = Listed::read(site);
         let earlier = || journal.files.keys().chain(journal.notes.hosts.keys());
         let names = || earlier().chain(sources.iter().map(|source| &source.name));
-        let version = listed.version(site, |name| names().any(|it| it.eq_ignore_ascii_case(name)));
-        Self { site, journal, listed, version }
+        let programs =
+            listed.programs(site, |name| names().any(|it| it.eq_ignore_ascii_case(name)));
+        let version = listed.version(&programs);
+        Self { site, journal, listed, programs, version }
     }
 
     pub fn steps<'s>(&self, sources: &'s [Source]) -> Result<Vec<Step<'s>>> {
@@ -60,7 +63,7 @@ impl<'a> Survey<'a> {
             let path = self.site.root.join(name);
             refuse_obstacles(self.site, &path)?;
             let found = fingerprint(&path)?;
-            let original = self.original(name, found);
+            let original = self.original(name, found, *source);
             let (action, detail) = match source {
                 Some(source) => self.to_install(name, found, source),
                 None => self.to_remove(name, found, original)?,
@@ -76,18 +79,42 @@ impl<'a> Survey<'a> {
     /// Whether the application is the one that `name` was installed into. Version 1 of the journal
     /// does not say. Then a plain folder is taken to be the same, and a Python package is not.
     fn is_same_host(&self, name: &str) -> bool {
-        let host = self.journal.notes.hosts.get(name);
-        host.map_or(self.site.packages().is_none(), |host| host.version == self.version)
+        let Some(host) = self.journal.notes.hosts.get(name) else {
+            return self.site.packages().is_none();
+        };
+        // A plug-in, or a file that the user has renamed, makes no new version.
+        let earlier = &self.journal.notes.programs;
+        host.version == self.version
+            || host.version == self.listed.version(earlier) && earlier.is_subset(&self.programs)
     }
 
-    fn original(&self, name: &str, found: Option<Sha256>) -> Option<Sha256> {
+    /// The same, or whether the package at least still lists the file that was set aside.
+    fn is_unchanged_host(&self, name: &str) -> bool {
         let recorded = self.journal.files.get(name).and_then(|entry| entry.original);
-        if found.is_some() {
-            return if self.is_ours(name, found) { recorded } else { found };
+        self.is_same_host(name) || recorded.is_some_and(|original| self.listed.has(name, original))
+    }
+
+    fn original(
+        &self,
+        name: &str,
+        found: Option<Sha256>,
+        source: Option<&Source>,
+    ) -> Option<Sha256> {
+        let entry = self.journal.files.get(name);
+        let recorded = entry.and_then(|entry| entry.original);
+        if let Some(found) = found {
+            // A copy of ours that was put here by hand does not become the application's.
+            let is_copy = source.is_some_and(|source| found == source.content.fingerprint())
+                && entry.is_some()
+                && !self.listed.has(name, found)
+                && self.is_unchanged_host(name);
+            let stands_in = is_copy || self.is_ours(name, Some(found));
+            return if stands_in { recorded } else { Some(found) };
         }
         // An update that drops a file removes ours, and the old one has no place in the new
-        // version. A package with no list shows too little of its version to rule that out.
-        let is_opaque = self.site.packages().is_some() && self.listed.is_empty();
+        // version. A package with no list and no libraries shows too little to rule that out.
+        let is_opaque =
+            self.site.packages().is_some() && self.listed.is_empty() && self.programs.is_empty();
         let is_same = self.is_same_host(name) && !(is_opaque && self.journal.settled);
         recorded.filter(|&original| self.listed.has(name, original) || is_same)
     }
@@ -120,7 +147,7 @@ impl<'a> Survey<'a> {
             let is_applications = found.is_none_or(|found| {
                 Some(found) == recorded
                     || self.listed.has(name, found)
-                    || !self.is_same_host(name)
+                    || !self.is_unchanged_host(name)
                     || Maker::of(&self.site.root.join(name)) == Maker::Nvidia
             });
             if is_applications {
@@ -167,6 +194,7 @@ impl<'a> Survey<'a> {
             let listed_original =
                 is_as_before && was_listed || original.is_some_and(|it| self.listed.has(name, it));
             after.notes.hosts.insert(name.clone(), Host { version: self.version, listed_original });
+            after.notes.programs.clone_from(&self.programs);
             let placed = found.filter(|_| self.is_ours(name, *found));
             let ours = placed.into_iter().chain([source.content.fingerprint()]).collect();
             after.files.insert(name.clone(), Entry { original: *original, ours });

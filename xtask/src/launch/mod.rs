@@ -279,7 +279,7 @@ pub fn damage(stack: &Stack, manifest: &Manifest) -> Result<Option<Finding>> {
         .chain(differences.missing.iter().map(|path| format!("{path} is missing")))
         .collect();
     let next = match differences.missing.is_empty() {
-        true => "build the stack again, or unpack the release again",
+        true => "move those files away and build the stack again, or unpack the release again",
         false => {
             "look in your antivirus's quarantine; or build the stack, or unpack the release, again"
         }

@@ -140,7 +140,9 @@ fn adopt(stack: &Stack, manifest: &Manifest, is_intact: bool, ledger: &mut Ledge
     for name in [CHECKSUMS, MANIFEST] {
         add(ledger, name, Sha256::of_file(&stack.root.join(name)).ok().filter(|_| is_intact));
     }
-    ledger.notes.files = listed.into_iter().filter(|it| it.added_by.is_some()).cloned().collect();
+    // What the user added before a release was unpacked over it stays.
+    ledger.notes.files.retain(|added| listed.iter().all(|entry| entry.path != added.path));
+    ledger.notes.files.extend(listed.into_iter().filter(|it| it.added_by.is_some()).cloned());
     ledger.notes.earlier_targets = manifest.gfx.iter().copied().collect();
 }
 

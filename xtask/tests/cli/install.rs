@@ -154,6 +154,11 @@ fn a_journal_of_version_1_is_undone_and_its_backups_stay_out_of_a_newer_torch() 
         );
         if upgrades {
             pip::replace(&sandbox.path(&packages), Some(&new));
+        } else {
+            let edited = format!("{packages}/torch/lib/a.dll");
+            sandbox.write(&edited, "edited");
+            sandbox.run(&["uninstall", "env"]).exits(1).says("changed since it was installed");
+            fs::remove_file(sandbox.path(&edited)).unwrap();
         }
         sandbox.run(&["uninstall", "env"]).succeeds();
         pip::replace(&sandbox.path(&twin), Some(if upgrades { &new } else { &old }));
@@ -214,6 +219,44 @@ fn uninstall_never_overwrites_a_changed_file() {
     fs::remove_file(sandbox.path("app/A.DLL")).unwrap();
     sandbox.run(&["uninstall", "app"]).succeeds();
     assert_eq!(sandbox.read("app/A.DLL"), b"theirs");
+}
+
+#[test]
+fn the_original_returns_once_an_edited_file_is_renamed_or_quarantined() {
+    for (given, folder) in [("app", "app"), ("env", "env/Lib/site-packages/torch/lib")] {
+        let sandbox = small();
+        // The second is a torch with no RECORD.
+        let file = |name: &str| format!("{folder}/{name}");
+        sandbox.write(&file("A.DLL"), "theirs");
+        sandbox.write(&file("c10.dll"), "stays");
+        for renamed in ["A.DLL.bak", "a-mine.dll"] {
+            sandbox.run(&["install", given]).succeeds();
+            sandbox.write(&file("A.DLL"), "edited");
+            sandbox.run(&["uninstall", given]).exits(1).says("move each away");
+            fs::rename(sandbox.path(&file("A.DLL")), sandbox.path(&file(renamed))).unwrap();
+            sandbox.run(&["uninstall", given]).succeeds();
+            assert_eq!(sandbox.read(&file("A.DLL")), b"theirs", "{given} {renamed}");
+        }
+        sandbox.run(&["install", given]).succeeds();
+        fs::remove_file(sandbox.path(&file("A.DLL"))).unwrap();
+        sandbox.run(&["install", given]).succeeds();
+        sandbox.run(&["uninstall", given]).succeeds();
+        assert_eq!(sandbox.read(&file("A.DLL")), b"theirs", "{given}");
+    }
+}
+
+#[test]
+fn our_file_copied_in_by_hand_does_not_become_torchs_own() {
+    let (sandbox, packages) = (Sandbox::new(), "env/Lib/site-packages");
+    pip::replace(&sandbox.path(packages), Some(&pip::torch("1", &["a.dll"])));
+    let before = snapshot(&sandbox, "env");
+    write_stack(&sandbox, &["a.dll"], "1");
+    sandbox.run(&["install", "env"]).succeeds();
+    write_stack(&sandbox, &["a.dll"], "2");
+    sandbox.write(&format!("{packages}/torch/lib/a.dll"), sandbox.read("out/bin/a.dll"));
+    sandbox.run(&["install", "env"]).succeeds();
+    sandbox.run(&["uninstall", "env"]).succeeds();
+    assert_eq!(snapshot(&sandbox, "env"), before);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use shimforge::digest::Sha256;
-use shimforge::manifest::{Manifest, Origin};
+use shimforge::manifest::{Manifest, Origin, Release};
 
 use crate::support::fixtures::{HIP_6_4, Tree, dll, real_exports, tree, under, write_tree, zip};
 use crate::support::stand_ins::{PROGRAM, hold};
@@ -92,6 +92,20 @@ fn a_pack_is_copied_hashed_and_taken_out_again() {
     assert_eq!(sandbox.read("out/manifest.json"), empty);
     assert!(!sandbox.path("out/bin").exists());
     sandbox.run(&["port", "--remove-pack"]).succeeds().says("no pack");
+}
+
+#[test]
+fn a_pack_can_still_be_removed_after_a_release_is_unpacked_over_it() {
+    let sandbox = prepared();
+    let mut release = Manifest::read(&sandbox.path("out/manifest.json")).unwrap();
+    let (files, omitted, unsigned) = Default::default();
+    release.release = Some(Release { source: Sha256::of(""), files, omitted, unsigned });
+    add(&sandbox, &pack(&ROCBLAS, INDEX), &[]).succeeds();
+    let (json, sums) = release.render().unwrap();
+    sandbox.write("out/manifest.json", json);
+    sandbox.write("out/SHA256SUMS", sums);
+    sandbox.run(&["port", "--remove-pack"]).succeeds().says("4 files");
+    assert!(!sandbox.path("out/bin/rocblas.dll").exists());
 }
 
 /// A pack is staged as a build is, and needs no compiler, so this runs under Wine too.

@@ -15,7 +15,7 @@ fn functions_that_waited(replay: &Replay) -> BTreeSet<&str> {
     let summary = &replay.summary;
     let as_expected = summary.unsupported.iter().all(|failure| without_fp8(&failure.id));
     assert!(summary.wrong.is_empty() && as_expected, "{summary}");
-    let (mut functions, mut waited) = (BTreeSet::new(), false);
+    let (mut functions, mut waited, mut is_private) = (BTreeSet::new(), false, false);
     for line in replay.log.lines() {
         let call = line.strip_prefix("shimforge: ").and_then(|call| call.split_once('('));
         if let Some((function, _)) = call.filter(|(name, _)| name.starts_with("cublas")) {
@@ -23,10 +23,11 @@ fn functions_that_waited(replay: &Replay) -> BTreeSet<&str> {
         }
         // The replayer's own waits end with this one, which it makes before every call.
         waited &= !line.ends_with(" hipDeviceSynchronize");
-        waited |= line.ends_with("waits for a stream");
+        // A new hipBLASLt handle is cleared on a stream that is made for that, and then destroyed.
+        is_private |= line.ends_with(" hipblasLtCreate");
+        is_private &= !line.ends_with(" hipStreamDestroy");
+        waited |= line.ends_with("waits for a stream") && !is_private;
     }
-    // These wait only for a stream of their own: see `making_a_handle_leaves_queued_work_alone`.
-    functions.retain(|function| !["cublasCreate_v2", "cublasLtCreate"].contains(function));
     functions
 }
 
@@ -90,9 +91,11 @@ fn with_scalars_on_the_device_results_are_the_same_and_nothing_waits() {
 #[test]
 fn making_a_handle_leaves_queued_work_alone() {
     scenario(|rig| {
-        Product::new(rig).run(rig, rig.handle());
+        let product = Product::new(rig);
+        rig.ok("hipMemsetAsync", &[product.c, 0, 16, 0]);
         let pending = rig.count("pending");
         rig.handle();
+        rig.make("cublasLtCreate", &[]);
         assert!(pending > 0 && rig.count("pending") == pending);
     })
     .run("gfx1200", &[]);

@@ -108,6 +108,7 @@ fn a_report_replaces_only_an_unchanged_report() {
     let smoke = || sandbox.run(&["smoke", "--only", "files", "--junit", "junit.xml"]);
     smoke().succeeds();
     smoke().succeeds().never_says("Kept");
+    sandbox.run(&["smoke", "--only", "files", "--junit", "out/logs/smoke.xml"]).succeeds();
     sandbox.write("out/logs/smoke.json", "my notes");
     smoke().succeeds().says("Kept");
     let kept = files::list(&sandbox.path("out/.shimforge/backups")).unwrap();
