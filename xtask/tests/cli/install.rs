@@ -233,12 +233,12 @@ fn the_original_returns_once_an_edited_file_is_renamed_or_quarantined() {
             sandbox.run(&["install", given]).succeeds();
             sandbox.write(&file("A.DLL"), "edited");
             sandbox.run(&["uninstall", given]).exits(1).says("move each away");
-            fs::rename(sandbox.path(&file("A.DLL")), sandbox.path(&file(renamed))).unwrap();
+            fs::rename(sandbox.path(file("A.DLL")), sandbox.path(file(renamed))).unwrap();
             sandbox.run(&["uninstall", given]).succeeds();
             assert_eq!(sandbox.read(&file("A.DLL")), b"theirs", "{given} {renamed}");
         }
         sandbox.run(&["install", given]).succeeds();
-        fs::remove_file(sandbox.path(&file("A.DLL"))).unwrap();
+        fs::remove_file(sandbox.path(file("A.DLL"))).unwrap();
         sandbox.run(&["install", given]).succeeds();
         sandbox.run(&["uninstall", given]).succeeds();
         assert_eq!(sandbox.read(&file("A.DLL")), b"theirs", "{given}");
