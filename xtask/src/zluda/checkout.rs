@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use super::compile::folder_fault;
-use super::git::Git;
-use super::is_local;
+use super::git::{Git, Login};
 use super::patches::Series;
+use super::{is_local, unfinished};
 use crate::digest::Sha256;
 use crate::error::{Advise, failure, usage};
 use crate::files::{self, Lock};
@@ -62,21 +62,26 @@ impl Checkout {
                 "move it away, or name another folder as `checkouts` under [zluda]",
             ));
         }
-        // With no marker, a checkout that was started here holds nothing but our own half-done work.
-        if dir.join(".git").exists() && (marker.is_some() || !started.exists()) {
+        let edited = || {
+            failure(
+                format!("{} has changes that the patch series did not make", dir.display()),
+                format_args!(
+                    "build them with --zluda {}, or save them as a patch and remove that folder",
+                    paths::quoted(&dir)
+                ),
+            )
+        };
+        let head = git.head(&dir, ".git");
+        if head.as_ref().is_some_and(|head| head != commit) {
+            return Err(edited());
+        }
+        let is_unfinished = marker.is_none() && started.exists();
+        if dir.join(".git").exists() && !is_unfinished {
             let found = changes(&git, &dir)?;
             if found.is_some() && found != marker.as_ref().and_then(|marker| marker.changes) {
-                return Err(failure(
-                    format!("{} has changes that the patch series did not make", dir.display()),
-                    format_args!(
-                        "build them with --zluda {}, or save them as a patch and remove that folder",
-                        paths::quoted(&dir)
-                    ),
-                ));
+                return Err(edited());
             }
-            let at_commit =
-                git.read(&dir, &["rev-parse", "HEAD"]).is_ok_and(|head| head.trim() == commit);
-            if at_commit
+            if head.is_some()
                 && marker.is_some_and(|marker| {
                     (marker.patches, marker.changes) == (series.digest(), found)
                 })
@@ -93,7 +98,9 @@ impl Checkout {
         files::write(&started, "")?;
         files::remove(&marker_path)?;
         let origin = git.locate(&settings.config.zluda.repository);
-        top_level(&git, &dir, &origin, commit)
+        fetch(&git, &dir, &origin, commit)
+            .and_then(|()| if is_unfinished { unfinished::set_aside(&git, &dir, commit) } else { Ok(()) })
+            .and_then(|()| top_level(&git, &dir, commit))
             .and_then(|()| complete(settings, &git, &dir))
             .with_context(|| format!("cannot check out ZLUDA {commit} from {}", redact::url(&origin)))
             .hint(match settings.flags.offline {
@@ -132,8 +139,8 @@ fn buildable(parent: &Path, name: &str) -> Result<PathBuf> {
     Ok(if folder_fault(&usual).is_none() { usual } else { ascii::home()?.join(name) })
 }
 
-/// Puts a commit's own files in `dir`, without its submodules and LFS files.
-pub(super) fn top_level(git: &Git<'_>, dir: &Path, origin: &str, commit: &str) -> Result<()> {
+/// Makes `dir` a repository that has `commit`, and changes no file outside `.git`.
+pub(super) fn fetch(git: &Git<'_>, dir: &Path, origin: &str, commit: &str) -> Result<()> {
     // A killed git leaves its locks behind, and ours says that none is running here.
     files::create_dir(&dir.join(".git"))?;
     for (name, path) in files::list_except(&dir.join(".git"), |name| name == "objects")? {
@@ -143,7 +150,7 @@ pub(super) fn top_level(git: &Git<'_>, dir: &Path, origin: &str, commit: &str) -
     }
     git.read(dir, &["init", "--quiet"])?;
     git.read(dir, &["config", "remote.origin.url", &fetchable(origin)?])?;
-    if git.read(dir, &["cat-file", "-e", &format!("{commit}^{{tree}}")]).is_err() {
+    if !git.has_commit(dir, commit) {
         // Some servers give only what a branch or tag names, and some no shallow history.
         git.transfer(dir, &["fetch", "--depth=1", "--no-tags", "origin", commit]).or_else(
             |error| {
@@ -152,6 +159,11 @@ pub(super) fn top_level(git: &Git<'_>, dir: &Path, origin: &str, commit: &str) -
             },
         )?;
     }
+    Ok(())
+}
+
+/// Puts a commit's own files in `dir`, without its submodules and LFS files.
+pub(super) fn top_level(git: &Git<'_>, dir: &Path, commit: &str) -> Result<()> {
     git.transfer(dir, &["checkout", "--force", "--detach", commit])
 }
 
@@ -165,6 +177,7 @@ fn complete(settings: &Settings, git: &Git<'_>, dir: &Path) -> Result<()> {
         git.transfer(dir, &["lfs", if reachable { "pull" } else { "checkout" }])?;
     }
     for submodule in git.submodules(dir)? {
+        unfinished::drop_half_clone(git, dir, &submodule)?;
         // git resolves a relative URL against the parent's, which is already the mirror's.
         if !submodule.url.starts_with('.') {
             let url = fetchable(&git.locate(&submodule.url))?;
@@ -185,8 +198,12 @@ fn complete(settings: &Settings, git: &Git<'_>, dir: &Path) -> Result<()> {
     Ok(())
 }
 
-/// git makes a shallow copy of a local folder only when it is given as a URL.
+/// The URL to store in a repository's config. git makes a shallow copy of a local folder only when
+/// it is given as a URL.
 fn fetchable(origin: &str) -> Result<String> {
+    if let Some(login) = Login::of(origin) {
+        return Ok(login.anonymous());
+    }
     let folder = Path::new(origin).exists().then(|| paths::from_user(origin)).transpose()?;
     let url = folder.and_then(|folder| reqwest::Url::from_file_path(folder).ok());
     Ok(url.map_or(origin.to_owned(), String::from))

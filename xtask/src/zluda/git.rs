@@ -23,6 +23,42 @@ pub(super) struct Submodule {
     pub url: String,
 }
 
+/// A web URL with a password or token. A checkout stores the URL without it, since checkouts get
+/// cached and copied. Each git command is told to put it back.
+pub(super) struct Login<'a> {
+    scheme: &'a str,
+    user: &'a str,
+    host: &'a str,
+    path: &'a str,
+}
+
+impl<'a> Login<'a> {
+    pub fn of(url: &'a str) -> Option<Self> {
+        let (scheme, rest) = url.split_once("://")?;
+        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+        let (user, host) = authority.rsplit_once('@')?;
+        matches!(scheme, "http" | "https").then_some(Self { scheme, user, host, path })
+    }
+
+    pub fn anonymous(&self) -> String {
+        format!("{}://{}{}", self.scheme, self.host, self.path)
+    }
+
+    /// One rewrite for the URL, and one for its host, where a submodule's relative URL leads. git
+    /// takes the longest that fits.
+    fn rewrites(&self) -> Vec<String> {
+        let Self { scheme, host, .. } = self;
+        // `git -c` ends a setting's name at the first `=`.
+        let user = self.user.replace('=', "%3D");
+        let paths = [self.path, "/"].into_iter().filter(|path| !path.is_empty());
+        let rewrite = |path: &str| {
+            let escaped = path.replace('=', "%3D");
+            format!("url.{scheme}://{user}@{host}{escaped}.insteadOf={scheme}://{host}{path}")
+        };
+        paths.map(rewrite).collect()
+    }
+}
+
 impl<'a> Git<'a> {
     pub fn new(settings: &'a Settings) -> Result<Self> {
         let program = preflight::program(&settings.config, "git").context("git")?;
@@ -39,11 +75,18 @@ impl<'a> Git<'a> {
         }
         // git lets a submodule come from a local folder only when told to.
         let zluda = &self.settings.config.zluda;
-        if is_local(&self.locate(&zluda.repository))
-            || zluda.mirrors.values().any(|to| is_local(to))
-        {
+        let origin = self.locate(&zluda.repository);
+        let places = || [&origin].into_iter().chain(zluda.mirrors.values());
+        if places().any(|place| is_local(place)) {
             options.push("protocol.file.allow=always");
         }
+        let mirror = match &self.settings.mirror {
+            Some(Mirror::Url(base)) => Some(base.as_str()),
+            _ => None,
+        };
+        let logins = places().map(String::as_str).chain(mirror).filter_map(Login::of);
+        let rewrites = Vec::from_iter(logins.flat_map(|login| login.rewrites()));
+        options.extend(rewrites.iter().map(String::as_str));
         let options = options.into_iter().flat_map(|option| ["-c", option]);
         let git = duct::cmd(&self.program, options.chain(args.iter().copied())).dir(dir);
         let git = git
@@ -59,6 +102,17 @@ impl<'a> Git<'a> {
     pub fn read(&self, dir: &Path, args: &[&str]) -> Result<String> {
         let output = process::output(&format!("git {}", args[0]), &self.command(dir, args))?;
         Ok(String::from_utf8_lossy(&output).into_owned())
+    }
+
+    /// The commit that a repository is at, if it is whole enough to have one. `git_dir` is named
+    /// because git would otherwise answer for a repository around a half-made one.
+    pub fn head(&self, dir: &Path, git_dir: &str) -> Option<String> {
+        let ask = ["--git-dir", git_dir, "--work-tree=.", "rev-parse", "--verify", "HEAD^{commit}"];
+        Some(self.read(dir, &ask).ok()?.trim().to_owned())
+    }
+
+    pub fn has_commit(&self, dir: &Path, commit: &str) -> bool {
+        self.read(dir, &["cat-file", "-e", &format!("{commit}^{{tree}}")]).is_ok()
     }
 
     /// For a command that may take minutes.

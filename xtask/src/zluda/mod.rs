@@ -10,6 +10,7 @@ mod record;
 mod rocm_links;
 mod sccache;
 mod source;
+mod unfinished;
 
 use std::path::{Path, PathBuf};
 
@@ -194,12 +195,8 @@ pub fn crates_of_release(
     let output = Steps::under(&settings.cache).run(&key, |dir| {
         preflight::ensure(settings, None, &[Need::Program("git")])?;
         let (git, source) = (git::Git::new(settings)?, dir.join("source"));
-        checkout::top_level(
-            &git,
-            &source,
-            &git.locate(&settings.config.zluda.repository),
-            &commit.0,
-        )?;
+        checkout::fetch(&git, &source, &git.locate(&settings.config.zluda.repository), &commit.0)?;
+        checkout::top_level(&git, &source, &commit.0)?;
         // Upstream's Windows releases are built with MSVC, whatever this host is.
         let triple = settings.target.triple().replace("windows-gnu", "windows-msvc");
         let crates = Workspace::read(rust, &source, &[&triple])?.published()?;

@@ -10,7 +10,7 @@ use shimforge_testkit::linux_stack;
 
 use crate::preflight::script;
 use crate::support::fixtures::{self, under, zip};
-use crate::support::server::Server;
+use crate::support::server::{Fault, Server};
 use crate::support::stand_ins::zluda_files;
 use crate::support::upstream::{self, BITCODE, DRIVER, SOLVER, git};
 use crate::support::{Outcome, Sandbox, run_in};
@@ -149,6 +149,66 @@ fn patches_can_change_but_edits_by_hand_are_never_lost() {
         .exits(1)
         .says("changes that the patch series did not make");
     assert_eq!(files::read(&driver).unwrap(), b"mine");
+
+    files::write(&driver, SOLVER).unwrap();
+    files::write(&in_the_way, "mine").unwrap();
+    git(&upstream.checkout(), &["add", "notes.txt"]);
+    git(&upstream.checkout(), &["commit", "--message", "mine"]);
+    upstream.run("fetch", "source", &[]).exits(1).says("the patch series did not make");
+    assert_eq!(files::read(&in_the_way).unwrap(), b"mine");
+}
+
+#[test]
+fn a_checkout_that_was_stopped_is_finished_and_edits_made_since_are_kept() {
+    let upstream = Upstream::new();
+    let (sandbox, dir) = (&upstream.sandbox, upstream.checkout());
+    let kept = |name: &str, text: &str| {
+        let backups = dir.with_extension("backups");
+        files::read(&backups.join(Sha256::of(text).short()).join(name)).unwrap() == text.as_bytes()
+    };
+    files::rename(&sandbox.path("mirror/HiGHS"), &sandbox.path("away")).unwrap();
+    upstream.run("fetch", "source", &[]).exits(1).says("cannot check out");
+    files::rename(&sandbox.path("away"), &sandbox.path("mirror/HiGHS")).unwrap();
+    // As a kill leaves a submodule's clone, before any commit has arrived.
+    files::create_dir(&dir.join(".git/modules/ext")).unwrap();
+    git(&dir, &["init", "--separate-git-dir", ".git/modules/ext/HiGHS", "ext/HiGHS"]);
+    files::write(&dir.join("zluda/src/lib.rs"), "edited").unwrap();
+    files::write(&dir.join("my notes.txt"), "added").unwrap();
+    upstream.run("fetch", "source", &[]).succeeds().says("Kept");
+    assert!(kept("zluda/src/lib.rs", "edited") && kept("my notes.txt", "added"));
+    assert_eq!(files::read(&dir.join("zluda/src/lib.rs")).unwrap(), DRIVER.as_bytes());
+
+    // As a kill leaves it, when git has written the files and not yet an index.
+    for name in ["shimforge.json", "index", "modules/ext/HiGHS/index"] {
+        std::fs::remove_file(dir.join(".git").join(name)).unwrap();
+    }
+    files::write(&dir.join(".git/index.lock"), "").unwrap();
+    files::write(&dir.join("ext/HiGHS/solver.cpp"), "in a submodule").unwrap();
+    upstream.run("fetch", "source", &[]).succeeds();
+    assert!(kept("ext/HiGHS/solver.cpp", "in a submodule"));
+    assert_eq!(files::list(&dir.with_extension("backups")).unwrap().len(), 3);
+    assert_eq!(git(&dir, &["status", "--porcelain"]), "");
+    assert_eq!(files::read(&dir.join("ptx/ockl.bc")).unwrap(), BITCODE);
+}
+
+#[test]
+fn a_mirrors_password_reaches_its_server_and_no_file() {
+    let server = Server::start();
+    server.fail_always(Some(Fault::Status(401)));
+    let private = server.url.replace("//", "//me:hunter2=@");
+    for repository in ["ZLUDA.git", "HiGHS.git"] {
+        let upstream = Upstream::new();
+        let mirror = format!("'https://example.invalid/{repository}' = '{private}/{repository}'");
+        upstream.configure("vendor", &format!("mirrors = {{ {mirror} }}"));
+        let mut fetch = upstream.tool("fetch", "source", &[]);
+        Outcome::of(&mut fetch).exits(1).says("cannot check out").never_says("hunter2");
+        let mut logins = server.take_requests().into_iter().filter_map(|request| request.login);
+        assert_eq!(logins.next().as_deref(), Some("Basic bWU6aHVudGVyMj0="));
+        for (name, path) in files::list(&upstream.sandbox.path("")).unwrap() {
+            let found = memchr::memmem::find(&files::read(&path).unwrap(), b"hunter2");
+            assert_eq!(found.is_some(), name == "my.toml", "{name}");
+        }
+    }
 }
 
 #[test]

@@ -32,6 +32,8 @@ pub struct Request {
     /// As sent: a path, or to a proxy a whole URL.
     pub target: String,
     pub range_from: Option<usize>,
+    /// The `Authorization` header.
+    pub login: Option<String>,
 }
 
 #[derive(Default)]
@@ -127,7 +129,9 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     let name = target.rsplit('/').next().unwrap().to_owned();
     let (file, fault) = {
         let mut state = state.lock().unwrap();
-        state.requests.push(Request { method: method.clone(), target: target.clone(), range_from });
+        let login = lines.iter().find_map(|it| Some(it.strip_prefix("Authorization: ")?.into()));
+        let (method, target) = (method.clone(), target.clone());
+        state.requests.push(Request { method: method.clone(), target, range_from, login });
         if method == "PUT" {
             state.files.insert(name.clone(), Arc::new(body));
         }
@@ -138,6 +142,9 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     };
     let empty = "Content-Length: 0\r\n".to_owned();
     let file = match (method.as_str(), fault, file) {
+        (_, Some(Fault::Status(401)), _) => {
+            return head(401, empty + "WWW-Authenticate: Basic\r\n");
+        }
         (_, Some(Fault::Status(status)), _) => return head(status, empty),
         ("PUT" | "MKCOL", ..) => return head(201, empty),
         (_, Some(Fault::Endless), _) => {
