@@ -179,7 +179,8 @@ pub fn refuse_if_overtaken(settings: &Settings, stage: &Stage) -> Result<()> {
 }
 
 /// The names of the entries under `unpacked` that any stack uses, or that were joined from a
-/// Python environment which still has those wheels.
+/// Python environment which still has those wheels. One from an unknown environment counts too,
+/// since it could not be made again.
 pub fn in_use(settings: &Settings) -> Vec<String> {
     let registered = files::children(&settings.cache.join("stacks")).into_iter();
     let roots = registered.filter_map(|(_, file)| follow(&file)).chain([settings.out.clone()]);
@@ -188,6 +189,9 @@ pub fn in_use(settings: &Settings) -> Vec<String> {
         Some(entry_of(&used.root)?.1.to_owned())
     };
     let of_environment = |(name, file): (String, PathBuf)| {
+        if wheels::is_joined(&file) && !file.with_extension(JOINED).exists() {
+            return Some(name);
+        }
         let key = name.strip_suffix(JOINED)?.trim_end_matches('.');
         (wheels::key_of(&follow(&file)?).ok()??.short() == key).then(|| key.to_owned())
     };

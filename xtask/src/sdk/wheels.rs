@@ -78,6 +78,13 @@ pub(super) fn key_of(packages: &Path) -> Result<Option<Sha256>> {
     Ok(Unjoined::find(packages)?.map(|unjoined| unjoined.key))
 }
 
+/// Whether a cache entry was joined from an environment. One that was unpacked from pinned wheels
+/// also has their metadata.
+pub(super) fn is_joined(entry: &Path) -> bool {
+    let is_wheel = |(name, _): &(String, PathBuf)| name.starts_with("_rocm_sdk_");
+    entry.join(ROOT).is_dir() && files::children(entry).iter().all(is_wheel)
+}
+
 /// The wheels of a Python environment that has no whole root of its own.
 struct Unjoined {
     wheels: Vec<(String, PathBuf)>,

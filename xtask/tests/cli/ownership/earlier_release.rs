@@ -69,3 +69,15 @@ fn a_file_with_no_recorded_hash_is_kept_and_a_later_ledger_is_refused() {
     sandbox.write("out/.shimforge/files.json", r#"{ "schema_version": 3 }"#);
     sandbox.run(&build).exits(1).says("format version 3");
 }
+
+#[test]
+fn clean_keeps_a_joined_sdk_though_the_cache_has_no_record_of_who_uses_it() {
+    let sandbox = Sandbox::new();
+    write_python_sdk(&sandbox, "env");
+    sandbox.run(&["env", "--sdk", "env"]).succeeds();
+    let unpacked = sandbox.path("cache/unpacked");
+    let record = files::children(&unpacked).into_iter().find(|it| it.0.ends_with(".joined.json"));
+    files::remove(&record.unwrap().1).unwrap();
+    sandbox.run(&["clean"]).succeeds().never_says("Removing");
+    sandbox.run(&["clean", "--all", "--dry-run"]).succeeds().says("unpacked");
+}
