@@ -26,8 +26,8 @@ struct Scene {
 impl Scene {
     fn new() -> Self {
         let files = tree(&[("_rocm_sdk_core/bin/rocblas.dll", &noise(1, 300_000))]);
-        let scene =
-            Self { sandbox: Sandbox::new(), server: Server::start(), wheel: fixtures::zip(&files) };
+        let wheel = fixtures::wheel("rocm_sdk_core-7.2.1", files);
+        let scene = Self { sandbox: Sandbox::new(), server: Server::start(), wheel };
         scene.pin(&scene.server.serve("core.whl", &scene.wheel));
         scene
     }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use shimforge::files;
 
-use crate::support::fixtures::{self, ROCM_7_2, Tree, sdk_config, tree, under, write_tree, zip};
+use crate::support::fixtures::{self, ROCM_7_2, Tree, sdk_config, tree, under, wheel, write_tree};
 use crate::support::server::Server;
 use crate::support::{Outcome, Sandbox};
 
@@ -69,7 +69,8 @@ pub fn serve(sandbox: &Sandbox, lists_links: bool) -> Server {
     let devices = ["gfx1031", "gfx1034", "gfx1151", "gfx1200", "gfx1250"];
     wheels.extend(devices.map(|gfx| (format!("device_{gfx}"), device_wheel(gfx, lists_links))));
     let serve = |(name, files): &(String, Tree)| {
-        server.serve(&format!("rocm_sdk_{name}-10.0.0-py3-none-win_amd64.whl"), &zip(files))
+        let release = format!("rocm_sdk_{name}-10.0.0");
+        server.serve(&format!("{release}-py3-none-win_amd64.whl"), &wheel(&release, files.clone()))
     };
     sandbox.write("my.toml", sdk_config("wheels", &Vec::from_iter(wheels.iter().map(serve))));
     server

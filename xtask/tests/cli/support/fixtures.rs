@@ -175,11 +175,18 @@ pub fn devel_tar() -> Vec<u8> {
     tar(&tree(&[("_rocm_sdk_devel/lib/cmake/hip/hip-config.cmake", b"# hip\n")]), &all)
 }
 
+/// A wheel of these files, with the `.dist-info` folder that every wheel has.
+pub fn wheel(release: &str, files: Tree) -> Vec<u8> {
+    let metadata = tree(&[("WHEEL", b"Wheel-Version: 1.0\n")]);
+    zip(&[files, under(&format!("{release}.dist-info"), metadata)].concat())
+}
+
 /// The three ROCm 7.2 wheels, by file name.
 pub fn wheels() -> Tree {
     let (core, libraries) = ROCM_7_2.clone();
     let wheel = |name: &str, files: Tree| {
-        (format!("rocm_sdk_{name}-7.2.1-py3-none-win_amd64.whl"), zip(&files))
+        let release = format!("rocm_sdk_{name}-7.2.1");
+        (format!("{release}-py3-none-win_amd64.whl"), wheel(&release, files))
     };
     vec![
         wheel("core", under("_rocm_sdk_core", core)),
