@@ -211,7 +211,8 @@ pub fn parse_versioned<T: DeserializeOwned>(text: &str, name: &str, known: u32) 
     }
 }
 
-/// An exclusive lock, which the system releases if the process dies.
+/// A lock on a file, which the system releases if the process dies.
+#[derive(Debug)]
 pub struct Lock {
     /// Closing it releases the lock.
     file: File,
@@ -232,6 +233,13 @@ impl Lock {
                 return Ok(lock);
             }
         }
+    }
+
+    /// Waits for a lock that others may share, and that nobody can then acquire.
+    pub fn share(path: &Path) -> Result<Self> {
+        let lock = Self::open(path)?;
+        lock.file.lock_shared().with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(lock)
     }
 
     /// Takes the lock unless another process has it.

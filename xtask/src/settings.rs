@@ -9,6 +9,7 @@ use reqwest::Url;
 use crate::cli::Flags;
 use crate::config::{Config, SdkKind, SdkPins};
 use crate::error::{Advise, failure, usage};
+use crate::fetch::holds::Holds;
 use crate::gfx::Gfx;
 use crate::layout::{MANIFEST, Stack, Target};
 use crate::manifest::Manifest;
@@ -49,6 +50,8 @@ pub struct Settings {
     pub sdk_reason: &'static str,
     /// Whether `sdk` came from what the stack was last built with.
     pub follows_stack: bool,
+    /// The cache entries that the command uses.
+    pub holds: Holds,
     pub zluda: ZludaChoice,
     pub gfx: Vec<Gfx>,
     pub target: Target,
@@ -66,6 +69,7 @@ impl Settings {
             sdk: sdk_choice(flags.sdk.as_deref().unwrap_or(by_host("rocm-7.2")), &config)?,
             sdk_reason: if flags.sdk.is_some() { "--sdk names it" } else { "it is the default" },
             follows_stack: false,
+            holds: Holds::default(),
             zluda: zluda_choice(flags.zluda.as_deref().unwrap_or(by_host("source")))?,
             gfx: match &flags.gfx {
                 Some(list) => Gfx::parse_list(list).map_err(|error| {

@@ -8,10 +8,10 @@ use anyhow::Result;
 use serde_json::json;
 
 use crate::digest::Sha256;
-use crate::files::{self, Lock};
+use crate::fetch::holds;
 use crate::settings::Settings;
 use crate::source::Source;
-use crate::{ascii, disk, fetch, paths, sdk, step, ui};
+use crate::{ascii, disk, fetch, files, paths, sdk, step, ui};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -23,7 +23,7 @@ pub struct Args {
     dry_run: bool,
 }
 
-/// Paths that go together, and the lock that a run which uses them holds.
+/// Paths that go together, and the lock that a run which makes them holds.
 struct Entry {
     paths: Vec<PathBuf>,
     lock: PathBuf,
@@ -46,13 +46,18 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
 
     let (mut removed, mut freed) = (Vec::new(), 0);
     for entry in entries.into_iter().filter(|entry| !entry.paths.is_empty()) {
-        let Some(_lock) = Lock::try_acquire(&entry.lock)? else {
+        let claim = holds::try_claim(&entry.lock)?;
+        // A command may have begun to use an SDK since `keep` was listed, and have ended.
+        let is_new = |key: &String| entry.lock.ends_with(key) && !keep.contains(key);
+        let is_taken_up =
+            || !args.all && is_hex(&entry.lock, 12) && sdk::in_use(settings).iter().any(is_new);
+        if claim.is_none() || is_taken_up() {
             ui::status(
                 "Keeping",
                 format_args!("{}, which is in use", paths::show(&entry.paths[0])),
             );
             continue;
-        };
+        }
         for path in entry.paths {
             freed += disk::used(&path);
             ui::status(if args.dry_run { "Would remove" } else { "Removing" }, paths::show(&path));

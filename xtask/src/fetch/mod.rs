@@ -4,10 +4,12 @@
 //! downloads/<sha256>/<file name>    a file that matched its pin
 //! downloads/<sha256>/partial        a download to resume
 //! unpacked/<key>/                   archives, unpacked; `<key>.inventory` is written last
+//! locks/<entry>                     taken to make an entry; `<entry>.used` is shared to use it
 //! ```
 
 pub mod download;
 pub mod for_build;
+pub mod holds;
 mod unpacked;
 
 use std::fs::File;
@@ -84,6 +86,7 @@ pub fn lock_path(cache: &Path, entry: &str) -> PathBuf {
 pub fn one(settings: &Settings, pin: &Pin) -> Result<Verified> {
     let (name, path) = (pin.file_name(), cached_path(&settings.cache, pin));
     let partial = path.with_file_name("partial");
+    settings.holds.add(&settings.cache, &pin.sha256.to_string());
     let matches = |path: &Path| Sha256::of_file(path).is_ok_and(|found| found == pin.sha256);
     // The cache may have it under another name, or where the user put it by hand.
     let by_hand = [settings.cache.join("downloads").join(&name), settings.cache.join(&name)];

@@ -42,6 +42,7 @@ pub fn unpacked(
 ) -> Result<PathBuf> {
     let dir = folder(settings, key);
     let (record, partial) = (dir.with_extension("inventory"), dir.with_extension("partial"));
+    settings.holds.add(&settings.cache, &key.short());
     if is_unpacked(settings, key) {
         return Ok(dir);
     }

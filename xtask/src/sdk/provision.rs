@@ -81,6 +81,7 @@ fn first_found(settings: &Settings) -> Result<Option<Sdk>> {
 }
 
 fn open(settings: &Settings, candidate: &Candidate) -> Result<Sdk> {
+    used::hold(settings, &candidate.folder);
     let root = match candidate.is_wheels() {
         true => wheels::root_of(settings, &candidate.folder)?,
         false => candidate.folder.clone(),

@@ -52,6 +52,13 @@ fn entry_of(root: &Path) -> Option<(&Path, &str)> {
     })
 }
 
+/// Keeps `clean` away from an SDK in any cache, until the command ends.
+pub(super) fn hold(settings: &Settings, root: &Path) {
+    if let Some((cache, entry)) = entry_of(root) {
+        settings.holds.add(cache, entry);
+    }
+}
+
 /// Tells the cache that holds `root` about the stack that uses it.
 fn register(stack: &Stack, root: &Path) {
     if let Some((cache, _)) = entry_of(root) {
@@ -84,6 +91,7 @@ pub(super) fn of_stack(settings: &Settings, stack: &Stack) -> Option<Sdk> {
     const REASON: &str = "the stack was built with it";
     let notes = stage::notes(stack).inspect_err(|why| ui::warn(error::one_line(why)));
     let used = notes.ok()?.sdk?;
+    hold(settings, &used.root);
     let sdk = Sdk::inspect(&used.root, REASON);
     if sdk.is_recognised() {
         register(stack, &used.root);

@@ -63,13 +63,13 @@ pub(super) fn root_of(settings: &Settings, packages: &Path) -> Result<PathBuf> {
     let Some(Unjoined { wheels, devel, key }) = Unjoined::find(packages)? else {
         return Ok(packages.join(ROOT));
     };
-    used::point(&fetch::folder(settings, key).with_extension(used::JOINED), packages);
     let dir = fetch::unpacked(settings, "SDK", key, |unpacker| {
         ui::status("Joining", format_args!("the wheels in {}", paths::show(packages)));
         wheels.iter().try_for_each(|(name, folder)| unpacker.adopt(folder, name))?;
         devel.iter().try_for_each(|archive| unpacker.archive(archive))?;
         link(unpacker, devel.is_some())
     })?;
+    used::point(&dir.with_extension(used::JOINED), packages);
     Ok(dir.join(ROOT))
 }
 

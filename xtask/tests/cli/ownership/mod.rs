@@ -1,6 +1,7 @@
 //! Nothing of the user's is lost: by any command, in any order, at once, or killed.
 
 mod actions;
+mod cleaning;
 mod earlier_release;
 mod model;
 mod pip;
