@@ -71,7 +71,7 @@ fn a_download_stays_until_it_is_unpacked() {
     sandbox.write("my.toml", sdk_config("wheels", &pins));
     let fetch = ["fetch", "--config", "my.toml", "--sdk", "test", "--zluda", "none"];
     let (name, bytes) = &wheels[1];
-    let second = sandbox.path(&format!("cache/downloads/{}/{name}", Sha256::of(bytes)));
+    let second = sandbox.path(format!("cache/downloads/{}/{name}", Sha256::of(bytes)));
     // `fetch` first looks for a file where the user may have put it by hand.
     during(&sandbox, &fetch, &format!("cache/{}", wheels[0].0), || {
         wait_until(|| second.exists());
