@@ -220,6 +220,8 @@ pub(super) fn triangular(
     if m == 0 || n == 0 || count == 0 {
         return Ok(Route::Host);
     }
+    // In ROCm 7.2, rocBLAS's trsm can read alpha before it checks the pointer.
+    require_pointers(&[alpha])?;
     let on_device = session.context.device_scalars;
     if on_device && matches!(task, Task::Multiply(..)) {
         require_pointers(&[a, b])?;

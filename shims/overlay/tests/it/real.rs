@@ -65,6 +65,13 @@ fn every_case_of_rounding_and_unread_inputs_passes() {
     }
 }
 
+/// A sample would miss the few arguments that AMD's libraries do not check.
+#[test]
+#[ignore = "needs AMD's libraries: cargo xtask test --real"]
+fn every_bad_argument_gets_nvidias_status() {
+    replay_files(&Stack::real(), "gfx1030", &[], &["--only", "arguments/"]).assert_passed();
+}
+
 /// The recorded cases are too small for these kernels. Left to itself, hipBLASLt would run the
 /// ragged shapes on kernels that read past the end of A or B.
 #[test]
