@@ -20,7 +20,7 @@ use anyhow::{Context, Error, Result};
 use reqwest::Url;
 
 use self::download::Received;
-pub use self::unpacked::{folder, is_unpacked, unpacked, was_unpacked};
+pub use self::unpacked::{is_unpacked, unpacked, was_unpacked};
 use crate::config::Pin;
 use crate::digest::Sha256;
 use crate::error::{Advise, failure};

@@ -13,7 +13,7 @@ use crate::settings::Settings;
 use crate::ui;
 
 /// Where the entry for `key` is, once it is unpacked.
-pub fn folder(settings: &Settings, key: Sha256) -> PathBuf {
+fn folder(settings: &Settings, key: Sha256) -> PathBuf {
     settings.cache.join("unpacked").join(key.short())
 }
 
