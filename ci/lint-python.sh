@@ -1,6 +1,5 @@
 #!/bin/sh
-# Checks the Python under ci/ and the hook for PyTorch with pinned versions of ruff and, but for
-# tests, mypy; runs the tests.
+# Checks the Python with pinned versions of ruff and mypy, and runs its tests.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -15,19 +14,20 @@ if [ ! -e "$venv/ready" ]; then
 fi
 
 files() {
-    git ls-files -z --cached --others --exclude-standard '*.py' "$@"
+    git ls-files -z --cached --others --exclude-standard "$@"
 }
 
 export RUFF_CACHE_DIR="$PWD/$venv/ruff-cache" MYPY_CACHE_DIR="$PWD/$venv/mypy-cache"
-cd ci
-files | xargs -0 "../$venv/bin/ruff" check
-files | xargs -0 "../$venv/bin/ruff" format --check
-files ':!*/test_*.py' | xargs -0 "../$venv/bin/mypy"
+config=ci/pyproject.toml
+hook=xtask/src/attention
+files '*.py' ":!$hook" | xargs -0 "$venv/bin/ruff" check --config "$config"
 # The hook runs at every start of Python, which importing pathlib would slow down.
-hook=../xtask/src/attention
-"../$venv/bin/ruff" check --config pyproject.toml --target-version py38 --ignore PTH "$hook"
-"../$venv/bin/ruff" format --config pyproject.toml --check "$hook"
-"../$venv/bin/mypy" "$hook"
-for folder in conformance pytorch; do
-    "../$venv/bin/python" -m unittest discover --quiet --start-directory "$folder"
+"$venv/bin/ruff" check --config "$config" --target-version py38 --ignore PTH "$hook"
+files '*.py' | xargs -0 "$venv/bin/ruff" format --config "$config" --check
+# One folder at a time, since scripts in different folders share names.
+files '*.py' | xargs -0 dirname | sort -u | while read -r folder; do
+    files ":(glob)$folder/*.py" | grep -zv /test_ | xargs -0 "$venv/bin/mypy" --config-file "$config"
+done
+for folder in testbed/recorder testbed/clients; do
+    "$venv/bin/python" -m unittest discover --quiet --start-directory "$folder"
 done

@@ -16,7 +16,7 @@ use crate::{files, process, text, ui};
 
 /// The packages whose code ships.
 pub const SHIPPED: [&str; 4] =
-    ["shimforge", "shimforge-cublas", "shimforge-cublaslt", "shimforge-probe"];
+    ["shimforge", "shimforge-cublas-exports", "shimforge-cublaslt-exports", "shimforge-probe"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Crate {

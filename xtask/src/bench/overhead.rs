@@ -39,7 +39,7 @@ pub(super) fn beside_hipblas(bench: &mut Bench<'_>) -> Result<()> {
     };
     let overlay =
         build::stack_for(bench, Target::Linux)?.shipped().join(Target::Linux.cublas("cublas", 13));
-    let script = Source::locate()?.root.join("shims/overlay/bench/run.sh");
+    let script = Source::locate()?.root.join("shims/cublas/bench/run.sh");
     let harness = duct::cmd!("bash", script, overlay, hipblas)
         .env("CC", Llvm::find(&bench.settings.config, None)?.clang);
     let mut added: BTreeMap<String, (Vec<f64>, Vec<f64>)> = BTreeMap::new();

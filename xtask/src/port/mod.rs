@@ -7,7 +7,7 @@ mod report;
 pub mod shapes;
 
 use anyhow::{Context, Result};
-use shimforge_isa::{CodeObject, FaultKind, Program};
+use shimforge_interpreter::{CodeObject, FaultKind, Program};
 use shimforge_kernels::Kernel;
 
 pub use self::report::{Check, Removed, Report};

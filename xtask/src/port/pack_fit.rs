@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use shimforge_isa::CodeObject;
+use shimforge_interpreter::CodeObject;
 
 use super::pack::Pack;
 use crate::error::{Advise, failure};

@@ -4,7 +4,7 @@ use std::fmt;
 
 use anyhow::Result;
 use serde::Serialize;
-use shimforge_isa::{Profile, Program};
+use shimforge_interpreter::{Profile, Program};
 use shimforge_kernels::Kernel;
 
 use crate::digest::Sha256;

@@ -5,7 +5,7 @@
 
 use anyhow::{Result, anyhow, ensure};
 use half::{bf16, f16};
-use shimforge_isa::{Buffers, Launch, Program};
+use shimforge_interpreter::{Buffers, Launch, Program};
 use shimforge_kernels::{Args, Gemm, Matrix, Path, Target, Type};
 
 use super::Check;

@@ -47,16 +47,21 @@ pub struct Compiled {
 /// `digest` is [`Source::shim_digest`].
 pub fn compile(workshop: Workshop<'_>, digest: Sha256, profile: &str) -> Result<Compiled> {
     let Workshop { source, toolchain, steps } = workshop;
-    let archives = ["cublas", "cublaslt", "reference"].map(|name| match toolchain.target {
-        Target::Windows if cfg!(windows) => format!("shimforge_{name}.lib"),
-        _ => format!("libshimforge_{name}.a"),
-    });
+    let archives =
+        ["cublas_exports", "cublaslt_exports", "reference"].map(|name| match toolchain.target {
+            Target::Windows if cfg!(windows) => format!("shimforge_{name}.lib"),
+            _ => format!("libshimforge_{name}.a"),
+        });
     let probe = toolchain.target.program("shimforge-probe");
-    let key = workshop.key("shims").input("source", digest).input("profile", profile);
+    let key = workshop
+        .key("shims")
+        .input("source", digest)
+        .input("testbed", source.testbed_digest()?)
+        .input("profile", profile);
     let key = key.input("flags", cargo::RECIPE);
     let output = steps.run(&key, |dir| {
-        let packages =
-            ["cublas", "cublaslt", "reference", "probe"].map(|name| format!("shimforge-{name}"));
+        let packages = ["cublas-exports", "cublaslt-exports", "reference", "probe"]
+            .map(|name| format!("shimforge-{name}"));
         let built =
             cargo::build(source, toolchain, profile, &packages.each_ref().map(String::as_str))?;
         let mut names = archives.iter().chain([&probe]);

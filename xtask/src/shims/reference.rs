@@ -21,8 +21,8 @@ use crate::{files, process};
 
 /// Each function of AMD's Linux runtime, with its symbol version. AMD's libraries ask for those.
 const HIP_VERSIONS: &str = include_str!("../../../vendor/exports/amdhip64-7.2.txt");
-const HIPBLASLT_HANDLES: &str = include_str!("../../../shims/reference/c/hipblaslt.c");
-const GLIBC: &str = include_str!("../../../shims/reference/c/glibc.c");
+const HIPBLASLT_HANDLES: &str = include_str!("../../../testbed/reference/c/hipblaslt.c");
+const GLIBC: &str = include_str!("../../../testbed/reference/c/glibc.c");
 
 /// The targets that AMD ships rocBLAS kernels for. hipBLASLt has those from gfx11 on.
 const ROCBLAS_TARGETS: [&str; 8] =

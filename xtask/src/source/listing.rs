@@ -9,7 +9,7 @@ use std::process::Command;
 use std::{fs, io};
 
 /// All that `dist` reads, relative to the root.
-pub const BUNDLED: [&str; 14] = [
+pub const BUNDLED: [&str; 18] = [
     "Cargo.lock",
     "Cargo.toml",
     "LICENSE-APACHE",
@@ -18,6 +18,10 @@ pub const BUNDLED: [&str; 14] = [
     "docs/running.md",
     "docs/troubleshooting.md",
     "shims",
+    "testbed/interpreter",
+    "testbed/nvidia",
+    "testbed/reference",
+    "testbed/testkit",
     "toolchain.toml",
     "vendor/bindings",
     "vendor/conformance",

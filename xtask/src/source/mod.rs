@@ -26,8 +26,7 @@ const SHIM_INPUTS: [&str; 6] = [
 ];
 
 /// Names under those that cannot change a shipped byte.
-const NOT_COMPILED: [&str; 7] =
-    ["tests", "bench", "benches", "testkit", "target", "__pycache__", "README.md"];
+const NOT_COMPILED: [&str; 6] = ["tests", "bench", "benches", "target", "__pycache__", "README.md"];
 
 #[derive(Clone, Debug)]
 pub struct Source {
@@ -97,12 +96,21 @@ impl Source {
 
     /// One digest for everything that the shims are compiled from.
     pub fn shim_digest(&self) -> Result<Sha256> {
+        self.digest(&SHIM_INPUTS)
+    }
+
+    /// The same for the reference device's own sources, which are no input of a manifest.
+    pub fn testbed_digest(&self) -> Result<Sha256> {
+        self.digest(&["testbed/interpreter", "testbed/reference"])
+    }
+
+    fn digest(&self, names: &[&str]) -> Result<Sha256> {
         let listing = Listing::of(&self.root).with_context(|| self.unlisted())?;
         // An edit to new code must cause a rebuild before it is tracked. A stray file must not
         // give a manifest that nobody else can reproduce.
         let has_new_code = listing.needed_but_untracked()?.is_some();
         let mut inputs = Vec::new();
-        for input in SHIM_INPUTS {
+        for &input in names {
             let path = self.root.join(input);
             if path.is_dir() {
                 let skip = |name: &str| NOT_COMPILED.contains(&name) || name.starts_with('.');

@@ -98,6 +98,6 @@ fn the_carried_sources_are_a_whole_workspace_with_the_checkouts_digest() {
     let (sandbox, original) = (crate::support::Sandbox::new(), Source::locate().unwrap());
     let copy = original.copy_to(&sandbox.path("copy")).unwrap();
     assert_eq!(copy.shim_digest().unwrap(), original.shim_digest().unwrap());
-    let tree = ["tree", "--locked", "--offline", "--package", "shimforge-cublas"];
-    crate::support::run_in(&copy.root, env!("CARGO"), &tree).says("shimforge-overlay");
+    let tree = ["tree", "--locked", "--offline", "--package", "shimforge-cublas-exports"];
+    crate::support::run_in(&copy.root, env!("CARGO"), &tree).says("shimforge-cublas");
 }

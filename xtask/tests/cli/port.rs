@@ -6,7 +6,7 @@ use shimforge::files;
 use shimforge::gfx::Gfx;
 use shimforge::manifest::Manifest;
 use shimforge::port::shapes;
-use shimforge_isa::{CodeObject, Program};
+use shimforge_interpreter::{CodeObject, Program};
 
 use crate::support::{Outcome, Sandbox};
 

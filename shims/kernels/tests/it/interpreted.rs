@@ -1,6 +1,6 @@
 //! The checks, on the machine code that ships.
 
-use shimforge_isa::{Buffers, Program};
+use shimforge_interpreter::{Buffers, Program};
 use shimforge_kernels::{Gemm, Kernel, Launch, Matrix, Path, Target, Type};
 
 use crate::checks::{self, Gpu, Rig, bytes_of};
@@ -21,7 +21,8 @@ impl Gpu for Interpreter<'_> {
     }
 
     fn launch(&mut self, launch: &Launch) {
-        let work = shimforge_isa::Launch::new(launch.grid, launch.block, bytes_of(&launch.args));
+        let work =
+            shimforge_interpreter::Launch::new(launch.grid, launch.block, bytes_of(&launch.args));
         if let Err(fault) = self.program.launch(launch.kernel.name(), &work, &mut self.memory) {
             panic!("{fault}\n{launch:?}");
         }

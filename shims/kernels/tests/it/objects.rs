@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use sha2::{Digest, Sha256};
-use shimforge_isa::{CodeObject, Math, Program};
+use shimforge_interpreter::{CodeObject, Math, Program};
 use shimforge_kernels::{Args, Kernel, Target, Type, Unit};
 
 pub struct Built {

@@ -72,7 +72,7 @@ fn left_out_files_and_the_sdk_are_fetched_by_pin_and_the_signature_still_holds()
     let components = bom["components"].as_array().unwrap().iter();
     let names: BTreeSet<_> = components.map(|it| it["name"].as_str().unwrap()).collect();
     for name in
-        ["serde", "shimforge-overlay", "rocm_sdk_core", "ZLUDA", "clang", "rustc", SOURCELESS]
+        ["serde", "shimforge-cublas", "rocm_sdk_core", "ZLUDA", "clang", "rustc", SOURCELESS]
     {
         assert!(names.contains(name), "{name}");
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use shimforge_isa::{Buffers, CodeObject, Launch, Program};
+use shimforge_interpreter::{Buffers, CodeObject, Launch, Program};
 
 use crate::support::fixtures::LLVM;
 use crate::support::{Outcome, Sandbox, run_in};

@@ -1,0 +1,161 @@
+//! One `shim.toml`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use serde::Deserialize;
+
+use crate::{Check, Headers};
+
+const SCHEMA_VERSION: u32 = 1;
+
+/// Our replacement for one of NVIDIA's products. That may be several libraries that share handles,
+/// as cuBLAS and cuBLASLt do.
+///
+/// A path is relative to the shim's folder, and may hold `{version}`. [`Shim::path`] resolves it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shim {
+    /// Its folder under `shims/`, which also names its smoke layer.
+    #[serde(skip)]
+    pub name: String,
+    schema_version: u32,
+    /// NVIDIA's spelling, for messages.
+    pub title: String,
+    component: Option<String>,
+    /// The major versions that it stands in for, oldest first.
+    pub versions: Vec<u16>,
+    /// The stems of the AMD libraries that it loads on need.
+    #[serde(default)]
+    pub backends: Vec<String>,
+    /// Whether ZLUDA's libraries of the same stems are left out of the stack.
+    #[serde(default)]
+    pub replaces_zluda: bool,
+    /// The status with which it declines a call.
+    pub not_supported: ByVersion<i32>,
+    /// The path of NVIDIA's declarations, as `cargo xtask bindings` writes them.
+    pub bindings: String,
+    /// What those are generated from.
+    pub headers: Option<Headers>,
+    /// The path of the recorded cases that the probe carries.
+    pub cases: Option<String>,
+    /// The path of the list of exports that only return `not_supported`.
+    pub unimplemented: Option<String>,
+    /// The variable that names the route to try first.
+    pub route_variable: Option<String>,
+    /// A library may import those after it, so they are loaded last to first.
+    #[serde(rename = "library")]
+    pub libraries: Vec<Library>,
+    #[serde(default)]
+    pub smoke: Vec<Check>,
+}
+
+/// One DLL or shared object, in each of the shim's versions.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Library {
+    /// `cublasLt` gives `cublasLt64_12.dll` and `libcublasLt.so.12`.
+    pub stem: String,
+    /// The cargo package whose static library defines the exports.
+    pub package: ByVersion<String>,
+    /// The path of the list of names to export.
+    pub exports: String,
+    /// The function that answers `MAJOR_VERSION`, with the prototype of `cublasGetProperty`.
+    pub version_query: Option<String>,
+}
+
+/// One value for all versions, or a table with one for each.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(untagged, expecting = "expected one value, or a table with one for each version")]
+pub enum ByVersion<T> {
+    All(T),
+    Each(BTreeMap<String, T>),
+}
+
+impl<T> ByVersion<T> {
+    /// Parsing has checked that there is a value for each of the shim's versions.
+    pub fn get(&self, version: u16) -> Option<&T> {
+        match self {
+            Self::All(value) => Some(value),
+            Self::Each(values) => values.get(&version.to_string()),
+        }
+    }
+}
+
+impl Shim {
+    pub(crate) fn parse(name: &str, text: &str) -> Result<Self> {
+        let shim = Self { name: name.to_owned(), ..toml::from_str(text)? };
+        ensure!(
+            shim.schema_version == SCHEMA_VERSION,
+            "it has schema_version {}, and this shimforge reads only {SCHEMA_VERSION}",
+            shim.schema_version
+        );
+        ensure!(
+            !shim.versions.is_empty() && shim.versions.is_sorted_by(|a, b| a < b),
+            "`versions` must list at least one version, oldest first, and each once"
+        );
+        ensure!(!shim.libraries.is_empty(), "it needs at least one [[library]]");
+        for &version in &shim.versions {
+            let has_status = shim.not_supported.get(version).is_some();
+            ensure!(has_status, "`not_supported` has no value for version {version}");
+            for Library { stem, package, .. } in &shim.libraries {
+                let has_package = package.get(version).is_some();
+                ensure!(has_package, "`package` of `{stem}` has no value for version {version}");
+            }
+        }
+        for Library { stem, .. } in &shim.libraries {
+            let is_word = !stem.is_empty() && stem.chars().all(|c| c.is_ascii_alphanumeric());
+            ensure!(is_word, "the stem `{stem}` must be letters and digits");
+        }
+        shim.smoke.iter().try_for_each(|check| check.validate(&shim))?;
+        Ok(shim)
+    }
+
+    /// What the manifest calls the origin of its files.
+    pub fn component(&self) -> &str {
+        self.component.as_deref().unwrap_or(&self.name)
+    }
+
+    pub fn newest(&self) -> u16 {
+        self.versions[self.versions.len() - 1]
+    }
+
+    /// One of its paths, relative to the workspace's root and with `/` between the parts.
+    pub fn path(&self, declared: &str, version: u16) -> String {
+        let declared = declared.replace("{version}", &version.to_string());
+        let mut parts = vec!["shims", &self.name];
+        for part in declared.split(['/', '\\']) {
+            match part {
+                "" | "." => {}
+                ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+                _ => parts.push(part),
+            }
+        }
+        parts.join("/")
+    }
+}
+
+impl Library {
+    /// The stem in lower case. `--KEY FILE` gives the library to the probe.
+    pub fn key(&self) -> String {
+        self.stem.to_lowercase()
+    }
+
+    pub fn dll(&self, version: u16) -> String {
+        format!("{}64_{version}.dll", self.stem)
+    }
+
+    pub fn shared_object(&self, version: u16) -> String {
+        format!("lib{}.so.{version}", self.stem)
+    }
+
+    /// Whether this is its file name, in any version or none, on either system.
+    pub fn is_named(&self, file_name: &str) -> bool {
+        let (name, key) = (file_name.to_lowercase(), self.key());
+        let version = match name.strip_suffix(".dll") {
+            Some(dll) => dll.strip_prefix(&key),
+            None => name.strip_prefix(&format!("lib{key}.so")),
+        };
+        version.is_some_and(|it| it.chars().all(|c| c.is_ascii_digit() || "._".contains(c)))
+    }
+}

@@ -1,0 +1,143 @@
+#!/usr/bin/env python3
+"""Run PyTorch and CuPy through the overlay on a real GPU. See docs/nvidia-device.md."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import ab
+import replay_cases
+import stacks
+
+ROOT = stacks.HERE.parents[1]
+STEPS = ("build", "replay", "check", "ab")
+PACKAGES = {"check": ("torch", "expecttest", "cupy"), "ab": ("torch", "matplotlib")}
+
+
+def execute(*command: str | Path, hint: str) -> None:
+    if not shutil.which(command[0]):
+        sys.exit(f"error: {command[0]} is not on PATH\nhint: {hint}")
+    if status := subprocess.run(command, cwd=ROOT).returncode:
+        sys.exit(f"error: `{' '.join(map(str, command))}` exited with status {status}")
+
+
+def build(folder: Path, arch: str) -> None:
+    """Leaves all that the other steps need in one folder, which can move to another machine."""
+    rust = "install Rust, or copy a build here and leave out the `build` step"
+    targets = ",".join(sorted({route.gfx for route in stacks.ROUTES.values()}))
+    stack = ("--target", "linux", "--sdk", "none", "--zluda", "none", "--gfx", targets)
+    execute("cargo", "xtask", "build", *stack, "--out", folder / "stack", hint=rust)
+    cargo_folder = ROOT / "target" / "nvidia-cargo"
+    device = ("--release", "--package", "shimforge-nvidia", "--target-dir", cargo_folder)
+    execute("cargo", "build", *device, hint=rust)
+    shutil.copy(cargo_folder / "release" / "libshimforge_nvidia.so", folder)
+    cubin = ("-x", "cu", "-std=c++17", "-cubin", f"-arch={arch}", "-o", folder / "kernels.cubin")
+    execute("nvcc", *cubin, "shims/kernels/hip/kernels.hip", hint="install CUDA 13's compiler")
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def count(text: str) -> int:
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"must be at least {least}")
+        return int(text)
+
+    return count
+
+
+def folder_path(text: str) -> Path:
+    return Path(text).resolve()
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add(
+        "steps",
+        nargs="*",
+        metavar="STEP",
+        help="build, replay, check or ab (default: all that apply)",
+    )
+    add("--build", type=folder_path, default=ROOT / "target" / "nvidia", help="the NVIDIA build")
+    add("--out", type=folder_path, default=ROOT / "target" / "pytorch", help="for the reports")
+    add("--arch", default="native", help="build: nvcc's -arch, such as sm_90")
+    add("--routes", nargs="+", choices=stacks.ROUTES, default=["hipblaslt", "rocblas"])
+    add("--only", default="", help="check: a prefix of workload names, such as operators/mm")
+    add("--timeout", type=at_least(1), default=1800, help="check: seconds for all workloads")
+    add("--batches", choices=ab.BATCHES, default="large", help="ab: how the work is cut up")
+    add("--processes", type=at_least(2), default=5, help="ab: processes for each stack")
+    add("--warm-up", type=at_least(1), default=2, help="ab: iterations that each one discards")
+    add("--iterations", type=at_least(1), default=10, help="ab: iterations that each one times")
+    add("--control", action="store_true", help="ab: also time the baseline against itself")
+    add("--profile", action="store_true", help="ab: name the kernels whose time differs")
+    add("--zluda", type=folder_path, help="ab: compare with this stock ZLUDA, on a Radeon")
+    add("--stack", type=folder_path, default=ROOT / "target" / "stack", help="ours, with --zluda")
+    arguments = parser.parse_args()
+    possible = ("ab",) if arguments.zluda else STEPS
+    arguments.steps = arguments.steps or possible
+    if unknown := [step for step in arguments.steps if step not in possible]:
+        parser.error(f"`{unknown[0]}` is not a step here; choose from {', '.join(possible)}")
+    if not arguments.zluda and sys.platform != "linux":
+        parser.error("the NVIDIA device needs Linux; on a Radeon, pass --zluda")
+    needed = {name for step in arguments.steps for name in PACKAGES.get(step, ())}
+    if missing := sorted(name for name in needed if not importlib.util.find_spec(name)):
+        parser.error(f"Python lacks {', '.join(missing)}; see testbed/clients/requirements.txt")
+    return arguments
+
+
+def run_step(step: str, arguments: argparse.Namespace, work: Path) -> bool:
+    if arguments.zluda:
+        chosen = stacks.on_radeon(arguments.zluda, arguments.stack)
+    else:
+        chosen = stacks.on_nvidia(arguments.build, list(dict.fromkeys(arguments.routes)), work)
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    try:
+        if step == "replay":
+            libraries = arguments.build / "stack" / "lib"
+            return replay_cases.run(chosen[1:], libraries, work, arguments.out)
+        if step == "ab":
+            plan = ab.Plan(
+                arguments.batches,
+                arguments.processes,
+                arguments.warm_up,
+                arguments.iterations,
+                "cuda",
+                arguments.profile,
+            )
+            if arguments.control:
+                chosen.append(replace(chosen[0], name="control"))
+            note = "The overlay against stock ZLUDA." if arguments.zluda else ab.NVIDIA_NOTE
+            return ab.run(chosen, plan, note, work, arguments.out)
+        # This needs NumPy, which `build` must not.
+        import check
+
+        shares = max(1, (os.cpu_count() or 1) // len(chosen))
+        return check.run(chosen, shares, arguments.only, arguments.timeout, work, arguments.out)
+    finally:
+        with (arguments.out / f"{step}.log").open("wb") as combined:
+            for log in sorted(work.glob("*.log")):
+                combined.write(f"== {log.stem}\n".encode() + log.read_bytes())
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if "build" in arguments.steps:
+        build(arguments.build, arguments.arch)
+    passed = True
+    for step in (step for step in STEPS[1:] if step in arguments.steps):
+        with tempfile.TemporaryDirectory(prefix="shimforge-") as work:
+            passed &= run_step(step, arguments, Path(work))
+        print(f"The reports of `{step}` are in {arguments.out}")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,41 @@
+//! Every instruction of the shipped kernels is one that the interpreter knows.
+
+use shimforge_interpreter::Program;
+
+use crate::support::{build_bare, disassemble};
+
+const RDNA: [&str; 21] = [
+    "gfx1010", "gfx1011", "gfx1012", "gfx1013", "gfx1030", "gfx1031", "gfx1032", "gfx1033",
+    "gfx1034", "gfx1035", "gfx1036", "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150",
+    "gfx1151", "gfx1152", "gfx1153", "gfx1200", "gfx1201",
+];
+
+fn assert_decodes(program: &Program) {
+    let object = program.object();
+    assert!(!object.kernels().is_empty());
+    for kernel in object.kernels() {
+        let count = program.check(&kernel.name);
+        assert!(count.unwrap_or_else(|fault| panic!("{}: {fault}", object.target())) > 0);
+    }
+}
+
+#[test]
+fn the_default_targets_decode() {
+    let stack = shimforge_testkit::windows_stack();
+    let objects: Vec<_> = std::fs::read_dir(stack.join("bin/kernels")).unwrap().flatten().collect();
+    assert!(!objects.is_empty());
+    for object in objects {
+        assert_decodes(&disassemble(&object.path()).program());
+    }
+}
+
+/// RDNA1, with and without dot products, is the only instruction set that no default target has.
+#[test]
+fn the_other_targets_decode() {
+    let source = shimforge_testkit::checkout().join("shims/kernels/hip/kernels.hip");
+    let targets = if shimforge_testkit::full() { &RDNA[..] } else { &["gfx1010", "gfx1012"] };
+    for gfx in targets {
+        let include = format!("#include \"{}\"", source.display());
+        assert_decodes(&build_bare(&include, gfx, &[]).program());
+    }
+}
