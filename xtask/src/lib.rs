@@ -1,64 +1,13 @@
-//! The shimforge build tool. `docs/architecture.md` maps these modules and their invariants.
+//! The command line of shimforge. The work is done in `xtask/crates`, which `docs/architecture.md`
+//! maps.
 
-pub mod abi;
-pub mod additions;
-pub mod ascii;
-pub mod attention;
-pub mod bench;
 pub mod cli;
 pub mod commands;
-pub mod config;
-pub mod crates;
-pub mod digest;
-pub mod disk;
-pub mod doctor;
-pub mod downstream;
-pub mod edit;
-pub mod error;
-pub mod fetch;
-pub mod files;
-pub mod finding;
-pub mod gfx;
-pub mod host;
-pub mod identity;
-pub mod install;
-pub mod kernels;
-pub mod launch;
-pub mod layout;
-pub mod loader;
-pub mod manifest;
-pub mod owned;
-pub mod parallel;
-pub mod paths;
-pub mod pe;
-pub mod pipeline;
-pub mod port;
-pub mod preflight;
-pub mod probe;
-pub mod process;
-pub mod python;
-pub mod redact;
-pub mod release;
-pub mod routes;
-pub mod sdk;
-pub mod settings;
-pub mod shims;
-pub mod signing;
-pub mod smoke;
-pub mod source;
-pub mod stage;
-pub mod step;
-pub mod survey;
-pub mod text;
-pub mod trials;
-pub mod ui;
-pub mod verify;
-pub mod wine;
-pub mod zluda;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+use shimforge_base::{error, redact};
 
 /// Runs the command line and returns the process's exit status.
 pub fn main() -> ExitCode {
@@ -69,7 +18,7 @@ pub fn main() -> ExitCode {
         libc::signal(libc::SIGXFSZ, libc::SIG_IGN)
     };
     // SAFETY: this is the start of `main`, and no other thread exists yet.
-    unsafe { signing::secrets::take_from_environment() };
+    unsafe { shimforge_release::signing::secrets::take_from_environment() };
     let cli = cli::Cli::try_parse().unwrap_or_else(|error| {
         // clap quotes the argument that it refuses.
         if !error.use_stderr() {

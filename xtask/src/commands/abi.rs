@@ -6,15 +6,17 @@ use std::process::ExitCode;
 
 use anyhow::{Error, Result};
 use serde_json::json;
-
-use crate::abi::{self, Abi, Client, Plan, Provided, Verdict};
-use crate::error::{Advise, failure, usage};
-use crate::layout::{Stack, Target};
-use crate::preflight::{self, Llvm, Need};
-use crate::sdk::{self, Sdk};
-use crate::settings::Settings;
-use crate::step::Steps;
-use crate::{paths, ui};
+use shimforge_base::error::{Advise, failure, usage};
+use shimforge_base::step::Steps;
+use shimforge_base::{paths, ui};
+use shimforge_build::abi::{Client, Plan, Provided, Verdict};
+use shimforge_build::preflight::{Llvm, Need};
+use shimforge_build::{abi, preflight, provision};
+use shimforge_model::hipblas::Abi;
+use shimforge_model::layout::{Platform, Stack};
+use shimforge_model::sdk;
+use shimforge_model::sdk::Sdk;
+use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -31,7 +33,7 @@ pub struct Args {
 
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let stack = settings.stack();
-    if stack.target != Target::Windows {
+    if stack.target != Platform::Windows {
         return Err(usage("only Windows has the hipBLAS split", "leave out --target"));
     }
     if args.remove {
@@ -42,8 +44,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         if path.is_file() { Client::read(&path) } else { Client::read(&path).bad_usage() }
     };
     let clients = args.files.iter().map(read).collect::<Result<Vec<_>>>()?;
-    let sdk = sdk::required(settings, "abi")?;
-    if sdk.target != Target::Windows {
+    let sdk = provision::required(settings.sdk_request(), &settings.stack(), "abi")?;
+    if sdk.target != Platform::Windows {
         let message = format!("{} has no DLLs, so it is not a Windows SDK", sdk.root.display());
         return Err(usage(message, "use --sdk rocm-7.2 or --sdk hip-6.4"));
     }
@@ -56,8 +58,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let refusal = refusal(&plan);
     let written = match refusal {
         Some(_) => Vec::new(),
-        None => abi::write(&stack, &plan, &provided, &Steps::under(&settings.cache), || {
-            preflight::ensure(settings, Some(&sdk), &Need::LLVM)?;
+        None => abi::write(&stack, &plan, &provided, &Steps::under(&settings.cache.dir), || {
+            preflight::ensure(settings.tools(), Some(&sdk), &Need::LLVM)?;
             Llvm::find(&settings.config, Some(&sdk))
         })?,
     };

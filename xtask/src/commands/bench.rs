@@ -5,10 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
-
-use crate::bench::{Bench, GROUPS, Report, Row};
-use crate::settings::Settings;
-use crate::{files, paths, ui};
+use shimforge_base::{files, paths, ui};
+use shimforge_bench::{Bench, GROUPS, Report, Row};
+use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -29,8 +28,8 @@ pub struct Args {
 /// A missed goal is a result, not a failure: shared machines miss them by noise.
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     // On the cache's disk, which is the one that users unpack to.
-    files::create_dir(&settings.cache)?;
-    let scratch = tempfile::Builder::new().prefix("bench-").tempdir_in(&settings.cache)?;
+    files::create_dir(&settings.cache.dir)?;
+    let scratch = tempfile::Builder::new().prefix("bench-").tempdir_in(&settings.cache.dir)?;
     let mut bench = Bench {
         settings,
         scratch: scratch.path(),

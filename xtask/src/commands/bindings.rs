@@ -6,11 +6,11 @@ use std::ffi::OsString;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
-
-use crate::preflight::Rust;
-use crate::sdk;
-use crate::settings::Settings;
-use crate::source::Source;
+use shimforge_build::preflight::Rust;
+use shimforge_build::provision;
+use shimforge_model::sdk;
+use shimforge_model::settings::Settings;
+use shimforge_model::source::Source;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -32,7 +32,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     cargo.arg(Source::in_checkout()?.root.join("Cargo.toml")).arg("--");
     // The default SDK is no reason to download one, or to replace AMD's bindings.
     if settings.flags.sdk.is_some()
-        && let Some(sdk) = sdk::resolve(settings)?
+        && let Some(sdk) = provision::resolve(settings.sdk_request())?
     {
         cargo.arg("--sdk").arg(sdk.root);
     }

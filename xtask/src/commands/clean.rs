@@ -1,17 +1,11 @@
-//! `clean`: trims the cache. It removes only what the tool itself puts there.
+//! `clean`: trims the cache.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::json;
-
-use crate::digest::Sha256;
-use crate::fetch::holds;
-use crate::settings::Settings;
-use crate::source::Source;
-use crate::{ascii, disk, fetch, files, paths, sdk, step, ui};
+use shimforge_base::ui;
+use shimforge_build::clean;
+use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -23,123 +17,12 @@ pub struct Args {
     dry_run: bool,
 }
 
-/// Paths that go together, and the lock that a run which makes them holds.
-struct Entry {
-    paths: Vec<PathBuf>,
-    lock: PathBuf,
-}
-
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
-    let keep = if args.all { BTreeSet::new() } else { pinned(settings) };
-    let mut entries = [downloads(&settings.cache, &keep), unpacked(&settings.cache, &keep)]
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>();
-    if args.all {
-        let work = Source::locate().map(|source| source.work);
-        let results = [Ok(settings.cache.clone()), work]
-            .into_iter()
-            .flatten()
-            .flat_map(|dir| step::results_under(&dir));
-        entries.extend(results.map(|(lock, paths)| Entry { paths, lock }));
-    }
-
-    let (mut removed, mut freed) = (Vec::new(), 0);
-    for entry in entries.into_iter().filter(|entry| !entry.paths.is_empty()) {
-        let claim = holds::try_claim(&entry.lock)?;
-        // A command may have begun to use an SDK since `keep` was listed, and have ended.
-        let is_new = |key: &String| entry.lock.ends_with(key) && !keep.contains(key);
-        let is_taken_up =
-            || !args.all && is_hex(&entry.lock, 12) && sdk::in_use(settings).iter().any(is_new);
-        if claim.is_none() || is_taken_up() {
-            ui::status(
-                "Keeping",
-                format_args!("{}, which is in use", paths::show(&entry.paths[0])),
-            );
-            continue;
-        }
-        for path in entry.paths {
-            freed += disk::used(&path);
-            ui::status(if args.dry_run { "Would remove" } else { "Removing" }, paths::show(&path));
-            if !args.dry_run {
-                remove(&path)?;
-                // A download's folder goes with its last file.
-                let _ = path.parent().filter(|parent| is_hex(parent, 64)).map(std::fs::remove_dir);
-            }
-            removed.push(path);
-        }
-    }
-    if !args.dry_run {
-        ascii::remove_orphans()?;
-    }
-    ui::status(
-        "Finished",
-        format_args!("{} {}", if args.dry_run { "would free" } else { "freed" }, ui::size(freed)),
-    );
+    let cleaned = clean::run(settings, args.all, args.dry_run)?;
+    let verb = if args.dry_run { "would free" } else { "freed" };
+    ui::status("Finished", format_args!("{verb} {}", ui::size(cleaned.bytes)));
     if settings.flags.json {
-        ui::print_json(&json!({ "removed": removed, "bytes": freed, "dry_run": args.dry_run }))?;
+        ui::print_json(&cleaned)?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// An unpacked SDK first loses its name, so that no stack finds half of it after a kill.
-fn remove(path: &Path) -> Result<()> {
-    if !is_hex(path, 12) || !path.parent().is_some_and(|it| it.ends_with("unpacked")) {
-        return files::remove(path);
-    }
-    let doomed = path.with_extension("partial");
-    files::rename(path, &doomed).and_then(|()| files::remove(&doomed))
-}
-
-/// The names of the cache entries that the config leads to, or that any stack uses.
-fn pinned(settings: &Settings) -> BTreeSet<String> {
-    let config = &settings.config;
-    let releases = config.zluda.versions.values().filter_map(|version| version.release.as_ref());
-    let pins = (config.sdk.values().flat_map(|sdk| &sdk.files))
-        .chain(releases.chain(&config.zluda.release))
-        .chain(config.downloads.values());
-    let keys = pins
-        .map(|pin| pin.sha256)
-        .chain(config.sdk.values().map(|sdk| sdk::cache_key(&sdk.files_for(&settings.gfx))));
-    let from_debian = config.sdk.values().flat_map(|sdk| sdk::debian::cache_keys(settings, sdk));
-    let names = keys.chain(from_debian).flat_map(|key| [key.to_string(), key.short()]);
-    names.chain(sdk::in_use(settings)).collect()
-}
-
-/// A file is ours if it is a partial download, or has the hash that its folder is named by.
-fn downloads(cache: &Path, keep: &BTreeSet<String>) -> Vec<Entry> {
-    let folders = files::children(&cache.join("downloads")).into_iter();
-    let entry = |(hash, folder): (String, PathBuf)| {
-        let is_ours = |(name, path): &(String, PathBuf)| {
-            name == "partial" || Sha256::of_file(path).is_ok_and(|found| found.to_string() == hash)
-        };
-        let paths =
-            files::children(&folder).into_iter().filter(is_ours).map(|(_, path)| path).collect();
-        Entry { paths, lock: fetch::lock_path(cache, &hash) }
-    };
-    folders.filter(|(hash, folder)| is_hex(folder, 64) && !keep.contains(hash)).map(entry).collect()
-}
-
-/// A folder is ours if the tool has locked its name. The inventory goes first, so that a killed
-/// run leaves nothing that passes for whole.
-fn unpacked(cache: &Path, keep: &BTreeSet<String>) -> Vec<Entry> {
-    let entry = |(key, lock): (String, PathBuf)| {
-        let dir = cache.join("unpacked").join(&key);
-        let whole = (!keep.contains(&key)).then(|| {
-            [dir.with_extension("inventory"), dir.clone(), dir.with_extension(sdk::JOINED)]
-        });
-        let unfinished = ["partial.inventory", "partial"].map(|end| dir.with_extension(end));
-        let paths = unfinished.into_iter().chain(whole.into_iter().flatten());
-        Entry { paths: paths.filter(|path| path.exists()).collect(), lock }
-    };
-    files::children(&cache.join("locks"))
-        .into_iter()
-        .filter(|(_, lock)| is_hex(lock, 12))
-        .map(entry)
-        .collect()
-}
-
-fn is_hex(path: &Path, digits: usize) -> bool {
-    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    name.len() == digits && name.iter().all(u8::is_ascii_hexdigit)
 }

@@ -6,13 +6,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::json;
-
-use crate::downstream::cmake::Build;
-use crate::downstream::worker;
-use crate::error::usage;
-use crate::layout::Target;
-use crate::settings::Settings;
-use crate::{paths, sdk, ui};
+use shimforge_base::error::usage;
+use shimforge_base::{paths, ui};
+use shimforge_build::provision;
+use shimforge_deploy::hip_project::cmake::Build;
+use shimforge_deploy::hip_project::worker;
+use shimforge_model::layout::Platform;
+use shimforge_model::sdk;
+use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -44,10 +45,10 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         let message = format!("there is no CMakeLists.txt in {}", source.display());
         return Err(usage(message, "name the project's top folder"));
     }
-    if settings.flags.target.is_some_and(|target| target != Target::HOST) {
+    if settings.flags.target.is_some_and(|target| target != Platform::HOST) {
         ui::warn("`cmake` builds for this host; --target is ignored");
     }
-    let sdk = sdk::optional(settings)?;
+    let sdk = provision::optional(settings.sdk_request(), &settings.stack())?;
     let build =
         Build::plan(settings, sdk.as_ref(), &source, &args.arguments, args.msvc.as_deref())?;
     let (project, log) = (paths::show(&source), paths::show(&build.log()));

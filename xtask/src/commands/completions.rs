@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
+use shimforge_base::ui;
+use shimforge_model::settings::Settings;
 
 use crate::cli::Cli;
-use crate::settings::Settings;
-use crate::ui;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -4,17 +4,20 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use shimforge_base::error::{failure, usage};
+use shimforge_base::{files, paths, ui};
+use shimforge_build::stage::Stage;
+use shimforge_build::{pipeline, stage};
+use shimforge_model::layout::Platform;
+use shimforge_model::request::SdkChoice;
+use shimforge_model::settings::Settings;
+use shimforge_model::source::Source;
+use shimforge_release::release;
+use shimforge_release::release::Extras;
+use shimforge_release::signing::authenticode::Signer;
+use shimforge_release::signing::{SecretKey, secrets};
 
 use super::build;
-use crate::error::{failure, usage};
-use crate::layout::Target;
-use crate::release::{self, Extras};
-use crate::settings::{SdkChoice, Settings};
-use crate::signing::authenticode::Signer;
-use crate::signing::{SecretKey, secrets};
-use crate::source::Source;
-use crate::stage::{self, Stage};
-use crate::{files, paths, pipeline, ui};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -46,19 +49,19 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let key = SecretKey::find(args.key.as_deref())?;
     let signer = args.authenticode.as_deref().map(|it| Signer::new(it, args.timestamp.clone()));
     let signer = signer.transpose()?;
-    if signer.is_some() && settings.target != Target::Windows {
+    if signer.is_some() && settings.target != Platform::Windows {
         return Err(usage(
             "only Windows files take an Authenticode signature",
             "leave out --authenticode",
         ));
     }
-    if args.extras.with_amd_files && settings.sdk == SdkChoice::None {
+    if args.extras.with_amd_files && settings.sdk.is_none() {
         return Err(usage("--with-amd-files needs an SDK", "name one with --sdk"));
     }
     if key.is_none() && signer.is_none() {
         // Before the build, which would void the stack's own signature.
         let sdk = match &settings.sdk {
-            SdkChoice::Pinned(name) => Some(name.as_str()),
+            SdkChoice::Pinned { name, .. } => Some(name.as_str()),
             _ => None,
         };
         let name = release::name_of(env!("CARGO_PKG_VERSION"), settings.target, sdk);
@@ -69,7 +72,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     release::check_sources(&source)?;
     let needs = Vec::from_iter(signer.as_ref().and_then(Signer::need));
     let built = pipeline::build_from(settings, &source, &needs)?;
-    build::summarise(&built)?;
+    shimforge_build::summary::print(&built)?;
 
     let mut stage = Stage::open(&built.stack)?;
     if stage.manifest()?.as_ref() != Some(&built.manifest) {
@@ -101,7 +104,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let (place, size) = (paths::show(&published.archive), ui::size(published.size));
     ui::status("Finished", format_args!("{place} ({size}), {signed}"));
     if settings.flags.json {
-        let mut document = build::to_json(&built);
+        let mut document = shimforge_build::summary::to_json(&built);
         document["release"] = serde_json::to_value(&published)?;
         document["release"]["needs"] = release.needs.into();
         let omitted = release.manifest.omitted().iter().map(|omitted| omitted.file.path.as_str());

@@ -6,17 +6,18 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::Serialize;
-
-use crate::doctor::{file, machine, redact};
-use crate::error::usage;
-use crate::finding::{Finding, Severity};
-use crate::host::Host;
-use crate::layout::Target;
-use crate::loader::{Machine, find_in};
-use crate::owned::seal;
-use crate::probe::Deadlines;
-use crate::settings::Settings;
-use crate::{paths, sdk, ui};
+use shimforge_base::error::usage;
+use shimforge_base::finding::{Finding, Severity};
+use shimforge_base::host::Host;
+use shimforge_base::owned::seal;
+use shimforge_base::{paths, ui};
+use shimforge_binary::loader::{Machine, find_in};
+use shimforge_build::provision;
+use shimforge_deploy::doctor::{file, machine, redact};
+use shimforge_deploy::probe::Deadlines;
+use shimforge_model::layout::Platform;
+use shimforge_model::sdk;
+use shimforge_model::settings::Settings;
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -53,14 +54,14 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         let report = machine::examine(settings, &windows, args.deadlines)?;
         return present(settings, args, &report, &report.findings);
     };
-    let stack = settings
-        .built_stack()
+    let stack = shimforge_build::stage::built(&settings.stack())
         .ok()
         .map(|(stack, _)| stack)
-        .filter(|stack| stack.target == Target::Windows);
+        .filter(|stack| stack.target == Platform::Windows);
     let context = file::Context {
         machine: windows,
-        sdk_bin: sdk::for_stack(settings, &settings.stack())?.map(|sdk| sdk.libraries()),
+        sdk_bin: provision::for_stack(settings.sdk_request(), &settings.stack())?
+            .map(|sdk| sdk.libraries()),
         stack: stack.map(|stack| stack.shipped()),
         added: args.dll_dir.iter().map(paths::from_user).collect::<Result<_>>()?,
         blocks_unsigned: Host::here().blocks_unsigned,
@@ -83,7 +84,7 @@ fn present(
     let mut text = format!("{report}\n{listed}\nFaults: {faults}. Warnings: {warnings}.");
 
     if args.report.is_some() {
-        text = redact::redact(&crate::redact::text(&bug_report(&text)));
+        text = redact::redact(&shimforge_base::redact::text(&bug_report(&text)));
     }
     if let Some(Some(path)) = &args.report {
         let path = paths::from_user(path)?;

@@ -3,11 +3,13 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-
-use crate::downstream::{self, Environment, Shell};
-use crate::sdk::{self, Sdk};
-use crate::settings::Settings;
-use crate::{ascii, ui};
+use shimforge_base::{ascii, ui};
+use shimforge_build::provision;
+use shimforge_deploy::hip_project;
+use shimforge_deploy::hip_project::{Environment, Shell};
+use shimforge_model::sdk;
+use shimforge_model::sdk::Sdk;
+use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -18,7 +20,7 @@ pub struct Args {
 
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let shell = if settings.flags.json { Shell::Json } else { args.shell.unwrap_or(Shell::HOST) };
-    let mut sdk = sdk::required(settings, "env")?;
+    let mut sdk = provision::required(settings.sdk_request(), &settings.stack(), "env")?;
     if cfg!(windows) && !sdk.root.as_os_str().is_ascii() {
         sdk = Sdk::inspect(&ascii::twin(&sdk.root)?, sdk.reason);
     }
@@ -29,7 +31,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         ui::warn(format_args!("{folder} has a `{separator}`, so no search path can hold it"));
     }
     match shell {
-        Shell::Json => ui::print_json(&downstream::to_json(&environment)?)?,
+        Shell::Json => ui::print_json(&hip_project::to_json(&environment)?)?,
         shell => ui::print(shell.render(&environment)?),
     }
     Ok(ExitCode::SUCCESS)

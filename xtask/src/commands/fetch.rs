@@ -6,13 +6,14 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::json;
-
-use crate::config::Pin;
-use crate::error::usage;
-use crate::preflight::{self, Need};
-use crate::release::omitted;
-use crate::settings::{Settings, ZludaChoice};
-use crate::{additions, fetch, sdk, text, ui, zluda};
+use shimforge_base::error::usage;
+use shimforge_base::{text, ui};
+use shimforge_build::preflight::Need;
+use shimforge_build::{additions, fetch, omitted, preflight, provision, zluda};
+use shimforge_model::config::Pin;
+use shimforge_model::request::ZludaChoice;
+use shimforge_model::sdk;
+use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -22,39 +23,41 @@ pub struct Args {
 }
 
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
-    let release = settings.built_stack().ok().filter(|(_, manifest)| manifest.release.is_some());
+    let release = shimforge_build::stage::built(&settings.stack())
+        .ok()
+        .filter(|(_, manifest)| manifest.release.is_some());
     let for_release = release.as_ref().map(|(_, manifest)| omitted::defaults(settings, manifest));
     let settings = &for_release.map_or_else(|| additions::with_ported(settings), Ok)?;
     let pins = args.downloads.iter().map(|name| Ok((name, download(settings, name)?)));
     let pins: Vec<(&String, &Pin)> = pins.collect::<Result<_>>()?;
-    if let Some(pins) = settings.debian().filter(|_| !settings.flags.offline) {
-        sdk::debian::refresh(settings, pins)?;
+    if let Some(pins) = settings.sdk.debian().filter(|_| !settings.flags.offline) {
+        provision::debian::refresh(&settings.cache, pins)?;
     }
-    let sdk = sdk::resolve(settings)?;
+    let sdk = provision::resolve(settings.sdk_request())?;
     if let Some(sdk) = &sdk {
         match sdk.require_usable() {
             Ok(()) => sdk::warnings(sdk, &settings.gfx).iter().for_each(ui::warn),
             Err(error) if sdk.is_recognised() => return Err(error),
-            Err(error) => ui::warn(crate::error::one_line(&error)),
+            Err(error) => ui::warn(shimforge_base::error::one_line(&error)),
         }
     }
     if let Some((stack, manifest)) = &release {
         if sdk.is_some() {
-            sdk::remember(stack, sdk.as_ref())?;
+            provision::remember(stack, sdk.as_ref())?;
         }
-        omitted::fetch_files(settings, stack, manifest, sdk.as_ref())?;
+        omitted::fetch_files(&settings.cache, stack, manifest, sdk.as_ref())?;
     }
     if settings.zluda == ZludaChoice::Source {
-        preflight::ensure(settings, None, &["git", "git-lfs"].map(Need::Program))?;
+        preflight::ensure(settings.tools(), None, &["git", "git-lfs"].map(Need::Program))?;
     }
-    let zluda = zluda::fetch(settings, sdk.as_ref())?;
+    let zluda = zluda::fetch(&settings.zluda_request(), sdk.as_ref())?;
     let mut downloads: BTreeMap<&str, PathBuf> = BTreeMap::new();
     for (name, pin) in pins {
-        downloads.insert(name, fetch::archive(settings, pin)?);
+        downloads.insert(name, fetch::archive(&settings.cache, pin)?);
     }
     // A release is already built.
     let ready = (release.is_none() && !settings.flags.offline)
-        .then(|| fetch::for_build::prepare(settings, sdk.as_ref(), zluda.as_deref()))
+        .then(|| shimforge_build::prefetch::prepare(settings, sdk.as_ref(), zluda.as_deref()))
         .transpose()?;
 
     if settings.flags.json {

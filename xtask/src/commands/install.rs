@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
-
-use crate::error::usage;
-use crate::install::{self, Action, Change, Site, Source, site};
-use crate::release::omitted;
-use crate::settings::Settings;
-use crate::{launch, paths, ui};
+use shimforge_base::error::usage;
+use shimforge_base::{paths, ui};
+use shimforge_build::omitted;
+use shimforge_deploy::install::{Action, Change, Site, Source, site};
+use shimforge_deploy::{install, launch};
+use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -31,15 +31,18 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
             "for another package, name the folder in site-packages that holds its DLLs",
         ));
     }
-    let (stack, manifest) =
-        if args.check { settings.built_stack() } else { omitted::complete_stack(settings) }?;
+    let (stack, manifest) = if args.check {
+        shimforge_build::stage::built(&settings.stack())
+    } else {
+        omitted::complete_stack(settings)
+    }?;
     if dunce::canonicalize(&site.root)?.starts_with(dunce::canonicalize(stack.shipped())?) {
         let message = format!("{} is part of the stack", site.root.display());
         return Err(usage(message, "name the application's folder"));
     }
     launch::verify(&stack, &manifest)?;
     let shipped = format!("{}/", stack.target.folder());
-    let source = |entry: &crate::manifest::Entry| {
+    let source = |entry: &shimforge_model::manifest::Entry| {
         let name = entry.path.strip_prefix(&shipped).filter(|name| site::wants(&site, name))?;
         Some(Source::new(name, &stack.root, entry))
     };

@@ -7,11 +7,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-
-use crate::error::{failure, usage};
-use crate::settings::Settings;
-use crate::signing::{self, PublicKey, secrets};
-use crate::{files, paths, ui};
+use shimforge_base::error::{failure, usage};
+use shimforge_base::{files, paths, ui};
+use shimforge_model::settings::Settings;
+use shimforge_release::signing;
+use shimforge_release::signing::{PublicKey, secrets};
 
 const DEFAULT_NAME: &str = "shimforge.key";
 

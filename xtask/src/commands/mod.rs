@@ -27,10 +27,12 @@ pub mod wine;
 use std::process::{ExitCode, ExitStatus};
 
 use anyhow::Result;
+use shimforge_base::ui;
+use shimforge_build::provision;
+use shimforge_model::sdk;
+use shimforge_model::settings::Settings;
 
 use crate::cli::{Cli, Command};
-use crate::settings::Settings;
-use crate::{sdk, ui};
 
 pub fn run(mut cli: Cli) -> Result<ExitCode> {
     if cli.flags.json {
@@ -39,9 +41,9 @@ pub fn run(mut cli: Cli) -> Result<ExitCode> {
     // `pin` creates the file that `--config` names, if need be.
     let config = cli.flags.config.clone();
     if matches!(cli.command, Some(Command::Pin(_))) {
-        cli.flags
-            .config
-            .take_if(|path| crate::paths::from_user(path).is_ok_and(|path| !path.exists()));
+        cli.flags.config.take_if(|path| {
+            shimforge_base::paths::from_user(path).is_ok_and(|path| !path.exists())
+        });
     }
     let mut settings = Settings::resolve(cli.flags)?;
     if matches!(cli.command, None | Some(Command::Build | Command::Dist(_) | Command::PackZluda(_)))
@@ -49,7 +51,7 @@ pub fn run(mut cli: Cli) -> Result<ExitCode> {
         settings.spare_own_release()?;
     }
     if matches!(cli.command, None | Some(Command::Build | Command::Dist(_))) {
-        sdk::keep_folder(&mut settings)?;
+        shimforge_build::additions::keep_sdk_folder(&mut settings)?;
     }
     let settings = &settings;
     match cli.command {

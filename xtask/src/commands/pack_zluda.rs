@@ -7,11 +7,13 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-
-use crate::digest::Sha256;
-use crate::error::usage;
-use crate::settings::{Settings, ZludaChoice};
-use crate::{files, paths, pipeline, release, ui};
+use shimforge_base::digest::Sha256;
+use shimforge_base::error::usage;
+use shimforge_base::{files, paths, ui};
+use shimforge_build::pipeline;
+use shimforge_model::request::ZludaChoice;
+use shimforge_model::settings::Settings;
+use shimforge_release::release;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

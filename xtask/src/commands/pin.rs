@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use reqwest::Url;
-use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
-
-use crate::config::{Config, Pin};
-use crate::error::{Advise, failure, usage};
-use crate::fetch::{self, download};
-use crate::settings::Settings;
-use crate::source::Source;
-use crate::{edit, files, paths, redact, ui};
+use shimforge_base::error::{Advise, failure, usage};
+use shimforge_base::{files, paths, redact, ui};
+use shimforge_build::fetch;
+use shimforge_build::fetch::download;
+use shimforge_model::config::{Config, Pin, add_pin};
+use shimforge_model::edit;
+use shimforge_model::settings::Settings;
+use shimforge_model::source::Source;
+use url::Url;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -59,13 +59,8 @@ pub fn run(settings: &Settings, args: &Args, config: Option<OsString>) -> Result
     }
     let pin = download(settings, args.url.trim(), &name)?;
     if let Some(file) = &file {
-        edit::text_file(file, &settings.cache, has_credentials, |old| {
-            let name = file.display().to_string();
-            Config::check_layer(old, &name)?;
-            let mut document: DocumentMut = old.parse()?;
-            insert(&mut document, place, &pin, args.replace)?;
-            let new = document.to_string();
-            Config::check_layer(&new, &name).map(|()| new)
+        edit::text_file(file, &settings.cache.dir, has_credentials, |old| {
+            add_pin::to_text(old, &file.display().to_string(), place, &pin, args.replace)
         })?;
         ui::status(
             "Pinned",
@@ -82,7 +77,7 @@ pub fn run(settings: &Settings, args: &Args, config: Option<OsString>) -> Result
     if settings.flags.json {
         ui::print_json(&pin)?;
     } else {
-        ui::print(inline(&pin));
+        ui::print(add_pin::inline(&pin));
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -100,8 +95,8 @@ fn is_own_config(file: &Path) -> bool {
 /// Leaves the file in the cache, where the pin will find it.
 fn download(settings: &Settings, url: &str, name: &str) -> Result<Pin> {
     let parsed = Url::parse(url)?;
-    files::create_dir(&settings.cache)?;
-    let partial = tempfile::Builder::new().prefix("pin-").tempdir_in(&settings.cache)?;
+    files::create_dir(&settings.cache.dir)?;
+    let partial = tempfile::Builder::new().prefix("pin-").tempdir_in(&settings.cache.dir)?;
     let path = partial.path().join(name);
     let received = match parsed.to_file_path() {
         Ok(local) if parsed.scheme() == "file" => {
@@ -126,100 +121,6 @@ fn download(settings: &Settings, url: &str, name: &str) -> Result<Pin> {
         ));
     }
     let pin = Pin { url: url.to_owned(), sha256: received.sha256, size: Some(received.size) };
-    files::rename(&path, &fetch::cached_path(&settings.cache, &pin))?;
+    files::rename(&path, &fetch::cached_path(&settings.cache.dir, &pin))?;
     Ok(pin)
-}
-
-fn inline(pin: &Pin) -> InlineTable {
-    let mut table =
-        InlineTable::from_iter([("url", pin.url.clone()), ("sha256", pin.sha256.to_string())]);
-    table.extend(pin.size.map(|size| ("size", size as i64)));
-    table
-}
-
-/// Sets the fields one by one, so that the comments around and between them stay.
-fn update(old: &mut dyn TableLike, pin: &Pin) {
-    for (key, mut value) in inline(pin) {
-        let field = old.entry(&key).or_insert(Item::None);
-        if let Some(old) = field.as_value() {
-            *value.decor_mut() = old.decor().clone();
-        }
-        *field = Item::Value(value);
-    }
-}
-
-fn insert(
-    document: &mut DocumentMut,
-    (table, name): (&str, &str),
-    pin: &Pin,
-    replace: bool,
-) -> Result<()> {
-    let allowed = |old: Option<&str>| match old {
-        Some(old) if !replace && !old.eq_ignore_ascii_case(&pin.sha256.to_string()) => {
-            Err(failure(
-                format!(
-                    "{table}.{name} is already pinned\nit has   sha256 {old}\nreceived sha256 {}",
-                    pin.sha256
-                ),
-                "find out why they differ; if the new file is right, add --replace",
-            ))
-        }
-        _ => Ok(()),
-    };
-    let implicit = || {
-        let mut table = Table::new();
-        table.set_implicit(true);
-        Item::Table(table)
-    };
-    let unusual = || {
-        usage(
-            format!("{table}.{name} is not written as `pin` expects"),
-            "use --print, and add the pin by hand",
-        )
-    };
-    let parent =
-        document.entry(table).or_insert_with(implicit).as_table_like_mut().ok_or_else(unusual)?;
-    if table != "sdk" {
-        allowed(parent.get(name).and_then(|old| old.get("sha256")?.as_str()))?;
-        match parent.get_mut(name).and_then(Item::as_table_like_mut) {
-            Some(old) => update(old, pin),
-            None => drop(parent.insert(name, Item::Value(inline(pin).into()))),
-        }
-        return Ok(());
-    }
-    let sdk =
-        parent.entry(name).or_insert_with(implicit).as_table_like_mut().ok_or_else(unusual)?;
-    let file_name = pin.file_name();
-    sdk.entry("kind").or_insert(toml_edit::value(match file_name.rsplit('.').next() {
-        Some("whl") => "wheels",
-        Some("exe") => "installer",
-        _ => "archive",
-    }));
-    let list = sdk
-        .entry("files")
-        .or_insert(toml_edit::value(Array::new()))
-        .as_array_mut()
-        .ok_or_else(unusual)?;
-    let field =
-        |entry: &Value, key: &str| Some(entry.as_inline_table()?.get(key)?.as_str()?.to_owned());
-    let same_file = |entry: &Value| {
-        field(entry, "url").is_some_and(|url| Pin::name_in(&url).as_ref() == Ok(&file_name))
-    };
-    let position = list.iter().position(same_file);
-    match position {
-        Some(index) => {
-            allowed(list.get(index).and_then(|old| field(old, "sha256")).as_deref())?;
-            let old = list.get_mut(index).and_then(Value::as_inline_table_mut);
-            update(old.ok_or_else(unusual)?, pin);
-        }
-        None => {
-            // The comments that ended the list go before the new entry.
-            let comments = list.trailing().as_str().unwrap_or_default().trim_end();
-            let before = format!("{comments}\n  ");
-            list.push_formatted(Value::from(inline(pin)).decorated(before, ""));
-            list.set_trailing_comma(true);
-            list.set_trailing("\n");
-        }
-    }
-    Ok(())
 }

@@ -4,14 +4,14 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
-
-use crate::digest::Sha256;
-use crate::error::usage;
-use crate::gfx::Gfx;
-use crate::port::{self, pack};
-use crate::probe::Deadlines;
-use crate::settings::Settings;
-use crate::{paths, ui};
+use shimforge_base::digest::Sha256;
+use shimforge_base::error::usage;
+use shimforge_base::{paths, ui};
+use shimforge_deploy::port;
+use shimforge_deploy::port::pack;
+use shimforge_deploy::probe::Deadlines;
+use shimforge_model::gfx::Gfx;
+use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -7,15 +7,16 @@ use std::process::{Command, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-
-use crate::error::{Advise, failure};
-use crate::finding::Finding;
-use crate::launch::{self, Device, Runner, Search, Session, zluda};
-use crate::layout::Target;
-use crate::python::Environment;
-use crate::release::omitted;
-use crate::settings::Settings;
-use crate::{paths, probe, sdk, ui};
+use shimforge_base::error::{Advise, failure};
+use shimforge_base::finding::Finding;
+use shimforge_base::{paths, ui};
+use shimforge_build::{omitted, provision};
+use shimforge_deploy::launch::{Device, Runner, Search, Session, zluda};
+use shimforge_deploy::{launch, probe};
+use shimforge_model::layout::Platform;
+use shimforge_model::python::Environment;
+use shimforge_model::sdk;
+use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -41,8 +42,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let runner = Runner::new(settings, &stack)?;
     let program = launch::find_program(&runner, args.line[0].as_ref())?;
     let sdk = launch::sdk_for(settings, &stack, &manifest, &args.launch)?;
-    if args.launch.device == Device::Auto {
-        sdk::refuse_if_lost(settings, &stack, &manifest, sdk.as_ref())?;
+    if args.launch.device == Device::Auto && settings.flags.sdk.is_none() {
+        provision::refuse_if_lost(&stack, &manifest, sdk.as_ref())?;
     }
     let mut options = args.launch.clone();
     // Someone with an SDK wants the GPU, and must not get the CPU's speed in its place. Debian's is
@@ -56,7 +57,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let mut session = search.session(settings, &runner, &stack, &options)?;
     session.env.extend(zluda::variable_for(&program).map(|(name, it)| (name, Some(it.into()))));
     session.choice.mapping(&session.runtime.gpus).iter().for_each(|line| ui::status("Found", line));
-    session.choice.findings.extend(crate::attention::out_of_reach(&program));
+    session.choice.findings.extend(shimforge_deploy::attention::out_of_reach(&program));
     heed(findings(&session), args.force)?;
     if manifest.inputs.zluda.is_none() && session.launcher.is_none() {
         ui::note("the stack has no ZLUDA, so it provides only cuBLAS and cuBLASLt");
@@ -158,7 +159,7 @@ fn kernels_of(program: &Path) -> PathBuf {
 
 fn warm(session: &Session, kernels: &Path) -> Result<()> {
     const REMINDER: Duration = Duration::from_secs(30);
-    let target: Target = session.stack.target;
+    let target: Platform = session.stack.target;
     let precompile = session.stack.shipped().join(target.program("zluda_precompile"));
     if !precompile.is_file() {
         return Err(failure(

@@ -4,15 +4,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use shimforge_base::owned::{Content, seal};
+use shimforge_base::{error, files, paths, ui};
+use shimforge_build::preflight::Need;
+use shimforge_build::stage::Stage;
+use shimforge_build::{omitted, pipeline};
+use shimforge_deploy::smoke;
+use shimforge_deploy::smoke::{Options, Report};
+use shimforge_model::settings::Settings;
 
 use super::build;
-use crate::owned::{Content, seal};
-use crate::preflight::Need;
-use crate::release::omitted;
-use crate::settings::Settings;
-use crate::smoke::{self, Options, Report};
-use crate::stage::Stage;
-use crate::{error, files, paths, pipeline, ui};
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
@@ -34,10 +35,10 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
 /// The bare command.
 pub fn after_build(settings: &Settings) -> Result<ExitCode> {
     let built = pipeline::build(settings, &Need::to_run(settings.target))?;
-    build::summarise(&built)?;
+    shimforge_build::summary::print(&built)?;
     let report = check(settings, &Args::default())?;
     if settings.flags.json {
-        let mut document = build::to_json(&built);
+        let mut document = shimforge_build::summary::to_json(&built);
         document["smoke"] = serde_json::to_value(&report)?;
         ui::print_json(&document)?;
     }

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::process::ExitCode;
 
 use anyhow::Result;
-
-use crate::error::{failure, usage};
-use crate::gfx::Gfx;
-use crate::launch::{self, Device, Runner, Search};
-use crate::probe::Deadlines;
-use crate::release::omitted;
-use crate::routes::Routes;
-use crate::settings::Settings;
-use crate::survey::{self, Product, ROUTES, Verdict};
-use crate::ui;
+use shimforge_base::error::{failure, usage};
+use shimforge_base::ui;
+use shimforge_build::omitted;
+use shimforge_deploy::launch::{Device, Runner, Search};
+use shimforge_deploy::probe::Deadlines;
+use shimforge_deploy::survey::{Product, ROUTES, Verdict};
+use shimforge_deploy::{launch, survey};
+use shimforge_model::gfx::Gfx;
+use shimforge_model::routes::Routes;
+use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

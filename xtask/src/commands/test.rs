@@ -6,16 +6,16 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use duct::Expression;
-
-use crate::error::failure;
-use crate::layout::Target;
-use crate::preflight::{self, Llvm, Need, Rust, Toolchain};
-use crate::sdk::debian;
-use crate::settings::{SdkChoice, Settings, ZludaChoice};
-use crate::shims::cargo;
-use crate::source::Source;
-use crate::wine::Wine;
-use crate::{error, pipeline, ui};
+use shimforge_base::error::failure;
+use shimforge_base::{error, ui};
+use shimforge_build::preflight::{Llvm, Need, Rust, Toolchain, cargo};
+use shimforge_build::provision::debian;
+use shimforge_build::{pipeline, preflight};
+use shimforge_deploy::wine::Wine;
+use shimforge_model::layout::Platform;
+use shimforge_model::request::{SdkChoice, ZludaChoice};
+use shimforge_model::settings::Settings;
+use shimforge_model::source::Source;
 
 /// The outside programs that tests use, as keys of `[tools.programs]`.
 const PROGRAMS: &[&str] = &[
@@ -71,20 +71,20 @@ pub struct Args {
 }
 
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
-    let targets: &[Target] = match (cfg!(windows), args.real) {
-        (false, false) => &[Target::Linux, Target::Windows],
-        (false, true) => &[Target::Linux],
-        (true, _) => &[Target::Windows],
+    let targets: &[Platform] = match (cfg!(windows), args.real) {
+        (false, false) => &[Platform::Linux, Platform::Windows],
+        (false, true) => &[Platform::Linux],
+        (true, _) => &[Platform::Windows],
     };
     let mut needs: Vec<Need> = targets.iter().flat_map(|&target| Need::to_build(target)).collect();
     if args.lint {
         needs.push(Need::Program("shellcheck"));
     } else if !args.real {
-        needs.extend(Need::to_run(Target::Windows));
+        needs.extend(Need::to_run(Platform::Windows));
         let programs = if cfg!(windows) { WINDOWS_PROGRAMS } else { PROGRAMS };
         needs.extend(programs.iter().copied().map(Need::Program));
     }
-    preflight::ensure(settings, None, &needs)?;
+    preflight::ensure(settings.tools(), None, &needs)?;
     let source = Source::in_checkout()?;
     let (mut checks, mut skipped) = (Vec::new(), Vec::new());
     if args.lint {
@@ -124,7 +124,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
 type Check = (&'static str, Expression);
 
 fn lints(settings: &Settings, source: &Source) -> Result<Vec<Check>> {
-    let windows = Toolchain::find(&settings.config, Target::Windows, None)?;
+    let windows = Toolchain::find(&settings.config, Platform::Windows, None)?;
     let clippy = ["--workspace", "--all-targets", "--", "--deny", "warnings"];
     let mut checks = vec![
         ("rustfmt", duct::cmd!(&windows.rust.cargo, "fmt", "--all", "--check")),
@@ -132,7 +132,7 @@ fn lints(settings: &Settings, source: &Source) -> Result<Vec<Check>> {
     ];
     if !cfg!(windows) {
         // In the same folder as the other, so that the two share their build scripts and macros.
-        let linux = Toolchain::find(&settings.config, Target::Linux, None)?;
+        let linux = Toolchain::find(&settings.config, Platform::Linux, None)?;
         checks.push(("clippy for Linux", cargo::command(source, &linux, "clippy", &clippy)?));
     }
     Ok(checks)
@@ -187,14 +187,15 @@ fn real_tests(
     args: &Args,
     source: &Source,
 ) -> Result<Result<Vec<Check>, String>> {
-    let sdk = SdkChoice::Pinned("debian".into());
-    let settings = Settings { target: Target::Linux, sdk, ..settings.clone() };
-    let pins = settings.debian().context("the config has no [sdk.debian]")?;
-    if let Err(why) = debian::obtain(&settings, pins) {
+    let sdk = SdkChoice::configured(&settings.config, "debian")
+        .context("the config has no [sdk.debian]")?;
+    let settings = Settings { target: Platform::Linux, sdk, ..settings.clone() };
+    let pins = settings.sdk.debian().context("[sdk.debian] is of another kind")?;
+    if let Err(why) = debian::obtain(&settings.cache, pins) {
         return Ok(Err(error::one_line(&why)));
     }
     let mut suite = Suite::new(&settings, args)?;
-    suite.env.push(("SHIMFORGE_TEST_CACHE".into(), settings.cache.clone().into()));
+    suite.env.push(("SHIMFORGE_TEST_CACHE".into(), settings.cache.dir.clone().into()));
     suite.add_stack("debian", settings, source)?;
     let names = ["--ignored", args.filter.as_deref().unwrap_or("real")];
     let only =
@@ -209,7 +210,7 @@ fn tests(
     settings: &Settings,
     args: &Args,
     source: &Source,
-    targets: &[Target],
+    targets: &[Platform],
 ) -> Result<Vec<Check>> {
     let mut suite = Suite::new(settings, args)?;
     for &target in targets {
@@ -238,9 +239,9 @@ fn tests(
         ]);
     }
     if !cfg!(windows) && (args.wine || args.filter.is_none()) {
-        let windows = Toolchain::find(&settings.config, Target::Windows, None)?;
+        let windows = Toolchain::find(&settings.config, Platform::Windows, None)?;
         let built =
-            cargo::target_dir(source).join(Target::Windows.triple()).join("debug/shimforge.exe");
+            cargo::target_dir(source).join(Platform::Windows.triple()).join("debug/shimforge.exe");
         // `fresh_pc` is ignored elsewhere, and the tests on AMD's libraries are ignored here.
         let names = args.filter.as_deref().map_or(UNDER_WINE.to_vec(), |filter| vec![filter]);
         let names = [&["--include-ignored", "--skip", "real::"][..], &names].concat();

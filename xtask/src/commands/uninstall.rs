@@ -4,10 +4,10 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
-
-use crate::install::{self, Action, site};
-use crate::settings::Settings;
-use crate::{paths, ui};
+use shimforge_base::{paths, ui};
+use shimforge_deploy::install;
+use shimforge_deploy::install::{Action, site};
+use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-
-use crate::error::{Advise, usage};
-use crate::layout::{CHECKSUMS, MANIFEST, SIGNATURE};
-use crate::manifest::Manifest;
-use crate::settings::Settings;
-use crate::signing::PublicKey;
-use crate::verify::{self, Report, Subject, checksums};
-use crate::{files, paths, text, ui};
+use shimforge_base::error::{Advise, usage};
+use shimforge_base::{files, paths, text, ui};
+use shimforge_model::layout::{CHECKSUMS, MANIFEST, SIGNATURE};
+use shimforge_model::manifest::Manifest;
+use shimforge_model::settings::Settings;
+use shimforge_release::signing::PublicKey;
+use shimforge_release::verify;
+use shimforge_release::verify::{Report, Subject, checksums};
 
 const EXAMPLES: &str = "\
 Examples:

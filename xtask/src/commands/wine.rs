@@ -5,13 +5,13 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-
-use crate::error::usage;
-use crate::layout::Target;
-use crate::preflight::{self, Need};
-use crate::settings::Settings;
-use crate::ui;
-use crate::wine::Wine;
+use shimforge_base::error::usage;
+use shimforge_base::ui;
+use shimforge_build::preflight;
+use shimforge_build::preflight::Need;
+use shimforge_deploy::wine::Wine;
+use shimforge_model::layout::Platform;
+use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -24,7 +24,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     if cfg!(windows) {
         return Err(usage("Windows needs no Wine", "run the program itself"));
     }
-    preflight::ensure(settings, None, &Need::to_run(Target::Windows))?;
+    preflight::ensure(settings.tools(), None, &Need::to_run(Platform::Windows))?;
     let wine = Wine::prepare(&settings.config)?;
     if let [program, rest @ ..] = &args.line[..] {
         return Ok(super::exit_code(

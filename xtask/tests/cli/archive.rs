@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use proptest::prelude::*;
-use shimforge::files;
 use shimforge_archive::{Limits, Unpacker, link_target, member_name};
+use shimforge_base::files;
 
 use crate::support::Sandbox;
 use crate::support::fixtures::{self, Tree, noise, tree};
@@ -156,7 +156,7 @@ proptest! {
     fn accepted_names_and_targets_stay_inside(name in odd_path(), target in odd_path()) {
         let Ok(name) = member_name(&name) else { return Ok(()) };
         for path in [Ok(name.clone()), link_target(&name, &target)].into_iter().flatten().filter(|path| !path.is_empty()) {
-            prop_assert!(shimforge::paths::is_confined(&path) && Path::new(&path).is_relative(), "{path:?}");
+            prop_assert!(shimforge_base::paths::is_confined(&path) && Path::new(&path).is_relative(), "{path:?}");
             prop_assert_eq!(member_name(&path).unwrap(), path);
         }
     }

@@ -1,10 +1,10 @@
 //! The whole pipeline, and what it does when little or nothing has changed.
 
 use serde_json::Value;
-use shimforge::files;
-use shimforge::layout::Target;
-use shimforge::manifest::{Manifest, Origin};
-use shimforge::pe::Image;
+use shimforge_base::files;
+use shimforge_binary::pe::Image;
+use shimforge_model::layout::Platform;
+use shimforge_model::manifest::{Manifest, Origin};
 
 use crate::support::fixtures::{self, sdk_config, tree, under};
 use crate::support::server::Server;
@@ -16,7 +16,7 @@ pub fn zluda_release() -> Vec<u8> {
     let names = ["nvcuda.dll", "nvcudart_hybrid64.dll", "trace/cublas64_12.dll"].map(str::to_owned);
     let files = names
         .into_iter()
-        .chain(Target::Windows.overlay_files())
+        .chain(Platform::Windows.overlay_files())
         .map(|name| (name, library.clone()));
     fixtures::zip(&under("zluda", files.collect()))
 }
@@ -57,13 +57,13 @@ fn with_an_sdk_and_zluda_every_step_leaves_its_mark() {
     let origin = |name: &str| {
         manifest.file(&format!("bin/{name}")).unwrap_or_else(|| panic!("no {name}")).origin.clone()
     };
-    for name in Target::Windows.overlay_files() {
+    for name in Platform::Windows.overlay_files() {
         assert_eq!(origin(&name), Origin::built("overlay"));
         assert!(Image::read(&sandbox.path("out/bin").join(name)).unwrap().exports.len() > 30);
     }
     let pinned = Origin::Prebuilt {
         from: format!("{}/zluda.zip", server.url),
-        sha256: Some(shimforge::digest::Sha256::of(zluda_release())),
+        sha256: Some(shimforge_base::digest::Sha256::of(zluda_release())),
     };
     assert_eq!([origin("nvcuda.dll"), origin("trace/cublas64_12.dll")], [pinned.clone(), pinned]);
     assert_eq!(origin("kernels/gfx1200.hsaco"), Origin::built("kernels"));

@@ -1,8 +1,9 @@
 //! Other tools' checksum files.
 
 use proptest::prelude::*;
-use shimforge::digest::Sha256;
-use shimforge::verify::checksums::{self, Line};
+use shimforge_base::digest::Sha256;
+use shimforge_release::verify::checksums;
+use shimforge_release::verify::checksums::Line;
 
 use crate::support::{Sandbox, cases};
 

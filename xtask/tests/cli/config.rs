@@ -1,8 +1,8 @@
 //! `toolchain.toml`, `--config` and the common flags.
 
-use shimforge::config::Config;
-use shimforge::gfx::Gfx;
-use shimforge::source::Source;
+use shimforge_model::config::Config;
+use shimforge_model::gfx::Gfx;
+use shimforge_model::source::Source;
 
 use crate::support::{Outcome, Sandbox, config};
 

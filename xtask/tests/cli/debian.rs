@@ -1,7 +1,7 @@
 //! `--sdk debian`, against a signed repository on the loopback interface.
 
-use shimforge::digest::Sha256;
-use shimforge::sdk::Sdk;
+use shimforge_base::digest::Sha256;
+use shimforge_model::sdk::Sdk;
 
 use crate::support::server::Server;
 use crate::support::{Outcome, Sandbox, printed_path, run_in};
@@ -133,7 +133,7 @@ fn only_what_is_needed_is_fetched_unpacked_and_recorded() {
     let wanted = ["libamdhip64-7", "librocblas-dev", "librocblas5"];
     assert_eq!(mirror.downloads(), wanted.map(|name| format!("{name}_7.2-1_amd64.deb")));
     let files = Vec::from_iter(
-        shimforge::files::list(&sdk.root).unwrap().into_iter().map(|(name, _)| name),
+        shimforge_base::files::list(&sdk.root).unwrap().into_iter().map(|(name, _)| name),
     );
     for file in ["include/rocblas/rocblas.h", "lib/librocblas.so.5", "runtime/libamdhip64.so.7"] {
         assert!(files.iter().any(|name| name == file), "{file} is not in {files:?}");
@@ -178,7 +178,7 @@ fn what_debian_has_not_signed_is_refused() {
     mirror.publish("7.2-2", "stranger", &PACKAGES);
     mirror.fetch(&[]).exits(1).says("debian-archive-keyring");
     assert_eq!(mirror.downloads(), [""; 0]);
-    assert!(shimforge::files::children(&mirror.sandbox.path("cache/unpacked")).is_empty());
+    assert!(shimforge_base::files::children(&mirror.sandbox.path("cache/unpacked")).is_empty());
 }
 
 #[test]

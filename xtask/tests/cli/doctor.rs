@@ -166,7 +166,7 @@ fn in_a_release_the_tool_finds_the_stack_that_it_sits_in() {
     let sandbox = with_zluda();
     std::fs::rename(sandbox.path("out/reference"), sandbox.path("sdk")).unwrap();
     let tool = sandbox.path("out").join(executable().file_name().unwrap());
-    shimforge::files::copy(&executable(), &tool).unwrap();
+    shimforge_base::files::copy(&executable(), &tool).unwrap();
     let run = |args: &[&str]| {
         let mut command = program(&tool);
         Outcome::of(

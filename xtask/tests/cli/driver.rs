@@ -1,7 +1,7 @@
 //! `smoke` runs ZLUDA's layers on the reference device.
 
-use shimforge::pe::Image;
-use shimforge::shims::forwarder::import_library;
+use shimforge_binary::pe::Image;
+use shimforge_build::shims::forwarder::import_library;
 
 use crate::smoke::{expect, smoke, write_saxpy};
 use crate::support::Sandbox;

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use shimforge::files;
+use shimforge_base::files;
 
 use crate::build::{WITH_INPUTS, serve_inputs};
 use crate::support::fixtures::{self, noise, sdk_config, tree};

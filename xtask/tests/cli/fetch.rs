@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use proptest::prelude::*;
-use shimforge::config::Limits;
-use shimforge::digest::Sha256;
-use shimforge::fetch::download::{self, Wanted};
-use shimforge::files;
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
+use shimforge_build::fetch::download;
+use shimforge_build::fetch::download::Wanted;
+use shimforge_model::config::Limits;
 
 use crate::support::fixtures::{self, noise, sdk_config, tree};
 use crate::support::server::{Fault, Server};

@@ -6,8 +6,8 @@ use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use shimforge::digest::Sha256;
-use shimforge::manifest::Manifest;
+use shimforge_base::digest::Sha256;
+use shimforge_model::manifest::Manifest;
 use shimforge_testkit::{full, windows_stack};
 
 use crate::support::stand_ins::{LIBRARY, PROGRAM, as_nvidias, entry, hold, with_zluda};
@@ -20,7 +20,7 @@ pub fn snapshot(sandbox: &Sandbox, folder: &str) -> BTreeMap<String, Option<Vec<
     let root = sandbox.path(folder);
     let entries = walkdir::WalkDir::new(&root).min_depth(1).into_iter().map(Result::unwrap);
     let name =
-        |path: &std::path::Path| shimforge::paths::portable(path.strip_prefix(&root).unwrap());
+        |path: &std::path::Path| shimforge_base::paths::portable(path.strip_prefix(&root).unwrap());
     entries.map(|entry| (name(entry.path()), fs::read(entry.path()).ok())).collect()
 }
 

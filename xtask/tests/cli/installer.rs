@@ -4,8 +4,9 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use proptest::prelude::*;
-use shimforge::{files, preflight};
 use shimforge_archive::{Limits, Unpacker};
+use shimforge_base::files;
+use shimforge_build::preflight;
 
 use crate::support::fixtures::{HIP_6_4, Tree, noise, sdk_config, tree, write_tree};
 use crate::support::server::Server;

@@ -6,7 +6,8 @@ use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use proptest::prelude::*;
 use serde_json::json;
-use shimforge::signing::{self, PublicKey, SecretKey, dsse};
+use shimforge_release::signing;
+use shimforge_release::signing::{PublicKey, SecretKey, dsse};
 
 use crate::support::{Outcome, Sandbox, cases};
 
@@ -47,7 +48,7 @@ fn no_key_is_made_without_a_password_unless_that_is_asked_for() {
     sandbox.run(&["keygen"]).exits(2).says("SHIMFORGE_KEY_PASSWORD").says("--no-password");
     let mut empty = sandbox.tool(&["keygen"]);
     Outcome::of(empty.env("SHIMFORGE_KEY_PASSWORD", "")).exits(2).says("--no-password");
-    assert_eq!(shimforge::files::list(&sandbox.path("")).unwrap(), []);
+    assert_eq!(shimforge_base::files::list(&sandbox.path("")).unwrap(), []);
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! The generated files in `manifests/`, and the sources that the tool carries.
 
-use shimforge::config::Pin;
-use shimforge::manifest::Manifest;
-use shimforge::source::Source;
-use shimforge::verify::{Difference, checksums, compare};
+use shimforge_model::config::Pin;
+use shimforge_model::manifest::Manifest;
+use shimforge_model::source::Source;
+use shimforge_release::verify::{Difference, checksums, compare};
 use shimforge_testkit::{checkout, windows_stack};
 
 use crate::support::config;

@@ -1,6 +1,6 @@
 //! `doctor` on a folder of DLLs that all reach each other.
 
-use shimforge::loader::{Loader, Search};
+use shimforge_binary::loader::{Loader, Search};
 
 use crate::support::Sandbox;
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
-use shimforge::files;
+use shimforge_base::files;
 
 use crate::support::fixtures::{self, ROCM_7_2, Tree, sdk_config, tree, under, wheel, write_tree};
 use crate::support::server::Server;

@@ -4,18 +4,17 @@ use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
-use shimforge::config::Config;
-use shimforge::gfx::Gfx;
-use shimforge::manifest::Manifest;
-use shimforge::pe::{Image, Symbol};
-use shimforge::shims::link::{Export, module_definition};
-use shimforge::signing::authenticode::only_adds_signature;
-use shimforge::source::Source;
 use shimforge_archive::{Inventory, Limits, Unpacker};
+use shimforge_binary::pe::{Image, Symbol};
+use shimforge_build::shims::link::{Export, module_definition};
+use shimforge_model::config::Config;
+use shimforge_model::gfx::Gfx;
+use shimforge_model::manifest::Manifest;
+use shimforge_model::source::Source;
+use shimforge_release::signing::authenticode::only_adds_signature;
 
-use crate::support::Sandbox;
 use crate::support::damage::{damaged, edits, overlapping_imports};
-use crate::support::fixtures;
+use crate::support::{Sandbox, fixtures};
 
 static DLL: LazyLock<Vec<u8>> =
     LazyLock::new(|| fixtures::dll("a.dll", &["one", "two"], &[("b.dll", "three")]));
@@ -67,7 +66,7 @@ proptest! {
     fn a_damaged_config_is_refused_with_a_next_step(edits in edits()) {
         let bytes = damaged(Source::toolchain_toml().unwrap().as_bytes(), edits);
         if let Err(error) = Config::load(&String::from_utf8_lossy(&bytes), None) {
-            prop_assert!(!shimforge::error::describe(&error).1.is_empty(), "{error:#}");
+            prop_assert!(!shimforge_base::error::describe(&error).1.is_empty(), "{error:#}");
         }
     }
 
@@ -75,7 +74,7 @@ proptest! {
     fn a_damaged_manifest_names_nothing_outside_its_folder(edits in edits()) {
         let original = std::fs::read(shimforge_testkit::windows_stack().join("manifest.json")).unwrap();
         if let Ok(manifest) = Manifest::parse(&String::from_utf8_lossy(&damaged(&original, edits)), "manifest") {
-            prop_assert!(manifest.files.iter().all(|entry| shimforge::paths::is_confined(&entry.path)));
+            prop_assert!(manifest.files.iter().all(|entry| shimforge_base::paths::is_confined(&entry.path)));
         }
     }
 
@@ -107,7 +106,7 @@ proptest! {
         let saved = format!("{mark}{}", lines.join(end));
         let wide = |unit: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(unit).collect();
         for bytes in [saved.clone().into_bytes(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
-            prop_assert_eq!(shimforge::text::decode(&bytes).unwrap(), lines.join("\n"));
+            prop_assert_eq!(shimforge_base::text::decode(&bytes).unwrap(), lines.join("\n"));
         }
     }
 

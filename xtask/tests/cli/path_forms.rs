@@ -51,7 +51,7 @@ fn every_flag_and_variable_takes_every_form() {
         sandbox.run(&["uninstall", &app]).succeeds();
         assert_eq!(snapshot(&sandbox.path(inside("app"))), original);
 
-        let made = shimforge::files::children(&sandbox.path(""));
+        let made = shimforge_base::files::children(&sandbox.path(""));
         assert_eq!(Vec::from_iter(made.into_iter().map(|(name, _)| name)), [HOME]);
     }
 }

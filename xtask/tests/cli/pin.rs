@@ -15,7 +15,10 @@ fn pin(sandbox: &Sandbox, url: &str, more: &[&str]) -> Outcome {
 }
 
 fn fields(url: &str) -> String {
-    format!("url = \"{url}\", sha256 = \"{}\", size = 5", shimforge::digest::Sha256::of("bytes"))
+    format!(
+        "url = \"{url}\", sha256 = \"{}\", size = 5",
+        shimforge_base::digest::Sha256::of("bytes")
+    )
 }
 
 #[test]
@@ -66,7 +69,7 @@ fn the_file_keeps_its_mode_and_links_and_survives_a_full_disk() {
     let real = sandbox.write("private/real.toml", &old);
     std::fs::set_permissions(&real, PermissionsExt::from_mode(0o640)).unwrap();
     std::fs::hard_link(&real, sandbox.path("twin.toml")).unwrap();
-    shimforge::files::link(&real, &sandbox.path("my.toml")).unwrap();
+    shimforge_base::files::link(&real, &sandbox.path("my.toml")).unwrap();
     let identity = || real.metadata().map(|it| (it.ino(), it.mode(), it.uid(), it.gid())).unwrap();
     let before = identity();
 
@@ -144,7 +147,7 @@ fn what_a_child_prints_is_logged_without_credentials() {
     let script =
         "echo \"fatal: unable to access 'https://me:hunter2@a.invalid/?t=hunter2'\"; false";
     let child = duct::cmd!("sh", "-c", script);
-    let error = shimforge::process::logged("git", &child, &sandbox.path("log")).unwrap_err();
+    let error = shimforge_base::process::logged("git", &child, &sandbox.path("log")).unwrap_err();
     let shown = "fatal: unable to access 'https://***@a.invalid/?***'";
     assert_eq!(sandbox.read("log"), format!("{shown}\n").as_bytes());
     assert!(format!("{error:#}").contains(shown));

@@ -1,12 +1,12 @@
 //! `port GFX`.
 
 use serde_json::Value;
-use shimforge::digest::Sha256;
-use shimforge::files;
-use shimforge::gfx::Gfx;
-use shimforge::manifest::Manifest;
-use shimforge::port::shapes;
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
+use shimforge_deploy::port::shapes;
 use shimforge_interpreter::{CodeObject, Program};
+use shimforge_model::gfx::Gfx;
+use shimforge_model::manifest::Manifest;
 
 use crate::support::{Outcome, Sandbox};
 

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use shimforge::digest::Sha256;
-use shimforge::manifest::{Manifest, Origin, Release};
+use shimforge_base::digest::Sha256;
+use shimforge_model::manifest::{Manifest, Origin, Release};
 
 use crate::support::fixtures::{HIP_6_4, Tree, dll, real_exports, tree, under, write_tree, zip};
 use crate::support::stand_ins::{PROGRAM, hold};

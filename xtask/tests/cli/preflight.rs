@@ -7,7 +7,7 @@ use crate::support::{Outcome, Sandbox};
 
 /// The tool on a machine whose PATH has only `path/` in the sandbox.
 fn bare(sandbox: &Sandbox, args: &[&str]) -> std::process::Command {
-    shimforge::files::create_dir(&sandbox.path("path")).unwrap();
+    shimforge_base::files::create_dir(&sandbox.path("path")).unwrap();
     let mut tool = sandbox.tool(args);
     tool.env("PATH", sandbox.path("path")).env("SHIMFORGE_HOME", sandbox.path("home"));
     tool.env("CARGO", script(sandbox, "rust/cargo", ""))
@@ -21,7 +21,7 @@ pub fn script(sandbox: &Sandbox, name: &str, body: &str) -> std::path::PathBuf {
     // test on another thread may fork at any moment.
     let path = sandbox.path(name);
     let text = sandbox.write("script", format!("#!/bin/sh\n{body}\n"));
-    shimforge::files::create_parent(&path).unwrap();
+    shimforge_base::files::create_parent(&path).unwrap();
     crate::support::run_in(&sandbox.path(""), "cp", &[text.to_str().unwrap(), name]);
     std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
     path

@@ -1,7 +1,7 @@
 //! The tool on a stack with Debian's build of AMD's libraries.
 
 use serde_json::Value;
-use shimforge::manifest::Manifest;
+use shimforge_model::manifest::Manifest;
 use shimforge_testkit::{debian_cache, debian_stack, full};
 
 use crate::smoke::expect;

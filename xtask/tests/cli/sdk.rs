@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use shimforge::files;
-use shimforge::gfx::Gfx;
-use shimforge::sdk::{KernelFolder, Sdk};
+use shimforge_base::files;
+use shimforge_model::gfx::Gfx;
+use shimforge_model::sdk::{KernelFolder, Sdk};
 
 use crate::support::fixtures::{
     self, HIP_6_4, ROCM_7_2, Tree, sdk_config, tree, under, write_tree,

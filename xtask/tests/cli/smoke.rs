@@ -1,7 +1,7 @@
 //! `smoke`, on the reference device.
 
 use serde_json::{Value, json};
-use shimforge::digest::Sha256;
+use shimforge_base::digest::Sha256;
 
 use crate::support::fixtures::{LLVM, ROCM_7_2, dll, linked, write_tree};
 use crate::support::stand_ins::{LIBRARY, PROGRAM, replace, with_stack, with_zluda};

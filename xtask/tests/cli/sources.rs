@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::process::Command;
 
-use shimforge::source::{LIST, Source};
-use shimforge::{error, files, release, signing};
+use shimforge_base::{error, files};
+use shimforge_model::source::{LIST, Source};
+use shimforge_release::{release, signing};
 
 use crate::support::{Outcome, Sandbox, run_in};
 

@@ -1,9 +1,9 @@
 //! Staging is all or nothing.
 
-use shimforge::layout::{Stack, Target};
-use shimforge::manifest::{Manifest, Origin};
-use shimforge::stage::{Item, Stage};
-use shimforge::step::Artifact;
+use shimforge_base::step::Artifact;
+use shimforge_build::stage::{Item, Stage};
+use shimforge_model::layout::{Platform, Stack};
+use shimforge_model::manifest::{Manifest, Origin};
 
 use crate::support::{Sandbox, snapshot};
 
@@ -16,7 +16,7 @@ struct Scene {
 impl Scene {
     fn new() -> Self {
         let sandbox = Sandbox::new();
-        let stack = Stack { root: sandbox.path("out"), target: Target::Windows };
+        let stack = Stack { root: sandbox.path("out"), target: Platform::Windows };
         Self {
             sandbox,
             stack,

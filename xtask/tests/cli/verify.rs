@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
-use shimforge::digest::Sha256;
-use shimforge::files;
-use shimforge::layout::Target;
-use shimforge::manifest::{Entry, Inputs, Manifest, Omitted, Origin, Release};
-use shimforge::signing::{self, SecretKey};
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
+use shimforge_model::layout::Platform;
+use shimforge_model::manifest::{Entry, Inputs, Manifest, Omitted, Origin, Release};
+use shimforge_release::signing;
+use shimforge_release::signing::SecretKey;
 
 use crate::support::Sandbox;
 use crate::support::fixtures::{under, zip};
@@ -29,8 +30,8 @@ fn manifest(paths: &[&str]) -> Manifest {
     Manifest {
         schema_version: 1,
         shimforge: "0.1.0".to_owned(),
-        target: Target::Windows,
-        gfx: shimforge::gfx::Gfx::parse_list("gfx1200").unwrap(),
+        target: Platform::Windows,
+        gfx: shimforge_model::gfx::Gfx::parse_list("gfx1200").unwrap(),
         inputs: Inputs {
             source: Sha256::of("source"),
             rust_target: "x86_64-pc-windows-gnu".to_owned(),

@@ -1,6 +1,6 @@
 //! What the hosted workflows must agree with. `ci/lint-workflows.sh` checks their form.
 
-use shimforge::preflight::RustRange;
+use shimforge_build::preflight::RustRange;
 use shimforge_testkit::checkout;
 
 use crate::support::config;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value, json};
-use shimforge::digest::Sha256;
-use shimforge::files;
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
 use shimforge_testkit::linux_stack;
 
 use crate::preflight::script;
@@ -326,7 +326,8 @@ fn a_linux_stack_has_one_driver_under_all_its_names_wherever_it_goes() {
     assert_eq!(files::children(&sandbox.path("app")).len(), 1);
     assert_eq!(sandbox.read("app/libcuda.so.1"), b"theirs");
 
-    shimforge::release::write_zip(&sandbox.path("out"), &sandbox.path("stack.zip")).unwrap();
+    shimforge_release::release::write_zip(&sandbox.path("out"), &sandbox.path("stack.zip"))
+        .unwrap();
     sandbox.run(&["verify", "stack.zip"]).succeeds();
     shimforge_archive::unpack(&sandbox.path("stack.zip"), &sandbox.path("unpacked")).unwrap();
     has_one_of_each(&sandbox.path("unpacked/lib"));
@@ -372,7 +373,7 @@ fn a_compiler_that_fails_the_trial_stops_the_build_before_the_compile() {
 fn a_rust_that_the_source_needs_is_named_then_installed_and_used() {
     let upstream = Upstream::needing("1.999");
     let sandbox = &upstream.sandbox;
-    let rust = shimforge::preflight::Rust::find(&crate::support::config()).unwrap();
+    let rust = shimforge_build::preflight::Rust::find(&crate::support::config()).unwrap();
     // The machine's own Rust, claiming to be newer.
     let (rustc, release) = (&rust.rustc, rust.release());
     let claim = format!(

@@ -44,17 +44,17 @@ fn add(counter: &AtomicU64, more: u64) -> u64 {
 }
 
 impl Tally {
-    pub fn new(limits: Limits) -> Self {
+    pub(crate) fn new(limits: Limits) -> Self {
         Self { limits, ..Self::default() }
     }
 
     /// Earns room under the ratio limit for this many archive bytes.
-    pub fn credit(&self, packed: u64) {
+    pub(crate) fn credit(&self, packed: u64) {
         add(&self.packed, packed);
     }
 
     /// Refuses at once what the headers already show to be too much.
-    pub fn expect(&self, entries: u64, bytes: u64) -> Result<()> {
+    pub(crate) fn expect(&self, entries: u64, bytes: u64) -> Result<()> {
         self.within(
             entries.saturating_add(self.entries.load(Ordering::Relaxed)),
             bytes.saturating_add(self.bytes.load(Ordering::Relaxed)),
@@ -62,21 +62,21 @@ impl Tally {
     }
 
     /// Counts what is really written, since headers can lie.
-    pub fn count(&self, entries: u64, bytes: u64) -> Result<()> {
+    pub(crate) fn count(&self, entries: u64, bytes: u64) -> Result<()> {
         self.within(add(&self.entries, entries), add(&self.bytes, bytes))
     }
 
     /// Counts what must be decompressed only to get past it.
-    pub fn count_skipped(&self, entries: u64, bytes: u64) -> Result<()> {
+    pub(crate) fn count_skipped(&self, entries: u64, bytes: u64) -> Result<()> {
         self.within(add(&self.skipped_entries, entries), add(&self.skipped_bytes, bytes))
     }
 
-    pub fn count_folders(&self, folders: u64) -> Result<()> {
+    pub(crate) fn count_folders(&self, folders: u64) -> Result<()> {
         self.within(add(&self.folders, folders), 0)
     }
 
     /// Counts a name that stays in memory.
-    pub fn count_name(&self, name: &str) -> Result<()> {
+    pub(crate) fn count_name(&self, name: &str) -> Result<()> {
         let limit = self.for_all_entries(NAME_BYTES);
         let total = add(&self.name_bytes, name.len() as u64);
         ensure!(total <= limit, "its names together are longer than the limit of {limit} bytes");
@@ -84,12 +84,12 @@ impl Tally {
     }
 
     /// The largest list of members that is read into memory.
-    pub fn index_bytes(&self) -> u64 {
+    pub(crate) fn index_bytes(&self) -> u64 {
         self.for_all_entries(INDEX_BYTES)
     }
 
     /// The search for the index of a zip that is cut short ends here too.
-    pub fn index_too_large(&self) -> anyhow::Error {
+    pub(crate) fn index_too_large(&self) -> anyhow::Error {
         let limit = self.index_bytes();
         anyhow::anyhow!("it is damaged, or its list of entries is over the limit of {limit} bytes")
     }

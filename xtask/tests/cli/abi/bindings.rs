@@ -1,9 +1,9 @@
 //! The check of our bindings against an SDK's headers.
 
-use shimforge::abi::bindings::{COMMITTED, check};
-use shimforge::error::one_line;
-use shimforge::sdk::Sdk;
-use shimforge::step::Steps;
+use shimforge_base::error::one_line;
+use shimforge_base::step::Steps;
+use shimforge_build::abi::bindings::{COMMITTED, check};
+use shimforge_model::sdk::Sdk;
 
 use crate::support::Sandbox;
 use crate::support::fixtures::LLVM;

@@ -170,7 +170,7 @@ fn a_bridge_works_delay_loaded_beside_the_application_and_by_full_path() {
         rig::copy_folder(&sandbox, "out/bin", "app");
         assert_eq!(rig::run(&sandbox, &["sdk/bin"], ""), expected, "{library} beside the program");
 
-        shimforge::files::remove(&sandbox.path("app")).unwrap();
+        shimforge_base::files::remove(&sandbox.path("app")).unwrap();
         rig::client(&sandbox, library, Loading::ByPath, &calls);
         rig::copy_folder(&sandbox, "sdk/bin", "lib");
         rig::copy_folder(&sandbox, "out/bin", "lib");

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{LazyLock, Mutex};
 
-use shimforge::shims::forwarder::import_library;
-use shimforge::shims::link::{Export, module_definition};
+use shimforge_build::shims::forwarder::import_library;
+use shimforge_build::shims::link::{Export, module_definition};
 use shimforge_testkit::{windows_path, wine};
 
 use crate::support::fixtures::{LLVM, dll, real_exports};
@@ -149,13 +149,13 @@ pub fn run(sandbox: &Sandbox, folders: &[&str], by_path: &str) -> Vec<(i32, Call
 }
 
 pub fn copy_folder(sandbox: &Sandbox, from: &str, to: &str) {
-    for (name, path) in shimforge::files::list(&sandbox.path(from)).unwrap() {
-        shimforge::files::copy(&path, &sandbox.path(to).join(name)).unwrap();
+    for (name, path) in shimforge_base::files::list(&sandbox.path(from)).unwrap() {
+        shimforge_base::files::copy(&path, &sandbox.path(to).join(name)).unwrap();
     }
 }
 
 /// The names in `out/bin`.
 pub fn written(sandbox: &Sandbox) -> Vec<String> {
-    let files = shimforge::files::children(&sandbox.path("out/bin"));
+    let files = shimforge_base::files::children(&sandbox.path("out/bin"));
     files.into_iter().map(|(name, _)| name).collect()
 }

@@ -1,21 +1,20 @@
 //! The build's forwarders, and how `abi` changes a stack.
 
-use shimforge::abi;
-use shimforge::layout::{Stack, Target};
-use shimforge::manifest::Manifest;
-use shimforge::pe::Image;
-use shimforge::sdk::Sdk;
-use shimforge::step::Steps;
+use shimforge_base::step::Steps;
+use shimforge_binary::pe::Image;
+use shimforge_build::abi;
+use shimforge_model::layout::{Platform, Stack};
+use shimforge_model::manifest::Manifest;
+use shimforge_model::sdk::Sdk;
 
 use super::rig::{self, SDK_6_4, SDK_7_1, WHEELS_7_2};
 use super::verdicts::write_client;
-use crate::support::Sandbox;
 use crate::support::fixtures::{LLVM, dll};
-use crate::support::stand_in_build;
+use crate::support::{Sandbox, stand_in_build};
 
 /// Runs the build's ABI step, and stages its files alone. Returns how many steps had to run.
 fn build(sandbox: &Sandbox) -> anyhow::Result<usize> {
-    let stack = Stack { root: sandbox.path("out"), target: Target::Windows };
+    let stack = Stack { root: sandbox.path("out"), target: Platform::Windows };
     let (sdk, steps) =
         (Sdk::inspect(&sandbox.path("sdk"), ""), Steps::under(&sandbox.path("work")));
     let items = abi::build(&sdk, &stack, &LLVM, &steps)?;
@@ -77,7 +76,7 @@ fn a_build_bridges_what_a_partial_sdk_has() {
     assert_eq!(rig::written(&sandbox), [""; 0], "the SDK has both names");
 
     sandbox.write("sdk/bin/hipblaslt.dll", b"");
-    let error = shimforge::error::one_line(&build(&sandbox).unwrap_err());
+    let error = shimforge_base::error::one_line(&build(&sandbox).unwrap_err());
     assert!(error.contains("hipblaslt.dll") && error.contains("empty"), "{error}");
 }
 
@@ -143,13 +142,13 @@ fn bridges_follow_the_sdk_and_outlive_the_first_build() {
     for (sdk, expected) in
         [(WHEELS_7_2, Some(&bridge)), (SDK_6_4, None), (WHEELS_7_2, Some(&bridge))]
     {
-        shimforge::files::remove(&sandbox.path("sdk")).unwrap();
+        shimforge_base::files::remove(&sandbox.path("sdk")).unwrap();
         sdk.write(&sandbox, "sdk");
         build(&sandbox).unwrap();
         assert_matches_manifest(&sandbox);
         assert!(std::fs::read(sandbox.path("out/bin/hipblas.dll")).ok().as_ref() == expected);
     }
-    shimforge::files::remove(&sandbox.path("sdk")).unwrap();
+    shimforge_base::files::remove(&sandbox.path("sdk")).unwrap();
     SDK_7_1.write(&sandbox, "sdk");
     build(&sandbox).unwrap();
     let v2 = destination(&sandbox, "hipblas.dll", "hipblasGemmEx_v2");

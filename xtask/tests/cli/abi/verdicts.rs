@@ -70,7 +70,8 @@ fn each_library_is_resolved_on_its_own() {
     let (sandbox, outcome) = judge(WHEELS_7_2, &imports, &[]);
     outcome.succeeds().says("attributes 102 and 103");
     assert_eq!(rig::written(&sandbox), ["hipblaslt.dll"]);
-    let forwarder = shimforge::pe::Image::read(&sandbox.path("out/bin/hipblaslt.dll")).unwrap();
+    let forwarder =
+        shimforge_binary::pe::Image::read(&sandbox.path("out/bin/hipblaslt.dll")).unwrap();
     let mangled = forwarder.exports.iter().find(|it| it.name.as_deref() == Some(rig::MANGLED));
     let (library, symbol) = mangled.unwrap().forward.clone().unwrap();
     assert_eq!((library.as_str(), symbol.to_string().as_str()), ("libhipblaslt", rig::MANGLED));

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use shimforge::digest::Sha256;
+use shimforge_base::digest::Sha256;
 use shimforge_testkit::full;
 
 use super::{NAME, SIGNED, dist, verify, with_key};

@@ -7,9 +7,9 @@ mod reproducible;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use shimforge::digest::Sha256;
-use shimforge::files;
-use shimforge::manifest::Manifest;
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
+use shimforge_model::manifest::Manifest;
 use shimforge_testkit::{windows_path, wine};
 
 use crate::support::{Outcome, Sandbox, run_in, snapshot};
@@ -147,7 +147,7 @@ fn with_authenticode(sandbox: &Sandbox, password: &str) -> Command {
 
 #[test]
 fn authenticode_comes_before_the_hashes_and_the_unsigned_ones_are_kept() {
-    use shimforge::signing::authenticode::only_adds_signature;
+    use shimforge_release::signing::authenticode::only_adds_signature;
     let sandbox = with_key();
     certificate(&sandbox);
     let zip = sandbox.path(format!("out/{NAME}.zip"));

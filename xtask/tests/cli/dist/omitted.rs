@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
-use shimforge::digest::Sha256;
-use shimforge::files;
-use shimforge::layout::{Stack, Target};
-use shimforge::manifest::Origin;
-use shimforge::stage::{Item, Stage};
-use shimforge::step::Artifact;
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
+use shimforge_base::step::Artifact;
+use shimforge_build::stage::{Item, Stage};
+use shimforge_model::layout::{Platform, Stack};
+use shimforge_model::manifest::Origin;
 
 use super::{dist, unpack, verify, with_key};
 use crate::support::fixtures::{dll, sdk_config, tree, wheels, zip};
@@ -46,7 +46,7 @@ fn add_pack(sandbox: &Sandbox) {
         Origin::Prebuilt { from: "pack.zip".to_owned(), sha256: Some(Sha256::of(&archive)) };
     sandbox.write("packs/pack.zip", archive);
     let file = Artifact::of_file(&FROM_PACK[4..], &sandbox.write("index", "community")).unwrap();
-    let stack = Stack { root: sandbox.path("out"), target: Target::Windows };
+    let stack = Stack { root: sandbox.path("out"), target: Platform::Windows };
     Stage::open(&stack)
         .unwrap()
         .amend("port --pack", &[Item::shipped("bin", file, origin)])

@@ -5,9 +5,9 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use shimforge::digest::Sha256;
-use shimforge::source::Source;
-use shimforge::{files, paths};
+use shimforge_base::digest::Sha256;
+use shimforge_base::{files, paths};
+use shimforge_model::source::Source;
 use shimforge_testkit::{checkout, full};
 
 use super::{NAME, certificate, dist, unpack, with_authenticode, with_key};
@@ -145,7 +145,7 @@ fn an_installed_tool_gives_a_stranger_the_checkouts_zip() {
         Outcome::of(stranger(&sandbox, &tool).args(["fetch", "--install-tools"])).succeeds();
         Outcome::of(stranger(&sandbox, &tool).args(args)).succeeds()
     };
-    shimforge::parallel::join(|| sandbox.run(&args[..3]).succeeds(), theirs);
+    shimforge_base::parallel::join(|| sandbox.run(&args[..3]).succeeds(), theirs);
     let [ours, theirs] =
         ["out", "their home/empty/target/stack"].map(|it| format!("{it}/{NAME}.zip"));
     sandbox.run(&["verify", &theirs, "--against", &ours]).succeeds();

@@ -47,7 +47,7 @@ fn the_example_compiles_a_saxpy_that_is_correct_on_each_gpu() {
     let args = [&["cmake", example.to_str().unwrap()], &flags[..]].concat();
     let report = sandbox.run(&args).succeeds().json();
     let installed = Path::new(report["install_dir"].as_str().unwrap()).join("share");
-    assert_eq!(shimforge::files::children(&installed).len(), 2);
+    assert_eq!(shimforge_base::files::children(&installed).len(), 2);
     for gfx in ["gfx1030", "gfx1201"] {
         let file = format!("saxpy-{gfx}.hsaco");
         let object = CodeObject::parse(&std::fs::read(installed.join(&file)).unwrap()).unwrap();
@@ -114,7 +114,7 @@ fn a_failure_quotes_the_first_error_and_names_the_log() {
 
     // Other arguments clear CMake's cache, which the user may have edited.
     let named = |name: &str| {
-        let found = shimforge::files::list(&sandbox.path("out")).unwrap().into_iter();
+        let found = shimforge_base::files::list(&sandbox.path("out")).unwrap().into_iter();
         found.map(|(_, path)| path).find(|path| path.ends_with(name)).unwrap()
     };
     let edited = std::fs::read_to_string(named("CMakeCache.txt")).unwrap() + "MINE:STRING=1\n";

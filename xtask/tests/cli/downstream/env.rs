@@ -41,7 +41,7 @@ fn variables(sandbox: &Sandbox, command: &mut Command) -> Variables {
 fn check(sandbox: &Sandbox, folder: &str, found: &Variables, separator: char) {
     let mut root = sandbox.path(folder);
     if cfg!(windows) && !folder.is_ascii() {
-        root = shimforge::ascii::twin(&root).unwrap();
+        root = shimforge_base::ascii::twin(&root).unwrap();
     }
     let native =
         |inside: &str| PathBuf::from_iter(root.join(inside).components()).display().to_string();
@@ -75,7 +75,7 @@ fn sh_keeps_any_path_as_text() {
         let found = variables(&sandbox, sh.args(["-euc", "eval \"$(cat env.sh)\"; env"]));
         check(&sandbox, folder, &found, ':');
 
-        let advice = format!("printf %s {}", shimforge::paths::quoted(folder.as_ref()));
+        let advice = format!("printf %s {}", shimforge_base::paths::quoted(folder.as_ref()));
         assert_eq!(
             crate::support::run_in(&sandbox.path(""), "sh", &["-c", &advice]).stdout,
             folder
@@ -135,7 +135,7 @@ fn cmd_is_switched_to_utf_8_before_a_path_outside_ascii() {
 
 #[test]
 fn python_and_json_keep_any_path_as_text() {
-    let python = shimforge::preflight::program(&crate::support::config(), "python").unwrap();
+    let python = shimforge_build::preflight::program(&crate::support::config(), "python").unwrap();
     for folder in [HOSTILE, FOREIGN] {
         let sandbox = with_sdk(folder);
         let code = script(&sandbox, folder, "python");

@@ -1,8 +1,8 @@
 //! Real clang, on stand-ins for Visual Studio's folders.
 
-use shimforge::downstream::toolset;
-use shimforge::preflight::Msvc;
-use shimforge::step::Steps;
+use shimforge_base::step::Steps;
+use shimforge_build::preflight::Msvc;
+use shimforge_deploy::hip_project::toolset;
 
 use crate::support::Sandbox;
 use crate::support::fixtures::LLVM;
@@ -29,7 +29,7 @@ fn the_newest_toolset_that_compiles_hip_is_chosen_and_remembered() {
         let toolsets = found.choices();
         toolset::working(&toolsets, &LLVM.clang, None, &steps).map(|msvc| msvc.version.clone())
     };
-    let error = shimforge::error::one_line(&choose(&newest).unwrap_err());
+    let error = shimforge_base::error::one_line(&choose(&newest).unwrap_err());
     assert!(error.contains("MSVC 14.51.36231: ") && error.contains("isgreater"), "{error}");
 
     let oldest = install(&sandbox, "14.9.1", "");

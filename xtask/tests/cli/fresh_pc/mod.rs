@@ -7,7 +7,7 @@ mod visual_studio;
 use std::process::Stdio;
 
 use serde_json::Value;
-use shimforge::files;
+use shimforge_base::files;
 
 use self::pc::{Pc, RELAY};
 use self::programs::PAST_PREFLIGHT;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock, Mutex};
 
-use shimforge::files;
+use shimforge_base::files;
 
 use super::programs;
 use crate::support::stand_ins::compile;

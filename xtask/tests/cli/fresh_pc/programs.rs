@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use shimforge::files;
+use shimforge_base::files;
 
 use super::pc::{Call, Machine};
 use super::visual_studio;

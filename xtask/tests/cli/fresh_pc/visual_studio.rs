@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use shimforge::files;
+use shimforge_base::files;
 
 use super::pc::Machine;
 use crate::support::fixtures::LLVM;

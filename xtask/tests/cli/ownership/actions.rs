@@ -1,8 +1,8 @@
 //! What can happen to a stack and a Python environment, and a seeded choice among it.
 
 use serde::{Deserialize, Serialize};
-use shimforge::digest::Sha256;
-use shimforge::gfx::Gfx;
+use shimforge_base::digest::Sha256;
+use shimforge_model::gfx::Gfx;
 
 /// The release of a stand-in build, without its extension.
 pub const RELEASE: &str = "out/shimforge-0-windows";

@@ -4,8 +4,10 @@ use std::fs::File;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
-use shimforge::digest::Sha256;
-use shimforge::{files, sdk};
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
+use shimforge_build::provision;
+use shimforge_model::sdk;
 
 use super::stack::write_python_sdk;
 use crate::support::fixtures::{self, sdk_config};
@@ -56,7 +58,7 @@ fn an_sdk_stays_while_a_command_uses_it() {
     let env = sandbox.path("env");
     for flags in [&["--sdk", env.to_str().unwrap()][..], &["--sdk", &root], &[]] {
         let settings = stand_in_build::settings(&sandbox.path(""), flags).unwrap();
-        sdk::required(&settings, "abi").unwrap();
+        provision::required(settings.sdk_request(), &settings.stack(), "abi").unwrap();
         let mut clean = sandbox.tool(&["clean", "--all"]);
         let cleaned = Outcome::of(clean.env("SHIMFORGE_WORK", sandbox.path("work")));
         cleaned.succeeds().says("is in use").never_says("Removing");

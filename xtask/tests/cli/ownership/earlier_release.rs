@@ -1,10 +1,10 @@
 //! Stacks whose records are in version 1 of their formats.
 
 use serde_json::json;
-use shimforge::digest::Sha256;
-use shimforge::files;
-use shimforge::gfx::Gfx;
-use shimforge::manifest::Manifest;
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
+use shimforge_model::gfx::Gfx;
+use shimforge_model::manifest::Manifest;
 
 use super::stack::write_python_sdk;
 use crate::support::fixtures::dll;

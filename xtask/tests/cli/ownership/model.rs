@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
-use shimforge::digest::Sha256;
-use shimforge::gfx::Gfx;
-use shimforge::layout::{Stack, Target};
-use shimforge::manifest::Manifest;
-use shimforge::{files, sdk, stage};
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
+use shimforge_build::{provision, stage};
+use shimforge_model::gfx::Gfx;
+use shimforge_model::layout::{Platform, Stack};
+use shimforge_model::manifest::Manifest;
+use shimforge_model::sdk;
 
 use super::actions::{Action, Command, LIB, RELEASE, Run, Sdk};
 use super::world::{Inputs, World};
@@ -96,7 +98,7 @@ impl<'a> Model<'a> {
     }
 
     fn stack(&self) -> Stack {
-        Stack { root: self.world.path("out"), target: Target::Windows }
+        Stack { root: self.world.path("out"), target: Platform::Windows }
     }
 
     fn holds(&self, path: &str, text: &str) -> bool {
@@ -320,7 +322,7 @@ impl<'a> Model<'a> {
 
     fn check_sdk_returns(&self) {
         let settings = stand_in_build::settings(&self.world.path(""), &[]).unwrap();
-        let sdk = sdk::for_stack(&settings, &self.stack()).unwrap().unwrap();
+        let sdk = provision::for_stack(settings.sdk_request(), &self.stack()).unwrap().unwrap();
         assert!(sdk.rocblas.is_some() && sdk.runtime.is_some() && sdk.hipblas.is_some());
     }
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use shimforge::files;
+use shimforge_base::files;
 
 use crate::install::{snapshot, write_stack};
 use crate::support::fixtures::zip;

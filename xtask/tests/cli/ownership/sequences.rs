@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
-use shimforge::parallel;
+use shimforge_base::parallel;
 
 use super::actions::{Action, Random};
 use super::model::{Counts, Model};
@@ -22,7 +22,9 @@ const COMPILES: u64 = 100;
 fn no_sequence_loses_anything() {
     if let Ok(job) = std::env::var(STAND_IN) {
         let result = stand_ins::run(serde_json::from_str(&job).unwrap());
-        std::process::exit(result.map_err(|why| shimforge::error::report(&why)).is_err().into());
+        std::process::exit(
+            result.map_err(|why| shimforge_base::error::report(&why)).is_err().into(),
+        );
     }
     let seeds = match std::env::var(SEED) {
         Ok(seed) => seed.parse().map(|seed| seed..seed + 1).expect("a seed is a number"),

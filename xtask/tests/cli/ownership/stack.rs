@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use shimforge::files;
-use shimforge::manifest::Manifest;
-use shimforge::owned::seal;
+use shimforge_base::files;
+use shimforge_base::owned::seal;
+use shimforge_model::manifest::Manifest;
 
 use crate::port_pack::{ROCBLAS, pack};
 use crate::support::fixtures::{HIP_6_4, ROCM_7_2, under, write_tree};

@@ -6,16 +6,19 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use shimforge::digest::Sha256;
-use shimforge::manifest::{Manifest, Origin};
-use shimforge::owned::Content;
-use shimforge::preflight::Llvm;
-use shimforge::release::{self, Assembled};
-use shimforge::settings::Settings;
-use shimforge::signing::SecretKey;
-use shimforge::stage::{self, Item, Stage};
-use shimforge::step::Steps;
-use shimforge::{files, sdk};
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
+use shimforge_base::owned::Content;
+use shimforge_base::step::Steps;
+use shimforge_build::preflight::Llvm;
+use shimforge_build::stage::{Item, Stage};
+use shimforge_build::{provision, stage};
+use shimforge_model::manifest::{Manifest, Origin};
+use shimforge_model::sdk;
+use shimforge_model::settings::Settings;
+use shimforge_release::release;
+use shimforge_release::release::Assembled;
+use shimforge_release::signing::SecretKey;
 
 use super::actions::Command;
 use crate::support::fixtures::LLVM;
@@ -68,8 +71,8 @@ pub fn run(Job { command, flags, llvm }: Job) -> Result<()> {
 }
 
 fn build(settings: &mut Settings, llvm: &Llvm, sources: u8) -> Result<Manifest> {
-    sdk::keep_folder(settings)?;
-    let (sdk, sources) = (sdk::resolve(settings)?, sources.to_string());
+    shimforge_build::additions::keep_sdk_folder(settings)?;
+    let (sdk, sources) = (provision::resolve(settings.sdk_request())?, sources.to_string());
     let mut items = vec![Item::unlisted("reference", compiled(settings, "device.dll", &sources)?)];
     let only_here = format!("only-in-{sources}.dll");
     for name in ["cublas64_11.dll", "cublas64_12.dll", "cublas64_13.dll", &only_here] {
@@ -82,7 +85,7 @@ fn build(settings: &mut Settings, llvm: &Llvm, sources: u8) -> Result<Manifest> 
     stand_in_build::stage(
         settings,
         sdk.as_ref(),
-        &Steps::under(&settings.cache),
+        &Steps::under(&settings.cache.dir),
         llvm,
         &sources,
         items,

@@ -4,8 +4,9 @@ use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{self, Stdio};
 
-use shimforge::files;
-use shimforge::signing::{self, PublicKey};
+use shimforge_base::files;
+use shimforge_release::signing;
+use shimforge_release::signing::PublicKey;
 
 use super::actions::{Command, Run, Sdk};
 use super::stand_ins::Job;

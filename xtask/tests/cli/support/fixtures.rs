@@ -3,10 +3,10 @@
 use std::io::{Cursor, Write};
 use std::sync::LazyLock;
 
-use shimforge::digest::Sha256;
-use shimforge::preflight::Llvm;
-use shimforge::shims::forwarder::import_library;
-use shimforge::shims::link::{Export, module_definition};
+use shimforge_base::digest::Sha256;
+use shimforge_build::preflight::Llvm;
+use shimforge_build::shims::forwarder::import_library;
+use shimforge_build::shims::link::{Export, module_definition};
 use zip::write::SimpleFileOptions;
 
 use super::{Sandbox, config, run_in};

@@ -16,8 +16,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
-use shimforge::config::Config;
-use shimforge::source::Source;
+use shimforge_model::config::Config;
+use shimforge_model::source::Source;
 
 /// The project's own config.
 pub fn config() -> Config {
@@ -67,18 +67,18 @@ impl Sandbox {
 
     pub fn write(&self, relative: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(relative);
-        shimforge::files::write(&path, bytes).unwrap();
+        shimforge_base::files::write(&path, bytes).unwrap();
         path
     }
 
     pub fn read(&self, relative: &str) -> Vec<u8> {
-        shimforge::files::read(&self.path(relative)).unwrap()
+        shimforge_base::files::read(&self.path(relative)).unwrap()
     }
 
     /// Copies a built stack to `out`, for a test that changes it.
     pub fn copy_stack(&self, stack: &Path) {
-        for (name, path) in shimforge::files::list(stack).unwrap() {
-            shimforge::files::copy(&path, &self.path("out").join(name)).unwrap();
+        for (name, path) in shimforge_base::files::list(stack).unwrap() {
+            shimforge_base::files::copy(&path, &self.path("out").join(name)).unwrap();
         }
     }
 
@@ -86,8 +86,8 @@ impl Sandbox {
     #[cfg(unix)]
     pub fn share_steps(&self, work: &str, wanted: impl Fn(&str) -> bool) {
         let steps = self.path(work).join("steps");
-        shimforge::files::create_dir(&steps).unwrap();
-        let all = shimforge::files::children(&Source::locate().unwrap().work.join("steps"));
+        shimforge_base::files::create_dir(&steps).unwrap();
+        let all = shimforge_base::files::children(&Source::locate().unwrap().work.join("steps"));
         for (name, step) in all.into_iter().filter(|(name, _)| wanted(name)) {
             std::os::unix::fs::symlink(step, steps.join(name)).unwrap();
         }
@@ -225,11 +225,12 @@ pub fn kill_at_random(command: &mut Command, seed: u32, within: std::time::Durat
 }
 
 /// Every file under a folder with its hash, apart from the tool's own records and logs.
-pub fn snapshot(dir: &Path) -> Vec<(String, shimforge::digest::Sha256)> {
+pub fn snapshot(dir: &Path) -> Vec<(String, shimforge_base::digest::Sha256)> {
     let listed =
-        shimforge::files::list_except(dir, |name| name == ".shimforge" || name == "logs").unwrap();
+        shimforge_base::files::list_except(dir, |name| name == ".shimforge" || name == "logs")
+            .unwrap();
     listed
         .into_iter()
-        .map(|(name, path)| (name, shimforge::digest::Sha256::of_file(&path).unwrap()))
+        .map(|(name, path)| (name, shimforge_base::digest::Sha256::of_file(&path).unwrap()))
         .collect()
 }

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use shimforge::digest::Sha256;
-use shimforge::files;
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
 
 use super::fixtures::Tree;
 

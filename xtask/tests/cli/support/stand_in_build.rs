@@ -4,17 +4,17 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::Parser;
-use shimforge::additions::Rebuild;
 use shimforge::cli::Cli;
-use shimforge::digest::Sha256;
-use shimforge::files;
-use shimforge::gfx::Gfx;
-use shimforge::manifest::{Inputs, Manifest, Origin, SCHEMA_VERSION};
-use shimforge::preflight::Llvm;
-use shimforge::sdk::Sdk;
-use shimforge::settings::Settings;
-use shimforge::stage::Item;
-use shimforge::step::{Artifact, Steps};
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
+use shimforge_base::step::{Artifact, Steps};
+use shimforge_build::additions::Rebuild;
+use shimforge_build::preflight::Llvm;
+use shimforge_build::stage::Item;
+use shimforge_model::gfx::Gfx;
+use shimforge_model::manifest::{Inputs, Manifest, Origin, SCHEMA_VERSION};
+use shimforge_model::sdk::Sdk;
+use shimforge_model::settings::Settings;
 
 /// The settings for `out` and `cache` in a folder, with no SDK unless the flags name one.
 pub fn settings(folder: &Path, flags: &[&str]) -> Result<Settings> {

@@ -28,17 +28,17 @@ pub(super) struct Watched<'a> {
 }
 
 impl<'a> Guard<'a> {
-    pub fn new(tally: &'a Tally) -> Self {
+    pub(super) fn new(tally: &'a Tally) -> Self {
         Self { tally, allowance: Cell::new(Some(tally.index_bytes())), refusal: RefCell::default() }
     }
 
-    pub fn watch(&'a self, file: File) -> io::Result<Watched<'a>> {
+    pub(super) fn watch(&'a self, file: File) -> io::Result<Watched<'a>> {
         let length = file.metadata()?.len();
         Ok(Watched { file: BufReader::with_capacity(1 << 10, file), length, guard: self })
     }
 
     /// Stops watching, and gives the reason if a read was refused.
-    pub fn release(&self) -> Result<()> {
+    pub(super) fn release(&self) -> Result<()> {
         self.allowance.set(None);
         self.refusal.take().map_or(Ok(()), Err)
     }

@@ -7,11 +7,11 @@ use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use serde_json::Value;
-use shimforge::digest::Sha256;
-use shimforge::layout::Target;
-use shimforge::manifest::{Entry, Manifest, Origin};
-use shimforge::preflight::Toolchain;
-use shimforge::{files, process};
+use shimforge_base::digest::Sha256;
+use shimforge_base::{files, process};
+use shimforge_build::preflight::Toolchain;
+use shimforge_model::layout::Platform;
+use shimforge_model::manifest::{Entry, Manifest, Origin};
 
 use super::fixtures::{LLVM, Tree};
 use super::{Outcome, Sandbox, config, program, run_in};
@@ -24,7 +24,7 @@ pub static LIBRARY: LazyLock<Vec<u8>> =
 
 pub fn compile(source: &str, flags: &[&str]) -> Vec<u8> {
     let (sandbox, toolchain) =
-        (Sandbox::new(), Toolchain::find(&config(), Target::Windows, None).unwrap());
+        (Sandbox::new(), Toolchain::find(&config(), Platform::Windows, None).unwrap());
     sandbox.write("a.c", source);
     let mut args = toolchain.clang_link_args();
     args.extend(["a.c", "-o", "a.exe"].iter().chain(flags).map(|&arg| arg.to_owned()));

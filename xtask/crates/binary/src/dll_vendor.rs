@@ -1,0 +1,72 @@
+//! Who made a DLL, and what it names, from its bytes.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::path::Path;
+
+use memchr::memmem;
+use object::read::ReadCache;
+use object::read::pe::PeFile64;
+use object::{Object, ObjectSection};
+
+use crate::resource;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Maker {
+    Shimforge,
+    Zluda,
+    Nvidia,
+    Unknown,
+}
+
+impl Maker {
+    /// From the version resource. A stand-in may name the library that it stands in for, so
+    /// NVIDIA comes last.
+    pub fn of(path: &Path) -> Self {
+        let resources = section(path, ".rsrc");
+        let has = |word: &str| {
+            let wide: Vec<u8> = word.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            memmem::find(&resources, &wide).is_some()
+        };
+        let makers = [
+            (resource::PRODUCT, Self::Shimforge),
+            ("ZLUDA", Self::Zluda),
+            ("NVIDIA", Self::Nvidia),
+        ];
+        makers.into_iter().find(|(word, _)| has(word)).map_or(Self::Unknown, |(_, maker)| maker)
+    }
+
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::Shimforge => "a shimforge library",
+            Self::Zluda => "ZLUDA's library",
+            Self::Nvidia => "NVIDIA's library",
+            Self::Unknown => "a file from elsewhere",
+        }
+    }
+}
+
+/// The names in a DLL's constants that start with `prefix`. They show what it may load with
+/// `LoadLibrary` and `GetProcAddress`, which no import table does.
+pub fn names_in(path: &Path, prefix: &str) -> BTreeSet<String> {
+    let constants = section(path, ".rdata");
+    let name_at = |start: usize| {
+        let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.".contains(byte);
+        constants[start..]
+            .iter()
+            .take_while(in_name)
+            .take(100)
+            .map(|&byte| char::from(byte))
+            .collect()
+    };
+    memmem::find_iter(&constants, prefix).map(name_at).collect()
+}
+
+/// Empty if the file or the section cannot be read.
+fn section(path: &Path, name: &str) -> Vec<u8> {
+    let read = || {
+        let file = ReadCache::new(File::open(path).ok()?);
+        Some(PeFile64::parse(&file).ok()?.section_by_name(name)?.data().ok()?.to_vec())
+    };
+    read().unwrap_or_default()
+}

@@ -1,0 +1,6 @@
+//! Reads PE and ELF files, and works out what Windows' loader would do with them.
+
+pub mod dll_vendor;
+pub mod loader;
+pub mod pe;
+pub mod resource;

@@ -1,0 +1,19 @@
+//! The steps from settings to a staged stack.
+
+pub mod abi;
+pub mod additions;
+pub mod clean;
+pub mod crates;
+pub mod fetch;
+pub mod kernels;
+pub mod omitted;
+pub mod pack;
+pub mod pipeline;
+pub mod prefetch;
+pub mod preflight;
+pub mod provision;
+pub mod shims;
+pub mod stage;
+pub mod summary;
+pub mod trials;
+pub mod zluda;

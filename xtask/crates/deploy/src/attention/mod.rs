@@ -1,0 +1,145 @@
+//! Gets a hook into Python that turns off PyTorch's memory-efficient attention.
+//!
+//! `install` writes it as a `.pth` file. `run` changes no file of the environment's: it puts a
+//! `sitecustomize` on `PYTHONPATH`, or starts a Python that ignores that through a script.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use shimforge_base::digest::Sha256;
+use shimforge_base::error::{Advise, failure};
+use shimforge_base::finding::{Finding, Severity};
+use shimforge_base::{files, paths};
+use shimforge_model::python::Environment;
+
+use crate::launch::Runner;
+
+pub const PTH_NAME: &str = "shimforge_attention.pth";
+const HOOK: &str = include_str!("shimforge_attention.py");
+const START: &str = "shimforge_start.py";
+const FILES: [(&str, &str); 3] = [
+    ("shimforge_attention.py", HOOK),
+    ("sitecustomize.py", include_str!("sitecustomize.py")),
+    (START, include_str!("shimforge_start.py")),
+];
+
+/// The whole hook is on the one line that Python runs, so it leaves no `__pycache__` behind.
+pub fn pth_file() -> String {
+    let code = serde_json::Value::from(HOOK);
+    format!(
+        "# Turns off torch's memory-efficient attention. `shimforge uninstall` removes this file.\n\
+         import sys; exec({code}, {{\"__name__\": \"shimforge_attention\"}})\n"
+    )
+}
+
+/// The folder of Python files for `run`.
+pub struct Hook(PathBuf);
+
+impl Hook {
+    pub fn prepare() -> Result<Self> {
+        let digest = Sha256::of(FILES.map(|(_, text)| text).concat());
+        let folder = paths::home()?.join("python").join(digest.short());
+        for (name, text) in FILES {
+            if !std::fs::read_to_string(folder.join(name)).is_ok_and(|found| found == text) {
+                files::write_atomic(&folder.join(name), text)
+                    .hint("set SHIMFORGE_HOME to a folder that you can write to")?;
+            }
+        }
+        Ok(Self(folder))
+    }
+
+    /// `PYTHONPATH`, with the hook before what it has.
+    pub fn variable(&self, runner: &Runner) -> Result<(&'static str, Option<OsString>)> {
+        let separator = if cfg!(windows) || runner.wine.is_some() { ";" } else { ":" };
+        let mut value = runner.path(&self.0);
+        if value.to_string_lossy().contains(separator) {
+            return Err(failure(
+                format!("{} has a `{separator}`, so PYTHONPATH cannot hold it", self.0.display()),
+                "set SHIMFORGE_HOME to another folder",
+            ));
+        }
+        if let Some(inherited) = std::env::var_os("PYTHONPATH").filter(|it| !it.is_empty()) {
+            value.extend([separator.into(), inherited]);
+        }
+        Ok(("PYTHONPATH", Some(value)))
+    }
+
+    /// The arguments for `program`, with the start script if it is a Python that needs one.
+    pub fn arguments(&self, runner: &Runner, program: &Path, given: &[OsString]) -> Vec<OsString> {
+        match split(given).filter(|_| is_python(program)) {
+            Some(line) if line.ignores_path || program.parent().is_some_and(is_embedded) => {
+                [line.options, vec![runner.path(&self.0.join(START))], line.program].concat()
+            }
+            _ => given.to_vec(),
+        }
+    }
+}
+
+/// An embedded Python that `program` may start, and that no variable can reach.
+pub fn out_of_reach(program: &Path) -> Option<Finding> {
+    let folder = program.parent().filter(|_| !is_python(program))?;
+    let below = files::children(folder).into_iter().map(|(_, path)| path);
+    let mut pythons = below.chain([folder.to_owned()]).filter(|it| it.join("python.exe").is_file());
+    let python = pythons.find(|folder| is_embedded(folder))?;
+    let packages = Environment::at(&python)?.packages;
+    (packages.join("torch").is_dir() && !packages.join(PTH_NAME).exists()).then(|| {
+        Severity::Warning.finding(
+            "attention-on",
+            "torch's memory-efficient attention stays on in an embedded Python that another program starts",
+            format!("give `run` its python.exe, or use `shimforge install {}`", paths::quoted(&python)),
+        )
+    })
+}
+
+fn is_python(program: &Path) -> bool {
+    let name = program.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let version = name.trim_end_matches(".exe").strip_prefix("python");
+    version.is_some_and(|it| it.chars().all(|c| c.is_ascii_digit() || ".wt".contains(c)))
+}
+
+/// A `._pth` file beside the interpreter replaces its search path, and makes it ignore variables.
+fn is_embedded(folder: &Path) -> bool {
+    files::children(folder).iter().any(|(name, _)| name.to_lowercase().ends_with("._pth"))
+}
+
+/// Python's command line, cut where the options end.
+struct Line {
+    options: Vec<OsString>,
+    ignores_path: bool,
+    /// `-c CODE`, `-m MODULE` or a script, and then its arguments.
+    program: Vec<OsString>,
+}
+
+/// None if the program comes from the standard input.
+fn split(arguments: &[OsString]) -> Option<Line> {
+    let (mut options, mut ignores_path) = (Vec::new(), false);
+    let mut rest = arguments.iter().cloned();
+    let first: Vec<OsString> = loop {
+        let word = rest.next()?;
+        let flags = match word.to_str() {
+            Some("-") => return None,
+            Some("--") => break vec![rest.next()?],
+            Some(long) if long.starts_with("--") => {
+                let takes_value = long == "--check-hash-based-pycs";
+                options.extend([word].into_iter().chain(rest.by_ref().take(takes_value.into())));
+                continue;
+            }
+            Some(short) if short.starts_with('-') => short,
+            _ => break vec![word],
+        };
+        // Letters may share a dash, and the last may have its value attached.
+        let (letters, valued) =
+            flags.split_at(flags.find(['c', 'm', 'W', 'X']).unwrap_or(flags.len()));
+        ignores_path |= letters.contains(['I', 'E', 'S']);
+        options.extend((letters != "-").then(|| letters.into()));
+        let Some((letter, attached)) = valued.split_at_checked(1) else { continue };
+        let value = if attached.is_empty() { rest.next()? } else { attached.into() };
+        let pair = vec![format!("-{letter}").into(), value];
+        if matches!(letter, "c" | "m") {
+            break pair;
+        }
+        options.extend(pair);
+    };
+    Some(Line { options, ignores_path, program: first.into_iter().chain(rest).collect() })
+}

@@ -1,0 +1,175 @@
+//! Puts a stack's libraries in an application's folder, and takes them out again.
+//!
+//! A file that is in the way goes to the backups, and comes back only into the version of the
+//! application that it came from. pip may have changed the folder since a run was killed, so no
+//! run finishes another's moves: each decides afresh, from the hashes.
+
+mod hook;
+mod package;
+pub mod site;
+mod step;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use shimforge_base::digest::Sha256;
+use shimforge_base::error::Advise;
+use shimforge_base::owned::{Content, Ledger};
+use shimforge_base::{files, owned, paths};
+use shimforge_model::manifest;
+
+use self::package::Listed;
+pub use self::site::{STATE, Site};
+use self::step::{Step, Survey};
+
+/// A file to install.
+pub struct Source {
+    /// Its portable path inside the site.
+    pub name: String,
+    pub content: Content,
+}
+
+impl Source {
+    /// A file of the stack at `root`.
+    pub fn new(name: &str, root: &Path, entry: &manifest::Entry) -> Self {
+        // A link that leaves its folder would lead to a file of the application's.
+        let link = entry.link.clone().filter(|it| paths::is_confined(it) && !it.contains('/'));
+        let copy = || Content::Copy(root.join(&entry.path), entry.sha256);
+        Self { name: name.to_owned(), content: link.map_or_else(copy, Content::Link) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Action {
+    Unchanged,
+    Added,
+    /// Somebody else's file was backed up and replaced.
+    Replaced,
+    /// An earlier version of ours was replaced.
+    Updated,
+    /// Ours had been changed or removed since it was installed.
+    Repaired,
+    Restored,
+    Removed,
+    /// Left as it is, because undoing the installation would lose something.
+    Kept,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Change {
+    pub file: String,
+    pub action: Action,
+    pub detail: String,
+}
+
+type Journal = Ledger<Notes>;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Notes {
+    /// Whether a Python package listed files in this folder.
+    in_package: bool,
+    /// Each file that has been installed here, and the application that it went into.
+    hosts: BTreeMap<String, Host>,
+    /// [`Listed::programs`] at the last installation.
+    programs: BTreeSet<String>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Host {
+    /// See [`Listed::version`].
+    version: Sha256,
+    /// Whether the original was its package's own file, unchanged.
+    listed_original: bool,
+}
+
+/// What [`install`] would do. Changes nothing.
+pub fn plan(site: &Site, sources: &[Source]) -> Result<Vec<Change>> {
+    let journal = read(site)?;
+    let survey = Survey::new(site, &journal, sources);
+    Ok(survey.steps(sources)?.iter().map(Step::describe).chain(hook::plan(site)?).collect())
+}
+
+/// Makes `site` hold exactly `sources` of ours. With none, that is an uninstall.
+pub fn install(site: &Site, sources: &[Source]) -> Result<Vec<Change>> {
+    let folder = site.folder();
+    if sources.is_empty() && !folder.state.exists() {
+        return hook::apply(site, false).map(Vec::from_iter);
+    }
+    let lock = folder.lock().hint("run this as a user who may write to that folder")?;
+    let journal = read(site)?;
+    // Version 1 of the journal does not say whether there was a package.
+    let is_old = journal.notes.hosts.is_empty() && !journal.files.is_empty();
+    let was_removed = (journal.notes.in_package || is_old) && has_no_package(site);
+    let changes = apply(site, &journal, sources);
+    let tidied = read(site).and_then(|written| {
+        if written.files.is_empty() {
+            // Version 1 staged its files here.
+            files::remove(&folder.state.join("new"))?;
+            move_backups_out(site)?;
+        }
+        folder.tidy(lock, &written)
+    });
+    if was_removed {
+        // Only our files kept pip from removing these, and Python can import an empty folder.
+        site.package_folders().for_each(|folder| drop(std::fs::remove_dir(folder)));
+    }
+    changes.and_then(|changes| tidied.map(|()| changes))
+}
+
+/// Whether pip has removed the package that `site` was in, and left only our files.
+pub fn is_left_over(site: &Site) -> Result<bool> {
+    Ok(read(site)?.notes.in_package && has_no_package(site))
+}
+
+/// The files that this site's installations have set aside, and not put back.
+pub fn backups(site: &Site) -> Vec<PathBuf> {
+    let outside = site.around().map(|around| around.folder().list_backups());
+    [site.folder().list_backups(), outside.unwrap_or_default()].concat()
+}
+
+fn has_no_package(site: &Site) -> bool {
+    let has_code = site.package_folders().any(|folder| folder.join("__init__.py").exists());
+    !has_code && Listed::read(site).is_empty()
+}
+
+fn read(site: &Site) -> Result<Journal> {
+    let folder = site.folder();
+    let advice = format!("the files that were replaced are in {}", folder.backups().display());
+    Ok(folder.read().hint(advice)?.unwrap_or_default())
+}
+
+fn apply(site: &Site, journal: &Journal, sources: &[Source]) -> Result<Vec<Change>> {
+    let survey = Survey::new(site, journal, sources);
+    let steps = survey.steps(sources)?;
+    if !sources.is_empty() {
+        // A refusal must come before any change.
+        hook::plan(site)?;
+    }
+    let mut after = journal.clone();
+    after.notes.in_package |= !survey.listed.is_empty();
+    for step in &steps {
+        survey.drop_spent_backup(step)?;
+        survey.record(step, &mut after);
+    }
+    let moves = Vec::from_iter(steps.iter().filter_map(Step::change));
+    site.folder().commit(journal, after, &moves)?;
+    Ok(steps.iter().map(Step::describe).chain(hook::apply(site, !sources.is_empty())?).collect())
+}
+
+/// A package is left with nothing of ours in it, so the backups that remain go beside it.
+fn move_backups_out(site: &Site) -> Result<()> {
+    let (from, Some(around)) = (site.folder(), site.around()) else { return Ok(()) };
+    for backup in from.list_backups() {
+        let outside = around.folder().backups().join(backup.strip_prefix(from.backups())?);
+        match owned::fingerprint(&outside)? {
+            None => {}
+            copy if copy == owned::fingerprint(&backup)? => files::remove(&outside)?,
+            Some(_) => drop(owned::set_aside(&outside)?),
+        }
+        files::rename(&backup, &outside)?;
+    }
+    Ok(())
+}

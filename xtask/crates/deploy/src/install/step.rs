@@ -1,0 +1,243 @@
+//! What becomes of each file, from its hash, the journal and what the application now is.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::Result;
+use shimforge_base::digest::Sha256;
+use shimforge_base::error::failure;
+use shimforge_base::owned::{Content, Entry, fingerprint};
+use shimforge_base::{files, owned, parallel};
+use shimforge_binary::dll_vendor::Maker;
+use shimforge_binary::loader;
+
+use super::package::Listed;
+use super::{Action, Change, Host, Journal, Site, Source};
+
+/// A site as it is now.
+pub(super) struct Survey<'a> {
+    site: &'a Site,
+    journal: &'a Journal,
+    pub listed: Listed,
+    programs: BTreeSet<String>,
+    version: Sha256,
+}
+
+/// One file's way from what it is to what it should be.
+pub(super) struct Step<'a> {
+    name: String,
+    found: Option<Sha256>,
+    /// None where the file is to become what it would be without the installation.
+    source: Option<&'a Source>,
+    /// What the application would have here without us.
+    original: Option<Sha256>,
+    action: Action,
+    detail: String,
+}
+
+impl<'a> Survey<'a> {
+    pub fn new(site: &'a Site, journal: &'a Journal, sources: &[Source]) -> Self {
+        let listed = Listed::read(site);
+        let earlier = || journal.files.keys().chain(journal.notes.hosts.keys());
+        let names = || earlier().chain(sources.iter().map(|source| &source.name));
+        let programs =
+            listed.programs(site, |name| names().any(|it| it.eq_ignore_ascii_case(name)));
+        let version = listed.version(&programs);
+        Self { site, journal, listed, programs, version }
+    }
+
+    pub fn steps<'s>(&self, sources: &'s [Source]) -> Result<Vec<Step<'s>>> {
+        let known = || self.journal.files.keys();
+        let mut wanted: BTreeMap<String, Option<&Source>> =
+            known().map(|name| (name.clone(), None)).collect();
+        for source in sources {
+            // To Windows `CUBLAS64_12.DLL` is the same file, and it must get its own spelling back.
+            let same = |name: &&String| name.eq_ignore_ascii_case(&source.name);
+            let on_disk = || {
+                let path = loader::find_in(&self.site.root, &source.name)?;
+                Some(path.file_name()?.to_str()?.to_owned())
+            };
+            let name = known().find(same).cloned().or_else(on_disk);
+            wanted.insert(name.unwrap_or_else(|| source.name.clone()), Some(source));
+        }
+        parallel::try_map(&Vec::from_iter(wanted), |(name, source)| {
+            let path = self.site.root.join(name);
+            refuse_obstacles(self.site, &path)?;
+            let found = fingerprint(&path)?;
+            let original = self.original(name, found, *source);
+            let (action, detail) = match source {
+                Some(source) => self.to_install(name, found, source),
+                None => self.to_remove(name, found, original)?,
+            };
+            Ok(Step { name: name.clone(), found, source: *source, original, action, detail })
+        })
+    }
+
+    fn is_ours(&self, name: &str, found: Option<Sha256>) -> bool {
+        found.is_some_and(|it| self.journal.owns(name, it) && !self.listed.has(name, it))
+    }
+
+    /// Whether the application is the one that `name` was installed into. Version 1 of the journal
+    /// does not say. Then a plain folder is taken to be the same, and a Python package is not.
+    fn is_same_host(&self, name: &str) -> bool {
+        let Some(host) = self.journal.notes.hosts.get(name) else {
+            return self.site.packages().is_none();
+        };
+        // A plug-in, or a file that the user has renamed, makes no new version.
+        let earlier = &self.journal.notes.programs;
+        host.version == self.version
+            || host.version == self.listed.version(earlier) && earlier.is_subset(&self.programs)
+    }
+
+    /// The same, or whether the package at least still lists the file that was set aside.
+    fn is_unchanged_host(&self, name: &str) -> bool {
+        let recorded = self.journal.files.get(name).and_then(|entry| entry.original);
+        self.is_same_host(name) || recorded.is_some_and(|original| self.listed.has(name, original))
+    }
+
+    fn original(
+        &self,
+        name: &str,
+        found: Option<Sha256>,
+        source: Option<&Source>,
+    ) -> Option<Sha256> {
+        let entry = self.journal.files.get(name);
+        let recorded = entry.and_then(|entry| entry.original);
+        if let Some(found) = found {
+            // A copy of ours that was put here by hand does not become the application's.
+            let is_copy = source.is_some_and(|source| found == source.content.fingerprint())
+                && entry.is_some()
+                && !self.listed.has(name, found)
+                && self.is_unchanged_host(name);
+            let stands_in = is_copy || self.is_ours(name, Some(found));
+            return if stands_in { recorded } else { Some(found) };
+        }
+        // An update that drops a file removes ours, and the old one has no place in the new
+        // version. A package with no list and no libraries shows too little to rule that out.
+        let is_opaque =
+            self.site.packages().is_some() && self.listed.is_empty() && self.programs.is_empty();
+        let is_same = self.is_same_host(name) && !(is_opaque && self.journal.settled);
+        recorded.filter(|&original| self.listed.has(name, original) || is_same)
+    }
+
+    fn to_install(&self, name: &str, found: Option<Sha256>, source: &Source) -> (Action, String) {
+        let drifted = self.journal.files.contains_key(name) && self.journal.settled;
+        let what = || Maker::of(&self.site.root.join(name)).describe().to_owned();
+        match found {
+            Some(found) if found == source.content.fingerprint() => {
+                (Action::Unchanged, String::new())
+            }
+            Some(_) if self.is_ours(name, found) => (Action::Updated, String::new()),
+            Some(_) if drifted => {
+                (Action::Repaired, format!("changed since it was installed, to {}", what()))
+            }
+            Some(_) => (Action::Replaced, what()),
+            None if drifted => (Action::Repaired, "missing since it was installed".to_owned()),
+            None => (Action::Added, String::new()),
+        }
+    }
+
+    fn to_remove(
+        &self,
+        name: &str,
+        found: Option<Sha256>,
+        original: Option<Sha256>,
+    ) -> Result<(Action, String)> {
+        let (folder, recorded) = (self.site.folder(), self.journal.files[name].original);
+        if found == original {
+            let is_applications = found.is_none_or(|found| {
+                Some(found) == recorded
+                    || self.listed.has(name, found)
+                    || !self.is_unchanged_host(name)
+                    || Maker::of(&self.site.root.join(name)) == Maker::Nvidia
+            });
+            if is_applications {
+                return Ok((Action::Unchanged, String::new()));
+            }
+            let backup = recorded.map(|recorded| folder.backup(name, recorded));
+            let before = backup.map(|path| format!("; the file from before is {}", path.display()));
+            let before = before.unwrap_or_default();
+            return Ok((Action::Kept, format!("changed since it was installed{before}")));
+        }
+        Ok(match original.map(|original| folder.backup(name, original)) {
+            None => (Action::Removed, String::new()),
+            Some(backup) if fingerprint(&backup)? == original => (Action::Restored, String::new()),
+            Some(backup) => {
+                (Action::Kept, format!("its backup {} is missing or damaged", backup.display()))
+            }
+        })
+    }
+
+    /// Deletes a backup that is a second copy of the file in place, or that is pip's own file of a
+    /// package that pip has since removed. Any other backup stays.
+    pub fn drop_spent_backup(&self, step: &Step<'_>) -> Result<()> {
+        let name = &step.name;
+        let Some(old) = self.journal.files.get(name).and_then(|entry| entry.original) else {
+            return Ok(());
+        };
+        let was_listed = self.journal.notes.hosts.get(name).is_some_and(|it| it.listed_original);
+        let is_uninstalled =
+            was_listed && step.original != Some(old) && !self.listed.has(name, old);
+        let backup = self.site.folder().backup(name, old);
+        if (is_uninstalled || step.found == Some(old)) && fingerprint(&backup)? == Some(old) {
+            files::remove(&backup)?;
+        }
+        Ok(())
+    }
+
+    /// Records in `after` what is about to be true.
+    pub fn record(&self, step: &Step<'_>, after: &mut Journal) {
+        let Step { name, found, original, .. } = step;
+        let known = self.journal.files.get(name);
+        if let Some(source) = step.source {
+            let is_as_before = known.is_some_and(|entry| entry.original == *original);
+            let was_listed = after.notes.hosts.get(name).is_some_and(|it| it.listed_original);
+            let listed_original =
+                is_as_before && was_listed || original.is_some_and(|it| self.listed.has(name, it));
+            after.notes.hosts.insert(name.clone(), Host { version: self.version, listed_original });
+            after.notes.programs.clone_from(&self.programs);
+            let placed = found.filter(|_| self.is_ours(name, *found));
+            let ours = placed.into_iter().chain([source.content.fingerprint()]).collect();
+            after.files.insert(name.clone(), Entry { original: *original, ours });
+            return;
+        }
+        // An entry stays while its backup can still come back. The commit drops those that move.
+        let waits = found.is_some() && known.is_some_and(|entry| entry.original.is_some());
+        if step.action == Action::Unchanged || step.action == Action::Kept && !waits {
+            after.files.remove(name);
+        }
+    }
+}
+
+impl Step<'_> {
+    pub fn describe(&self) -> Change {
+        Change { file: self.name.clone(), action: self.action, detail: self.detail.clone() }
+    }
+
+    /// None if the file stays as it is.
+    pub fn change(&self) -> Option<owned::Change> {
+        if matches!(self.action, Action::Unchanged | Action::Kept) {
+            return None;
+        }
+        let restored = || self.original.map(Content::Original);
+        Some(owned::Change {
+            name: self.name.clone(),
+            found: self.found,
+            keep_in: self.found.filter(|_| self.found == self.original).map(|it| it.short()),
+            content: self.source.map(|source| source.content.clone()).or_else(restored),
+        })
+    }
+}
+
+/// Through a link, a change would reach files outside the folder that was named.
+fn refuse_obstacles(site: &Site, path: &Path) -> Result<()> {
+    let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != site.root);
+    let problem = match folders.find(|folder| folder.is_symlink() || folder.is_file()) {
+        Some(folder) => {
+            format!("{} is a link or a file, where the stack needs a folder", folder.display())
+        }
+        None if path.is_dir() && !path.is_symlink() => format!("{} is not a file", path.display()),
+        None => return Ok(()),
+    };
+    Err(failure(problem, "move it out of the way"))
+}

@@ -1,0 +1,12 @@
+//! Uses a built stack: starts programs on it, installs it, and checks it.
+
+pub mod attention;
+pub mod doctor;
+pub mod hip_project;
+pub mod install;
+pub mod launch;
+pub mod port;
+pub mod probe;
+pub mod smoke;
+pub mod survey;
+pub mod wine;

@@ -1,0 +1,196 @@
+//! Adding a GPU target: compile its kernels, run them without the GPU, and put them in the stack.
+
+mod cases;
+pub mod pack;
+mod report;
+pub mod shapes;
+
+use anyhow::{Context, Result};
+use shimforge_base::error::failure;
+use shimforge_base::step::Steps;
+use shimforge_base::{parallel, paths, text, ui};
+use shimforge_build::kernels::Kernels;
+use shimforge_build::omitted::complete_stack;
+use shimforge_build::preflight::{Llvm, Need};
+use shimforge_build::stage::Stage;
+use shimforge_build::{kernels, pipeline, preflight, provision, stage};
+use shimforge_interpreter::{CodeObject, FaultKind, Program};
+use shimforge_kernels::Kernel;
+use shimforge_model::gfx::Gfx;
+use shimforge_model::layout::Stack;
+use shimforge_model::manifest::Manifest;
+use shimforge_model::request::{SdkChoice, ZludaChoice};
+use shimforge_model::routes::Routes;
+use shimforge_model::sdk;
+use shimforge_model::sdk::Sdk;
+use shimforge_model::settings::Settings;
+use shimforge_model::source::Source;
+
+pub use self::report::{Check, Removed, Report};
+use crate::launch;
+use crate::probe::{Deadlines, Outcome};
+
+pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report> {
+    let source = Source::locate()?;
+    let (stack, manifest) = stack_for(settings, gfx)?;
+    let sdk = provision::for_stack(settings.sdk_request(), &stack)?;
+    preflight::ensure(settings.tools(), sdk.as_ref(), &Need::LLVM)?;
+    let llvm = Llvm::find(&settings.config, sdk.as_ref())?;
+    let built = kernels::build(&source, &llvm, &Steps::under(&source.work), &[gfx])?.remove(0);
+    let program = load(&built)?;
+
+    // Kernels and overlay share the layout of their arguments, so they must be of one source.
+    let digest = source.shim_digest()?;
+    let current = manifest.inputs.source == digest;
+    let checks = match not_executable(&program) {
+        Some(reason) => vec![Check::new("GEMM", Outcome::NotRun, reason)],
+        None => {
+            // A release has no reference device.
+            let overlay = match current && stack.reference().is_dir() {
+                true => stack.clone(),
+                false => fresh_overlay(settings, &source, &stack, sdk.as_ref(), gfx)?,
+            };
+            ui::status("Running", format_args!("the kernels for {gfx} in the interpreter"));
+            let (own, recorded) = parallel::join(
+                || [decodes(&program), shapes::check(&program, gfx)],
+                || cases::check(settings, &overlay, &built, deadlines),
+            );
+            own.into_iter().chain([recorded?]).collect()
+        }
+    };
+
+    let passed =
+        checks.iter().all(|check| matches!(check.outcome, Outcome::Pass | Outcome::NotRun));
+    let items = built.items(stack.target);
+    let is_staged = passed && Stage::open(&stack)?.add_target(gfx, digest, &items)?;
+    if passed && !is_staged {
+        let place = paths::show(&stack.root);
+        ui::warn(format_args!(
+            "the stack in {place} is of other sources; `build` adds {gfx} to it"
+        ));
+    }
+    if let Some(sdk) = &sdk {
+        sdk::warnings(sdk, &[gfx]).iter().for_each(ui::warn);
+    }
+    let mut routes = Routes::of(sdk.as_ref(), Some(&stack));
+    routes.own.extend(passed.then_some(gfx));
+    let staged = is_staged.then(|| stack.kernel(gfx));
+    Ok(Report {
+        gfx,
+        passed,
+        executed: checks.iter().any(|check| check.outcome != Outcome::NotRun),
+        sha256: built.object.sha256,
+        kernels: report::figures(&program)?,
+        checks,
+        sdk: sdk.as_ref().map(Sdk::title),
+        routes: routes.row(gfx),
+        toolchain_toml: report::config_line(&settings.config.gfx, gfx),
+        next: if passed { report::next_commands(gfx, sdk.as_ref()) } else { Vec::new() },
+        staged: staged.map(|path| path.to_string_lossy().into_owned()),
+    })
+}
+
+/// Takes a target that [`run`] added out of the stack, and out of later builds.
+pub fn remove(settings: &Settings, gfx: Gfx) -> Result<Removed> {
+    let (stack, _) = shimforge_build::stage::built(&settings.stack())?;
+    let removed = Stage::open(&stack)?.remove_target(gfx)?;
+    Ok(Removed { gfx, removed, listed: settings.config.gfx.contains(&gfx) })
+}
+
+/// The stack in `--out`, which is built first if there is none.
+fn stack_for(settings: &Settings, gfx: Gfx) -> Result<(Stack, Manifest)> {
+    stage::recover(&settings.stack())?;
+    if settings.stack().manifest().exists() {
+        let (stack, manifest) = complete_stack(settings)?;
+        if let Some(asked) = settings.flags.target.filter(|&asked| asked != stack.target) {
+            return Err(failure(
+                format!("the stack in {} is for {}", stack.root.display(), stack.target),
+                format!("leave out --target {asked}, or choose another --out"),
+            ));
+        }
+        launch::verify(&stack, &manifest)?;
+        return Ok((stack, manifest));
+    }
+    // Only what the checks need, unless the flags ask for more: ZLUDA takes long to compile.
+    let mut least = settings.clone();
+    least.gfx.retain(|&other| settings.flags.gfx.is_some() && other != gfx);
+    least.gfx.push(gfx);
+    least.gfx.sort();
+    if settings.flags.zluda.is_none() {
+        least.zluda = ZludaChoice::None;
+    }
+    let built = pipeline::build(&least, &Need::to_run(settings.target))?;
+    shimforge_build::summary::print(&built)?;
+    Ok((built.stack, built.manifest))
+}
+
+/// An overlay of today's sources, built away from `stack`.
+fn fresh_overlay(
+    settings: &Settings,
+    source: &Source,
+    stack: &Stack,
+    sdk: Option<&Sdk>,
+    gfx: Gfx,
+) -> Result<Stack> {
+    // On Windows, clang comes with the SDK.
+    let for_clang = sdk.filter(|_| cfg!(windows)).map(|sdk| SdkChoice::Folder(sdk.root.clone()));
+    let aside = Settings {
+        out: source.work.join(format!("port-{}", stack.target)),
+        target: stack.target,
+        sdk: for_clang.unwrap_or(SdkChoice::None),
+        sdk_reason: "it has the compiler",
+        zluda: ZludaChoice::None,
+        gfx: vec![gfx],
+        ..settings.clone()
+    };
+    Ok(pipeline::build(&aside, &[])?.stack)
+}
+
+/// Reads the code object back, and checks that it is what was asked for.
+fn load(built: &Kernels) -> Result<Program> {
+    let Kernels { gfx, object, listing } = built;
+    let parsed = CodeObject::parse(&shimforge_base::files::read(&object.path)?)
+        .with_context(|| format!("cannot read {}", object.path.display()))?;
+    if parsed.target().name() != gfx.name() {
+        return Err(failure(
+            format!("clang was asked for {gfx}, but its code object is for {}", parsed.target()),
+            "name another clang in SHIMFORGE_CLANG, or unset CCC_OVERRIDE_OPTIONS",
+        ));
+    }
+    if let Some(missing) = Kernel::ALL.iter().find(|kernel| parsed.kernel(kernel.name()).is_none())
+    {
+        return Err(failure(
+            format!("the code object for {gfx} lacks the kernel {}", missing.name()),
+            "shims/kernels/hip/kernels.hip must define every kernel for every target",
+        ));
+    }
+    Ok(Program::new(parsed, text::read(&listing.path)?))
+}
+
+fn not_executable(program: &Program) -> Option<String> {
+    let (target, kernels) = (program.object().target(), program.object().kernels());
+    let kind = match kernels.iter().any(|kernel| kernel.wave_size == 64) {
+        true => "a wave64 target",
+        false => "not RDNA1 to RDNA4",
+    };
+    let reason =
+        format!("compiled but not executed: {target} is {kind}, which the interpreter lacks");
+    target.generation().is_none().then_some(reason)
+}
+
+/// Whether the interpreter knows every instruction, those that no case reaches too.
+fn decodes(program: &Program) -> Check {
+    let (name, kernels) = ("Instructions", program.object().kernels());
+    let counts = kernels.iter().map(|kernel| program.check(&kernel.name));
+    match counts.sum::<Result<usize, _>>() {
+        Ok(count) => Check::new(
+            name,
+            Outcome::Pass,
+            format!("{count} in {} kernels, all known", kernels.len()),
+        ),
+        Err(fault) if fault.kind() == FaultKind::UnknownInstruction => {
+            Check::new(name, Outcome::Unsupported, format!("{fault}\n  see docs/interpreter.md"))
+        }
+        Err(fault) => Check::new(name, Outcome::Crashed, fault.to_string()),
+    }
+}

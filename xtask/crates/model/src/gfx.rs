@@ -1,0 +1,193 @@
+//! GPU targets, and the cards that have them.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use shimforge_base::text;
+
+/// The exact targets that LLVM 22 knows, from GCN 3 on, with the cards that have each. Generic
+/// targets such as `gfx11-generic` are left out, because they have failed to load on Windows.
+const TARGETS: &[(&str, &[&str])] = &[
+    ("gfx801", &[]),
+    ("gfx802", &[]),
+    ("gfx803", &["RX 470", "RX 480", "RX 570", "RX 580", "RX 590"]),
+    ("gfx805", &[]),
+    ("gfx810", &[]),
+    ("gfx900", &["Vega 56", "Vega 64"]),
+    ("gfx902", &[]),
+    ("gfx904", &[]),
+    ("gfx906", &["VII", "MI50", "MI60"]),
+    ("gfx908", &["MI100"]),
+    ("gfx909", &[]),
+    ("gfx90a", &["MI210", "MI250"]),
+    ("gfx90c", &[]),
+    ("gfx942", &["MI300"]),
+    ("gfx950", &["MI350"]),
+    ("gfx1010", &["RX 5600", "RX 5700"]),
+    ("gfx1011", &["V520"]),
+    ("gfx1012", &["RX 5500"]),
+    ("gfx1013", &[]),
+    ("gfx1030", &["RX 6800", "RX 6900", "RX 6950", "W6800"]),
+    ("gfx1031", &["RX 6700", "RX 6750", "RX 6800M", "RX 6850M"]),
+    ("gfx1032", &["RX 6600", "RX 6650", "RX 6700S", "RX 6800S", "W6600"]),
+    ("gfx1033", &[]),
+    ("gfx1034", &["RX 6400", "RX 6500"]),
+    ("gfx1035", &["660M", "680M"]),
+    ("gfx1036", &["610M"]),
+    ("gfx1100", &["RX 7900", "W7800", "W7900"]),
+    ("gfx1101", &["RX 7700", "RX 7800", "W7700"]),
+    ("gfx1102", &["RX 7600", "RX 7700S", "W7500", "W7600"]),
+    ("gfx1103", &["740M", "760M", "780M"]),
+    ("gfx1150", &["880M", "890M"]),
+    ("gfx1151", &["8050S", "8060S"]),
+    ("gfx1152", &["860M"]),
+    ("gfx1153", &["820M"]),
+    ("gfx1200", &["RX 9060"]),
+    ("gfx1201", &["RX 9070", "R9700"]),
+    ("gfx1250", &[]),
+    ("gfx1251", &[]),
+];
+
+/// A GPU target that clang knows, such as `gfx1200`. Ordered by generation.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Gfx(usize);
+
+impl Gfx {
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..TARGETS.len()).map(Self)
+    }
+
+    pub fn name(self) -> &'static str {
+        TARGETS[self.0].0
+    }
+
+    pub fn cards(self) -> &'static [&'static str] {
+        TARGETS[self.0].1
+    }
+
+    /// The generation: 9 for gfx906, 12 for gfx1201.
+    pub fn major(self) -> u32 {
+        let name = self.name();
+        name[3..name.len() - 2].parse().expect("the table's names have a decimal generation")
+    }
+
+    pub fn is_rdna2(self) -> bool {
+        self.name().starts_with("gfx103")
+    }
+
+    /// The target of a card, from a name such as `AMD Radeon RX 6700 XT`, `rx6700xt` or `780M`.
+    pub fn of_card(name: &str) -> Option<Self> {
+        let squash = |text: &str| -> String {
+            text.to_uppercase().chars().filter(char::is_ascii_alphanumeric).collect()
+        };
+        let name = squash(name);
+        // The longest match tells an RX 6800M from an RX 6800; the digits, an RX 570 from an
+        // RX 5700.
+        let matched = |card: &&str| {
+            let model = squash(card.trim_start_matches("RX "));
+            let digit = |next: Option<char>| next.is_some_and(|next| next.is_ascii_digit());
+            let whole = name.match_indices(&model).any(|(at, _)| {
+                !digit(name[..at].chars().last()) && !digit(name[at + model.len()..].chars().next())
+            });
+            whole.then_some(model.len())
+        };
+        let best = |gfx: Self| Some((gfx.cards().iter().filter_map(matched).max()?, gfx));
+        Self::all().filter_map(best).max().map(|(_, gfx)| gfx)
+    }
+
+    /// Targets separated by commas, semicolons or spaces; sorted, each once.
+    pub fn parse_list(list: &str) -> Result<Vec<Self>, String> {
+        let names = list.split([',', ';', ' ', '\t', '"']).filter(|name| !name.is_empty());
+        let mut targets = names.map(str::parse).collect::<Result<Vec<Self>, _>>()?;
+        targets.sort();
+        targets.dedup();
+        if targets.is_empty() {
+            return Err("the gfx list is empty".to_owned());
+        }
+        Ok(targets)
+    }
+
+    /// Targets as `gfx1030, gfx1100`.
+    pub fn join<'a>(targets: impl IntoIterator<Item = &'a Self>) -> String {
+        targets.into_iter().map(|gfx| gfx.name()).collect::<Vec<_>>().join(", ")
+    }
+}
+
+impl FromStr for Gfx {
+    type Err = String;
+
+    /// Takes any letter case, with or without `gfx`, and drops features such as `:xnack-`.
+    fn from_str(text: &str) -> Result<Self, String> {
+        let lower = text.trim().to_lowercase();
+        let bare = lower.split(':').next().unwrap_or_default();
+        let name = format!("gfx{}", bare.strip_prefix("gfx").unwrap_or(bare));
+        Self::all().find(|gfx| gfx.name() == name).ok_or_else(|| {
+            let card = Self::of_card(text).filter(|_| !bare.starts_with("gfx")).map(Self::name);
+            let typed = if bare.starts_with(|c: char| c.is_ascii_digit()) { &name } else { bare };
+            let nearest = card.or_else(|| text::nearest(typed, Self::all().map(Self::name)));
+            format!("unknown target `{text}`; the nearest is `{}`", nearest.unwrap_or_default())
+        })
+    }
+}
+
+impl fmt::Display for Gfx {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl fmt::Debug for Gfx {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl TryFrom<String> for Gfx {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<Gfx> for String {
+    fn from(gfx: Gfx) -> Self {
+        gfx.name().to_owned()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_take_every_separator_and_spelling() {
+        let list = Gfx::parse_list("GFX1100; 1030,gfx90a:xnack- gfx1100").unwrap();
+        assert_eq!(Gfx::join(&list), "gfx90a, gfx1030, gfx1100");
+        assert_eq!(list.iter().map(|gfx| gfx.major()).collect::<Vec<_>>(), [9, 10, 11]);
+    }
+
+    #[test]
+    fn a_typo_gets_the_nearest_target() {
+        assert!("gfx1210".parse::<Gfx>().unwrap_err().contains("`gfx1201`"));
+        assert!("gxf1030".parse::<Gfx>().unwrap_err().contains("`gfx1030`"));
+    }
+
+    #[test]
+    fn cards_are_told_apart() {
+        for (card, gfx) in [
+            ("AMD Radeon RX 6700 XT", "gfx1031"),
+            ("rx6800m", "gfx1031"),
+            ("RX 6800", "gfx1030"),
+            ("RX 5700", "gfx1010"),
+            ("RX 570", "gfx803"),
+            ("Radeon(TM) 780M Graphics", "gfx1103"),
+            ("Radeon VII", "gfx906"),
+        ] {
+            assert_eq!(Gfx::of_card(card).map(Gfx::name), Some(gfx), "{card}");
+        }
+        assert_eq!(Gfx::of_card("RTX 4090"), None);
+    }
+}

@@ -1,0 +1,16 @@
+//! What the tool reasons about: the config, GPU targets, stacks, manifests, SDKs and shims.
+
+pub mod cache;
+pub mod config;
+pub mod edit;
+pub mod flags;
+pub mod gfx;
+pub mod hipblas;
+pub mod layout;
+pub mod manifest;
+pub mod python;
+pub mod request;
+pub mod routes;
+pub mod sdk;
+pub mod settings;
+pub mod source;

@@ -1,0 +1,5 @@
+//! Packs, signs and verifies releases.
+
+pub mod release;
+pub mod signing;
+pub mod verify;

@@ -1,0 +1,26 @@
+//! The tool itself, compiled for the target with its sources inside.
+
+use anyhow::Result;
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
+use shimforge_base::step::{Artifact, Steps};
+use shimforge_build::preflight::{Toolchain, cargo};
+use shimforge_build::shims::BuildContext;
+use shimforge_model::source::Source;
+
+/// It is the build that `cargo xtask` runs and that the tests and benchmarks cover, with the inner
+/// loops optimised. Its dependencies are those that the tests compile, so it costs one crate.
+const PROFILE: &str = "dev";
+
+/// `digest` covers [`Source::files`].
+pub(super) fn build(source: &Source, toolchain: &Toolchain, digest: Sha256) -> Result<Artifact> {
+    let steps = Steps::under(&source.work);
+    let key = BuildContext { source, toolchain, steps: &steps }.key("the tool");
+    let key = key.input("source", digest).input("flags", cargo::RECIPE);
+    let name = toolchain.target.program("shimforge");
+    let output = steps.run(&key, |dir| {
+        let built = cargo::build(source, toolchain, PROFILE, &["shimforge"])?;
+        files::copy(&built.join(&name), &dir.join(&name))
+    })?;
+    output.file(&name).cloned()
+}

@@ -1,9 +1,0 @@
-//! Keys and signatures: minisign's, DSSE envelopes made with the same key, and Authenticode.
-
-pub mod authenticode;
-pub mod dsse;
-mod keys;
-pub mod scan;
-pub mod secrets;
-
-pub use self::keys::{PublicKey, SecretKey, generate};
