@@ -7,4 +7,4 @@ cd "$(dirname "$0")/.."
 out=target/test-stacks/windows
 cargo xtask build --sdk none --zluda none --target windows --out "$out"
 cp "$out/manifest.json" manifests/default.json
-SHIMFORGE_TEST_BLESS=1 cargo test --quiet --package shimforge --no-default-features --test cli manifests::
+UPDATE_EXPECT=1 cargo test --quiet --package shimforge --no-default-features --test cli manifests::

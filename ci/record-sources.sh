@@ -3,5 +3,5 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-SHIMFORGE_TEST_BLESS=1 cargo test --quiet --package shimforge --no-default-features --test cli \
+UPDATE_EXPECT=1 cargo test --quiet --package shimforge --no-default-features --test cli \
     sources::the_list

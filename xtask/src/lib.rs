@@ -29,7 +29,7 @@ pub fn main() -> ExitCode {
     });
     if cli.flags.offline {
         // SAFETY: parsing the arguments starts no thread either.
-        unsafe { std::env::set_var("CARGO_NET_OFFLINE", "true") };
+        unsafe { std::env::set_var(shimforge_build::preflight::cargo::OFFLINE, "true") };
     }
     commands::run(cli).unwrap_or_else(|error| error::report(&error))
 }

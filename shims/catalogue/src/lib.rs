@@ -7,7 +7,7 @@ mod headers;
 mod shim;
 mod smoke;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
@@ -75,6 +75,20 @@ impl Catalogue {
     /// Every library of every shim.
     pub fn libraries(&self) -> impl Iterator<Item = (&Shim, &Library)> {
         self.shims.iter().flat_map(|shim| shim.libraries.iter().map(move |it| (shim, it)))
+    }
+
+    /// The cargo packages that the libraries are linked from.
+    pub fn packages<'a>(&'a self) -> BTreeSet<&'a str> {
+        let of_shim = |(shim, library): (&'a Shim, &'a Library)| {
+            shim.versions.iter().filter_map(|&version| library.package.get(version))
+        };
+        self.libraries().flat_map(of_shim).map(String::as_str).collect()
+    }
+
+    /// The shim that has a DLL of exactly this name.
+    pub fn provider_of(&self, dll: &str) -> Option<&Shim> {
+        let (shim, library) = self.library_of(dll)?;
+        shim.versions.iter().any(|&it| library.dll(it).eq_ignore_ascii_case(dll)).then_some(shim)
     }
 
     /// The library that a file of this name is, in any version or none, on either system.

@@ -48,6 +48,12 @@ pub struct Shim {
     pub libraries: Vec<Library>,
     #[serde(default)]
     pub smoke: Vec<Check>,
+    /// The cases that `port` replays on a new GPU target, with none of AMD's kernels at hand.
+    pub port: Option<Check>,
+    /// The probe that launches the problems which `survey` reports on.
+    pub survey_probe: Option<String>,
+    /// The path of the script with which `bench` times a call into the first library.
+    pub overhead_bench: Option<String>,
 }
 
 /// One DLL or shared object, in each of the shim's versions.
@@ -107,8 +113,22 @@ impl Shim {
             let is_word = !stem.is_empty() && stem.chars().all(|c| c.is_ascii_alphanumeric());
             ensure!(is_word, "the stem `{stem}` must be letters and digits");
         }
-        shim.smoke.iter().try_for_each(|check| check.validate(&shim))?;
+        shim.smoke.iter().chain(&shim.port).try_for_each(|check| shim.validate(check))?;
         Ok(shim)
+    }
+
+    fn validate(&self, check: &Check) -> Result<()> {
+        let name = &check.name;
+        ensure!(self.cases.is_some(), "the check `{name}` replays cases, so `cases` must be set");
+        ensure!(
+            check.version.is_none_or(|version| self.versions.contains(&version)),
+            "the check `{name}` has a `version` that is not in `versions`"
+        );
+        ensure!(
+            check.prefer.is_none() || self.route_variable.is_some(),
+            "the check `{name}` has `prefer`, so `route_variable` must be set"
+        );
+        Ok(())
     }
 
     /// What the manifest calls the origin of its files.

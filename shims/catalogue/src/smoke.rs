@@ -1,9 +1,7 @@
-//! `[[smoke]]`: one row of a shim's layer in `smoke`.
+//! `[[smoke]]` and `[port]`: a row in the report of those commands.
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
-
-use crate::Shim;
 
 /// A replay of some of the shim's recorded cases.
 #[derive(Clone, Debug, Deserialize)]
@@ -40,17 +38,11 @@ pub enum Memory {
 }
 
 impl Check {
-    pub(crate) fn validate(&self, shim: &Shim) -> Result<()> {
-        let name = &self.name;
-        ensure!(shim.cases.is_some(), "the check `{name}` replays cases, so `cases` must be set");
-        ensure!(
-            self.version.is_none_or(|version| shim.versions.contains(&version)),
-            "the check `{name}` has a `version` that is not in `versions`"
-        );
-        ensure!(
-            self.prefer.is_none() || shim.route_variable.is_some(),
-            "the check `{name}` has `prefer`, so `route_variable` must be set"
-        );
-        Ok(())
+    /// The probe's arguments that select its cases. `all` leaves out the sampling.
+    pub fn selection(&self, all: bool) -> Vec<String> {
+        let only = self.only.iter().map(|start| ["--only".to_owned(), start.clone()]);
+        let skip = self.skip.iter().map(|start| ["--skip".to_owned(), start.clone()]);
+        let sample = self.sample.filter(|_| !all).map(|it| ["--sample".to_owned(), it.to_string()]);
+        only.chain(skip).chain(sample).flatten().collect()
     }
 }

@@ -1,6 +1,7 @@
 //! With the `bundle` feature, lists the workspace's files for the tool to carry.
 
 #[path = "src/source/listing.rs"]
+#[allow(unreachable_pub, reason = "the library exports some of it")]
 mod listing;
 
 use std::path::PathBuf;

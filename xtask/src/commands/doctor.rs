@@ -59,6 +59,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         .map(|(stack, _)| stack)
         .filter(|stack| stack.target == Platform::Windows);
     let context = file::Context {
+        catalogue: settings.catalogue,
         machine: windows,
         sdk_bin: provision::for_stack(settings.sdk_request(), &settings.stack())?
             .map(|sdk| sdk.libraries()),

@@ -60,7 +60,9 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     session.choice.findings.extend(shimforge_deploy::attention::out_of_reach(&program));
     heed(findings(&session), args.force)?;
     if manifest.inputs.zluda.is_none() && session.launcher.is_none() {
-        ui::note("the stack has no ZLUDA, so it provides only cuBLAS and cuBLASLt");
+        let shims = settings.catalogue.shims.iter().filter(|shim| manifest.has_shim(shim));
+        let titles = Vec::from_iter(shims.map(|shim| shim.title.as_str())).join(", ");
+        ui::note(format_args!("the stack has no ZLUDA, so it provides only {titles}"));
     }
 
     let mut command = session.command(&program, &args.line[1..])?;

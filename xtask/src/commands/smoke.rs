@@ -57,7 +57,7 @@ fn check(settings: &Settings, args: &Args) -> Result<Report> {
         ui::print(&report);
     }
     let reports =
-        [("logs/smoke.json", files::to_json(&report)?), ("logs/smoke.xml", report.junit())]
+        [("logs/smoke.json", files::to_json(&report)?), ("logs/smoke.xml", report.junit()?)]
             .map(|(name, text)| (name.to_owned(), Content::Bytes(text.into())));
     let json = paths::show(&stack.logs().join("smoke.json"));
     match Stage::open(&stack).and_then(|mut stage| stage.write_reports(&reports)) {
@@ -66,7 +66,7 @@ fn check(settings: &Settings, args: &Args) -> Result<Report> {
         Err(why) => ui::warn(error::one_line(&why)),
     }
     if let Some(path) = &junit {
-        seal::write_report(path, &report.junit())?;
+        seal::write_report(path, &report.junit()?)?;
     }
     if !report.passed {
         ui::note(

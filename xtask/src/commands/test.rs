@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use duct::Expression;
 use shimforge_base::error::failure;
-use shimforge_base::{error, ui};
+use shimforge_base::{error, files, ui};
 use shimforge_build::preflight::{Llvm, Need, Rust, Toolchain, cargo};
 use shimforge_build::provision::debian;
 use shimforge_build::{pipeline, preflight};
@@ -138,18 +138,28 @@ fn lints(settings: &Settings, source: &Source) -> Result<Vec<Check>> {
     Ok(checks)
 }
 
-/// Apart, the tool's tests reuse what `cargo xtask` has just compiled. Together, the other crates'
-/// features would change its dependencies.
+/// The tool's program.
 const TOOL: [&str; 3] = ["--package", "shimforge", "--no-default-features"];
-const SHIMS: [&str; 7] = [
-    "--workspace",
-    "--exclude",
-    "shimforge",
-    "--exclude",
-    "shimforge-archive",
-    "--exclude",
-    "shimforge-bindings",
-];
+
+/// Cargo's arguments that select the tool's crates, and those that select all others.
+///
+/// Apart, the tool's tests reuse what `cargo xtask` has just compiled. Together, the other crates'
+/// features would change its dependencies. The binding generator is a program of its own.
+fn groups(source: &Source) -> [Vec<String>; 2] {
+    let folders = files::children(&source.root.join("xtask").join("crates")).into_iter();
+    let crates =
+        folders.filter(|(name, _)| name != "bindings").map(|(name, _)| format!("shimforge-{name}"));
+    let crates = Vec::from_iter(crates.chain(["shimforge".to_owned()]));
+    [("--no-default-features", "--package"), ("--workspace", "--exclude")].map(|(first, flag)| {
+        let named = crates.iter().flat_map(|name| [flag.to_owned(), name.clone()]);
+        [first.to_owned()].into_iter().chain(named).collect()
+    })
+}
+
+/// Selects the long tests. The other ignored ones need AMD's libraries, the tool's Windows build,
+/// or PyTorch.
+const LONG: [&str; 7] =
+    ["--ignored", "--skip", "real", "--skip", "fresh_pc::", "--skip", "pytorch_itself"];
 
 /// Runs of `cargo test`, and the variables that tell the tests what has been built for them.
 struct Suite {
@@ -174,8 +184,10 @@ impl Suite {
         pipeline::build(&Settings { out, zluda: ZludaChoice::None, ..settings }, &[]).map(drop)
     }
 
-    fn command(&self, selection: &[&str], names: &[&str]) -> Expression {
-        let line = [&["test", "--locked", "--no-fail-fast"], selection, &["--"], names].concat();
+    fn command(&self, selection: &[impl AsRef<str>], names: &[&str]) -> Expression {
+        let selection = Vec::from_iter(selection.iter().map(AsRef::as_ref));
+        let line =
+            [&["test", "--locked", "--no-fail-fast"], &selection[..], &["--"], names].concat();
         let command = cargo::nested(duct::cmd(&self.cargo, line));
         self.env.iter().fold(command, |command, (name, value)| command.env(name, value))
     }
@@ -198,11 +210,10 @@ fn real_tests(
     suite.env.push(("SHIMFORGE_TEST_CACHE".into(), settings.cache.dir.clone().into()));
     suite.add_stack("debian", settings, source)?;
     let names = ["--ignored", args.filter.as_deref().unwrap_or("real")];
-    let only =
-        |packages: &[&str], test| suite.command(&[packages, &["--test", test]].concat(), &names);
+    let [tool, shims] = groups(source);
     Ok(Ok(vec![
-        ("the shims' tests on AMD's libraries", only(&SHIMS, "it")),
-        ("the tool's tests on AMD's libraries", only(&TOOL, "cli")),
+        ("the shims' tests on AMD's libraries", suite.command(&shims, &names)),
+        ("the tool's tests on AMD's libraries", suite.command(&tool, &names)),
     ]))
 }
 
@@ -225,17 +236,19 @@ fn tests(
     } else {
         Wine::prepare(&settings.config)?;
     }
-    let test = |selection: &[&str], names: &[&str]| {
-        suite.command(
-            selection,
-            &args.filter.as_deref().map_or(names.to_vec(), |filter| vec![filter]),
-        )
-    };
+    let ([tool, shims], filter) = (groups(source), args.filter.as_deref());
     let mut checks = Vec::new();
     if !args.wine || cfg!(windows) {
         checks.extend([
-            ("the shims' tests", test(&SHIMS, &[])),
-            ("the tool's tests", test(&TOOL, &[])),
+            ("the shims' tests", suite.command(&shims, filter.as_slice())),
+            ("the tool's tests", suite.command(&tool, filter.as_slice())),
+        ]);
+    }
+    if args.full && !args.wine {
+        let names = [&LONG, filter.as_slice()].concat();
+        checks.extend([
+            ("the shims' long tests", suite.command(&shims, &names)),
+            ("the tool's long tests", suite.command(&tool, &names)),
         ]);
     }
     if !cfg!(windows) && (args.wine || args.filter.is_none()) {
@@ -244,8 +257,11 @@ fn tests(
             cargo::target_dir(source).join(Platform::Windows.triple()).join("debug/shimforge.exe");
         // `fresh_pc` is ignored elsewhere, and the tests on AMD's libraries are ignored here.
         let names = args.filter.as_deref().map_or(UNDER_WINE.to_vec(), |filter| vec![filter]);
-        let names = [&["--include-ignored", "--skip", "real::"][..], &names].concat();
-        let commands = suite.command(&[&TOOL[..], &["--test", "cli"]].concat(), &names);
+        let names =
+            [&["--include-ignored", "--skip", "real::", "--skip", "the_native_tool"][..], &names]
+                .concat();
+        let commands =
+            suite.command(&[&tool[..], &["--test".into(), "cli".into()]].concat(), &names);
         checks.extend([
             ("the tool's Windows build", cargo::command(source, &windows, "build", &TOOL)?),
             ("its tests under Wine", commands.env("SHIMFORGE_TEST_WINDOWS_TOOL", built)),

@@ -16,7 +16,7 @@ pub fn zluda_release() -> Vec<u8> {
     let names = ["nvcuda.dll", "nvcudart_hybrid64.dll", "trace/cublas64_12.dll"].map(str::to_owned);
     let files = names
         .into_iter()
-        .chain(Platform::Windows.overlay_files())
+        .chain(crate::support::overlay_files(Platform::Windows))
         .map(|name| (name, library.clone()));
     fixtures::zip(&under("zluda", files.collect()))
 }
@@ -57,7 +57,7 @@ fn with_an_sdk_and_zluda_every_step_leaves_its_mark() {
     let origin = |name: &str| {
         manifest.file(&format!("bin/{name}")).unwrap_or_else(|| panic!("no {name}")).origin.clone()
     };
-    for name in Platform::Windows.overlay_files() {
+    for name in crate::support::overlay_files(Platform::Windows) {
         assert_eq!(origin(&name), Origin::built("overlay"));
         assert!(Image::read(&sandbox.path("out/bin").join(name)).unwrap().exports.len() > 30);
     }

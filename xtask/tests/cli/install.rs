@@ -322,18 +322,15 @@ fn a_loaded_dll_is_not_pulled_from_under_its_program() {
     assert!(snapshot(&sandbox, "app") == before);
 }
 
+/// The run under Wine leaves this out by its name, since Wine's own files would not fit either.
 #[cfg(unix)]
 #[test]
-fn a_full_disk_stops_it_before_the_first_change() {
+fn a_full_disk_stops_the_native_tool_before_the_first_change() {
     let sandbox = small();
     let names = ["a.dll", "b.dll", "kernels/gfx1200.hsaco"];
     let under = |blocks, command| {
         crate::support::with_limit("-f", blocks, &sandbox.tool(&[command, "app"]))
     };
-    // Wine's own files would not fit either.
-    if tool_is_for_windows() {
-        return;
-    }
     let original = snapshot(&sandbox, "app");
     // First only the journal is too large, and then the files, for an installation and an update.
     for (version, blocks) in [("1".to_owned(), 1), ("2".repeat(9000), 8), ("3".to_owned(), 1)] {

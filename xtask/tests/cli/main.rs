@@ -18,7 +18,6 @@ mod debian;
 mod dist;
 mod doctor;
 mod doctor_file;
-mod downstream;
 mod driver;
 #[cfg(unix)]
 mod faults;
@@ -26,10 +25,12 @@ mod fetch;
 mod first_minute;
 #[cfg(target_os = "linux")]
 mod fresh_pc;
+mod hip_project;
 mod install;
 #[cfg(unix)]
 mod installer;
 mod keys;
+mod layers;
 mod manifests;
 mod many_dlls;
 mod multi_arch;
@@ -46,6 +47,8 @@ mod port_pack;
 mod preflight;
 #[cfg(target_os = "linux")]
 mod real;
+#[cfg(target_os = "linux")]
+mod released;
 mod run;
 mod sdk;
 mod smoke;
@@ -54,6 +57,8 @@ mod stage;
 mod support;
 #[cfg(unix)]
 mod tls;
+#[cfg(target_os = "linux")]
+mod toy;
 mod verify;
 #[cfg(target_os = "linux")]
 mod wine;

@@ -3,8 +3,8 @@
 use shimforge_model::config::Pin;
 use shimforge_model::manifest::Manifest;
 use shimforge_model::source::Source;
-use shimforge_release::verify::{Difference, checksums, compare};
-use shimforge_testkit::{checkout, windows_stack};
+use shimforge_release::verify::checksums;
+use shimforge_testkit::checkout;
 
 use crate::support::config;
 
@@ -40,10 +40,7 @@ fn pinned_inputs() -> (String, usize) {
 fn the_list_of_pinned_inputs_is_current() {
     let (path, (text, count)) =
         (checkout().join("manifests/pinned-inputs.sha256"), pinned_inputs());
-    if std::env::var_os("SHIMFORGE_TEST_BLESS").is_some() {
-        std::fs::write(&path, &text).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap() == text, "run ci/record-manifests.sh");
+    expect_test::expect_file![path].assert_eq(&text);
     assert_eq!(checksums::parse(&text).unwrap().len(), count);
     let config = Source::toolchain_toml().unwrap();
     let pins = config.lines().filter(|line| !line.starts_with('#') && line.contains("sha256 = "));
@@ -54,32 +51,21 @@ fn recorded() -> Manifest {
     Manifest::read(&checkout().join("manifests/default.json")).unwrap()
 }
 
-/// How a default build of this checkout differs from the recorded one.
-fn differences() -> Vec<Difference> {
-    let built = Manifest::read(&windows_stack().join("manifest.json")).unwrap();
-    compare(&built, &recorded()).unwrap()
-}
-
 /// Only Linux can record it, and every edit to a shim outdates it, so this is asked of a release
-/// and not of each change. The tools may be other versions than on the machine that recorded it.
+/// and not of each change. `toy` builds the shims twice in every run, and compares the bytes.
 #[cfg(target_os = "linux")]
 #[test]
-fn the_recorded_manifest_is_of_todays_sources() {
-    if shimforge_testkit::full() {
-        let mut stale = differences();
-        stale.retain(|it| it.kind == "input" && !it.name.starts_with("tools."));
-        assert!(stale.is_empty(), "run ci/record-manifests.sh: {stale:#?}");
-    }
-}
+#[ignore = "for a release: cargo xtask test --full"]
+fn the_recorded_manifest_is_what_todays_sources_build() {
+    use shimforge_release::verify::compare;
 
-#[test]
-fn the_recorded_inputs_and_tools_give_the_recorded_bytes() {
-    let found = differences();
-    assert!(
-        found.is_empty() || found.iter().any(|it| it.kind == "input"),
-        "if the way of compiling or linking has changed, run ci/record-manifests.sh; \
-         if not, the build is not reproducible: {found:#?}"
-    );
+    let built = Manifest::read(&shimforge_testkit::windows_stack().join("manifest.json")).unwrap();
+    let mut found = compare(&built, &recorded()).unwrap();
+    // Other versions of the compilers give other bytes, so then only the sources are compared.
+    if built.tools != recorded().tools {
+        found.retain(|it| it.kind == "input" && !it.name.starts_with("tools."));
+    }
+    assert!(found.is_empty(), "run ci/record-manifests.sh: {found:#?}");
 }
 
 #[test]
@@ -87,7 +73,7 @@ fn the_recorded_manifest_is_that_of_a_default_build() {
     let manifest = recorded();
     let inputs = &manifest.inputs;
     assert!(inputs.sdk.is_none() && inputs.zluda.is_none() && inputs.profile == "shim");
-    for name in manifest.target.overlay_files() {
+    for name in crate::support::overlay_files(manifest.target) {
         assert!(manifest.file(&format!("bin/{name}")).is_some(), "{name}");
     }
 }

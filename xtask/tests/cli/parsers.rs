@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use shimforge_archive::{Inventory, Limits, Unpacker};
+use shimforge_base::text;
 use shimforge_binary::pe::{Image, Symbol};
 use shimforge_build::shims::link::{Export, module_definition};
 use shimforge_model::config::Config;
@@ -104,9 +105,11 @@ proptest! {
         mark in prop::sample::select(&["", "\u{FEFF}"][..]),
     ) {
         let saved = format!("{mark}{}", lines.join(end));
-        let wide = |unit: fn(u16) -> [u8; 2]| saved.encode_utf16().flat_map(unit).collect();
-        for bytes in [saved.clone().into_bytes(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
-            prop_assert_eq!(shimforge_base::text::decode(&bytes).unwrap(), lines.join("\n"));
+        prop_assert_eq!(text::decode(saved.as_bytes()).unwrap(), lines.join("\n"));
+        for unit in [u16::to_le_bytes, u16::to_be_bytes] {
+            let wide = text::decode(&Vec::from_iter(saved.encode_utf16().flat_map(unit)));
+            // UTF-16 without its byte order mark is refused.
+            prop_assert_eq!(wide.ok(), (!mark.is_empty()).then(|| lines.join("\n")));
         }
     }
 

@@ -68,7 +68,9 @@ fn every_layer_reports_and_device_output_spoils_nothing() {
         report
     );
     let xml = String::from_utf8(sandbox.read("ci/results.xml")).unwrap();
-    assert!(xml.contains(r#"failures="0" errors="0" skipped="3""#), "{xml}");
+    for total in [r#" failures="0""#, r#" errors="0""#, r#" skipped="3""#] {
+        assert!(xml.contains(total), "{xml}");
+    }
     assert_eq!(xml.matches("<testcase ").count(), report["results"].as_array().unwrap().len());
 }
 
@@ -153,7 +155,7 @@ fn cuda_check_is_read_line_by_line() {
     let report = smoke(&sandbox, &[("STAND_IN_ERROR", "cublaslt12")], &args, 1);
     expect(&report, "handles", "wrong", "cublaslt12: ERROR");
     let xml = String::from_utf8(sandbox.read("out/logs/smoke.xml")).unwrap();
-    assert!(xml.contains("&#60;&#38;&#62;") && !xml.contains("<&>"), "{xml}");
+    assert!(xml.contains("&lt;&amp;&gt;") && !xml.contains("<&>"), "{xml}");
     let report = smoke(&sandbox, &[("STAND_IN_SILENT", "nvcuda")], &args, 1);
     expect(&report, "handles", "wrong", "no answer for nvcuda");
 }

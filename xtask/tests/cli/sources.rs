@@ -155,10 +155,6 @@ fn a_secret_in_a_tracked_file_is_refused() {
 #[test]
 fn the_list_for_source_downloads_names_what_git_tracks() {
     let source = Source::locate().unwrap();
-    let (path, wanted) = (source.root.join(LIST), names(&source).join("\n") + "\n");
-    if std::env::var_os("SHIMFORGE_TEST_BLESS").is_some() {
-        files::write(&path, &wanted).unwrap();
-    }
-    let is_current = files::read(&path).unwrap() == wanted.as_bytes();
-    assert!(is_current, "{LIST} is out of date; run ci/record-sources.sh");
+    expect_test::expect_file![source.root.join(LIST)]
+        .assert_eq(&(names(&source).join("\n") + "\n"));
 }

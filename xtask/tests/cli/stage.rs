@@ -83,3 +83,23 @@ fn a_source_that_changed_since_it_was_hashed_is_refused() {
     assert!(Stage::open(&scene.stack).unwrap().replace(&mut scene.manifest, &items, None).is_err());
     assert_eq!(snapshot(&scene.stack.root), []);
 }
+
+#[test]
+fn two_files_for_one_path_are_refused_whatever_their_case() {
+    let mut scene = Scene::new();
+    scene.replace(&["a.dll"], "old").unwrap();
+    let before = snapshot(&scene.stack.root);
+    for twin in ["b.dll", "B.DLL"] {
+        let mut items =
+            [scene.items(&["a.dll", "b.dll"], "ours"), scene.items(&[twin], "theirs")].concat();
+        items[2].origin = Some(Origin::built("zluda"));
+        let refused = Stage::open(&scene.stack).unwrap().replace(&mut scene.manifest, &items, None);
+        assert_eq!(
+            shimforge_base::error::one_line(&refused.unwrap_err()),
+            format!(
+                "two files claim bin/{twin}: one built by the step `test`, and one built by the step `zluda`"
+            )
+        );
+        assert_eq!(snapshot(&scene.stack.root), before);
+    }
+}

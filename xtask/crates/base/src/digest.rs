@@ -1,13 +1,13 @@
 //! SHA-256 digests of bytes, files and trees.
 
 use std::fmt;
-use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::mpsc;
 
 use anyhow::{Context, Result};
+use fs_err::File;
 use serde::{Deserialize, Serialize};
 use sha2::Digest as _;
 
@@ -26,11 +26,11 @@ impl Sha256 {
     }
 
     pub fn of_file(path: &Path) -> Result<Self> {
-        let hashed = File::open(path).and_then(|mut file| match file.metadata()?.len() {
+        let mut file = File::open(path)?;
+        Ok(match file.metadata()?.len() {
             ..READ_AHEAD_SIZE => Self::of_reader(&mut file),
             _ => Self::reading_ahead(file),
-        });
-        hashed.with_context(|| format!("cannot read {}", path.display()))
+        }?)
     }
 
     /// One file's hash cannot be split, but reading takes a quarter of the time, and another core

@@ -8,17 +8,39 @@ use anyhow::{Error, Result};
 
 use crate::{redact, ui};
 
-/// Marks a link of an error chain as advice. `anyhow` hides the types of inner links, so the
-/// mark is in the text.
-const HINT: &str = "hint: ";
-
-/// Marks an error as the caller's: bad usage or config, exit status 2.
+/// A link of an error chain that is not a cause, but says something about the causes below it.
 #[derive(Debug)]
-struct Usage;
+struct Marked {
+    mark: Mark,
+    cause: Error,
+}
 
-impl fmt::Display for Usage {
-    fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Ok(())
+#[derive(Debug)]
+enum Mark {
+    /// What to do next.
+    Hint(String),
+    /// The command line or the config is at fault, which gives exit status 2.
+    Usage,
+}
+
+impl Mark {
+    fn on(self, cause: Error) -> Error {
+        Error::new(Marked { mark: self, cause })
+    }
+}
+
+impl fmt::Display for Marked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.mark {
+            Mark::Hint(hint) => write!(f, "hint: {hint}"),
+            Mark::Usage => f.write_str("bad usage"),
+        }
+    }
+}
+
+impl std::error::Error for Marked {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.cause.as_ref())
     }
 }
 
@@ -29,12 +51,12 @@ pub fn failure(message: impl Into<String>, hint: impl fmt::Display) -> Error {
 
 /// An error, with what to do next.
 pub fn advised(error: Error, hint: impl fmt::Display) -> Error {
-    error.context(format!("{HINT}{hint}"))
+    Mark::Hint(hint.to_string()).on(error)
 }
 
 /// Bad usage or config, with what to do next.
 pub fn usage(message: impl Into<String>, hint: impl fmt::Display) -> Error {
-    failure(message, hint).context(Usage)
+    Mark::Usage.on(failure(message, hint))
 }
 
 /// Adds advice to an error on its way up.
@@ -58,21 +80,21 @@ impl<T, E: Into<Error>> Advise<T> for Result<T, E> {
     }
 
     fn bad_usage(self) -> Result<T> {
-        self.map_err(|error| error.into().context(Usage))
+        self.map_err(|error| Mark::Usage.on(error.into()))
     }
 }
 
 /// An error's causes, outermost first, and its hints.
 pub fn describe(error: &Error) -> (Vec<String>, Vec<String>) {
     let mut causes: Vec<String> = Vec::new();
-    let mut hints = Vec::new();
-    for text in error.chain().map(|it| redact::text(&it.to_string())).filter(|it| !it.is_empty()) {
-        match text.strip_prefix(HINT) {
-            Some(hint) => hints.insert(0, hint.to_owned()),
-            None if causes.last().is_some_and(|last| last.contains(&text)) => {}
-            None => causes.push(text),
+    for cause in error.chain().filter(|link| !link.is::<Marked>()) {
+        let text = redact::text(&cause.to_string());
+        if !text.is_empty() && !causes.last().is_some_and(|last| last.contains(&text)) {
+            causes.push(text);
         }
     }
+    let mut hints = Vec::from_iter(hints(error).map(redact::text));
+    hints.reverse();
     // The state of the disk explains the failure better than whichever step happened to meet it.
     if let Some(advice) = disk_advice(error, &causes) {
         hints = vec![advice.to_owned()];
@@ -93,7 +115,23 @@ pub fn is_disk_full(error: &Error) -> bool {
 }
 
 fn has_hint(error: &Error) -> bool {
-    error.chain().any(|cause| cause.to_string().starts_with(HINT))
+    hints(error).next().is_some()
+}
+
+/// Outermost first.
+fn hints(error: &Error) -> impl Iterator<Item = &str> {
+    marks(error).filter_map(|mark| match mark {
+        Mark::Hint(hint) => Some(hint.as_str()),
+        Mark::Usage => None,
+    })
+}
+
+fn is_usage(error: &Error) -> bool {
+    marks(error).any(|mark| matches!(mark, Mark::Usage))
+}
+
+fn marks(error: &Error) -> impl Iterator<Item = &Mark> {
+    error.chain().filter_map(|link| Some(&link.downcast_ref::<Marked>()?.mark))
 }
 
 fn io_kinds(error: &Error) -> impl Iterator<Item = ErrorKind> {
@@ -117,7 +155,7 @@ fn disk_advice(error: &Error, causes: &[String]) -> Option<&'static str> {
 /// Prints an error and returns the exit status that it calls for.
 pub fn report(error: &Error) -> ExitCode {
     let (causes, hints) = describe(error);
-    let status = if error.downcast_ref::<Usage>().is_some() { 2 } else { 1 };
+    let status = if is_usage(error) { 2 } else { 1 };
     ui::error(&causes, &hints);
     ExitCode::from(status)
 }
@@ -135,7 +173,17 @@ mod tests {
             describe(&error),
             (vec!["fetch".into(), "no such SDK".into()], vec!["try none".into()])
         );
-        assert!(error.downcast_ref::<Usage>().is_some());
+        assert!(is_usage(&error));
+    }
+
+    #[test]
+    fn a_cause_that_reads_like_a_hint_stays_a_cause() {
+        let from_git = Err::<(), _>(Error::msg("hint: use --force"));
+        let error = from_git.default_hint("check the URL").unwrap_err();
+        assert_eq!(
+            describe(&error),
+            (vec!["hint: use --force".into()], vec!["check the URL".into()])
+        );
     }
 
     #[test]

@@ -1,4 +1,7 @@
 //! File operations that are safe to interrupt, and to run beside another copy of the tool.
+//!
+//! `fs_err` names the file in each error. It hides the system's error code, so the operations that
+//! are retried on that code use `std::fs`.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
@@ -20,7 +23,7 @@ const A_FILE_SCAN: Duration = Duration::from_secs(20);
 const A_FOLDER_SCAN: Duration = Duration::from_secs(120);
 
 pub fn create_dir(dir: &Path) -> Result<()> {
-    fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))
+    Ok(fs_err::create_dir_all(dir)?)
 }
 
 pub fn create_parent(path: &Path) -> Result<()> {
@@ -28,21 +31,19 @@ pub fn create_parent(path: &Path) -> Result<()> {
 }
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+    Ok(fs_err::read(path)?)
 }
 
 /// Writes a file and the folders above it. For files that nobody reads until a later rename.
 pub fn write(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     create_parent(path)?;
-    fs::write(path, bytes).with_context(|| format!("cannot write {}", path.display()))
+    Ok(fs_err::write(path, bytes)?)
 }
 
 /// Copies a file, creating the folders above it.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     create_parent(to)?;
-    fs::copy(from, to)
-        .map(drop)
-        .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+    Ok(fs_err::copy(from, to).map(drop)?)
 }
 
 /// Copies a file to a new one that its owner can write, even if the original is read-only.

@@ -17,7 +17,7 @@ pub enum Severity {
 pub struct Finding {
     pub severity: Severity,
     /// A stable name for the kind of finding, for scripts.
-    pub kind: &'static str,
+    pub kind: String,
     pub message: String,
     pub evidence: Vec<String>,
     pub next: String,
@@ -27,11 +27,11 @@ impl Severity {
     /// There is no finding without a next step.
     pub fn finding(
         self,
-        kind: &'static str,
+        kind: impl Into<String>,
         message: impl Into<String>,
         next: impl Into<String>,
     ) -> Finding {
-        let (message, next) = (message.into(), next.into());
+        let (kind, message, next) = (kind.into(), message.into(), next.into());
         Finding { severity: self, kind, message, evidence: Vec::new(), next }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
-use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::Command;
@@ -10,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use duct::Expression;
+use fs_err::File;
 
 use crate::error::failure;
 use crate::{files, redact, ui};
@@ -54,9 +54,8 @@ pub fn output(what: &str, command: &Expression) -> Result<Vec<u8>> {
 /// Runs a long command with its output in `log` and its latest line on the screen. A failure
 /// quotes the first error, which in a parallel build is rarely near the end.
 pub fn logged(what: &str, command: &Expression, log: &Path) -> Result<()> {
-    let unwritable = || format!("cannot write {}", log.display());
     files::create_parent(log)?;
-    let mut file = File::create(log).with_context(unwritable)?;
+    let mut file = File::create(log)?;
     let child = command.stdin_null().stderr_to_stdout().unchecked().reader();
     let child = child.with_context(|| format!("cannot start {what}"))?;
     let progress = ui::Progress::spinner(what);
@@ -64,7 +63,7 @@ pub fn logged(what: &str, command: &Expression, log: &Path) -> Result<()> {
     let mut excerpt = Excerpt::default();
     for line in BufReader::new(&child).split(b'\n') {
         let line = redact::text(String::from_utf8_lossy(&line?).trim_end());
-        writeln!(file, "{line}").with_context(unwritable)?;
+        writeln!(file, "{line}")?;
         progress.message(line.trim());
         if !progress.is_visible() && last_shown.elapsed() > Duration::from_secs(60) {
             ui::status("Working", format_args!("{what}: {}", line.trim()));

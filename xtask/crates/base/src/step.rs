@@ -5,12 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
+use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Sha256;
@@ -240,7 +240,7 @@ fn reason(key: &Key, previous: Option<&str>) -> Option<String> {
     })
 }
 
-fn modified_ns(metadata: &fs::Metadata) -> u64 {
+fn modified_ns(metadata: &std::fs::Metadata) -> u64 {
     let since_epoch =
         metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
     since_epoch.map_or(0, |time| time.as_nanos() as u64)

@@ -3,14 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use crate::error::Advise;
 
-/// Reads a UTF-8 or UTF-16 file, with or without a byte order mark, and returns it with `\n`
-/// line ends.
+/// Reads a file in UTF-8, or in UTF-16 with a byte order mark, and returns it with `\n` line ends.
 pub fn read(path: &Path) -> Result<String> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    decode(&bytes)
+    decode(&fs_err::read(path)?)
         .with_context(|| format!("cannot read {}", path.display()))
         .hint("save the file as UTF-8")
 }
@@ -21,12 +20,9 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     Ok(saved.body.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-type Unit = fn(u16) -> [u8; 2];
-
 /// A text with the form that it was saved in.
 pub struct Saved {
-    /// How a UTF-16 unit is written. None for UTF-8.
-    unit: Option<Unit>,
+    encoding: &'static Encoding,
     before: String,
     body: String,
     after: String,
@@ -34,26 +30,18 @@ pub struct Saved {
 
 impl Saved {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let (text, unit): (String, Option<Unit>) = match bytes {
-            [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => {
-                (utf16(bytes, u16::from_le_bytes)?, Some(u16::to_le_bytes))
-            }
-            [0xFE, 0xFF, ..] | [0, 1..=0x7F, ..] => {
-                (utf16(bytes, u16::from_be_bytes)?, Some(u16::to_be_bytes))
-            }
-            _ => match std::str::from_utf8(bytes) {
-                Ok(text) => (text.to_owned(), None),
-                Err(error) => {
-                    let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
-                    bail!("line {line} is neither UTF-8 nor UTF-16")
-                }
-            },
-        };
+        let (encoding, _) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+        let (text, is_damaged) = encoding.decode_without_bom_handling(bytes);
+        let bad = text.find(|c| c == '\0' || is_damaged && c == char::REPLACEMENT_CHARACTER);
+        if let Some(at) = bad {
+            let line = text[..at].split('\n').count();
+            bail!("line {line} is neither UTF-8 nor UTF-16 with a byte order mark");
+        }
         let unmarked = text.trim_start_matches('\u{FEFF}');
         // Ctrl-Z is what `copy a+b` leaves at the end of a file.
         let body = unmarked.trim_end_matches('\u{1A}');
         Ok(Self {
-            unit,
+            encoding,
             before: text[..text.len() - unmarked.len()].to_owned(),
             body: body.to_owned(),
             after: unmarked[body.len()..].to_owned(),
@@ -90,19 +78,12 @@ impl Saved {
     }
 
     pub fn encode(&self, text: &str) -> Vec<u8> {
-        match self.unit {
-            Some(unit) => text.encode_utf16().flat_map(unit).collect(),
-            None => text.into(),
+        // encoding_rs reads UTF-16, but does not write it.
+        match self.encoding {
+            it if it == UTF_16LE => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            it if it == UTF_16BE => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            _ => text.into(),
         }
-    }
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String> {
-    let (pairs, rest) = bytes.as_chunks::<2>();
-    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-    match String::from_utf16(&units) {
-        Ok(text) if rest.is_empty() => Ok(text),
-        _ => bail!("it starts as UTF-16 but is damaged or cut short"),
     }
 }
 
@@ -139,7 +120,6 @@ mod tests {
             marked.as_bytes().to_vec(),
             wide(&marked, u16::to_le_bytes),
             wide(&marked, u16::to_be_bytes),
-            wide(text, u16::to_le_bytes),
         ] {
             assert_eq!(decode(&bytes).unwrap(), "gfx = [\"é\"]\n");
         }
@@ -148,5 +128,8 @@ mod tests {
     #[test]
     fn other_encodings_are_refused_with_their_line() {
         assert!(decode(b"a\nb\xE9\n").unwrap_err().to_string().contains("line 2"));
+        for unmarked in [b"g\0f\0x\0", b"\0g\0f\0x"] {
+            assert!(decode(unmarked).unwrap_err().to_string().contains("byte order mark"));
+        }
     }
 }

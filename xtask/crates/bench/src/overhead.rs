@@ -38,10 +38,12 @@ pub(super) fn beside_hipblas(bench: &mut Bench<'_>) -> Result<()> {
         );
         return Ok(());
     };
-    let overlay = build::stack_for(bench, Platform::Linux)?
-        .shipped()
-        .join(Platform::Linux.cublas("cublas", 13));
-    let script = Source::locate()?.root.join("shims/cublas/bench/run.sh");
+    let (shim, script) = (bench.settings.catalogue.shims.iter())
+        .find_map(|shim| Some((shim, shim.overhead_bench.as_ref()?)))
+        .context("no shim.toml has an `overhead_bench`")?;
+    let (_, overlay) =
+        build::stack_for(bench, Platform::Linux)?.libraries(shim, shim.newest()).remove(0);
+    let script = Source::locate()?.root.join(shim.path(script, shim.newest()));
     let harness = duct::cmd!("bash", script, overlay, hipblas)
         .env("CC", Llvm::find(&bench.settings.config, None)?.clang);
     let mut added: BTreeMap<String, (Vec<f64>, Vec<f64>)> = BTreeMap::new();

@@ -56,7 +56,7 @@ fn once(command: &mut Command) -> Result<Sample> {
     ensure!(
         succeeded,
         "{name} failed\n{}",
-        String::from_utf8_lossy(&std::fs::read(log.path())?).trim()
+        String::from_utf8_lossy(&fs_err::read(log.path())?).trim()
     );
     Ok(Sample { seconds, megabytes })
 }

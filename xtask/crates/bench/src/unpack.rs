@@ -1,11 +1,11 @@
 //! Checking and unpacking a wheel, beside uv and pip, which only unpack it.
 
-use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use fs_err::File;
 use shimforge_base::digest::Sha256;
 use shimforge_base::files;
 use shimforge_build::preflight::Rust;

@@ -1,10 +1,10 @@
 //! `verify` beside `sha256sum -c`, on a stack of the size that it has with AMD's libraries.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::process::Command;
 
 use anyhow::Result;
+use fs_err::File;
 use shimforge_base::step::Artifact;
 use shimforge_build::stage::{Item, Stage};
 use shimforge_model::manifest::Origin;

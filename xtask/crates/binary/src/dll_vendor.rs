@@ -46,9 +46,9 @@ impl Maker {
     }
 }
 
-/// The names in a DLL's constants that start with `prefix`. They show what it may load with
+/// The names in a DLL's constants that start with one of `prefixes`. They show what it may load with
 /// `LoadLibrary` and `GetProcAddress`, which no import table does.
-pub fn names_in(path: &Path, prefix: &str) -> BTreeSet<String> {
+pub fn names_in(path: &Path, prefixes: &[impl AsRef<[u8]>]) -> BTreeSet<String> {
     let constants = section(path, ".rdata");
     let name_at = |start: usize| {
         let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.".contains(byte);
@@ -59,7 +59,7 @@ pub fn names_in(path: &Path, prefix: &str) -> BTreeSet<String> {
             .map(|&byte| char::from(byte))
             .collect()
     };
-    memmem::find_iter(&constants, prefix).map(name_at).collect()
+    prefixes.iter().flat_map(|prefix| memmem::find_iter(&constants, prefix)).map(name_at).collect()
 }
 
 /// Empty if the file or the section cannot be read.

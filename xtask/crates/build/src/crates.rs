@@ -4,18 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use cargo_metadata::{Metadata, Package};
 use serde::{Deserialize, Serialize};
 use shimforge_base::digest::Sha256;
 use shimforge_base::step::{Key, Steps};
 use shimforge_base::{files, process, text, ui};
+use shimforge_model::catalogue::Catalogue;
 use shimforge_model::layout::Platform;
 use shimforge_model::source::Source;
 
 use crate::preflight::{Rust, Toolchain, cargo, version_numbers};
+use crate::shims;
 
-/// The packages whose code ships.
-pub const SHIPPED: [&str; 4] =
-    ["shimforge", "shimforge-cublas-exports", "shimforge-cublaslt-exports", "shimforge-probe"];
+/// The packages whose code ships: the tool, the probe and the shims.
+pub fn shipped(catalogue: &Catalogue) -> Vec<&str> {
+    ["shimforge", shims::PROBE].into_iter().chain(catalogue.packages()).collect()
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Crate {
@@ -32,22 +36,6 @@ pub struct Crate {
 }
 
 type Id = (String, String);
-
-#[derive(Deserialize)]
-struct Metadata {
-    packages: Vec<Package>,
-}
-
-#[derive(Deserialize)]
-struct Package {
-    name: String,
-    version: String,
-    license: Option<String>,
-    rust_version: Option<String>,
-    /// Absent for a folder of the workspace's own.
-    source: Option<String>,
-    manifest_path: PathBuf,
-}
 
 #[derive(Deserialize)]
 struct Lockfile {
@@ -76,32 +64,38 @@ impl Workspace {
         args.extend(triples.iter().flat_map(|triple| ["--filter-platform", triple]));
         let _progress = ui::Progress::spinner("cargo metadata");
         let printed = process::output("cargo metadata", &rust.cargo(&args).dir(root));
-        let Metadata { packages } = serde_json::from_slice(&cargo::explain_offline(printed)?)?;
+        let printed = cargo::explain_offline(printed, rust, root, triples[0])?;
+        let Metadata { packages, .. } = serde_json::from_slice(&printed)?;
         let Lockfile { package: locked } = toml::from_str(&text::read(&lock_file)?)?;
         Ok(Self { packages, locked })
     }
 
     /// The newest Rust that any crate asks for.
-    pub fn oldest_rust(&self) -> Option<&str> {
-        let asked = self.packages.iter().filter_map(|it| it.rust_version.as_deref());
-        asked.max_by_key(|version| version_numbers(version))
+    pub fn oldest_rust(&self) -> Option<String> {
+        self.packages
+            .iter()
+            .filter_map(|it| it.rust_version.as_ref())
+            .max()
+            .map(ToString::to_string)
     }
 
     /// The folders of the crates that are part of the source.
     pub fn own_folders(&self) -> impl Iterator<Item = &Path> {
         let own = self.packages.iter().filter(|it| it.source.is_none());
-        own.filter_map(|it| it.manifest_path.parent())
+        own.filter_map(|it| it.manifest_path.as_std_path().parent())
     }
 
     /// The crates from elsewhere, sorted by name and version.
     pub fn published(&self) -> Result<Vec<Crate>> {
         let others = self.packages.iter().filter(|it| it.source.is_some());
-        let ids = BTreeSet::from_iter(others.map(|it| (it.name.clone(), it.version.clone())));
+        let ids =
+            BTreeSet::from_iter(others.map(|it| (it.name.to_string(), it.version.to_string())));
         ids.into_iter().map(|id| self.describe(id, BTreeSet::new())).collect()
     }
 
     fn describe(&self, (name, version): Id, dependencies: BTreeSet<Id>) -> Result<Crate> {
-        let package = self.packages.iter().find(|it| it.name == name && it.version == version);
+        let package =
+            self.packages.iter().find(|it| *it.name == name && it.version.to_string() == version);
         let package = package.with_context(|| format!("cargo knows no {name} {version}"))?;
         let locked = self.locked.iter().find(|it| it.name == name && it.version == version);
         Ok(Crate {
@@ -109,7 +103,9 @@ impl Workspace {
             licence: (package.license.as_ref())
                 .map(|text| text.split('/').map(str::trim).collect::<Vec<_>>().join(" OR ")),
             checksum: locked.and_then(|locked| locked.checksum),
-            notices: notices(package.manifest_path.parent().unwrap_or(Path::new("")))?,
+            notices: notices(
+                package.manifest_path.as_std_path().parent().unwrap_or(Path::new("")),
+            )?,
             name,
             version,
             dependencies,
@@ -117,20 +113,21 @@ impl Workspace {
     }
 }
 
-/// Our own. Sorted by name and version. `digest` covers [`Source::files`].
-pub fn list(source: &Source, toolchain: &Toolchain, digest: Sha256) -> Result<Vec<Crate>> {
+/// Our own. Sorted by name and version.
+pub fn list(shipped: &[&str], source: &Source, toolchain: &Toolchain) -> Result<Vec<Crate>> {
+    let digest = Sha256::of_files(&source.files()?)?;
     const FILE: &str = "crates.json";
     let key = Key::new(format!("the list of crates for {}", toolchain.target));
     let key = key.input("source", digest).input("target", toolchain.target.triple());
     let output = Steps::under(&source.work).run(&key, |dir| {
-        files::write(&dir.join(FILE), serde_json::to_vec(&ask_cargo(source, toolchain)?)?)
+        files::write(&dir.join(FILE), serde_json::to_vec(&ask_cargo(shipped, source, toolchain)?)?)
     })?;
     Ok(serde_json::from_slice(&files::read(&output.file(FILE)?.path)?)?)
 }
 
 /// `cargo metadata` has the details, but its graph has every feature of the whole workspace on.
 /// `cargo tree` has the graph that is compiled.
-fn ask_cargo(source: &Source, toolchain: &Toolchain) -> Result<Vec<Crate>> {
+fn ask_cargo(shipped: &[&str], source: &Source, toolchain: &Toolchain) -> Result<Vec<Crate>> {
     let triple = toolchain.target.triple();
     let mut tree = vec![
         "tree",
@@ -141,9 +138,14 @@ fn ask_cargo(source: &Source, toolchain: &Toolchain) -> Result<Vec<Crate>> {
         "--prefix=depth",
         "--color=never",
     ];
-    tree.extend(SHIPPED.iter().flat_map(|package| ["--package", package]));
+    tree.extend(shipped.iter().flat_map(|package| ["--package", package]));
     let printed = process::output("cargo tree", &toolchain.rust.cargo(&tree).dir(&source.root));
-    let graph = parse_tree(&String::from_utf8_lossy(&cargo::explain_offline(printed)?));
+    let graph = parse_tree(&String::from_utf8_lossy(&cargo::explain_offline(
+        printed,
+        &toolchain.rust,
+        &source.root,
+        triple,
+    )?));
     // Build scripts and macros run on the host, so its crates count too.
     let workspace =
         Workspace::read(&toolchain.rust, &source.root, &[triple, Platform::HOST.triple()])?;

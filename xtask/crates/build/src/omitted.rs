@@ -175,7 +175,7 @@ impl Index {
     fn of(dir: &Path) -> Result<Self> {
         let mut index = Self::default();
         for (_, path) in files::list(dir)? {
-            index.0.entry(std::fs::metadata(&path)?.len()).or_default().push(path);
+            index.0.entry(fs_err::metadata(&path)?.len()).or_default().push(path);
         }
         Ok(index)
     }

@@ -1,9 +1,11 @@
 //! The build, from settings to a staged stack with its manifest.
 
 use anyhow::Result;
+use shimforge_base::digest::Sha256;
 use shimforge_base::error::usage;
 use shimforge_base::step::{Ran, Steps};
 use shimforge_base::{disk, parallel, ui};
+use shimforge_model::catalogue::{Catalogue, Shim};
 use shimforge_model::layout::{Platform, Stack};
 use shimforge_model::manifest::{Inputs, Manifest, Origin};
 use shimforge_model::request::SdkChoice;
@@ -58,7 +60,7 @@ pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result
     let zluda = zluda::prepare(&settings.zluda_request(), sdk.as_ref(), &toolchain, &cached)?;
     let (kernels, items) = parallel::join(
         || kernels::build(source, &toolchain.llvm, &steps, &with_ported.gfx),
-        || libraries(context, &shims::compile(context, digest, profile)?),
+        || libraries(context, settings.catalogue, digest, profile),
     );
     let (mut items, mut kernels) = (items?, kernels?);
     // Last, so that no other failure waits for an hour of LLVM.
@@ -66,7 +68,7 @@ pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result
         .map(|it| it.finish(&settings.zluda_request(), sdk.as_ref(), &toolchain, &cached))
         .transpose()?;
     if let Some(zluda) = &zluda {
-        items.extend(zluda::unversioned_blas(&items));
+        items.extend(zluda::unversioned_links(settings.catalogue, &items));
         items.extend(zluda.items.iter().cloned());
     }
     items.extend(bridges);
@@ -150,17 +152,26 @@ fn prepare(settings: &Settings, also: &[Need]) -> Result<(Option<Sdk>, Toolchain
     Ok((sdk, toolchain))
 }
 
-/// The overlay, the probe and the reference device.
-fn libraries(context: BuildContext<'_>, compiled: &shims::Compiled) -> Result<Vec<Item>> {
+/// The shims, the probe and the reference device.
+fn libraries(
+    context: BuildContext<'_>,
+    catalogue: &Catalogue,
+    digest: Sha256,
+    profile: &str,
+) -> Result<Vec<Item>> {
     let folder = context.toolchain.target.folder();
-    let (overlay, reference) = parallel::join(
-        || shims::overlay::link(context, compiled),
-        || shims::reference::link(context, &compiled.reference),
+    let compiled = shims::compile(context, catalogue, digest, profile)?;
+    let link = |shim: &Shim| {
+        let ship = |file| Item::shipped(folder, file, Origin::built(shim.component()));
+        Ok(Vec::from_iter(shims::libraries::link(context, shim, &compiled)?.into_iter().map(ship)))
+    };
+    let (linked, reference) = parallel::join(
+        || parallel::try_map(&catalogue.shims, link),
+        || shims::reference::build(context, digest, profile),
     );
-    let mut items = vec![Item::shipped(folder, compiled.probe.clone(), Origin::built("probe"))];
-    items.extend(
-        overlay?.into_iter().map(|file| Item::shipped(folder, file, Origin::built("overlay"))),
-    );
+    let probe = compiled.file(&context.output_of(shims::PROBE))?.clone();
+    let mut items = vec![Item::shipped(folder, probe, Origin::built("probe"))];
+    items.extend(linked?.concat());
     items.extend(reference?.into_iter().map(|file| Item::unlisted("reference", file)));
     Ok(items)
 }

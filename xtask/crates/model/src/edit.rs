@@ -27,7 +27,7 @@ pub fn text_file(
         Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
         read => read.with_context(unreadable)?,
     };
-    let saved = Saved::parse(&old).with_context(unreadable)?;
+    let saved = Saved::parse(&old).with_context(unreadable).hint("save the file as UTF-8")?;
     let edited = change(&text::decode(&old)?)?;
     let new = saved.with(&edited);
     if new == old {

@@ -6,12 +6,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use shimforge_base::owned::Folder;
 
+use crate::catalogue::{Library, Shim};
 use crate::gfx::Gfx;
-
-/// The cuBLAS major versions that the overlay stands in for.
-pub const CUBLAS_VERSIONS: [u16; 3] = [11, 12, 13];
-/// The overlay's two libraries, by the stems of their file names.
-pub const CUBLAS_LIBRARIES: [&str; 2] = ["cublas", "cublasLt"];
 
 /// Among the reference device's libraries: the one that moves a process to another glibc.
 pub const GLIBC_SWITCH: &str = "shimforge-glibc.so";
@@ -60,18 +56,12 @@ impl Platform {
         }
     }
 
-    /// The file name of one of [`CUBLAS_LIBRARIES`].
-    pub fn cublas(self, library: &str, version: u16) -> String {
+    /// The file name of one of our libraries.
+    pub fn library(self, library: &Library, version: u16) -> String {
         match self {
-            Self::Windows => format!("{library}64_{version}.dll"),
-            Self::Linux => format!("lib{library}.so.{version}"),
+            Self::Windows => library.dll(version),
+            Self::Linux => library.shared_object(version),
         }
-    }
-
-    /// The file names of the overlay's six libraries.
-    pub fn overlay_files(self) -> Vec<String> {
-        let versions = |library| CUBLAS_VERSIONS.map(|version| self.cublas(library, version));
-        CUBLAS_LIBRARIES.into_iter().flat_map(versions).collect()
     }
 
     /// The file name of the reference device's HIP runtime.
@@ -107,6 +97,12 @@ impl Stack {
 
     pub fn kernel(&self, gfx: Gfx) -> PathBuf {
         self.shipped().join("kernels").join(format!("{gfx}.hsaco"))
+    }
+
+    /// A shim's libraries in one version, each with the flag that gives it to the probe.
+    pub fn libraries(&self, shim: &Shim, version: u16) -> Vec<(String, PathBuf)> {
+        let path = |library| self.shipped().join(self.target.library(library, version));
+        shim.libraries.iter().map(|it| (format!("--{}", it.key()), path(it))).collect()
     }
 
     pub fn probe(&self) -> PathBuf {

@@ -1,12 +1,14 @@
 //! What the tool reasons about: the config, GPU targets, stacks, manifests, SDKs and shims.
 
 pub mod cache;
+pub mod catalogue;
 pub mod config;
 pub mod edit;
 pub mod flags;
 pub mod gfx;
 pub mod hipblas;
 pub mod layout;
+pub mod libraries;
 pub mod manifest;
 pub mod python;
 pub mod request;

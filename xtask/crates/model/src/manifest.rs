@@ -12,6 +12,7 @@ use shimforge_base::digest::Sha256;
 use shimforge_base::error::failure;
 use shimforge_base::{files, parallel, paths, text};
 
+use crate::catalogue::Shim;
 use crate::config::Pin;
 use crate::gfx::Gfx;
 use crate::layout::{MANIFEST, Platform};
@@ -195,6 +196,11 @@ impl Differences {
 impl Manifest {
     pub fn read(path: &Path) -> Result<Self> {
         Self::parse(&text::read(path)?, &path.display().to_string())
+    }
+
+    /// Whether the stack has files of this shim. One from an earlier release may not.
+    pub fn has_shim(&self, shim: &Shim) -> bool {
+        self.files.iter().any(|entry| entry.origin == Origin::built(shim.component()))
     }
 
     /// `name` says where the text came from.

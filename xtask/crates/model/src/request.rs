@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::cache::Cache;
+use crate::catalogue::Catalogue;
 use crate::config::{Config, SdkKind, SdkPins};
 use crate::gfx::Gfx;
 use crate::layout::Platform;
@@ -76,6 +77,8 @@ pub struct ZludaRequest<'a> {
     /// It decides the version of ZLUDA until the SDK itself is here.
     pub sdk: &'a SdkChoice,
     pub target: Platform,
+    /// It says which of ZLUDA's libraries ours replace.
+    pub catalogue: &'a Catalogue,
     /// The folder for the compiler's logs.
     pub logs: PathBuf,
     pub tools: ToolsRequest<'a>,

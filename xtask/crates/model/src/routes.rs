@@ -54,6 +54,19 @@ impl Routes {
     }
 }
 
+impl Row {
+    /// Whether a route has kernels for this GPU. None for a route that has no kernel folder.
+    pub fn has_kernels(&self, route: &str) -> Option<bool> {
+        match route {
+            "hipblaslt" => Some(self.hipblaslt),
+            // rocSOLVER computes with rocBLAS.
+            "rocblas" | "rocsolver" => Some(self.rocblas),
+            "own" => Some(self.own),
+            _ => None,
+        }
+    }
+}
+
 /// The gfx-by-library table.
 pub fn table(rows: &[Row]) -> String {
     let mark = |has: bool| if has { "yes" } else { "-" };

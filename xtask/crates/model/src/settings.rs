@@ -9,6 +9,7 @@ use shimforge_base::{paths, text};
 use url::Url;
 
 use crate::cache::{Cache, Mirror};
+use crate::catalogue::{self, Catalogue};
 use crate::config::{Config, SdkKind, SdkPins};
 use crate::flags::Flags;
 use crate::gfx::Gfx;
@@ -22,6 +23,7 @@ pub struct Settings {
     /// As given, for the switches and to tell a choice from a default.
     pub flags: Flags,
     pub config: Config,
+    pub catalogue: &'static Catalogue,
     pub sdk: SdkChoice,
     /// Why `sdk` is what it is, to follow "because".
     pub sdk_reason: &'static str,
@@ -58,6 +60,7 @@ impl Settings {
                 flags.offline,
                 config.limits,
             ),
+            catalogue: catalogue::load()?,
             config,
             flags,
         })
@@ -91,7 +94,14 @@ impl Settings {
 
     pub fn zluda_request(&self) -> ZludaRequest<'_> {
         let (target, logs, tools) = (self.target, self.stack().logs(), self.tools());
-        ZludaRequest { choice: &self.zluda, sdk: &self.sdk, target, logs, tools }
+        ZludaRequest {
+            choice: &self.zluda,
+            sdk: &self.sdk,
+            target,
+            catalogue: self.catalogue,
+            logs,
+            tools,
+        }
     }
 
     /// The stack that a build writes.
@@ -110,7 +120,7 @@ fn default_out() -> Result<PathBuf> {
 }
 
 fn built_out() -> Result<PathBuf> {
-    paths::from_user(Source::checkout().unwrap_or(Path::new("")).join("target/stack"))
+    paths::from_user(Source::checkout().unwrap_or_default().join("target/stack"))
 }
 
 fn sdk_choice(given: &OsStr, config: &Config) -> Result<SdkChoice> {

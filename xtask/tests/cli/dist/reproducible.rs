@@ -31,7 +31,12 @@ fn the_zip_ignores_the_folder_time_zone_and_umask_and_names_no_local_path() {
 
     unpack(&zip, &sandbox.path("release"));
     let sysroot = run_in(checkout(), "rustc", &["--print=sysroot"]).stdout.trim().into();
-    let folders = [checkout().join("shims"), checkout().join("xtask"), checkout().join("target")];
+    let folders = [
+        checkout().join("shims"),
+        checkout().join("testbed"),
+        checkout().join("xtask"),
+        checkout().join("target"),
+    ];
     let local = [cargo_home(), sysroot, paths::home().unwrap(), sandbox.path("")];
     for (name, path) in files::list(&sandbox.path("release")).unwrap() {
         let bytes = files::read(&path).unwrap();
@@ -43,10 +48,8 @@ fn the_zip_ignores_the_folder_time_zone_and_umask_and_names_no_local_path() {
 }
 
 #[test]
+#[ignore = "long: cargo xtask test --full"]
 fn a_rebuild_proves_a_release_and_exposes_a_file_that_the_sources_do_not_build() {
-    if !full() {
-        return;
-    }
     let sandbox = with_key();
     let zip = dist(&sandbox, &[]);
     sandbox.run(&["verify", zip.to_str().unwrap(), "--rebuild"]).succeeds().says("same bytes");
@@ -133,10 +136,8 @@ fn stranger(sandbox: &Sandbox, tool: &Path) -> Command {
 }
 
 #[test]
+#[ignore = "long: cargo xtask test --full"]
 fn an_installed_tool_gives_a_stranger_the_checkouts_zip() {
-    if !full() {
-        return;
-    }
     let sandbox = Sandbox::new();
     let args = ["dist", "--gfx", "gfx1200", "--offline"];
     let theirs = || {
@@ -153,10 +154,8 @@ fn an_installed_tool_gives_a_stranger_the_checkouts_zip() {
 }
 
 #[test]
+#[ignore = "long: cargo xtask test --full"]
 fn the_tool_in_a_linux_release_builds_the_checkouts_stack_and_spares_its_own() {
-    if !full() {
-        return;
-    }
     let sandbox = with_key();
     let flags = ["--target", "linux", "--gfx", "gfx1200"];
     unpack(&dist(&sandbox, &flags), &sandbox.path("release"));

@@ -215,8 +215,8 @@ impl<'a> Model<'a> {
                 Command::Install => {
                     says("has no torch") && !self.world.path("twin/torch/__init__.py").exists()
                         || says("does not match its manifest") && (edited("out/") || in_company)
-                        || says("cannot copy") && in_company
-                        || says("cannot read") && in_company
+                        || (says("cannot copy") || says("failed to copy")) && in_company
+                        || (says("cannot read") || says("failed to open")) && in_company
                 }
                 Command::Uninstall => outcome.stdout.contains("changed since") && edited(LIB),
                 _ => false,

@@ -17,11 +17,21 @@ use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 use shimforge_model::config::Config;
+use shimforge_model::layout::Platform;
 use shimforge_model::source::Source;
 
 /// The project's own config.
 pub fn config() -> Config {
     Config::load(&Source::toolchain_toml().unwrap(), None).unwrap()
+}
+
+/// The file names of cuBLAS and cuBLASLt, as they were released.
+pub fn overlay_files(target: Platform) -> Vec<String> {
+    let name = |stem, version| match target {
+        Platform::Windows => format!("{stem}64_{version}.dll"),
+        Platform::Linux => format!("lib{stem}.so.{version}"),
+    };
+    ["cublas", "cublasLt"].iter().flat_map(|stem| [11, 12, 13].map(|it| name(stem, it))).collect()
 }
 
 /// The tool under test. `cargo xtask test` runs some of the tests again on its Windows build.

@@ -95,7 +95,7 @@ fn identity(include: &Path, sections: &[Section<'_>]) -> Result<Sha256> {
     let mut described = String::new();
     for folder in folders.chain(["hipblas", "hipblas-common"]).map(|name| include.join(name)) {
         for (_, path) in if folder.is_dir() { files::list(&folder)? } else { Vec::new() } {
-            let metadata = std::fs::metadata(&path)?;
+            let metadata = fs_err::metadata(&path)?;
             described += &format!("{path:?} {} {:?}\n", metadata.len(), metadata.modified().ok());
         }
     }

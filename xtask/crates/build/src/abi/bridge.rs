@@ -16,7 +16,7 @@ use shimforge_model::manifest::Origin;
 use super::{Abi, CHANGED, CHANGED_TABLE, Dll, SET_WORKSPACE, without_v2};
 use crate::preflight::Llvm;
 use crate::shims::forwarder::Code;
-use crate::shims::link::{Export, Library};
+use crate::shims::link::{Export, LinkPlan};
 use crate::shims::{forwarder, link};
 use crate::stage::Item;
 
@@ -134,7 +134,7 @@ impl<'a> Bridge<'a> {
             .input("clang", &llvm.clang_version)
             .input("lld", &llvm.lld_version);
         let output = steps.run(&key, |dir| {
-            let library = Library {
+            let library = LinkPlan {
                 versions: &[],
                 file_name: self.name,
                 description: &format!("{} for {target}", self.kind),

@@ -1,6 +1,7 @@
 //! One streamed download: hashed as it arrives, resumed where the server allows, and bounded.
 
 use std::fs::File;
+use std::io;
 use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -127,17 +128,15 @@ fn request(client: &Client, url: &Url, partial: &mut Partial<'_>) -> Result<Resp
     let response = request.send().map_err(|error| {
         let is_unreached = error.is_connect();
         let error = Error::new(error.without_url());
-        // Windows words its errors in the user's language. Its `CERT_E_*` codes all start alike.
-        let text = error::one_line(&error);
-        if text.contains("certificate") || text.contains("error -21467624") {
+        if is_untrusted(&error) {
             // SChannel, which checks certificates on Windows, reads no variable.
             let store = match cfg!(windows) {
                 true => "Windows' trusted root certificates",
                 false => "the system's, or to SSL_CERT_FILE",
             };
-            let advice =
-                format!("the server is not trusted; add your proxy's certificate to {store}");
-            return Failure::Final(error.context(advice));
+            let advice = format_args!("add your proxy's certificate to {store}");
+            let error = error.context("the server is not trusted");
+            return Failure::Final(error::advised(error, advice));
         }
         Failure::Passing(if is_unreached { blame_proxy(error, url) } else { error })
     })?;
@@ -164,11 +163,39 @@ fn request(client: &Client, url: &Url, partial: &mut Partial<'_>) -> Result<Resp
     }
 }
 
+/// Whether the server's certificate was refused. The type of the cause says so, whatever language
+/// its text is in.
+fn is_untrusted(error: &Error) -> bool {
+    error.chain().any(|mut cause| {
+        // An `io::Error` hides the error that it wraps from the chain.
+        while let Some(inner) = cause.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+            cause = inner;
+        }
+        is_certificate_error(cause)
+    })
+}
+
+#[cfg(not(windows))]
+fn is_certificate_error(cause: &(dyn std::error::Error + 'static)) -> bool {
+    matches!(cause.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
+}
+
+/// SChannel gives an `HRESULT`: one of the facility for certificates, `SEC_E_UNTRUSTED_ROOT`,
+/// `SEC_E_CERT_UNKNOWN` or `SEC_E_CERT_EXPIRED`. native-tls shows it only in its text.
+#[cfg(windows)]
+fn is_certificate_error(cause: &(dyn std::error::Error + 'static)) -> bool {
+    let code = |tls: &native_tls::Error| {
+        tls.to_string().rsplit_once("(os error ")?.1.trim_end_matches(')').parse::<i32>().ok()
+    };
+    let code = cause.downcast_ref().and_then(code).map(i32::cast_unsigned);
+    matches!(code, Some(0x800B_0000..=0x800B_FFFF | 0x8009_0325 | 0x8009_0327 | 0x8009_0328))
+}
+
 /// Names the proxy that `url` goes through, if there is one. reqwest picks it by the same rules.
 fn blame_proxy(error: Error, url: &Url) -> Error {
     let proxy = url.as_str().parse().ok().and_then(|uri| Matcher::from_system().intercept(&uri));
     let Some(proxy) = proxy else { return error };
-    let cache = if cfg!(windows) { ", or Windows' proxy cache" } else { "" };
+    let cache = if cfg!(windows) { ", or Windows' proxy settings" } else { "" };
     let proxy = redact::url(&proxy.uri().to_string());
     error::advised(
         error.context(format!("the connection through the proxy {proxy} failed")),

@@ -14,6 +14,9 @@ use super::{Llvm, Rust, Toolchain};
 /// Changes with the code that chooses cargo's flags, so that finished steps run again.
 pub const RECIPE: u64 = step::recipe(&[include_bytes!("cargo.rs"), include_bytes!("toolchain.rs")]);
 
+/// `--offline` sets this to `true`, for every run of cargo.
+pub const OFFLINE: &str = "CARGO_NET_OFFLINE";
+
 /// Variables that would change what rustc emits.
 const OVERRIDES: [&str; 5] = [
     "CARGO_PROFILE_",
@@ -34,19 +37,31 @@ pub fn build(
     args.extend(packages.iter().flat_map(|package| ["--package", package]));
     let log = source.work.join("logs").join(format!("cargo-{}.log", toolchain.target));
     let built = process::logged("cargo build", &command(source, toolchain, "build", &args)?, &log);
-    explain_offline(built)?;
+    explain_offline(built, &toolchain.rust, &source.root, toolchain.target.triple())?;
     let folder = if profile == "dev" { "debug" } else { profile };
     Ok(target_dir(source).join(toolchain.target.triple()).join(folder))
 }
 
-/// Cargo names its own `--offline` when it lacks a crate, and our flag sets that.
-pub fn explain_offline<T>(result: Result<T>) -> Result<T> {
-    match &result {
-        Err(error) if error::one_line(error).contains("--offline") => {
+/// If cargo failed without the network, asks it whether it lacks a crate of `workspace`.
+pub fn explain_offline<T>(
+    result: Result<T>,
+    rust: &Rust,
+    workspace: &Path,
+    triple: &str,
+) -> Result<T> {
+    let is_offline = std::env::var_os(OFFLINE).is_some_and(|value| value == "true");
+    match result {
+        Err(_) if is_offline && fetch(rust, workspace, triple).is_err() => {
             result.hint("a crate is missing; run `fetch` with the same flags, without --offline")
         }
         _ => result,
     }
+}
+
+fn fetch(rust: &Rust, workspace: &Path, triple: &str) -> Result<()> {
+    let fetch = duct::cmd!(&rust.cargo, "fetch", "--locked", "--target", triple).dir(workspace);
+    // The standard library's manifests use unstable features.
+    process::output("cargo fetch", &fetch.env("RUSTC_BOOTSTRAP", "1")).map(drop)
 }
 
 pub fn target_dir(source: &Source) -> PathBuf {
@@ -137,9 +152,7 @@ pub fn remap(from: &Path, to: &str) -> String {
 /// That folder appears with its first crate, so those of `workspace` are fetched first. If that
 /// fails, the build either does without the missing ones or gives cargo's own error.
 pub fn remap_cargo_home(rust: &Rust, workspace: &Path, triple: &str) -> String {
-    let fetch = duct::cmd!(&rust.cargo, "fetch", "--locked", "--target", triple).dir(workspace);
-    // The standard library's manifests use unstable features.
-    let _ = process::output("cargo fetch", &fetch.env("RUSTC_BOOTSTRAP", "1"));
+    let _ = fetch(rust, workspace, triple);
     let home = paths::from_env("CARGO_HOME").or_else(|| Some(dirs::home_dir()?.join(".cargo")));
     let sources = home.unwrap_or_default().join("registry").join("src");
     let registries =

@@ -112,7 +112,7 @@ impl Unjoined {
         let listed =
             wheels.iter().map(|(_, folder)| files::list(folder)).collect::<Result<Vec<_>>>()?;
         for path in listed.iter().flatten().map(|(_, path)| path).chain(&devel) {
-            let metadata = std::fs::metadata(path)?;
+            let metadata = fs_err::metadata(path)?;
             identity +=
                 &format!("{} {} {:?}\n", path.display(), metadata.len(), metadata.modified().ok());
         }

@@ -9,7 +9,7 @@ use duct::cmd;
 use shimforge_base::{files, process};
 use shimforge_binary::resource;
 
-use super::link::{Export, Library, module_definition};
+use super::link::{Export, LinkPlan, module_definition};
 use crate::preflight::{Llvm, Toolchain};
 
 const LINK: &str =
@@ -28,14 +28,14 @@ pub struct Code<'a> {
 }
 
 /// Writes a DLL into `dir` whose exports are symbols of the DLL named `target`.
-pub fn dll(llvm: &Llvm, library: &Library<'_>, target: &str, dir: &Path) -> Result<()> {
+pub fn dll(llvm: &Llvm, library: &LinkPlan<'_>, target: &str, dir: &Path) -> Result<()> {
     dll_with(llvm, library, target, None, dir)
 }
 
 /// The same, with some exports served by `code`.
 pub fn dll_with(
     llvm: &Llvm,
-    library: &Library<'_>,
+    library: &LinkPlan<'_>,
     target: &str,
     code: Option<&Code<'_>>,
     dir: &Path,
@@ -99,7 +99,7 @@ pub fn import_library(llvm: &Llvm, dir: &Path, dll: &str, symbols: &[&str]) -> R
 /// it, or of `code`.
 pub fn shared_object(
     toolchain: &Toolchain,
-    library: &Library<'_>,
+    library: &LinkPlan<'_>,
     target: &str,
     code: Option<&Code<'_>>,
     dir: &Path,

@@ -16,7 +16,7 @@ use crate::preflight::Toolchain;
 pub const RECIPE: u64 = step::recipe(&[
     include_bytes!("link.rs"),
     include_bytes!("forwarder.rs"),
-    include_bytes!("overlay.rs"),
+    include_bytes!("libraries.rs"),
     include_bytes!("reference.rs"),
     include_bytes!("../../../binary/src/resource.rs"),
     include_bytes!("../abi/bridge.rs"),
@@ -41,7 +41,7 @@ impl Export {
     }
 }
 
-pub struct Library<'a> {
+pub struct LinkPlan<'a> {
     pub file_name: &'a str,
     pub description: &'a str,
     /// The major version of the library that it stands in for.
@@ -65,7 +65,7 @@ pub fn defined_symbols(archive: &Path) -> Result<BTreeSet<String>> {
 /// Writes `library` into `dir`.
 pub fn library(
     toolchain: &Toolchain,
-    library: &Library<'_>,
+    library: &LinkPlan<'_>,
     archive: &Path,
     dir: &Path,
 ) -> Result<()> {
@@ -120,8 +120,8 @@ pub fn module_definition(file_name: &str, exports: &[Export]) -> Result<String> 
 }
 
 /// NVIDIA gives each symbol the soname as its version, and programs ask for that.
-fn version_script(library: &Library<'_>) -> Result<String> {
-    let Library { file_name: soname, exports, versions, .. } = *library;
+fn version_script(library: &LinkPlan<'_>) -> Result<String> {
+    let LinkPlan { file_name: soname, exports, versions, .. } = *library;
     // A version that a program asks for must exist, even if the program calls nothing of it.
     let mut names: BTreeMap<&str, String> =
         versions.iter().map(|(_, version)| (*version, String::new())).collect();

@@ -1,17 +1,18 @@
 //! Compiles `shims/` for the target, and links the libraries.
 //!
 //! Cargo compiles each crate once, to a static library. Every DLL and shared object is then one
-//! quick link with its own export list, so three cuBLAS versions cost one compile.
+//! quick link with its own export list, so three major versions cost one compile.
 
 pub mod forwarder;
+pub mod libraries;
 pub mod link;
-pub mod overlay;
 pub mod reference;
 
 use anyhow::Result;
 use shimforge_base::digest::Sha256;
 use shimforge_base::files;
-use shimforge_base::step::{Artifact, Key, Steps};
+use shimforge_base::step::{Artifact, Key, Output, Steps};
+use shimforge_model::catalogue::Catalogue;
 use shimforge_model::layout::Platform;
 use shimforge_model::source::Source;
 
@@ -32,44 +33,38 @@ impl BuildContext<'_> {
         let key = key.input("shimforge", env!("CARGO_PKG_VERSION"));
         self.toolchain.versions().iter().fold(key, |key, (tool, version)| key.input(tool, version))
     }
+
+    /// The file that cargo makes of a package: the probe's program, or else a static library.
+    pub fn output_of(&self, package: &str) -> String {
+        let (target, name) = (self.toolchain.target, package.replace('-', "_"));
+        match target {
+            _ if package == PROBE => target.program(package),
+            Platform::Windows if cfg!(windows) => format!("{name}.lib"),
+            _ => format!("lib{name}.a"),
+        }
+    }
+
+    /// A step that compiles `packages` in one run of cargo.
+    fn compile(&self, key: Key, profile: &str, packages: &[&str]) -> Result<Output> {
+        self.steps.run(&key.input("profile", profile).input("flags", cargo::RECIPE), |dir| {
+            let built = cargo::build(self.source, self.toolchain, profile, packages)?;
+            let mut names = packages.iter().map(|package| self.output_of(package));
+            names.try_for_each(|name| files::copy(&built.join(&name), &dir.join(&name)))
+        })
+    }
 }
 
-/// What cargo makes of `shims/`.
-pub struct Compiled {
-    pub cublas: Artifact,
-    pub cublas_lt: Artifact,
-    pub reference: Artifact,
-    pub probe: Artifact,
-}
+/// The package of the program that `smoke` runs.
+pub const PROBE: &str = "shimforge-probe";
 
-/// `digest` is [`Source::shim_digest`].
-pub fn compile(context: BuildContext<'_>, digest: Sha256, profile: &str) -> Result<Compiled> {
-    let BuildContext { source, toolchain, steps } = context;
-    let archives =
-        ["cublas_exports", "cublaslt_exports", "reference"].map(|name| match toolchain.target {
-            Platform::Windows if cfg!(windows) => format!("shimforge_{name}.lib"),
-            _ => format!("libshimforge_{name}.a"),
-        });
-    let probe = toolchain.target.program("shimforge-probe");
-    let key = context
-        .key("shims")
-        .input("source", digest)
-        .input("testbed", source.testbed_digest()?)
-        .input("profile", profile);
-    let key = key.input("flags", cargo::RECIPE);
-    let output = steps.run(&key, |dir| {
-        let packages = ["cublas-exports", "cublaslt-exports", "reference", "probe"]
-            .map(|name| format!("shimforge-{name}"));
-        let built =
-            cargo::build(source, toolchain, profile, &packages.each_ref().map(String::as_str))?;
-        let mut names = archives.iter().chain([&probe]);
-        names.try_for_each(|name| files::copy(&built.join(name), &dir.join(name)))
-    })?;
-    let [cublas, cublas_lt, reference] = archives.map(|name| output.file(&name).cloned());
-    Ok(Compiled {
-        cublas: cublas?,
-        cublas_lt: cublas_lt?,
-        reference: reference?,
-        probe: output.file(&probe)?.clone(),
-    })
+/// Compiles the shims and the probe. `digest` is [`Source::shim_digest`].
+pub fn compile(
+    context: BuildContext<'_>,
+    catalogue: &Catalogue,
+    digest: Sha256,
+    profile: &str,
+) -> Result<Output> {
+    let packages = Vec::from_iter(catalogue.packages().into_iter().chain([PROBE]));
+    let key = context.key("shims").input("source", digest);
+    context.compile(key, profile, &packages)
 }

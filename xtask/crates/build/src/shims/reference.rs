@@ -17,7 +17,7 @@ use shimforge_rocm::kernel_name;
 
 use super::BuildContext;
 use super::forwarder::{self, Code, OWN_PREFIX};
-use super::link::{self, Export, Library};
+use super::link::{self, Export, LinkPlan};
 
 /// Each function of AMD's Linux runtime, with its symbol version. AMD's libraries ask for those.
 const HIP_VERSIONS: &str = include_str!("../../../../../vendor/exports/amdhip64-7.2.txt");
@@ -43,8 +43,17 @@ const KERNEL_NAME: &str = "hipblasLtKernelName";
 const HIP_VERSION: &str =
     "#define HIP_VERSION_MAJOR 7\n#define HIP_VERSION_MINOR 2\n#define HIP_VERSION_PATCH 0\n";
 
-/// Its files, named from the SDK root.
-pub fn link(context: BuildContext<'_>, archive: &Artifact) -> Result<Vec<Artifact>> {
+/// Its files, named from the SDK root. It has a run of cargo to itself, so that the features which
+/// it turns on in a dependency cannot reach a shipped library. `shims` is their sources' digest.
+pub fn build(context: BuildContext<'_>, shims: Sha256, profile: &str) -> Result<Vec<Artifact>> {
+    const PACKAGE: &str = "shimforge-reference";
+    let key = context.key("reference device's code").input("shims", shims);
+    let key = key.input("source", context.source.testbed_digest()?);
+    let compiled = context.compile(key, profile, &[PACKAGE])?;
+    link(context, compiled.file(&context.output_of(PACKAGE))?)
+}
+
+fn link(context: BuildContext<'_>, archive: &Artifact) -> Result<Vec<Artifact>> {
     let sources = Sha256::of([HIP_VERSIONS, HIPBLASLT_HANDLES, GLIBC].concat());
     let key = context.key("reference device").input("code", archive.sha256);
     let key = key.input("link flags", link::RECIPE).input("other sources", sources);
@@ -88,7 +97,7 @@ fn libraries(context: BuildContext<'_>, archive: &Path, dir: &Path) -> Result<()
     let own = own.filter(|name| !name.starts_with(HIPBLASLT)).map(|name| Export::plain(name));
     let imitated = FORWARDERS.into_iter().flat_map(|(start, ..)| starting(start).map(hidden));
     let versions: Vec<_> = HIP_VERSIONS.lines().filter_map(|line| line.split_once(' ')).collect();
-    let library = |file_name, exports| Library {
+    let library = |file_name, exports| LinkPlan {
         file_name,
         description: "test device",
         interface: 7,

@@ -60,6 +60,29 @@ impl Item {
     }
 }
 
+/// Two files for one path would leave the stack with whichever came last. Windows ignores case.
+fn refuse_shared_paths(items: &[Item]) -> Result<()> {
+    let mut claimed = BTreeMap::new();
+    for item in items {
+        let Some(first) = claimed.insert(item.path.to_lowercase(), item) else { continue };
+        // Two targets may compile to the same code object, and then share its listing.
+        if first.origin.is_none() && first.file.sha256 == item.file.sha256 {
+            continue;
+        }
+        let [first, second] = [first, item].map(|it| match &it.origin {
+            Some(Origin::Built { step, .. }) => format!("built by the step `{step}`"),
+            Some(Origin::Prebuilt { from, .. }) => format!("taken from {from}"),
+            None => format!("copied from {}", it.file.path.display()),
+        });
+        return Err(failure(
+            format!("two files claim {}: one {first}, and one {second}", item.path),
+            "if a shim is to take the place of ZLUDA's library, set `replaces_zluda = true` in its \
+             shim.toml",
+        ));
+    }
+    Ok(())
+}
+
 /// A path, and what it is to hold.
 pub type Wanted = (String, Content);
 
@@ -119,6 +142,7 @@ impl Stage {
         items: &[Item],
         remade: Option<(&str, &[Item])>,
     ) -> Result<usize> {
+        refuse_shared_paths(items)?;
         let (command, remade) = remade.unwrap_or_default();
         self.notes.files.retain(|entry| entry.added_by.as_deref() != Some(command));
         self.forget_damaged_additions()?;

@@ -1,11 +1,11 @@
 //! Upstream's documented build, `cargo xtask --release`, once all that it needs has been checked.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::Result;
+use fs_err::File;
 use shimforge_base::error::failure;
 use shimforge_base::owned::seal;
 use shimforge_base::{error, paths, process, ui};
@@ -59,7 +59,7 @@ impl Ready {
         let mut rust = known.map_or(Ok(toolchain.rust.clone()), within)?;
         let workspace = Workspace::read(&rust, &checkout.dir, &[Platform::HOST.triple()])?;
         // A patch, or another commit, may bring a crate that asks for more.
-        if let Some(oldest) = workspace.oldest_rust() {
+        if let Some(oldest) = workspace.oldest_rust().as_deref() {
             let range = known.map_or(RustRange::new(oldest, None), |known| known.at_least(oldest));
             if !range.holds(rust.release()) {
                 rust = within(range)?;
@@ -118,7 +118,7 @@ impl Ready {
             None => build.env_remove("VERGEN_GIT_SHA"),
         };
         if let Some(head) = self.checkout.head_file(request)? {
-            File::options().write(true).open(head)?.set_modified(SystemTime::now())?;
+            File::options().write(true).open(head)?.file().set_modified(SystemTime::now())?;
         }
         let sccache = Server::start(request, checkout)?;
         if let Some(server) = &sccache {
@@ -137,7 +137,8 @@ impl Ready {
             ),
         );
         let build = compiler.apply(request.tools.config, build)?;
-        cargo::explain_offline(process::logged("ZLUDA's build", &build, &log))?;
+        let built = process::logged("ZLUDA's build", &build, &log);
+        cargo::explain_offline(built, &self.rust, checkout, Platform::HOST.triple())?;
         if let Some(summary) = sccache.and_then(|server| server.summary()) {
             ui::status("sccache", summary);
         }

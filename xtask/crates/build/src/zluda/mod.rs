@@ -1,4 +1,4 @@
-//! ZLUDA, from its pinned release or built from source, without its own BLAS libraries.
+//! ZLUDA, from its pinned release or built from source, without the libraries that ours replace.
 
 mod checkout;
 mod compile;
@@ -25,7 +25,7 @@ use shimforge_model::request::{SdkChoice, ZludaChoice, ZludaRequest};
 use shimforge_model::sdk::Sdk;
 
 use self::checkout::Checkout;
-pub use self::outputs::unversioned_blas;
+pub use self::outputs::unversioned_links;
 use self::patches::Series;
 pub use self::record::Record;
 pub use self::source::first_space;
@@ -165,7 +165,7 @@ fn release(request: &ZludaRequest, sdk: Option<&Sdk>) -> Result<Staged> {
     require_patches(request, &pin.file_name(), &patches)?;
     let found =
         parallel::try_map(&files::list(&folder)?, |(name, path)| Artifact::of_file(name, path))?;
-    let items = outputs::items(request.target, found, |_| Origin::pinned(&pin));
+    let items = outputs::items(request, found, |_| Origin::pinned(&pin));
     Ok(Staged { items, input: ZludaInput::Release { pin: pin.public(), patches }, folder, record })
 }
 

@@ -8,8 +8,11 @@ use shimforge_base::digest::Sha256;
 use shimforge_base::error::failure;
 use shimforge_base::files;
 use shimforge_base::step::Artifact;
-use shimforge_model::layout::{CUBLAS_LIBRARIES, CUBLAS_VERSIONS, Platform};
+use shimforge_model::catalogue::{Catalogue, Library, Shim};
+use shimforge_model::layout::Platform;
+use shimforge_model::libraries::{ZludaLibrary, injected_as, of_zluda};
 use shimforge_model::manifest::{Embedded, Origin};
+use shimforge_model::request::ZludaRequest;
 
 use super::{SOURCELESS, record};
 use crate::stage::Item;
@@ -17,18 +20,17 @@ use crate::stage::Item;
 /// The folder, among ZLUDA's files, with the patches that it was built with.
 pub(super) const PATCHES: &str = "zluda-patches";
 
-/// What a Windows build leaves under the names of its crates, and upstream's releases omit. The same
-/// libraries are there under CUDA's names.
-const UNRELEASED: [&str; 4] = ["cufft.dll", "cusparse.dll", "nvapi_trace.dll", "zluda_trace"];
+/// What a Windows build leaves under the names of its crates, besides `STEM.dll`, and upstream's
+/// releases omit. The same libraries are there under CUDA's names.
+const UNRELEASED: [&str; 2] = ["nvapi_trace.dll", "zluda_trace"];
 
 /// Cargo's own folders. Any other, such as `trace`, is upstream's.
 const NOT_OUTPUT: [&str; 4] = ["build", "deps", "examples", "incremental"];
 
-/// Whether the overlay takes this file's place. ZLUDA's tracing libraries, in their own folders,
-/// only pass calls on, so they stay.
-pub(super) fn is_blas(name: &str) -> bool {
-    let name = name.to_lowercase();
-    !name.contains('/') && name.strip_prefix("lib").unwrap_or(&name).starts_with("cublas")
+/// Whether one of our shims takes this file's place. ZLUDA's tracing libraries, in their own
+/// folders, only pass calls on, so they stay.
+pub(super) fn is_replaced(catalogue: &Catalogue, name: &str) -> bool {
+    catalogue.library_of(name).is_some_and(|(shim, _)| shim.replaces_zluda)
 }
 
 pub(super) fn has_driver(target: Platform, dir: &Path) -> bool {
@@ -53,7 +55,7 @@ pub(super) fn collect(target: Platform, checkout: &Path, built: &Path, into: &Pa
     for (name, path) in
         files::list_except(built, |name| name.starts_with('.') || NOT_OUTPUT.contains(&name))?
     {
-        if ships(target, &name) && !is_blas(&name) {
+        if ships(target, &name) {
             files::copy(&path, &into.join(name))?;
         }
     }
@@ -71,8 +73,12 @@ fn ships(target: Platform, name: &str) -> bool {
         Platform::Windows => file.ends_with(".dll") || file.ends_with(".exe"),
         Platform::Linux => file.ends_with(".so") || file.contains(".so.") || !file.contains('.'),
     };
-    let is_unreleased =
-        target == Platform::Windows && UNRELEASED.iter().any(|it| name.starts_with(it));
+    let is_crate_name = |it: &ZludaLibrary| {
+        name.eq_ignore_ascii_case(&format!("{}.dll", it.stem)) && injected_as(name).is_none()
+    };
+    let is_unreleased = target == Platform::Windows
+        && (UNRELEASED.iter().any(|it| name.starts_with(it))
+            || of_zluda().iter().any(is_crate_name));
     is_binary && !is_unreleased && file != target.program("xtask")
 }
 
@@ -103,11 +109,12 @@ pub(super) fn embedded(checkout: &Path, built: &Path) -> Result<BTreeMap<String,
 
 /// ZLUDA's files as items of a stack. On Linux, the names of one library become links again.
 pub(super) fn items(
-    target: Platform,
+    request: &ZludaRequest,
     mut found: Vec<Artifact>,
     origin: impl Fn(&str) -> Origin,
 ) -> Vec<Item> {
-    found.retain(|file| !is_blas(&file.name) && file.name != record::FILE);
+    let target = request.target;
+    found.retain(|file| !is_replaced(request.catalogue, &file.name) && file.name != record::FILE);
     // Upstream's real file is in the top folder, and has no version in its name.
     found.sort_by_key(|it| (it.name.contains('/'), it.name != "libnvcuda.so", it.name.len()));
     let item = |file: &Artifact| {
@@ -120,15 +127,16 @@ pub(super) fn items(
     found.iter().map(item).collect()
 }
 
-/// `libcublas.so` and `libcublasLt.so`, which upstream's `zluda_ld` redirects to its own folder,
-/// as links to the newest of ours among `items`.
-pub fn unversioned_blas(items: &[Item]) -> Vec<Item> {
-    let link = |library| {
-        let newest = Platform::Linux.cublas(library, *CUBLAS_VERSIONS.last()?);
+/// ZLUDA's `zluda_ld` redirects `libSTEM.so` to its own folder. So each library among `items` that
+/// replaces one of ZLUDA's gets that name too, as a link to its newest version.
+pub fn unversioned_links(catalogue: &Catalogue, items: &[Item]) -> Vec<Item> {
+    let link = |(shim, library): (&Shim, &Library)| {
+        let newest = library.shared_object(shim.newest());
         let ours = items.iter().find(|item| item.path == format!("lib/{newest}"))?;
-        Some(Item { path: format!("lib/lib{library}.so"), link: Some(newest), ..ours.clone() })
+        let path = format!("lib/lib{}.so", library.stem);
+        Some(Item { path, link: Some(newest), ..ours.clone() })
     };
-    CUBLAS_LIBRARIES.into_iter().filter_map(link).collect()
+    catalogue.libraries().filter(|(shim, _)| shim.replaces_zluda).filter_map(link).collect()
 }
 
 #[cfg(test)]
@@ -136,7 +144,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_windows_build_gives_its_binaries_without_blas_or_cargos_files() {
+    fn a_windows_build_gives_its_binaries_without_cargos_files() {
         let root = tempfile::tempdir().unwrap();
         let (built, into) = (root.path().join("target/release"), root.path().join("out"));
         for name in "nvcuda.dll nvcuda.dll.lib nvcuda.pdb zluda.exe zluda.d xtask.exe cufft.dll zluda_trace_blas.dll cublas.dll cublasLt64_12.dll \
@@ -147,6 +155,9 @@ mod tests {
         collect(Platform::Windows, root.path(), &built, &into).unwrap();
         let names: Vec<String> =
             files::list(&into).unwrap().into_iter().map(|(name, _)| name).collect();
-        assert_eq!(names, ["nvcuda.dll", SOURCELESS, "trace/cublas64_12.dll", "zluda.exe"]);
+        assert_eq!(
+            names,
+            ["cublasLt64_12.dll", "nvcuda.dll", SOURCELESS, "trace/cublas64_12.dll", "zluda.exe"]
+        );
     }
 }

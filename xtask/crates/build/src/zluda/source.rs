@@ -162,7 +162,7 @@ impl Build {
                 embeds: record.embedded.get(name).cloned().unwrap_or_default(),
             },
         };
-        let items = outputs::items(request.target, output.files, origin);
+        let items = outputs::items(request, output.files, origin);
         let input = ZludaInput::Source {
             repository,
             commit: self.commit,

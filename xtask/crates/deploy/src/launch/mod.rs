@@ -28,7 +28,7 @@ use shimforge_model::settings::Settings;
 
 use self::gpu::{Choice, Gpu, Runtime};
 pub use self::runner::Runner;
-pub use self::zluda::{INJECTED, injected};
+pub use self::zluda::injected;
 use crate::attention::Hook;
 use crate::probe::Deadlines;
 

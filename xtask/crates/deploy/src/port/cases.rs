@@ -1,9 +1,12 @@
-//! The GEMM cases recorded from cuBLAS, through the overlay, on the reference device.
+//! Each shim's recorded cases, through our own kernels, on the reference device.
+
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use shimforge_base::files;
 use shimforge_build::kernels::Kernels;
-use shimforge_model::layout::{CUBLAS_LIBRARIES, Stack};
+use shimforge_model::catalogue::{self, Shim};
+use shimforge_model::layout::Stack;
 use shimforge_model::settings::Settings;
 
 use super::Check;
@@ -11,29 +14,40 @@ use crate::launch::{Runner, gpu};
 use crate::probe;
 use crate::probe::{Deadlines, Outcome};
 
-const VERSION: u16 = 13;
-
 pub fn check(
     settings: &Settings,
     stack: &Stack,
     kernels: &Kernels,
     deadlines: Deadlines,
-) -> Result<Check> {
+) -> Result<Vec<Check>> {
     let runner = Runner::new(settings, stack)?;
+    let declared =
+        settings.catalogue.shims.iter().filter_map(|shim| Some((shim, shim.port.as_ref()?)));
+    declared.map(|declared| replay(&runner, stack, declared, kernels, deadlines)).collect()
+}
+
+fn replay(
+    runner: &Runner,
+    stack: &Stack,
+    (shim, declared): (&Shim, &'static catalogue::Check),
+    kernels: &Kernels,
+    deadlines: Deadlines,
+) -> Result<Check> {
+    let version = declared.version.unwrap_or(shim.newest());
     files::create_dir(&stack.state())?;
     // Not the system's temporary folder, where programs often may not run.
     let scratch =
         tempfile::tempdir_in(stack.state()).context("cannot create a temporary folder")?;
     let bench = Stack { root: scratch.path().to_owned(), target: stack.target };
-    assemble(stack, kernels, &bench)?;
+    assemble(stack, &stack.libraries(shim, version), kernels, &bench)?;
 
     let runtime = bench.reference().join(bench.target.folder());
-    let [cublas, lt] =
-        CUBLAS_LIBRARIES.map(|name| bench.shipped().join(bench.target.cublas(name, VERSION)));
     let hip = runtime.join(bench.target.reference_runtime());
     let mut command = runner.command(&bench.probe());
-    command.args(["replay", "--steps", "--only", "gemm/"]);
-    for (flag, path) in [("--hip", hip), ("--cublas", cublas), ("--cublaslt", lt)] {
+    command.args(["replay", "--steps"]).args(declared.selection(false));
+    for (flag, path) in
+        [("--hip".to_owned(), hip)].into_iter().chain(bench.libraries(shim, version))
+    {
         command.arg(flag).arg(runner.path(&path));
     }
     for name in
@@ -45,23 +59,27 @@ pub fn check(
         .envs([runner.library_path(&[bench.shipped(), runtime])])
         .env("HIP_PATH", runner.path(&bench.reference()))
         .env("SHIMFORGE_REFERENCE_GFX", kernels.gfx.name())
-        .env("SHIMFORGE_BLAS_ROUTE", "own");
+        .envs(shim.route_variable.as_ref().zip(declared.prefer.as_ref()));
 
     let finished = probe::run(command, deadlines);
     let mut detail = finished.detail;
     if finished.outcome != Outcome::Pass {
         detail.extend(finished.printed.iter().map(|line| format!("\n  {line}")));
     }
-    Ok(Check::new("Recorded cuBLAS cases", finished.outcome, detail))
+    Ok(Check::new(&declared.name, finished.outcome, detail))
 }
 
-/// Copies the overlay and the reference device, without the device's kernel folders. With those
+/// Copies a shim's libraries and the reference device, without the device's kernel folders. With those
 /// gone, no other route can answer for a case that our kernels do not serve.
-fn assemble(stack: &Stack, kernels: &Kernels, bench: &Stack) -> Result<()> {
+fn assemble(
+    stack: &Stack,
+    libraries: &[(String, PathBuf)],
+    kernels: &Kernels,
+    bench: &Stack,
+) -> Result<()> {
     let folder = stack.target.folder();
-    let overlay = CUBLAS_LIBRARIES.map(|name| stack.target.cublas(name, VERSION));
-    for name in &overlay {
-        files::copy(&stack.shipped().join(name), &bench.shipped().join(name))?;
+    for (_, path) in libraries {
+        files::copy(path, &bench.root.join(path.strip_prefix(&stack.root)?))?;
     }
     files::copy(&stack.probe(), &bench.probe())?;
     for (name, path) in files::children(&stack.reference().join(folder)) {

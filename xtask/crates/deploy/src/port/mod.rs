@@ -39,23 +39,23 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
     let built = kernels::build(&source, &llvm, &Steps::under(&source.work), &[gfx])?.remove(0);
     let program = load(&built)?;
 
-    // Kernels and overlay share the layout of their arguments, so they must be of one source.
+    // The kernels and the shims share the layout of their arguments, so they must be of one source.
     let digest = source.shim_digest()?;
     let current = manifest.inputs.source == digest;
     let checks = match not_executable(&program) {
         Some(reason) => vec![Check::new("GEMM", Outcome::NotRun, reason)],
         None => {
             // A release has no reference device.
-            let overlay = match current && stack.reference().is_dir() {
+            let with_device = match current && stack.reference().is_dir() {
                 true => stack.clone(),
-                false => fresh_overlay(settings, &source, &stack, sdk.as_ref(), gfx)?,
+                false => fresh_stack(settings, &source, &stack, sdk.as_ref(), gfx)?,
             };
             ui::status("Running", format_args!("the kernels for {gfx} in the interpreter"));
             let (own, recorded) = parallel::join(
                 || [decodes(&program), shapes::check(&program, gfx)],
-                || cases::check(settings, &overlay, &built, deadlines),
+                || cases::check(settings, &with_device, &built, deadlines),
             );
-            own.into_iter().chain([recorded?]).collect()
+            own.into_iter().chain(recorded?).collect()
         }
     };
 
@@ -124,8 +124,8 @@ fn stack_for(settings: &Settings, gfx: Gfx) -> Result<(Stack, Manifest)> {
     Ok((built.stack, built.manifest))
 }
 
-/// An overlay of today's sources, built away from `stack`.
-fn fresh_overlay(
+/// A stack of today's sources, built away from `stack`.
+fn fresh_stack(
     settings: &Settings,
     source: &Source,
     stack: &Stack,
@@ -169,12 +169,11 @@ fn load(built: &Kernels) -> Result<Program> {
 
 fn not_executable(program: &Program) -> Option<String> {
     let (target, kernels) = (program.object().target(), program.object().kernels());
-    let kind = match kernels.iter().any(|kernel| kernel.wave_size == 64) {
-        true => "a wave64 target",
-        false => "not RDNA1 to RDNA4",
+    let limit = match kernels.iter().any(|kernel| kernel.wave_size == 64) {
+        true => "is a wave64 target, and the interpreter runs only wave32 code",
+        false => "is not RDNA1 to RDNA4, and the interpreter runs only those",
     };
-    let reason =
-        format!("compiled but not executed: {target} is {kind}, which the interpreter lacks");
+    let reason = format!("compiled but not executed: {target} {limit}");
     target.generation().is_none().then_some(reason)
 }
 

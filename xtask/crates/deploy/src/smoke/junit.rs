@@ -1,66 +1,49 @@
 //! The report as JUnit XML, for CI servers.
 
-use std::fmt::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Report, Row};
 use crate::probe::Outcome;
 
-pub fn render(report: &Report) -> String {
-    let count =
-        |element| report.results.iter().filter(|row| element_of(row) == Some(element)).count();
-    let totals = format!(
-        r#"name="shimforge smoke" tests="{}" failures="{}" errors="{}" skipped="{}" time="{:.3}""#,
-        report.results.len(),
-        count("failure"),
-        count("error"),
-        count("skipped"),
-        report.results.iter().map(|row| row.seconds).sum::<f64>(),
-    );
-    let mut xml = format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite {totals}>\n    \
-         <properties><property name=\"device\" value=\"{}\"/></properties>\n",
-        escape(&report.ran_on)
-    );
-    for row in &report.results {
-        let (layer, name, detail) = (row.layer, escape(&row.name), escape(&row.detail));
-        let body = match element_of(row) {
-            None => format!("<system-out>{detail}</system-out>"),
-            Some("skipped") => format!(r#"<skipped message="{}: {detail}"/>"#, row.outcome),
-            Some(element) => {
-                let (kind, printed) = (row.outcome, escape(&row.printed.join("\n")));
-                format!(r#"<{element} type="{kind}" message="{detail}">{printed}</{element}>"#)
-            }
-        };
-        let attributes = format!(r#"classname="{layer}" name="{name}" time="{:.3}""#, row.seconds);
-        let _ = writeln!(xml, "    <testcase {attributes}>{body}</testcase>");
-    }
-    xml + "  </testsuite>\n</testsuites>\n"
+const NAME: &str = "shimforge smoke";
+
+pub(super) fn render(report: &Report) -> Result<String> {
+    let mut suite = TestSuite::new(NAME);
+    suite.add_property(("device", report.ran_on.as_str()));
+    suite.add_test_cases(report.results.iter().map(case));
+    suite.set_time(report.results.iter().map(time).sum());
+    Ok(quick_junit::Report::new(NAME).add_test_suite(suite).to_string()?)
 }
 
-fn element_of(row: &Row) -> Option<&'static str> {
-    match row.outcome {
-        Outcome::Pass => None,
-        Outcome::Wrong => Some("failure"),
-        Outcome::Crashed | Outcome::Hung | Outcome::HungAtExit => Some("error"),
-        Outcome::Unsupported | Outcome::NotRun if row.required => Some("failure"),
-        Outcome::Unsupported | Outcome::NotRun => Some("skipped"),
-    }
-}
-
-fn escape(text: &str) -> String {
-    let escape = |character: char| match character {
-        '&' | '<' | '>' | '"' | '\'' | '\n' | '\r' | '\t' => format!("&#{};", u32::from(character)),
-        // XML 1.0 cannot hold these at all, escaped or not.
-        '\0'..' ' | '\u{FFFE}' | '\u{FFFF}' => char::REPLACEMENT_CHARACTER.into(),
-        _ => character.into(),
+fn case(row: &Row) -> TestCase {
+    let failed = |kind| {
+        let mut status = TestCaseStatus::non_success(kind);
+        status.set_type(row.outcome.to_string()).set_message(&row.detail);
+        status.set_description(row.printed.join("\n"));
+        status
     };
-    text.chars().map(escape).collect()
+    let status = match row.outcome {
+        Outcome::Pass => TestCaseStatus::success(),
+        Outcome::Wrong => failed(NonSuccessKind::Failure),
+        Outcome::Crashed | Outcome::Hung | Outcome::HungAtExit => failed(NonSuccessKind::Error),
+        Outcome::Unsupported | Outcome::NotRun if row.required => failed(NonSuccessKind::Failure),
+        Outcome::Unsupported | Outcome::NotRun => {
+            let mut status = TestCaseStatus::skipped();
+            status.set_message(format!("{}: {}", row.outcome, row.detail));
+            status
+        }
+    };
+    let mut case = TestCase::new(&row.name, status);
+    case.set_classname(row.layer.to_string()).set_time(time(row));
+    if row.outcome == Outcome::Pass {
+        case.set_system_out(&row.detail);
+    }
+    case
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn markup_and_control_characters_stay_text() {
-        assert_eq!(super::escape("<a b=\"&\">\u{1b}é"), "&#60;a b=&#34;&#38;&#34;&#62;\u{FFFD}é");
-    }
+fn time(row: &Row) -> Duration {
+    Duration::from_secs_f64(row.seconds)
 }

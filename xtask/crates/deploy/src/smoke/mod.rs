@@ -1,7 +1,9 @@
 //! Checks a built stack layer by layer, each probe in a process of its own.
 
+mod check;
 mod cuda_check;
 mod junit;
+mod layer;
 mod plan;
 mod report;
 
@@ -12,38 +14,26 @@ use anyhow::Result;
 use shimforge_base::digest::Sha256;
 use shimforge_base::{parallel, ui};
 use shimforge_build::provision;
+use shimforge_model::catalogue::Catalogue;
 use shimforge_model::layout::Stack;
 use shimforge_model::manifest::Manifest;
-use shimforge_model::sdk;
 use shimforge_model::settings::Settings;
+use shimforge_model::{libraries, sdk};
 
-use self::plan::{Check, Claim, Planner};
+use self::check::{Check, Claim};
+pub use self::layer::Layer;
+use self::plan::Planner;
 pub use self::report::{Report, Row};
 use crate::launch;
 use crate::launch::{Device, Runner, Search};
 use crate::probe::{Finished, Outcome};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Layer {
-    Files,
-    Load,
-    Hip,
-    Cuda,
-    #[value(alias = "cuda_check")]
-    CudaCheck,
-    Cublas,
-    Cusparse,
-    Cufft,
-    Torch,
-}
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Options {
     /// Run only these layers
     #[arg(long, value_enum, ignore_case = true, value_name = "LAYERS", value_delimiter = ',')]
     pub only: Vec<Layer>,
-    /// Replay every recorded case, not a sample
+    /// Replay all of the built-in recorded cases, not a sample
     #[arg(long)]
     pub full: bool,
     /// Fail on "unsupported" and "not run" too
@@ -73,8 +63,8 @@ pub fn run(
 ) -> Result<Report> {
     let runner = Runner::new(settings, stack)?;
     let mut results = Vec::new();
-    if options.wants(Layer::Files) {
-        results.push(Row::new(Layer::Files, "manifest", &files(stack, manifest)?));
+    if options.wants(Layer::FILES) {
+        results.push(Row::new(Layer::FILES, "manifest", &files(stack, manifest)?));
     }
 
     let sdk = launch::sdk_for(settings, stack, manifest, &options.launch)?;
@@ -108,15 +98,16 @@ pub fn run(
     };
     let scratch = tempfile::tempdir()?;
     let session = session.map_err(|obstacle| obstacle.message);
-    let checks = Planner::new(&runner, stack, session, options, scratch.path()).checks()?;
+    let checks = Planner::new(&runner, stack, session, options, scratch.path())
+        .checks(settings.catalogue, manifest)?;
     let finished =
         parallel::try_map_on(threads, &checks, |check| Ok(check.run(options.launch.deadlines)))?;
 
     let mut loaded = BTreeMap::new();
     for (check, finished) in checks.iter().zip(finished) {
-        results.push(conclude(check, finished, &runner, stack, &mut loaded));
+        results.push(conclude(check, finished, settings.catalogue, &runner, stack, &mut loaded));
     }
-    results.sort_by_key(|row| row.layer);
+    results.sort_by_key(|row| row.layer.rank());
     Ok(Report::new(stack, ran_on, gpu, results, options.strict))
 }
 
@@ -141,7 +132,7 @@ fn runtimes(search: &Search, runner: &Runner, stack: &Stack) -> Vec<Row> {
     let row = |(_, runtime): &(sdk::Sdk, launch::gpu::Runtime)| {
         let is_reference = runtime.path.starts_with(stack.reference());
         let mut row = Row::new(
-            Layer::Hip,
+            Layer::HIP,
             if is_reference { "reference runtime" } else { "SDK runtime" },
             &runtime.probe,
         );
@@ -164,6 +155,7 @@ fn runtimes(search: &Search, runner: &Runner, stack: &Stack) -> Vec<Row> {
 fn conclude(
     check: &Check,
     finished: Finished,
+    catalogue: &Catalogue,
     runner: &Runner,
     stack: &Stack,
     hashes: &mut BTreeMap<PathBuf, Option<Sha256>>,
@@ -174,7 +166,7 @@ fn conclude(
     for path in finished
         .loaded
         .iter()
-        .filter(|path| is_of_interest(path))
+        .filter(|path| is_of_interest(catalogue, path))
         .map(|path| runner.host_path(path))
     {
         let Some(sha256) = hash(&path) else { continue };
@@ -196,8 +188,8 @@ fn conclude(
 }
 
 /// The libraries of CUDA, of HIP and of the stack. The system's and torch's would add gigabytes.
-fn is_of_interest(path: &str) -> bool {
-    let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase();
-    let name = name.strip_prefix("lib").unwrap_or(&name);
-    ["cu", "nv", "zluda", "amd", "hip", "roc", "miopen"].iter().any(|start| name.starts_with(start))
+fn is_of_interest(catalogue: &Catalogue, path: &str) -> bool {
+    let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
+    let kinds = [libraries::is_nvidias, libraries::is_amds, libraries::is_zludas_own];
+    kinds.iter().any(|is| is(name)) || catalogue.library_of(name).is_some()
 }

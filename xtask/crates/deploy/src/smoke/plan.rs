@@ -8,9 +8,13 @@ use std::sync::Mutex;
 use anyhow::Result;
 use shimforge_base::error::usage;
 use shimforge_base::{error, files, paths, ui};
-use shimforge_model::layout::{CUBLAS_LIBRARIES, CUBLAS_VERSIONS, Stack};
+use shimforge_model::catalogue::{self, Catalogue, Memory, Shim};
+use shimforge_model::layout::Stack;
+use shimforge_model::libraries::{self, ZludaLibrary};
+use shimforge_model::manifest::Manifest;
 use shimforge_model::python::Environment;
 
+use super::check::{Check, Claim, Needs, Reading};
 use super::{Layer, Options, cuda_check};
 use crate::launch::{Runner, Session, zluda};
 use crate::probe::{Deadlines, Finished, Outcome};
@@ -20,87 +24,6 @@ const TORCH_PROBE: &str = include_str!("torch_probe.py");
 /// The CUDA driver's name on Windows and on Linux.
 const DRIVER: [&str; 2] = ["nvcuda", "cuda"];
 const OPERATORS: [&str; 4] = ["matmul", "linear", "convolution", "attention"];
-
-/// A thing, or the reason that a probe which needs it is not run.
-type Needs<T> = Result<T, String>;
-
-pub struct Check {
-    pub layer: Layer,
-    pub name: String,
-    pub claim: Claim,
-    reading: Reading,
-    command: Mutex<Option<Needs<Command>>>,
-}
-
-/// How far the stack promises what a check asks for.
-#[derive(Clone, Copy)]
-pub enum Claim {
-    /// Without some numbers from this check, the smoke test has shown nothing.
-    Essential,
-    /// The stack is there to provide it, so declining it is a failure.
-    Provided,
-    /// It depends on the SDK, the GPU or the client, or ZLUDA has only a part of the library.
-    Partial,
-}
-
-/// How a program's output becomes a result.
-enum Reading {
-    Protocol,
-    /// Recorded cases with one route tried first, and the file for the overlay's statistics.
-    Route {
-        name: &'static str,
-        statistics: PathBuf,
-    },
-    /// The libraries that `cuda_check` was asked about.
-    CudaCheck(Vec<&'static str>),
-}
-
-impl Check {
-    fn new(layer: Layer, name: &str, command: Needs<Command>) -> Self {
-        let (name, command) = (name.to_owned(), Mutex::new(Some(command)));
-        Self { layer, name, claim: Claim::Partial, reading: Reading::Protocol, command }
-    }
-
-    fn provided(layer: Layer, name: &str, command: Needs<Command>) -> Self {
-        Self { claim: Claim::Provided, ..Self::new(layer, name, command) }
-    }
-
-    pub fn run(&self, deadlines: Deadlines) -> Finished {
-        let command = self.command.lock().ok().and_then(|mut command| command.take());
-        let command = match command.expect("a check runs once") {
-            Ok(command) => command,
-            Err(reason) => return Finished::new(Outcome::NotRun, reason),
-        };
-        let _progress = ui::Progress::spinner(&format!("{} {}", self.layer, self.name));
-        match &self.reading {
-            Reading::Protocol => probe::run(command, deadlines),
-            Reading::CudaCheck(asked) => cuda_check::run(command, asked, deadlines),
-            Reading::Route { name, statistics } => {
-                credit(probe::run(command, deadlines), name, statistics)
-            }
-        }
-    }
-}
-
-/// The overlay hands what a route cannot serve to the next one. So right numbers count for the
-/// route only as far as the overlay's statistics say that it ran.
-fn credit(mut finished: Finished, route: &str, statistics: &Path) -> Finished {
-    let text = std::fs::read_to_string(statistics).unwrap_or_default();
-    let lines =
-        text.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
-    // `rocblas+own` is rocBLAS with our epilogue.
-    let served = |line: &serde_json::Value| {
-        line["route"].as_str().and_then(|name| name.split('+').next()) == Some(route)
-    };
-    let calls: u64 = lines.filter(served).filter_map(|line| line["calls"].as_u64()).sum();
-    if finished.outcome == Outcome::Pass && calls == 0 {
-        (finished.outcome, finished.detail) =
-            (Outcome::Unsupported, "it left every call to other routes".into());
-    } else if finished.outcome == Outcome::Pass {
-        finished.detail += &format!(", {calls} calls on this route");
-    }
-    finished
-}
 
 pub struct Planner<'a> {
     runner: &'a Runner,
@@ -127,11 +50,20 @@ impl<'a> Planner<'a> {
         Self { runner, stack, session, driver, options, scratch }
     }
 
-    pub fn checks(&self) -> Result<Vec<Check>> {
-        let mut checks = self.loads();
+    pub fn checks(&self, catalogue: &'static Catalogue, manifest: &Manifest) -> Result<Vec<Check>> {
+        let ours = Vec::from_iter(catalogue.shims.iter().filter(|shim| manifest.has_shim(shim)));
+        let mut checks = self.loads(&ours);
         checks.extend(self.hip());
-        checks.extend(self.zluda());
-        checks.extend(self.cublas());
+        checks.extend(self.zluda(&ours));
+        for shim in &catalogue.shims {
+            if manifest.has_shim(shim) {
+                checks.extend(shim.smoke.iter().map(|declared| self.replay(shim, declared)));
+            } else {
+                let reason =
+                    format!("the stack was built without our {}; build it again", shim.title);
+                checks.push(Check::new(Layer(&shim.name), "recorded cases", Err(reason)));
+            }
+        }
         checks.extend(self.torch()?);
         checks.retain(|check| self.options.wants(check.layer));
         Ok(checks)
@@ -151,7 +83,7 @@ impl<'a> Planner<'a> {
     }
 
     /// Loading needs no GPU, and goes without the launcher, which would load them all at once.
-    fn loads(&self) -> Vec<Check> {
+    fn loads(&self, shims: &[&Shim]) -> Vec<Check> {
         let load = |file: &str, question: &[&str]| {
             let library = self.runner.path(&self.stack.shipped().join(file));
             let words = ["load"].iter().chain(question).map(Into::into);
@@ -164,25 +96,24 @@ impl<'a> Planner<'a> {
             let command = self
                 .session()
                 .map_or_else(|_| bare(), |open| open.direct(&self.stack.probe(), &arguments));
-            Check::provided(Layer::Load, file, Ok(command))
+            Check::provided(Layer::LOAD, file, Ok(command))
         };
         let mut checks = Vec::new();
-        for library in CUBLAS_LIBRARIES {
-            for version in CUBLAS_VERSIONS {
-                let question = [
-                    "--property",
-                    &format!("{library}GetProperty"),
-                    "--major",
-                    &version.to_string(),
-                ];
-                checks.push(load(&self.stack.target.cublas(library, version), &question));
+        for shim in shims {
+            for library in &shim.libraries {
+                for &version in &shim.versions {
+                    let major = version.to_string();
+                    let query = library.version_query.as_deref();
+                    let question = query.map(|query| vec!["--property", query, "--major", &major]);
+                    let file = self.stack.target.library(library, version);
+                    checks.push(load(&file, &question.unwrap_or_default()));
+                }
             }
         }
         let injected =
             launch::injected(&self.stack.shipped()).into_iter().filter(|_| self.driver.is_ok());
         let names = injected.filter_map(|path| Some(path.file_name()?.to_str()?.to_owned()));
-        checks
-            .extend(names.filter(|name| !name.starts_with("cublas")).map(|name| load(&name, &[])));
+        checks.extend(names.filter(|name| !is_ours(shims, name)).map(|name| load(&name, &[])));
         checks
     }
 
@@ -197,8 +128,8 @@ impl<'a> Planner<'a> {
             self.probe(&["hiprtc"], &[("--hip", &open.runtime.path), ("--hiprtc", &hiprtc)])
         };
         [
-            Check::new(Layer::Hip, "code object", self.session().and_then(saxpy)),
-            Check::new(Layer::Hip, "hiprtc", self.session().and_then(compiled)),
+            Check::new(Layer::HIP, "code object", self.session().and_then(saxpy)),
+            Check::new(Layer::HIP, "hiprtc", self.session().and_then(compiled)),
         ]
     }
 
@@ -211,17 +142,17 @@ impl<'a> Planner<'a> {
         dialog.map_or(Ok(path), |dialog| Err(dialog.message))
     }
 
-    fn zluda(&self) -> [Check; 4] {
-        let math = |probe, stem: &str| {
-            let library = self.zluda_library(stem)?;
-            self.probe(
-                &[probe],
-                &[("--cuda", &self.driver.clone()?), (&format!("--{stem}"), &library)],
-            )
+    fn zluda(&self, shims: &[&Shim]) -> Vec<Check> {
+        let math = |library: &'static ZludaLibrary| {
+            let (stem, check) = (&library.stem, library.smoke.as_ref()?);
+            let command = self.zluda_library(stem).and_then(|path| {
+                let paths = [("--cuda", &*self.driver.clone()?), (&format!("--{stem}"), &path)];
+                self.probe(&[&check.probe], &paths)
+            });
+            Some(Check::new(Layer(stem), &check.name, command))
         };
-        // cuFFT and NVML print OK when unsupported, and cuDNN can hang it, so none is asked about.
-        let mut asked = vec!["nvcuda", "cublas12", "cublaslt12"];
-        asked.extend(self.zluda_library("cusparse").map(|_| "cusparse12"));
+        let usable = libraries::of_zluda().iter().filter(|it| self.zluda_library(&it.stem).is_ok());
+        let asked = Vec::from_iter(usable.filter_map(|it| it.cuda_check.as_deref()));
         let cuda_check = |_| {
             let program =
                 shimforge_binary::loader::find_in(&self.stack.shipped(), "cuda_check.exe");
@@ -231,78 +162,64 @@ impl<'a> Planner<'a> {
             self.session()?.command(&program, &flags).map_err(|why| error::one_line(&why))
         };
         let cuda_check =
-            Check::new(Layer::CudaCheck, "handles", self.driver.clone().and_then(cuda_check));
+            Check::new(Layer::CUDA_CHECK, "handles", self.driver.clone().and_then(cuda_check));
         let ptx =
             self.driver.clone().and_then(|driver| self.probe(&["ptx"], &[("--cuda", &driver)]));
-        [
-            Check::provided(Layer::Cuda, "PTX kernel", ptx),
+        let mut checks = vec![
+            Check::provided(Layer::CUDA, "PTX kernel", ptx),
             Check { reading: Reading::CudaCheck(asked), ..cuda_check },
-            Check::new(Layer::Cusparse, "SpMM", math("sparse", "cusparse")),
-            Check::new(Layer::Cufft, "C2C", math("fft", "cufft")),
-        ]
+        ];
+        let is_zludas = |it: &&ZludaLibrary| !it.injected.iter().any(|name| is_ours(shims, name));
+        checks.extend(libraries::of_zluda().iter().filter(is_zludas).filter_map(math));
+        checks
     }
 
-    /// Replays `sample` cases of each family that `filter` selects.
-    fn replay(
-        &self,
-        version: u16,
-        route: &str,
-        memory: (&str, &Path),
-        filter: &[&str],
-        sample: &str,
-    ) -> Needs<Command> {
-        let [cublas, lt] = CUBLAS_LIBRARIES
-            .map(|name| self.stack.shipped().join(self.stack.target.cublas(name, version)));
-        let sample = if self.options.full { &[][..] } else { &["--sample", sample] };
-        let words = [&["replay", "--steps"], filter, sample].concat();
-        let mut command =
-            self.probe(&words, &[memory, ("--cublas", &cublas), ("--cublaslt", &lt)])?;
-        command.env("SHIMFORGE_BLAS_ROUTE", route);
+    /// One of the checks that a shim declares.
+    fn replay(&self, shim: &'static Shim, declared: &'static catalogue::Check) -> Check {
+        let (layer, name) = (Layer(&shim.name), &declared.name);
+        let command = self.replay_command(shim, declared);
+        let Some(route) = &declared.route else {
+            let claim = if declared.essential { Claim::Essential } else { Claim::Provided };
+            return Check { claim, ..Check::new(layer, name, command) };
+        };
+        let statistics = self.scratch.join(format!("{layer}-{route}.jsonl"));
+        let command = self.can_take(shim, route).and(command).map(|mut command| {
+            command.env("SHIMFORGE_STATS", self.runner.path(&statistics));
+            command
+        });
+        let reading = Reading::Route { name: route, statistics };
+        Check { reading, ..Check::new(layer, name, command) }
+    }
+
+    fn replay_command(&self, shim: &Shim, declared: &catalogue::Check) -> Needs<Command> {
+        let memory = match declared.memory {
+            Memory::Hip => ("--hip".to_owned(), self.session()?.runtime.path.clone()),
+            Memory::Zluda => ("--cuda".to_owned(), self.driver.clone()?),
+        };
+        let mut files = vec![memory];
+        files.extend(self.stack.libraries(shim, declared.version.unwrap_or(shim.newest())));
+        let files =
+            Vec::from_iter(files.iter().map(|(flag, path)| (flag.as_str(), path.as_path())));
+        let selection = declared.selection(self.options.full);
+        let words = ["replay", "--steps"].into_iter().chain(selection.iter().map(String::as_str));
+        let mut command = self.probe(&Vec::from_iter(words), &files)?;
+        let first = declared.prefer.as_deref().unwrap_or("auto");
+        command.envs(shim.route_variable.as_ref().map(|variable| (variable, first)));
         Ok(command)
     }
 
-    fn cublas(&self) -> Vec<Check> {
-        const GEMM: [&str; 2] = ["--only", "gemm/"];
-        const MATMUL: [&str; 4] = ["--only", "gemm/", "--only", "lt-matmul/"];
-        let on_hip = |version, route, filter: &[&str], sample| {
-            self.replay(version, route, ("--hip", &self.session()?.runtime.path), filter, sample)
-        };
-        let check = |name, command| Check::provided(Layer::Cublas, name, command);
-        let on_zluda = self
-            .driver
-            .clone()
-            .and_then(|driver| self.replay(12, "auto", ("--cuda", &driver), &GEMM, "8"));
-        let mut checks = vec![
-            Check { claim: Claim::Essential, ..check("GEMM", on_hip(13, "auto", &GEMM, "48")) },
-            check("other families", on_hip(13, "auto", &["--skip", "gemm/"], "16")),
-            check("GEMM, version 12", on_hip(12, "auto", &GEMM, "8")),
-            check("GEMM, version 11", on_hip(11, "auto", &GEMM, "8")),
-            check("GEMM on ZLUDA's memory", on_zluda),
-        ];
-        for route in ["hipblaslt", "rocblas", "own", "rocsolver"] {
-            let statistics = self.scratch.join(format!("{route}.jsonl"));
-            let command = self.session().and_then(|open| {
-                let serves = open.gpu().routes(&open.routes).is_some_and(|row| match route {
-                    "hipblaslt" => row.hipblaslt,
-                    "own" => row.own,
-                    _ => row.rocblas,
-                });
-                if !serves {
-                    return Err(format!("it has no kernels for {}", open.gpu().gfx));
-                }
-                let mut command = match route {
-                    "rocsolver" => on_hip(13, "auto", &["--only", "lapack/"], "24")?,
-                    _ => on_hip(13, route, &MATMUL, "24")?,
-                };
-                command.env("SHIMFORGE_STATS", self.runner.path(&statistics));
-                Ok(command)
-            });
-            checks.push(Check {
-                reading: Reading::Route { name: route, statistics },
-                ..Check::new(Layer::Cublas, &format!("route {route}"), command)
-            });
+    /// Whether this SDK and GPU have what a route needs.
+    fn can_take(&self, shim: &Shim, route: &str) -> Needs<()> {
+        let open = self.session()?;
+        let row = open.gpu().routes(&open.routes);
+        let is_backend = shim.backends.iter().any(|backend| backend == route);
+        match row.map_or(Some(false), |row| row.has_kernels(route)) {
+            Some(false) => Err(format!("it has no kernels for {}", open.gpu().gfx)),
+            None if is_backend && library(&open.sdk.libraries(), &[route]).is_none() => {
+                Err(format!("this SDK has no {route}"))
+            }
+            _ => Ok(()),
         }
-        checks
     }
 
     fn torch(&self) -> Result<Vec<Check>> {
@@ -312,10 +229,11 @@ impl<'a> Planner<'a> {
             if library(&self.stack.shipped(), &DRIVER).is_some() {
                 self.driver.clone()?;
             }
-            // Only convolution reaches cuDNN.
-            let dialog =
-                library(&self.stack.shipped(), &["cudnn"]).filter(|_| operator == "convolution");
-            dialog.map_or(Ok(()), |_| self.zluda_library("cudnn").map(drop))
+            let reached =
+                libraries::of_zluda().iter().filter(|it| it.operator.as_deref() == Some(operator));
+            let mut staged =
+                reached.filter(|it| library(&self.stack.shipped(), &[&it.stem]).is_some());
+            staged.try_for_each(|it| self.zluda_library(&it.stem).map(drop))
         };
         if let Some(given) = &self.options.python {
             let interpreter = Environment::at(given)
@@ -332,7 +250,7 @@ impl<'a> Planner<'a> {
                     command.envs(zluda::variable_for(&python));
                     Ok(command)
                 });
-                checks.push(Check::new(Layer::Torch, operator, command));
+                checks.push(Check::new(Layer::TORCH, operator, command));
             }
         }
         if let Some(given) = &self.options.libtorch {
@@ -350,7 +268,7 @@ impl<'a> Planner<'a> {
             for operator in OPERATORS {
                 let probe = |()| self.probe(&["libtorch", "--op", operator], &[("--lib", &folder)]);
                 checks.push(Check::new(
-                    Layer::Torch,
+                    Layer::TORCH,
                     &format!("LibTorch {operator}"),
                     usable(operator).and_then(probe),
                 ));
@@ -358,13 +276,17 @@ impl<'a> Planner<'a> {
         }
         if checks.is_empty() {
             checks.push(Check::new(
-                Layer::Torch,
+                Layer::TORCH,
                 "operators",
                 Err("add --python PATH or --libtorch DIR".into()),
             ));
         }
         Ok(checks)
     }
+}
+
+fn is_ours(shims: &[&Shim], file_name: &str) -> bool {
+    shims.iter().flat_map(|shim| &shim.libraries).any(|library| library.is_named(file_name))
 }
 
 fn driver(stack: &Stack, session: &Needs<Session>) -> Needs<PathBuf> {

@@ -92,14 +92,8 @@ impl Report {
         }
     }
 
-    pub fn junit(&self) -> String {
+    pub fn junit(&self) -> anyhow::Result<String> {
         junit::render(self)
-    }
-}
-
-impl fmt::Display for Layer {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.to_possible_value().expect("no layer is hidden").get_name())
     }
 }
 

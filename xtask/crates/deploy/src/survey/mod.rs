@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use shimforge_base::error::failure;
 use shimforge_base::{parallel, ui};
+use shimforge_model::catalogue;
 use shimforge_model::gfx::Gfx;
-use shimforge_model::layout::CUBLAS_LIBRARIES;
 use shimforge_rocm::kernel_name::is_large;
 
 pub use self::kernel::{Flaw, Kernel};
@@ -110,15 +110,19 @@ fn launches(
     deadlines: Deadlines,
 ) -> Result<Vec<Seen>> {
     let stack = session.stack;
-    let [cublas, lt] =
-        CUBLAS_LIBRARIES.map(|name| stack.shipped().join(stack.target.cublas(name, 13)));
-    let files = [("--hip", &session.runtime.path), ("--cublas", &cublas), ("--cublaslt", &lt)];
-    let mut arguments: Vec<OsString> = vec!["products".into()];
-    arguments.extend(files.into_iter().flat_map(|(flag, file)| [flag.into(), file.into()]));
+    let mut surveyed = catalogue::load()?.shims.iter();
+    let (shim, probe) = surveyed
+        .find_map(|shim| Some((shim, shim.survey_probe.as_ref()?)))
+        .context("no shim.toml has a `survey_probe`")?;
+    let files = stack.libraries(shim, shim.newest()).into_iter();
+    let mut arguments: Vec<OsString> =
+        vec![probe.into(), "--hip".into(), (&session.runtime.path).into()];
+    arguments.extend(files.flat_map(|(flag, file)| [flag.into(), file.into()]));
     arguments.extend(types.iter().flat_map(|name| ["--only".into(), name.into()]));
     let mut command = session.direct(&stack.probe(), &arguments);
     command.env("SHIMFORGE_REFERENCE_DRY", "1").env("SHIMFORGE_LOG", "1");
-    command.env("SHIMFORGE_BLAS_ROUTE", first).env_remove("SHIMFORGE_BLAS_TUNING");
+    command.envs(shim.route_variable.as_ref().map(|variable| (variable, first)));
+    command.env_remove("SHIMFORGE_BLAS_TUNING");
     let watched = probe::watch(command, deadlines)?;
     let mut taken = routes_and_kernels(&watched.stderr);
     let finished = watched.judge();

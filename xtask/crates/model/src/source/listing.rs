@@ -9,7 +9,7 @@ use std::process::Command;
 use std::{fs, io};
 
 /// All that `dist` reads, relative to the root.
-pub(crate) const BUNDLED: [&str; 18] = [
+pub(crate) const BUNDLED: [&str; 19] = [
     "Cargo.lock",
     "Cargo.toml",
     "LICENSE-APACHE",
@@ -26,12 +26,13 @@ pub(crate) const BUNDLED: [&str; 18] = [
     "vendor/bindings",
     "vendor/conformance",
     "vendor/exports",
+    "vendor/libraries.toml",
     "vendor/zluda-patches",
     "xtask",
 ];
 
 /// The tracked files by name, for a tree that git cannot be asked about. It is no source itself.
-pub(crate) const LIST: &str = "xtask/sources.txt";
+pub const LIST: &str = "xtask/sources.txt";
 
 /// Files by their portable relative paths and their full paths, sorted.
 pub(crate) type Files = Vec<(String, PathBuf)>;

@@ -13,7 +13,7 @@ use shimforge_base::{files, paths, text};
 pub use self::listing::LIST;
 use self::listing::Listing;
 
-const CONFIG: &str = "toolchain.toml";
+const CHECKOUT: &str = "SHIMFORGE_CHECKOUT";
 
 /// What the shims are compiled from, relative to the root.
 const SHIM_INPUTS: [&str; 6] = [
@@ -37,30 +37,46 @@ pub struct Source {
 }
 
 impl Source {
-    /// The checkout that the tool was compiled in, if it is still there. A tool that carries its
-    /// sources has none, and does not hold that path.
-    pub fn checkout() -> Option<&'static Path> {
+    /// The checkout that `SHIMFORGE_CHECKOUT` names, else the one that the tool was compiled in, if
+    /// that is still there. A tool that carries its sources does not hold that path.
+    pub fn checkout() -> Option<PathBuf> {
         #[cfg(not(feature = "bundle"))]
-        let package = Some(Path::new(env!("CARGO_MANIFEST_DIR")));
+        let own = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(3).map(Path::to_owned);
         #[cfg(feature = "bundle")]
-        let package: Option<&Path> = None;
-        package.and_then(|it| it.ancestors().nth(3)).filter(|root| root.join("shims").is_dir())
+        let own: Option<PathBuf> = None;
+        // Cargo resolves links in its current folder, and the remapped path must be the same one.
+        let root = paths::from_env(CHECKOUT).map_or(own, |named| dunce::canonicalize(named).ok());
+        root.filter(|root| root.join("shims").is_dir())
+    }
+
+    /// The files that the tool carries. None, if it works from a checkout.
+    pub(crate) fn carried() -> &'static bundle::Bundle {
+        if paths::from_env(CHECKOUT).is_some() { &[] } else { bundle::CARRIED }
     }
 
     /// The checkout, or else the sources that the tool carries, unpacked.
     pub fn locate() -> Result<Self> {
-        if bundle::CARRIED.is_empty() {
-            return Self::in_checkout();
+        match Self::carried() {
+            [] => Self::in_checkout(),
+            carried => Ok(Self::at(bundle::unpack(carried, &paths::home()?)?)),
         }
-        Ok(Self::at(bundle::unpack(bundle::CARRIED, &paths::home()?)?))
     }
 
     /// For the commands that work on the project itself.
     pub fn in_checkout() -> Result<Self> {
-        let root = Self::checkout().ok_or_else(|| {
-            usage("this needs a checkout of shimforge's repository", "run `cargo xtask` in one")
+        let root = Self::checkout().ok_or_else(|| match paths::from_env(CHECKOUT) {
+            Some(named) => usage(
+                format!(
+                    "{CHECKOUT} names {}, which is not a checkout of shimforge",
+                    named.display()
+                ),
+                "name the folder that has shims and toolchain.toml in it, or unset the variable",
+            ),
+            None => {
+                usage("this needs a checkout of shimforge's repository", "run `cargo xtask` in one")
+            }
         })?;
-        Ok(Self::at(root.to_owned()))
+        Ok(Self::at(root))
     }
 
     fn at(root: PathBuf) -> Self {
@@ -68,11 +84,16 @@ impl Source {
         Self { work: work.unwrap_or_else(|| root.join("target").join("shimforge")), root }
     }
 
-    /// The text of the project's own config. Reading it unpacks nothing.
+    /// The text of the project's own config.
     pub fn toolchain_toml() -> Result<String> {
-        match bundle::CARRIED.iter().find(|(name, _)| *name == CONFIG) {
-            Some((_, bytes)) => text::decode(bytes).bad_usage(),
-            None => text::read(&Self::in_checkout()?.root.join(CONFIG)).bad_usage(),
+        Self::read("toolchain.toml").bad_usage()
+    }
+
+    /// The text of one source file, by its path from the root. Reading it unpacks nothing.
+    pub fn read(path: &str) -> Result<String> {
+        match Self::carried().iter().find(|(name, _)| *name == path) {
+            Some((_, bytes)) => text::decode(bytes),
+            None => text::read(&Self::in_checkout()?.root.join(path)),
         }
     }
 

@@ -9,11 +9,11 @@ use object::read::elf::{Dyn, ElfFile64};
 use shimforge_base::error::failure;
 use shimforge_base::{files, ui};
 use shimforge_binary::loader::{Cause, Loader, Search, When};
+use shimforge_model::catalogue::Catalogue;
 use shimforge_model::layout::Platform;
+use shimforge_model::libraries;
 use shimforge_model::manifest::{Entry, Manifest, Omitted, Origin};
 
-/// How the names of AMD's libraries start, after any `lib`.
-const AMD_PREFIXES: [&str; 5] = ["amd", "hip", "hsa", "miopen", "roc"];
 const LINUX_SYSTEM: [&str; 8] =
     ["ld-linux-x86-64", "libc", "libdl", "libgcc_s", "libm", "libpthread", "librt", "libstdc++"];
 
@@ -25,6 +25,7 @@ struct Findings {
 
 /// `dir` holds the manifest's files and `tool`. Returns the libraries of AMD's that they import.
 pub(super) fn check(
+    catalogue: &Catalogue,
     dir: &Path,
     manifest: &Manifest,
     tool: &Entry,
@@ -34,7 +35,7 @@ pub(super) fn check(
     for entry in manifest.files.iter().chain([tool]) {
         match manifest.target {
             Platform::Windows => windows(&mut loader, dir, entry, omitted, &mut findings)?,
-            Platform::Linux => linux(dir, entry, &mut findings)?,
+            Platform::Linux => linux(catalogue, dir, entry, &mut findings)?,
         }
     }
     if !findings.faults.is_empty() {
@@ -47,11 +48,6 @@ pub(super) fn check(
         ));
     }
     Ok(findings.needs.into_iter().collect())
-}
-
-fn is_amd(library: &str) -> bool {
-    let stem = library.strip_prefix("lib").unwrap_or(library);
-    AMD_PREFIXES.iter().any(|prefix| stem.starts_with(prefix))
 }
 
 fn windows(
@@ -83,7 +79,7 @@ fn windows(
         if is_missing && is_fetched {
             continue;
         } else if is_missing
-            && is_amd(&library)
+            && libraries::is_amds(&library)
             && (from_driver || needs_sdk || problem.when == When::Call)
         {
             findings.needs.insert(library);
@@ -107,16 +103,18 @@ fn windows(
 }
 
 /// On Linux, ZLUDA links AMD's libraries directly, and the system's loader finds them.
-fn linux(dir: &Path, entry: &Entry, findings: &mut Findings) -> Result<()> {
+fn linux(catalogue: &Catalogue, dir: &Path, entry: &Entry, findings: &mut Findings) -> Result<()> {
     let bytes = files::read(&dir.join(&entry.path))?;
     if !bytes.starts_with(b"\x7FELF") || entry.path.ends_with(".hsaco") {
         return Ok(());
     }
+    // A shim loads AMD's libraries on need, so that it loads without them.
+    let is_shim = catalogue.shims.iter().any(|it| entry.origin == Origin::built(it.component()));
     for library in needed(&bytes).with_context(|| format!("{} is damaged", entry.path))? {
         let is_system = library.split(".so").next().is_some_and(|it| LINUX_SYSTEM.contains(&it));
         if is_system || dir.join(Platform::Linux.folder()).join(&library).is_file() {
             continue;
-        } else if is_amd(&library.to_lowercase()) && entry.origin != Origin::built("overlay") {
+        } else if libraries::is_amds(&library) && !is_shim {
             findings.needs.insert(library);
         } else {
             findings.faults.insert(format!("{library}, which {} needs, is missing", entry.path));

@@ -68,6 +68,34 @@ pub struct Assembled {
     pub needs: Vec<String>,
 }
 
+/// What a release is made of, for people and for programs.
+pub struct Inventory {
+    /// The licence notices.
+    pub notices: String,
+    /// The CycloneDX SBOM.
+    pub bom: serde_json::Value,
+}
+
+/// `left_out` are the stack's files that the release will not have.
+pub fn inventory(
+    settings: &Settings,
+    source: &Source,
+    built: &Built,
+    left_out: &[Omitted],
+    extras: Extras,
+) -> Result<Inventory> {
+    let mut manifest = built.manifest.clone();
+    manifest.files.retain(|entry| left_out.iter().all(|it| it.file != *entry));
+    let shipped = crates::shipped(settings.catalogue);
+    let crates = crates::list(&shipped, source, &built.toolchain)?;
+    let inside = |zluda| inside_zluda::Contents::of(settings, built, zluda);
+    let in_zluda = built.zluda.as_ref().map(inside).transpose()?;
+    Ok(Inventory {
+        notices: notices::third_party(&manifest, &crates, in_zluda.as_ref()),
+        bom: sbom::describe(&manifest, left_out, &shipped, &crates, in_zluda.as_ref(), extras),
+    })
+}
+
 /// Fills the empty folder `dir`.
 pub fn assemble(
     settings: &Settings,
@@ -84,12 +112,7 @@ pub fn assemble(
     let sources = check_sources(source)?;
     let digest = Sha256::of_files(&sources)?;
     let program = tool::build(source, &built.toolchain, digest)?;
-    let crates = crates::list(source, &built.toolchain, digest)?;
-    let in_zluda = built
-        .zluda
-        .as_ref()
-        .map(|zluda| inside_zluda::Contents::of(settings, built, zluda))
-        .transpose()?;
+    let Inventory { notices, bom } = inventory(settings, source, built, &left_out, extras)?;
     let made = |name: &str, bytes: &[u8], step: &str| {
         files::write(&dir.join(name), bytes)?;
         describe(dir, name, Origin::built(step))
@@ -98,18 +121,13 @@ pub fn assemble(
     let mut around = vec![
         describe(dir, &program.name, Origin::built("tool"))?,
         made("README.txt", notices::readme(&manifest).as_bytes(), "dist")?,
-        made(
-            "NOTICES.txt",
-            notices::third_party(&manifest, &crates, in_zluda.as_ref()).as_bytes(),
-            "dist",
-        )?,
+        made("NOTICES.txt", notices.as_bytes(), "dist")?,
     ];
     for (name, path) in sources.iter().filter(|(name, _)| DOCUMENTS.contains(&name.as_str())) {
         around.push(made(name, &files::read(path)?, "dist")?);
     }
-    let bom = sbom::describe(&manifest, &left_out, &crates, in_zluda.as_ref(), extras);
     around.push(made(SBOM, files::to_json(&bom)?.as_bytes(), "dist")?);
-    let needs = closure::check(dir, &manifest, &around[0], &left_out)?;
+    let needs = closure::check(settings.catalogue, dir, &manifest, &around[0], &left_out)?;
     if extras.with_amd_files {
         around.extend(copy_sdk(built.sdk.as_ref(), dir)?);
     }

@@ -83,7 +83,7 @@ fn download(pin: &Pin) -> Value {
 /// The checkout's commit, where there is a checkout and a git.
 fn commit() -> Option<Value> {
     let root = Source::checkout().filter(|root| root.join(".git").exists())?;
-    let git = |args: &[&str]| process::output("git", &duct::cmd("git", args).dir(root)).ok();
+    let git = |args: &[&str]| process::output("git", &duct::cmd("git", args).dir(&root)).ok();
     let commit = String::from_utf8(git(&["rev-parse", "HEAD"])?).ok()?;
     let modified = !git(&["--no-optional-locks", "status", "--porcelain"])?.is_empty();
     Some(json!({

@@ -33,7 +33,7 @@ fn is_signed(out: &Path, name: &str) -> bool {
     let beside = |extension: &str| out.join(format!("{name}.{extension}"));
     let has_authenticode = || {
         let statement: Value =
-            serde_json::from_slice(&std::fs::read(beside("intoto.json")).ok()?).ok()?;
+            serde_json::from_slice(&fs_err::read(beside("intoto.json")).ok()?).ok()?;
         statement["predicate"]["buildDefinition"]["externalParameters"]["authenticode"].as_bool()
     };
     beside("zip.minisig").exists() || has_authenticode() == Some(true)
@@ -108,7 +108,7 @@ pub fn publish(
     let old = [&zip_signature, &envelope, &bare, &sbom].map(String::as_str);
     replace(stage, &old, &new, keep_in.map(|old| old.short()))?;
     Ok(Published {
-        size: std::fs::metadata(out.join(&zip))?.len(),
+        size: fs_err::metadata(out.join(&zip))?.len(),
         archive: out.join(&zip),
         sha256,
         sbom: out.join(&sbom),

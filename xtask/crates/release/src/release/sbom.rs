@@ -3,7 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use shimforge_base::digest::Sha256;
-use shimforge_build::crates::{Crate, SHIPPED};
+use shimforge_build::crates::Crate;
 use shimforge_model::config::Pin;
 use shimforge_model::manifest::{Embedded, Manifest, Omitted, Origin, ZludaInput};
 
@@ -16,6 +16,7 @@ const PURL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remo
 pub(super) fn describe(
     manifest: &Manifest,
     omitted: &[Omitted],
+    shipped: &[&str],
     crates: &[Crate],
     in_zluda: Option<&Contents>,
     extras: Extras,
@@ -27,7 +28,7 @@ pub(super) fn describe(
     others.extend(sourceless(manifest, omitted));
     others.extend(manifest.tools.iter().map(|(name, version)| compiler(name, version)));
 
-    let shipped = crates.iter().filter(|it| SHIPPED.contains(&it.name.as_str()));
+    let shipped = crates.iter().filter(|it| shipped.contains(&it.name.as_str()));
     let mut direct: Vec<Value> =
         shipped.map(|it| crate_ref(&it.name, &it.version).into()).collect();
     direct.extend(others.iter().map(|component| component["bom-ref"].clone()));
@@ -62,9 +63,8 @@ pub(super) fn describe(
 
 /// A version 8 UUID, which is the kind for one made from a hash.
 fn serial_number(digest: Sha256) -> String {
-    let hex = digest.to_string();
-    let (a, b, c, d, e) = (&hex[..8], &hex[8..12], &hex[13..16], &hex[17..20], &hex[20..32]);
-    format!("urn:uuid:{a}-{b}-8{c}-8{d}-{e}")
+    let bytes = std::array::from_fn(|at| digest.0[at]);
+    uuid::Builder::from_custom_bytes(bytes).into_uuid().urn().to_string()
 }
 
 fn purl(kind: &str, name: &str, version: &str) -> String {

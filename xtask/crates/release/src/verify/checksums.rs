@@ -100,7 +100,7 @@ pub fn check(lines: &[Line], root: &Path) -> Result<Differences> {
     let mut found = Vec::new();
     for line in lines {
         match line.locate(root) {
-            Some(path) => found.push((std::fs::metadata(&path)?.len(), path, line)),
+            Some(path) => found.push((fs_err::metadata(&path)?.len(), path, line)),
             None => differences.missing.push(line.name.trim().to_owned()),
         }
     }

@@ -1,4 +1,4 @@
-//! What a load means for CUDA and HIP: mixed runtimes, whose cuBLAS it is, and what will not work.
+//! What a load means for CUDA and HIP: mixed runtimes, whose libraries they are, and what will not work.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -10,47 +10,32 @@ use shimforge_binary::dll_vendor::Maker;
 use shimforge_binary::loader::{Loader, Module, Name};
 use shimforge_binary::pe::Symbol;
 use shimforge_build::abi::{Client, Evidence, Family, runtime_major};
+use shimforge_model::catalogue::Shim;
 use shimforge_model::hipblas::Abi;
+use shimforge_model::libraries;
 
 use super::problems::same_contents;
 use super::{Attempt, Context};
 use crate::launch;
 
-/// The overlay's exports that only return NOT_SUPPORTED.
-const UNIMPLEMENTED: &str = include_str!("../../../../../../vendor/exports/unimplemented.txt");
-
-const CUDA: [&str; 16] = [
-    "nvcuda",
-    "nvml",
-    "nvrtc",
-    "nvjitlink",
-    "nvjpeg",
-    "nvinfer",
-    "nvonnxparser",
-    "nvtoolsext",
-    "cublas",
-    "cudart",
-    "cudnn",
-    "cufft",
-    "curand",
-    "cusolver",
-    "cusparse",
-    "cutensor",
-];
-const HIP: [&str; 7] =
-    ["amdhip64", "amd_comgr", "hip", "libhip", "rocblas", "rocsolver", "rocsparse"];
-
-fn is_one_of(prefixes: &[&str], name: &str) -> bool {
-    let name = name.to_lowercase();
-    name.ends_with(".dll") && prefixes.iter().any(|prefix| name.starts_with(prefix))
+fn is_dll(name: &str) -> bool {
+    name.to_lowercase().ends_with(".dll")
 }
 
-pub fn is_cuda_library(name: &str) -> bool {
-    is_one_of(&CUDA, name)
-}
+impl Context {
+    /// Whether a DLL is one of NVIDIA's, or stands in for one.
+    pub(super) fn is_cuda_library(&self, name: &str) -> bool {
+        is_dll(name) && (libraries::is_nvidias(name) || self.catalogue.library_of(name).is_some())
+    }
 
-pub fn is_gpu_library(name: &str) -> bool {
-    is_cuda_library(name) || is_one_of(&HIP, name)
+    pub(super) fn is_gpu_library(&self, name: &str) -> bool {
+        self.is_cuda_library(name) || is_dll(name) && libraries::is_amds(name)
+    }
+
+    /// Whether a stack with ZLUDA has this DLL.
+    pub(super) fn is_in_a_stack(&self, name: &str) -> bool {
+        libraries::injected_as(name).is_some() || self.catalogue.provider_of(name).is_some()
+    }
 }
 
 /// Two HIP runtimes in one process each have their own devices, memory and streams.
@@ -58,7 +43,7 @@ pub fn mixed_runtimes(modules: &[&Module]) -> Option<Finding> {
     let mut runtimes = BTreeMap::<u32, (BTreeSet<String>, Option<&Path>)>::new();
     for module in modules {
         // ZLUDA names one runtime in a delay import, and then adopts whichever is loaded.
-        let adopts = launch::INJECTED.iter().any(|name| module.name().eq_ignore_ascii_case(name));
+        let adopts = libraries::injected_as(&module.name()).is_some();
         let imports =
             module.parsed.image.imports.iter().filter(|import| !(import.delayed && adopts));
         for major in imports.filter_map(|import| runtime_major(&import.library)) {
@@ -128,17 +113,25 @@ pub fn other_hipblas(loads: &[Vec<Attempt>], hipblas: Name) -> Vec<Finding> {
     findings.into_values().collect()
 }
 
-/// Another cuBLAS where the overlay should be, as after a torch update.
-pub fn foreign_cublas(modules: &[&Module], context: &Context, loader: &mut Loader) -> Vec<Finding> {
+/// Another maker's library where one of this shim's should be, as after a torch update.
+pub(super) fn foreign(
+    shim: &Shim,
+    modules: &[&Module],
+    context: &Context,
+    loader: &mut Loader,
+) -> Vec<Finding> {
     let mut folders = BTreeMap::<&Path, BTreeSet<PathBuf>>::new();
     for module in modules {
         let name = module.name().to_lowercase();
-        let version = name.strip_prefix("cublas64_").or(name.strip_prefix("cublaslt64_"));
+        let version =
+            shim.libraries.iter().find_map(|it| name.strip_prefix(&format!("{}64_", it.key())));
         if let (Some(version), Some(folder)) = (version, module.path.parent()) {
-            // A handle crosses between the two, so they count as a pair even if one is imported.
-            let pair = ["cublas64_", "cublasLt64_"]
-                .map(|stem| loader.find(folder, &format!("{stem}{version}")));
-            folders.entry(folder).or_default().extend(pair.into_iter().flatten());
+            // Handles cross between a shim's libraries, so all count even if only one is imported.
+            let names = shim.libraries.iter().map(|it| format!("{}64_{version}", it.stem));
+            folders
+                .entry(folder)
+                .or_default()
+                .extend(names.filter_map(|it| loader.find(folder, &it)));
         }
     }
     let finding = |(folder, files): (&Path, BTreeSet<PathBuf>)| {
@@ -153,97 +146,28 @@ pub fn foreign_cublas(modules: &[&Module], context: &Context, loader: &mut Loade
         };
         let makers: Vec<_> = files.iter().map(|path| maker(path)).collect();
         let foreign = makers.iter().find(|&&maker| maker != Maker::Shimforge)?;
+        let title = &shim.title;
         let message = match (makers.contains(&Maker::Shimforge), foreign) {
-            (true, _) => "only one of cuBLAS and cuBLASLt is the overlay, and they share handles",
-            (false, Maker::Nvidia) => "NVIDIA's cuBLAS is where the overlay should be",
-            (false, _) => "another cuBLAS is where the overlay should be",
+            (true, _) => {
+                format!("only some of {title}'s DLLs are shimforge's, and they share handles")
+            }
+            (false, Maker::Nvidia) => format!("NVIDIA's {title} is where shimforge's should be"),
+            (false, _) => format!("another {title} is where shimforge's should be"),
         };
-        let next = format!(
-            "`shimforge install {}` backs it up and replaces it; `shimforge run` with ZLUDA bypasses it",
-            paths::quoted(folder)
-        );
+        let mut next =
+            format!("`shimforge install {}` backs it up and replaces it", paths::quoted(folder));
+        let name =
+            |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if files.iter().all(|path| libraries::injected_as(&name(path)).is_some()) {
+            next += "; `shimforge run` with ZLUDA bypasses it";
+        }
         let line =
             |(path, maker): (&PathBuf, &Maker)| format!("{}: {}", path.display(), maker.describe());
         Some(
             Severity::Fault
-                .finding("foreign-cublas", message, next)
+                .finding(format!("foreign-{}", shim.name), message, next)
                 .with(files.iter().zip(&makers).map(line)),
         )
     };
     folders.into_iter().filter_map(finding).collect()
-}
-
-/// For each CUDA library that the client uses, the functions that the stack does not implement.
-pub fn coverage(modules: &[&Module], context: &Context, loader: &mut Loader) -> Vec<Finding> {
-    let mut used = BTreeMap::<String, BTreeSet<String>>::new();
-    let mut findings = Vec::new();
-    for module in modules.iter().filter(|module| !is_gpu_library(&module.name())) {
-        let imports = &module.parsed.image.imports;
-        for import in imports.iter().filter(|import| is_cuda_library(&import.library)) {
-            let names = import.symbols.iter().filter(|symbol| matches!(symbol, Symbol::Name(_)));
-            used.entry(import.library.to_lowercase())
-                .or_default()
-                .extend(names.map(Symbol::to_string));
-        }
-        if !imports.iter().any(|import| is_one_of(&["cublas"], &import.library)) {
-            findings.extend(loaded_by_name(module));
-        }
-    }
-    let mut outside = Vec::new();
-    for (library, functions) in &used {
-        if !launch::INJECTED.iter().any(|name| name.eq_ignore_ascii_case(library)) {
-            outside.push(format!("{library}: {} functions", functions.len()));
-            continue;
-        }
-        let file = context.stack.as_ref().and_then(|bin| loader.find(bin, library));
-        let provider = file.and_then(|file| loader.read(&file).ok());
-        let is_blas = library.starts_with("cublas");
-        let lacks = |name: &&String| {
-            provider.as_ref().is_some_and(|stack| !stack.exports(&Symbol::Name((*name).clone())))
-                || is_blas && is_unimplemented(name)
-                // ZLUDA exports all of cuFFT, and at the pinned releases implements none of it.
-                || library.starts_with("cufft")
-        };
-        let lacking: Vec<_> = functions.iter().filter(lacks).map(String::as_str).collect();
-        let total = functions.len();
-        findings.push(if !lacking.is_empty() {
-            let message = format!("the stack does not implement {} of the {total} functions used from {library}", lacking.len());
-            let next = "keep the program off the features that call them; SHIMFORGE_LOG=1 shows refused cuBLAS calls";
-            Severity::Warning.finding("unimplemented", message, next).with(lacking.chunks(4).map(|line| line.join(", ")))
-        } else if is_blas {
-            let message = format!("the overlay implements all {total} functions used from {library}");
-            Severity::Note.finding("implemented", message, "`shimforge smoke` checks their numbers")
-        } else {
-            let message = format!("{total} functions are used from {library}, which is ZLUDA's part of the stack");
-            let next = "ZLUDA also exports what it does not implement, so only a run can tell; of cuSPARSE it has about ten";
-            Severity::Note.finding("zluda-library", message, next)
-        });
-    }
-    if !outside.is_empty() {
-        let next =
-            "NVIDIA's own copies must be installed, and work as far as ZLUDA runs their kernels";
-        let message = "the stack does not implement these CUDA libraries";
-        findings.push(Severity::Note.finding("outside-the-stack", message, next).with(outside));
-    }
-    findings
-}
-
-fn is_unimplemented(name: &str) -> bool {
-    UNIMPLEMENTED.lines().any(|line| line == name)
-}
-
-/// Some clients, such as CTranslate2, open cuBLAS themselves when they first need it.
-fn loaded_by_name(module: &Module) -> Option<Finding> {
-    let names = dll_vendor::names_in(&module.path, "cublas");
-    let libraries: Vec<_> = names.iter().filter(|name| is_cuda_library(name)).cloned().collect();
-    let lacking = names.iter().filter(|name| is_unimplemented(name));
-    (!libraries.is_empty()).then(|| {
-        let message =
-            format!("{} names {} without importing it", module.name(), libraries.join(", "));
-        let next =
-            "it probably loads that while it runs: use `shimforge run`, or `install` beside it";
-        let evidence =
-            lacking.map(|name| format!("it names {name}, which the overlay does not implement"));
-        Severity::Note.finding("loaded-by-name", message, next).with(evidence)
-    })
 }

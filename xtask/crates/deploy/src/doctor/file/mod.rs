@@ -1,5 +1,6 @@
 //! `doctor FILE`: whether a program, DLL or Python environment will load, and if not, why.
 
+mod coverage;
 mod cuda;
 mod problems;
 mod subject;
@@ -13,6 +14,7 @@ use serde::Serialize;
 use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::{error, ui};
 use shimforge_binary::loader::{Closure, Loader, Machine, Module, Place, Search};
+use shimforge_model::catalogue::Catalogue;
 
 pub use self::problems::same_contents;
 use self::subject::Root;
@@ -24,6 +26,7 @@ const MAX_ROWS: usize = 12;
 /// What the files are judged against.
 pub struct Context {
     pub machine: Machine,
+    pub catalogue: &'static Catalogue,
     /// The `bin` of a built Windows stack, if there is one.
     pub stack: Option<PathBuf>,
     pub sdk_bin: Option<PathBuf>,
@@ -98,7 +101,7 @@ pub fn examine(given: &Path, context: &Context) -> Result<Report> {
     let mut loader = Loader::default();
     let (mut files, mut loads, mut findings) = (Vec::new(), Vec::new(), Vec::new());
     let injected = context.stack.as_deref().map(launch::injected).unwrap_or_default();
-    for root in subject::roots(given, &mut loader)? {
+    for root in subject::roots(given, context, &mut loader)? {
         match attempts(&root, context, &injected, &mut loader) {
             // A package may carry programs for other processors, as pip does its launchers.
             Ok(attempts)
@@ -121,11 +124,13 @@ pub fn examine(given: &Path, context: &Context) -> Result<Report> {
     modules.sort_by_key(|module| &module.path);
 
     findings.extend(problems::explain(&loads, context, &mut loader));
-    findings.extend(problems::hidden_copies(&modules));
+    findings.extend(problems::hidden_copies(&modules, context));
     findings.extend(mixed);
     findings.extend(cuda::other_hipblas(&loads, loader.key("hipblas.dll")));
-    findings.extend(cuda::foreign_cublas(&modules, context, &mut loader));
-    findings.extend(cuda::coverage(&modules, context, &mut loader));
+    for shim in &context.catalogue.shims {
+        findings.extend(cuda::foreign(shim, &modules, context, &mut loader));
+    }
+    findings.extend(coverage::findings(&modules, context, &mut loader)?);
     let beside = modules.iter().filter(|module| !module.path.starts_with(context.windows()));
     let unsigned = beside.filter(|module| !module.parsed.image.has_signature);
     findings.extend(super::unsigned(

@@ -214,9 +214,9 @@ fn where_to_get(
     }
     if name.contains("hipblas") {
         bridge(attempt)
-    } else if launch_provides(&name) {
+    } else if context.is_in_a_stack(&name) {
         "build a stack with ZLUDA (`--zluda release`), then use `shimforge run` or `install`".into()
-    } else if cuda::is_cuda_library(&name) {
+    } else if context.is_cuda_library(&name) {
         "the stack has no such library; install NVIDIA's (its `nvidia-*` wheel, or the CUDA Toolkit)".into()
     } else if system::is_visual_cpp(&name) {
         "install Microsoft's Visual C++ Redistributable (x64)".into()
@@ -225,12 +225,8 @@ fn where_to_get(
     }
 }
 
-fn launch_provides(name: &str) -> bool {
-    crate::launch::INJECTED.iter().any(|injected| injected.eq_ignore_ascii_case(name))
-}
-
 /// Copies that lose the search and differ from the winner.
-pub fn hidden_copies(modules: &[&Module]) -> Vec<Finding> {
+pub fn hidden_copies(modules: &[&Module], context: &Context) -> Vec<Finding> {
     let finding = |module: &&Module| {
         let different = module.hidden.iter().filter(|copy| !same_contents(&module.path, copy));
         let hidden: Vec<_> = different.map(|copy| format!("hidden: {}", copy.display())).collect();
@@ -238,7 +234,7 @@ pub fn hidden_copies(modules: &[&Module]) -> Vec<Finding> {
         if hidden.is_empty() || system::is_visual_cpp(&name.to_lowercase()) {
             return None;
         }
-        let (severity, next) = match cuda::is_gpu_library(&name) {
+        let (severity, next) = match context.is_gpu_library(&name) {
             true => (
                 Severity::Warning,
                 "`shimforge doctor` tries each HIP runtime; copy none over another",

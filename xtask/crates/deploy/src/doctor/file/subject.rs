@@ -10,7 +10,7 @@ use shimforge_binary::dll_vendor;
 use shimforge_binary::loader::Loader;
 use shimforge_model::python::Environment;
 
-use super::cuda;
+use super::Context;
 use crate::install::STATE;
 
 /// One program or DLL.
@@ -25,7 +25,7 @@ pub struct Root {
 }
 
 /// The file itself; or every image in a folder; or those of an environment's GPU packages.
-pub fn roots(given: &Path, loader: &mut Loader) -> Result<Vec<Root>> {
+pub fn roots(given: &Path, context: &Context, loader: &mut Loader) -> Result<Vec<Root>> {
     let advice = "name a Windows program, a DLL, a folder of them or a Python environment";
     if !given.exists() {
         return Err(usage(format!("{} does not exist", given.display()), advice));
@@ -36,7 +36,8 @@ pub fn roots(given: &Path, loader: &mut Loader) -> Result<Vec<Root>> {
     let packages =
         environment.map(|environment| by_package(&environment.packages)).unwrap_or_default();
     let files = if whole.is_some() {
-        let mut uses_gpu = |files: &&Vec<PathBuf>| files.iter().any(|file| uses_gpu(file, loader));
+        let mut uses_gpu =
+            |files: &&Vec<PathBuf>| files.iter().any(|file| uses_gpu(file, context, loader));
         let chosen: Vec<_> = packages.values().filter(|files| uses_gpu(files)).collect();
         let all = packages.values().collect();
         if chosen.is_empty() { all } else { chosen }.into_iter().flatten().cloned().collect()
@@ -94,14 +95,16 @@ fn by_package(packages: &Path) -> BTreeMap<String, Vec<PathBuf>> {
     found
 }
 
-fn uses_gpu(file: &Path, loader: &mut Loader) -> bool {
+fn uses_gpu(file: &Path, context: &Context, loader: &mut Loader) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
     let imports = |parsed: &shimforge_binary::loader::Parsed| {
-        parsed.image.imports.iter().any(|import| cuda::is_gpu_library(&import.library))
+        parsed.image.imports.iter().any(|import| context.is_gpu_library(&import.library))
     };
-    cuda::is_gpu_library(&name)
+    let our_dlls =
+        Vec::from_iter(context.catalogue.libraries().map(|(_, it)| format!("{}64_", it.stem)));
+    context.is_gpu_library(&name)
         || loader.read(file).is_ok_and(|parsed| imports(&parsed))
-        || has_extension(file, "dll") && !dll_vendor::names_in(file, "cublas64_").is_empty()
+        || has_extension(file, "dll") && !dll_vendor::names_in(file, &our_dlls).is_empty()
 }
 
 fn dll_folders<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Vec<PathBuf> {

@@ -10,4 +10,4 @@ venv=$(python_environment \
 # minisign and osslsigncode come with `cargo xtask test --install-tools`.
 cargo build --quiet --locked --package shimforge --no-default-features
 SHIMFORGE=$(realpath "${CARGO_TARGET_DIR:-target}/debug/shimforge") \
-    "$venv/bin/python" -m unittest discover --start-directory ci/judges "$@"
+    "$venv/bin/python" -m unittest discover --start-directory ci/interop "$@"

@@ -1,0 +1,58 @@
+//! The layers of a smoke test: the fixed ones, and one for each math library.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use clap::ValueEnum;
+use clap::builder::PossibleValue;
+use serde::Serialize;
+use shimforge_model::{catalogue, libraries};
+
+/// A group of checks, by the name that `--only` takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Layer(pub(super) &'static str);
+
+/// In the order of the report.
+static ALL: LazyLock<Vec<Layer>> = LazyLock::new(|| {
+    let mut all = vec![Layer::FILES, Layer::LOAD, Layer::HIP, Layer::CUDA, Layer::CUDA_CHECK];
+    // The command itself reports a catalogue that cannot be read.
+    let ours = catalogue::load().into_iter().flat_map(|it| &it.shims).map(|shim| &shim.name);
+    let zludas = libraries::of_zluda().iter().filter(|it| it.smoke.is_some()).map(|it| &it.stem);
+    for name in ours.chain(zludas) {
+        all.extend(Some(Layer(name)).filter(|layer| !all.contains(layer)));
+    }
+    all.push(Layer::TORCH);
+    all
+});
+
+impl Layer {
+    pub(super) const FILES: Self = Self("files");
+    pub(super) const LOAD: Self = Self("load");
+    pub(super) const HIP: Self = Self("hip");
+    pub(super) const CUDA: Self = Self("cuda");
+    pub(super) const CUDA_CHECK: Self = Self("cuda-check");
+    pub(super) const TORCH: Self = Self("torch");
+
+    /// Its place in the report.
+    pub(super) fn rank(self) -> Option<usize> {
+        ALL.iter().position(|layer| *layer == self)
+    }
+}
+
+impl ValueEnum for Layer {
+    fn value_variants<'a>() -> &'a [Self] {
+        &ALL
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        // ZLUDA's program has the underscore.
+        let alias = (*self == Self::CUDA_CHECK).then_some("cuda_check");
+        Some(PossibleValue::new(self.0).aliases(alias))
+    }
+}
+
+impl fmt::Display for Layer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.0)
+    }
+}

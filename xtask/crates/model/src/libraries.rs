@@ -1,0 +1,93 @@
+//! What is known of NVIDIA's, AMD's and ZLUDA's libraries, from `vendor/libraries.toml`.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let text = include_str!("../../../../vendor/libraries.toml");
+    toml::from_str(text).expect("a test reads vendor/libraries.toml")
+});
+
+#[derive(Deserialize)]
+struct Table {
+    prefixes: Prefixes,
+    zluda: Vec<ZludaLibrary>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Prefixes {
+    nvidia: Vec<String>,
+    amd: Vec<String>,
+    zluda: Vec<String>,
+    compiler: Vec<String>,
+}
+
+/// The file describes each field.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ZludaLibrary {
+    pub stem: String,
+    pub injected: Vec<String>,
+    pub backend: Option<String>,
+    #[serde(default)]
+    pub is_empty: bool,
+    pub cuda_check: Option<String>,
+    pub smoke: Option<ZludaCheck>,
+    pub operator: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ZludaCheck {
+    pub name: String,
+    pub probe: String,
+}
+
+pub fn of_zluda() -> &'static [ZludaLibrary] {
+    &TABLE.zluda
+}
+
+/// The library of ZLUDA's whose DLL has this name, if its launcher injects that.
+pub fn injected_as(dll: &str) -> Option<&'static ZludaLibrary> {
+    of_zluda().iter().find(|it| it.injected.iter().any(|name| name.eq_ignore_ascii_case(dll)))
+}
+
+pub fn is_nvidias(file_name: &str) -> bool {
+    starts_with_any(&TABLE.prefixes.nvidia, file_name)
+}
+
+pub fn is_amds(file_name: &str) -> bool {
+    starts_with_any(&TABLE.prefixes.amd, file_name)
+}
+
+/// Whether it is one of ZLUDA's files that does not go by a name of NVIDIA's.
+pub fn is_zludas_own(file_name: &str) -> bool {
+    starts_with_any(&TABLE.prefixes.zluda, file_name)
+}
+
+/// Whether it is NVIDIA's run-time compiler.
+pub fn is_compiler(file_name: &str) -> bool {
+    starts_with_any(&TABLE.prefixes.compiler, file_name)
+}
+
+fn starts_with_any(prefixes: &[String], file_name: &str) -> bool {
+    let name = file_name.to_lowercase();
+    let name = name.strip_prefix("lib").unwrap_or(&name);
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_known_on_both_systems_and_look_alikes_are_not() {
+        assert!(is_nvidias("cublasLt64_12.dll") && is_nvidias("libcufft.so.11"));
+        assert!(is_amds("MIOpen.dll") && is_amds("libhipblas.dll") && is_amds("librocblas.so.5"));
+        assert!(!is_nvidias("libcurl.so.4") && !is_amds("rocksdb.dll"));
+        assert_eq!(injected_as("CUFFT64_11.DLL").unwrap().stem, "cufft");
+        assert_eq!(of_zluda().iter().flat_map(|it| &it.injected).count(), 17);
+    }
+}
