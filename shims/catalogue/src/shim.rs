@@ -37,6 +37,9 @@ pub struct Shim {
     pub bindings: String,
     /// What those are generated from.
     pub headers: Option<Headers>,
+    /// The path of hand-written declarations, in the format of `bindings`, for functions that
+    /// NVIDIA's library exports and its headers leave out.
+    pub undeclared: Option<String>,
     /// The path of the recorded cases that the probe carries.
     pub cases: Option<String>,
     /// The path of the list of exports that only return `not_supported`.
