@@ -1,10 +1,21 @@
 //! Libraries under test, and calls into them.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use crate::protocol::Unsupported;
+/// The error for a call that a library declines or does not export, as opposed to a wrong result.
+#[derive(Debug)]
+pub struct Unsupported(pub String);
+
+impl fmt::Display for Unsupported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Unsupported {}
 
 /// More than any cuBLAS function takes.
 const MAX_ARGUMENTS: usize = 32;

@@ -49,8 +49,9 @@ fn main() -> ExitCode {
     };
     fail_without_dialogs();
     let report = probe().unwrap_or_else(|error| Report::from_error(&error));
+    let status = u8::from(report.outcome != Outcome::Pass);
     report.send();
-    ExitCode::from(u8::from(report.outcome != Outcome::Pass))
+    ExitCode::from(status)
 }
 
 fn parse(mut options: Options) -> Result<Probe> {

@@ -13,7 +13,7 @@ use super::Probe;
 use crate::options::Options;
 
 #[derive(Serialize)]
-pub struct Gpu {
+pub(crate) struct Gpu {
     index: i32,
     name: String,
     pub gfx: String,
@@ -22,7 +22,7 @@ pub struct Gpu {
     pci: String,
 }
 
-pub fn parse(options: &mut Options) -> Result<Probe> {
+pub(crate) fn parse(options: &mut Options) -> Result<Probe> {
     let path = options.path("--hip")?;
     Ok(Box::new(move || {
         protocol::step("loading the runtime");
@@ -52,7 +52,7 @@ pub fn parse(options: &mut Options) -> Result<Probe> {
     }))
 }
 
-pub fn describe(hip: &Library, index: i32) -> Result<Gpu> {
+pub(crate) fn describe(hip: &Library, index: i32) -> Result<Gpu> {
     // SAFETY: the structure holds only integers, for which zero is valid.
     let mut properties: hipDeviceProp_tR0600 = unsafe { std::mem::zeroed() };
     let arguments = [by_mut(&mut properties), index.into()];

@@ -17,7 +17,7 @@ const C2C: i64 = 0x29;
 const FORWARD: i64 = -1;
 const POINTS: usize = 60;
 
-pub fn parse(options: &mut Options) -> Result<Probe> {
+pub(crate) fn parse(options: &mut Options) -> Result<Probe> {
     let (cuda, cufft) = (options.path("--cuda")?, options.path("--cufft")?);
     Ok(Box::new(move || {
         protocol::step("loading the libraries");

@@ -7,8 +7,8 @@ use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use shimforge_probe::library::{Library, by_mut, by_ref};
-use shimforge_probe::protocol::{self, Report, Unsupported};
+use shimforge_probe::library::{Library, Unsupported, by_mut, by_ref};
+use shimforge_probe::protocol::{self, Report};
 
 use super::Probe;
 use super::numbers::{expect_close, sample};
@@ -17,7 +17,7 @@ use crate::options::Options;
 /// cuDNN may use TF32, which keeps 10 bits of each input. A wrong kernel is off by about 1.
 const TOLERANCE: f64 = 5e-3;
 
-pub fn parse(options: &mut Options) -> Result<Probe> {
+pub(crate) fn parse(options: &mut Options) -> Result<Probe> {
     let (folder, on_cpu) = (options.path("--lib")?, options.flag("--cpu"));
     let name = options.text("--op")?.unwrap_or_default();
     let operator = match name.as_str() {

@@ -10,7 +10,7 @@ use crate::options::Options;
 /// `MAJOR_VERSION` in CUDA's `libraryPropertyType`.
 const MAJOR_VERSION: i64 = 0;
 
-pub fn parse(options: &mut Options) -> Result<Probe> {
+pub(crate) fn parse(options: &mut Options) -> Result<Probe> {
     let question = match (options.text("--property")?, options.number("--major")?) {
         (Some(function), Some(major)) => Some((function, major)),
         (None, None) => None,

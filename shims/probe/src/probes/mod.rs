@@ -1,16 +1,16 @@
 //! The probes. Each reads its options first, so that bad usage never loads a library.
 
-pub mod devices;
-pub mod fft;
-pub mod libtorch;
-pub mod load;
+pub(crate) mod devices;
+pub(crate) mod fft;
+pub(crate) mod libtorch;
+pub(crate) mod load;
 mod numbers;
-pub mod products;
-pub mod replay;
-pub mod saxpy;
-pub mod sparse;
+pub(crate) mod products;
+pub(crate) mod replay;
+pub(crate) mod saxpy;
+pub(crate) mod sparse;
 
 use shimforge_probe::protocol::Report;
 
 /// A probe whose options have been read.
-pub type Probe = Box<dyn FnOnce() -> anyhow::Result<Report>>;
+pub(crate) type Probe = Box<dyn FnOnce() -> anyhow::Result<Report>>;

@@ -6,8 +6,8 @@
 use anyhow::{Result, ensure};
 use serde_json::json;
 use shimforge_probe::device::{Device, Memory};
-use shimforge_probe::library::{Library, by_mut, by_ref};
-use shimforge_probe::protocol::{self, Report, Unsupported};
+use shimforge_probe::library::{Library, Unsupported, by_mut, by_ref};
+use shimforge_probe::protocol::{self, Report};
 
 use super::Probe;
 use crate::options::Options;
@@ -68,7 +68,7 @@ const TYPES: [(&str, [i64; 4]); 10] = [
     ("c64", [5, 5, 5, 70]),
 ];
 
-pub fn parse(options: &mut Options) -> Result<Probe> {
+pub(crate) fn parse(options: &mut Options) -> Result<Probe> {
     let hip = options.path("--hip")?;
     let (cublas, cublaslt) = (options.path("--cublas")?, options.path("--cublaslt")?);
     let only = options.texts("--only")?;

@@ -13,7 +13,7 @@ use crate::options::Options;
 /// Carried inside the program, so that a release can be checked without a checkout.
 static CASES: &[u8] = include_bytes!("../../../../vendor/conformance/cases.jsonl.gz");
 
-pub fn parse(options: &mut Options) -> Result<Probe> {
+pub(crate) fn parse(options: &mut Options) -> Result<Probe> {
     let (cublas, cublaslt) = (options.path("--cublas")?, options.path("--cublaslt")?);
     let (open, runtime): (fn(&Path) -> Result<Device>, _) =
         match (options.optional_path("--hip")?, options.optional_path("--cuda")?) {

@@ -5,8 +5,8 @@ use std::ffi::{CStr, CString};
 use anyhow::{Context, Result, anyhow, bail};
 use shimforge_kernels::{Axpy, Scalar, Target, Type, Vector};
 use shimforge_probe::device::Device;
-use shimforge_probe::library::{Library, by_mut, by_ref};
-use shimforge_probe::protocol::{self, Report, Unsupported};
+use shimforge_probe::library::{Library, Unsupported, by_mut, by_ref};
+use shimforge_probe::protocol::{self, Report};
 
 use super::numbers::{download, expect_close, sample, upload};
 use super::{Probe, devices};
@@ -46,7 +46,7 @@ const HIP: Api = Api {
 const CUDA: Api =
     Api { load: "cuModuleLoadData", function: "cuModuleGetFunction", launch: "cuLaunchKernel" };
 
-pub fn parse_code_object(options: &mut Options) -> Result<Probe> {
+pub(crate) fn parse_code_object(options: &mut Options) -> Result<Probe> {
     let (hip, kernels) = (options.path("--hip")?, options.path("--kernels")?);
     Ok(Box::new(move || {
         protocol::step("loading the runtime");
@@ -75,7 +75,7 @@ pub fn parse_code_object(options: &mut Options) -> Result<Probe> {
     }))
 }
 
-pub fn parse_hiprtc(options: &mut Options) -> Result<Probe> {
+pub(crate) fn parse_hiprtc(options: &mut Options) -> Result<Probe> {
     let (hip, hiprtc) = (options.path("--hip")?, options.path("--hiprtc")?);
     Ok(Box::new(move || {
         protocol::step("loading the runtime");
@@ -87,7 +87,7 @@ pub fn parse_hiprtc(options: &mut Options) -> Result<Probe> {
     }))
 }
 
-pub fn parse_ptx(options: &mut Options) -> Result<Probe> {
+pub(crate) fn parse_ptx(options: &mut Options) -> Result<Probe> {
     let cuda = options.path("--cuda")?;
     Ok(Box::new(move || {
         protocol::step("starting the driver");

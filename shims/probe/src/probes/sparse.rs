@@ -21,7 +21,7 @@ const M: usize = 23;
 const N: usize = 5;
 const K: usize = 17;
 
-pub fn parse(options: &mut Options) -> Result<Probe> {
+pub(crate) fn parse(options: &mut Options) -> Result<Probe> {
     let (cuda, cusparse) = (options.path("--cuda")?, options.path("--cusparse")?);
     Ok(Box::new(move || {
         protocol::step("loading the libraries");

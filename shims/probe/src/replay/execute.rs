@@ -11,8 +11,8 @@ use super::case::{Argument, Buffer, Call, Case, Place};
 use super::compare::{first_difference, same_value};
 use super::{Summary, Verdict};
 use crate::device::{Device, Memory};
+use crate::library::Unsupported;
 use crate::library::{Library, by_ref};
-use crate::protocol::Unsupported;
 
 /// Follows every buffer, to catch a write past its end.
 const GUARD: [u8; 64] = [0xa5; 64];
