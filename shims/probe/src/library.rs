@@ -17,8 +17,10 @@ impl fmt::Display for Unsupported {
 
 impl std::error::Error for Unsupported {}
 
-/// More than any cuBLAS function takes.
+/// The limit of [`Library::call`]. The replayer calls through typed thunks, which have none.
 const MAX_ARGUMENTS: usize = 32;
+/// `MAJOR_VERSION` in CUDA's `libraryPropertyType`.
+const MAJOR_VERSION: i64 = 0;
 
 /// A loaded library. It is never unloaded, as in an application that imports it.
 #[derive(Clone)]
@@ -84,6 +86,17 @@ impl Library {
             }
             status => bail!("{name} returned {status}"),
         }
+    }
+
+    /// Asks the library for its major version.
+    ///
+    /// # Safety
+    /// `query` must have the prototype `int query(libraryPropertyType, int *)`.
+    pub unsafe fn major_version(&self, query: &str) -> Result<u32> {
+        let mut major = 0_u32;
+        // SAFETY: the caller guarantees the prototype, and `major` has the size of an int.
+        unsafe { self.check(query, &[MAJOR_VERSION, by_mut(&mut major)], &[]) }?;
+        Ok(major)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Runs one probe, and reports it as [`shimforge_probe::protocol`] describes.
+//! Runs one probe, and reports it as [`shimforge_protocol`] describes.
 
 mod options;
 mod probes;
@@ -26,18 +26,20 @@ usage: shimforge-probe PROBE [OPTIONS]     (`shimforge smoke` runs these for you
                                            Runs one operator of LibTorch 2.2 or newer
   products --hip LIB --cublas LIB --cublaslt LIB [--only TYPE]...
                                            Launches large GEMMs of every type, and checks nothing
-  replay   --cublas LIB --cublaslt LIB (--hip LIB | --cuda LIB) [CASES.jsonl[.gz]...]
+  replay   (--hip LIB | --cuda LIB) LIBRARIES [CASES.jsonl[.gz]...]
            [--only PREFIX]... [--skip PREFIX]... [--sample N] [--show N] [--steps]
-                                           Replays recorded cuBLAS cases, by default the built-in
-                                           ones. --sample takes N of each family. --steps
-                                           announces each case, so that a crash names it
+                                           Replays recorded cases, by default the built-in ones.
+                                           --sample takes N of each family. --steps announces
+                                           each case, so that a crash names it
 
-Exit status: 0 pass, 1 wrong or unsupported, 2 bad usage.";
+Exit status: 0 pass, 1 wrong or unsupported, 2 bad usage.
+
+LIBRARIES is one of:";
 
 fn main() -> ExitCode {
     let mut options = Options::from_env();
     if options.flag("--help") || options.flag("-h") {
-        println!("{USAGE}");
+        println!("{USAGE}\n  {}", probes::replay::choices().join("\n  "));
         return ExitCode::SUCCESS;
     }
     let probe = match parse(options) {

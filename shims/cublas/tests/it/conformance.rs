@@ -12,7 +12,16 @@ use crate::tables;
 pub const FILES: [&str; 3] = ["cases.jsonl.gz", "extended.jsonl.gz", "numerics.jsonl.gz"];
 pub const PRODUCTS: [&str; 4] = ["--only", "gemm/", "--only", "lt-matmul/"];
 
-/// The cases that answer `NOT_SUPPORTED` where hipBLASLt has all that it has on any Radeon.
+/// The number of cases in [`FILES`], and in the first of them, which the probe embeds.
+const RECORDED: usize = 5655;
+const BUILT_IN: usize = 2073;
+/// The number of cases that add a bias to an int8 result.
+const INT8_BIAS: usize = 16;
+/// The number of cases that [`is_unserved`] names, and that [`without_fp8`] names.
+const UNSERVED: usize = 14;
+const UNSERVED_WITHOUT_FP8: usize = 29;
+
+/// The cases that get `NOT_SUPPORTED` even on the GPUs that hipBLASLt supports best.
 pub fn is_unserved(id: &str) -> bool {
     let name = id.split('/').nth(1).unwrap();
     // hipBLASLt has no kernel with a scale for each row, or that reads C in another type than D's.
@@ -38,17 +47,18 @@ pub fn replay_files(
     stack.replay(gfx, variables, &[&files.each_ref().map(String::as_str), flags].concat())
 }
 
-/// Replays every file. Every case must pass, but for those that `excused` names, which must be
-/// refused.
+/// Replays every file. Each case must pass, except that those which `excused` names may be refused.
 pub fn replay_all(stack: &Stack, gfx: &str, route: &str, excused: impl Fn(&str) -> bool) -> Replay {
-    // Only our kernels add a bias to int8. These go apart, so that the routes of the rest show.
+    // Only our kernels add a bias to int8. Those cases run separately, so that the returned
+    // statistics show which routes the others took.
     let (variables, int8) = ([("SHIMFORGE_BLAS_ROUTE", route)], "rounding/i8-");
-    stack.replay(gfx, &variables, &[&stack.cases(FILES[2]), "--only", int8]).assert_passed();
+    let replay = stack.replay(gfx, &variables, &[&stack.cases(FILES[2]), "--only", int8]);
+    assert_eq!(replay.assert_passed().summary.passed, INT8_BIAS);
     let replay = replay_files(stack, gfx, &variables, &["--skip", int8]);
     let summary = &replay.summary;
     let refused_in_error = summary.unsupported.iter().any(|failure| !excused(&failure.id));
     assert!(summary.wrong.is_empty() && !refused_in_error, "{summary}\n{}", replay.log);
-    assert!(summary.passed > 2073, "{summary}");
+    assert_eq!(summary.passed + summary.unsupported.len(), RECORDED - INT8_BIAS, "{summary}");
     for (function, routes) in &replay.routes {
         let listed = &tables::routes()[function];
         let is_listed = |route: &String| {
@@ -68,12 +78,14 @@ pub fn without_fp8(id: &str) -> bool {
 
 fn with_hipblaslt(stack: &Stack) {
     let replay = replay_all(stack, "gfx1200", "auto", is_unserved);
+    assert_eq!(replay.summary.unsupported.len(), UNSERVED);
     assert_eq!(replay.routes_of("cublasLtMatmul"), ["hipblaslt", "rocblas", "rocblas+own"]);
     assert!(replay.routes_of("cublasGemmEx").contains(&"hipblaslt"));
 }
 
 fn without_hipblaslt(stack: &Stack) {
     let replay = replay_all(stack, "gfx1030", "auto", without_fp8);
+    assert_eq!(replay.summary.unsupported.len(), UNSERVED_WITHOUT_FP8);
     assert_eq!(replay.routes_of("cublasLtMatmul")[..], ["rocblas", "rocblas+own"]);
 }
 
@@ -105,7 +117,8 @@ fn all_cases_pass_without_hipblaslt_on_windows() {
 
 #[test]
 fn all_cases_pass_on_rdna3() {
-    replay_all(&Stack::native(), "gfx1100", "auto", without_fp8);
+    let replay = replay_all(&Stack::native(), "gfx1100", "auto", without_fp8);
+    assert_eq!(replay.summary.unsupported.len(), UNSERVED_WITHOUT_FP8);
 }
 
 #[test]
@@ -138,6 +151,7 @@ fn without_rocblas_each_function_is_right_or_refused_once() {
     // The legacy API reports a refusal through `cublasGetError`, which the replayer takes as wrong.
     let replay = replay_files(&stack, "gfx1031", &[], &["--skip", "legacy"]);
     assert!(replay.summary.wrong.is_empty(), "{}", replay.summary);
+    assert_eq!((replay.summary.passed, replay.summary.unsupported.len()), (0, 0));
     for failure in &replay.summary.unsupported {
         assert!(excused.contains(&failure.id) || without_fp8(&failure.id), "{failure:?}");
     }
@@ -150,6 +164,7 @@ fn without_rocblas_each_function_is_right_or_refused_once() {
 fn a_named_route_comes_first() {
     let stack = Stack::native();
     let replay = replay_all(&stack, "gfx1200", "own", is_unserved);
+    assert_eq!(replay.summary.unsupported.len(), UNSERVED);
     let level3 = ["cublasStrsm_v2", "cublasZtrmm_v2", "cublasChemm_v2", "cublasZher2k_v2"];
     for function in ["cublasGemmEx", "cublasSgemv_v2", "cublasDdot_v2"].into_iter().chain(level3) {
         assert_eq!(replay.routes_of(function), ["own"], "{function}");
@@ -170,16 +185,22 @@ fn a_hipblaslt_with_no_algorithms_is_passed_over() {
 #[test]
 fn older_versions_pass_all_that_they_export() {
     for stack in [Stack::native(), Stack::windows()] {
-        let sample: &[&str] = if stack.windows && !full() { &["--sample", "20"] } else { &[] };
-        stack.clone().version(12).replay("gfx1200", &[], sample).assert_passed();
+        let (sample, total, with_64): (&[&str], _, _) = match stack.windows && !full() {
+            true => (&["--sample", "20"], 180, 6),
+            false => (&[], BUILT_IN, 119),
+        };
+        let replay = stack.clone().version(12).replay("gfx1200", &[], sample);
+        assert_eq!(replay.assert_passed().summary.passed, total);
         let summary = stack.version(11).replay("gfx1200", &[], sample).summary;
         let lacks_64 = |reason: &str| reason.contains("does not export") && reason.ends_with("_64");
         let as_expected = summary.unsupported.iter().all(|failure| lacks_64(&failure.reason));
-        assert!(summary.passed > 100 && summary.wrong.is_empty() && as_expected, "{summary}");
+        assert!(summary.wrong.is_empty() && as_expected, "{summary}");
+        assert_eq!((summary.passed, summary.unsupported.len()), (total - with_64, with_64));
     }
 }
 
-/// A handle's first product opens the express path, and a recorded case has only one product.
+/// A handle's first GEMM enables the fast path for later ones. A recorded case has only one GEMM,
+/// so this inserts an empty one before it.
 #[test]
 fn the_express_path_passes_too() {
     let warm_up = json!({
@@ -197,12 +218,13 @@ fn the_express_path_passes_too() {
             lines += &format!("{case}\n");
         }
     }
-    // Statistics close the express path. Only it calls rocBLAS's typed products.
+    // Statistics disable the fast path. Only that path calls rocBLAS's typed GEMM functions.
     let variables = [("SHIMFORGE_STATS", ""), ("SHIMFORGE_REFERENCE_TRACE", "1")];
     let replay = Stack::native().replay_lines("gfx1030", &variables, &lines);
     let summary = &replay.summary;
     let as_expected = summary.unsupported.iter().all(|failure| is_unserved(&failure.id));
-    assert!(summary.passed > 500 && summary.wrong.is_empty() && as_expected, "{summary}");
+    assert!(summary.wrong.is_empty() && as_expected, "{summary}");
+    assert_eq!((summary.passed, summary.unsupported.len()), (719, 3));
     for function in ["rocblas_sgemm", "rocblas_zgemm_batched", "rocblas_dgemm_strided_batched"] {
         assert!(replay.log.split_whitespace().any(|word| word == function), "{function}");
     }

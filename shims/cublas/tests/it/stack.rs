@@ -159,7 +159,9 @@ pub struct Replay {
 impl Replay {
     #[track_caller]
     pub fn assert_passed(&self) -> &Self {
-        assert!(self.summary.all_passed(), "{}\n{}", self.summary, self.log);
+        let Summary { passed, wrong, unsupported, .. } = &self.summary;
+        let all_passed = *passed > 0 && wrong.is_empty() && unsupported.is_empty();
+        assert!(all_passed, "{}\n{}", self.summary, self.log);
         self
     }
 

@@ -1,14 +1,11 @@
 //! Loads one library, with everything that it imports.
 
 use anyhow::{Result, bail, ensure};
-use shimforge_probe::library::{Library, by_mut};
+use shimforge_probe::library::Library;
 use shimforge_probe::protocol::{self, Report};
 
 use super::Probe;
 use crate::options::Options;
-
-/// `MAJOR_VERSION` in CUDA's `libraryPropertyType`.
-const MAJOR_VERSION: i64 = 0;
 
 pub(crate) fn parse(options: &mut Options) -> Result<Probe> {
     let question = match (options.text("--property")?, options.number("--major")?) {
@@ -22,9 +19,8 @@ pub(crate) fn parse(options: &mut Options) -> Result<Probe> {
         let library = Library::open(&path)?;
         let Some((function, expected)) = question else { return Ok(Report::pass("loads")) };
         protocol::step(&function);
-        let mut major = 0_u32;
         // SAFETY: each library's `GetProperty` takes a property and a pointer to an int.
-        unsafe { library.check(&function, &[MAJOR_VERSION, by_mut(&mut major)], &[]) }?;
+        let major = unsafe { library.major_version(&function) }?;
         ensure!(major as usize == expected, "{function} gives version {major}, not {expected}");
         Ok(Report::pass(format!("loads, and is version {major}")))
     }))

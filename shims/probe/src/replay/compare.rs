@@ -1,97 +1,156 @@
-//! Compares a buffer with its recording.
+//! The rules by which a result is compared with its recording.
 
-use half::{bf16, f16};
+use serde::Deserialize;
 
-use super::by_value::Value;
-use super::case::Element;
+use super::element::{Element, Numbers};
+use super::residual::Residual;
 
-/// The first element of `got` that does not match `want`, as its index and both values.
-pub(super) fn first_difference(
-    element: Element,
-    got: &[u8],
-    want: &[u8],
-    tolerance: f64,
-) -> Option<(usize, String, String)> {
-    if got == want {
-        return None;
-    }
-    match (decode(element, got), decode(element, want)) {
-        (Values::Floats(got), Values::Floats(want)) => {
-            let finite = want.iter().filter(|w| w.is_finite());
-            let slack = tolerance * finite.fold(1.0, |most: f64, w| most.max(w.abs()));
-            let matches =
-                |g: f64, w: f64| g == w || (g - w).abs() <= slack || (g.is_nan() && w.is_nan());
-            let index = got.iter().zip(&want).position(|(&g, &w)| !matches(g, w))?;
-            Some((index, got[index].to_string(), want[index].to_string()))
-        }
-        (Values::Integers(got), Values::Integers(want)) => {
-            let index = got.iter().zip(&want).position(|(g, w)| g != w)?;
-            Some((index, got[index].to_string(), want[index].to_string()))
-        }
-        _ => unreachable!("one element type decodes one way"),
+/// What a case, or one of its buffers, names in `compare`. Integers match exactly under any rule.
+#[derive(Debug, Deserialize)]
+#[serde(tag = "rule", rename_all = "lowercase", deny_unknown_fields)]
+pub(super) enum Comparison {
+    /// Each number is within `tolerance` × max(1, the largest finite recorded magnitude).
+    Normwise { tolerance: f64 },
+    /// The same bits. The braces make serde refuse a `tolerance`.
+    Exact {},
+    /// Each element is within max(`floor`, `tolerance` × its own recorded magnitude).
+    Relative { tolerance: f64, floor: f64 },
+    /// The buffer satisfies equations, whatever values were recorded.
+    Residual(Residual),
+}
+
+/// The first number that does not match. A complex element counts as two.
+#[derive(Debug, PartialEq)]
+pub(super) struct Difference {
+    pub(super) index: usize,
+    pub(super) got: String,
+    pub(super) want: String,
+}
+
+impl Comparison {
+    /// Compares two buffers of one length. `Residual` accepts no difference here: its caller
+    /// passes only the elements that the equations do not cover.
+    pub(super) fn first_difference(
+        &self,
+        element: Element,
+        got: &[u8],
+        want: &[u8],
+    ) -> Option<Difference> {
+        let first_byte = got.iter().zip(want).position(|(got, want)| got != want)?;
+        let (size, parts) = (element.size(), element.parts());
+        let first_changed = first_byte / (size / parts);
+        let whole = got.len() / size * size;
+        let numbers = (element.decode(got), element.decode(want));
+        let index = match (self, &numbers) {
+            // Bytes after the last whole element have no value to be close to.
+            _ if got[whole..] != want[whole..] => first_changed,
+            (&Self::Normwise { tolerance }, (Numbers::Floats(got), Numbers::Floats(want))) => {
+                let finite = want.iter().filter(|want| want.is_finite());
+                let bound = tolerance * finite.fold(1.0, |most: f64, want| most.max(want.abs()));
+                got.iter().zip(want).position(|(&got, &want)| !is_within(got, want, bound))?
+            }
+            (
+                &Self::Relative { tolerance, floor },
+                (Numbers::Floats(got), Numbers::Floats(want)),
+            ) => {
+                (0..want.len()).find(|&index| {
+                    // Both parts of a complex number are measured against its modulus.
+                    let finite = want[index / parts * parts..].iter().take(parts);
+                    let finite = finite.filter(|part| part.is_finite());
+                    let magnitude = finite.fold(0.0, |sum: f64, &part| sum.hypot(part));
+                    !is_within(got[index], want[index], floor.max(tolerance * magnitude))
+                })?
+            }
+            _ => first_changed,
+        };
+        let show = |numbers: &Numbers, bytes: &[u8]| {
+            let number = match numbers {
+                Numbers::Floats(all) => all.get(index).map(f64::to_string),
+                Numbers::Integers(all) => all.get(index).map(i64::to_string),
+            };
+            number.unwrap_or_else(|| format!("the byte {}", bytes[first_byte]))
+        };
+        Some(Difference { index, got: show(&numbers.0, got), want: show(&numbers.1, want) })
     }
 }
 
-/// Whether a function's result matches its recording, by the rule for buffers.
-pub(super) fn same_value(got: &Value, want: &Value, tolerance: f64) -> bool {
-    let bytes = |v: &Value| v.parts().into_iter().flat_map(f64::to_le_bytes).collect::<Vec<_>>();
-    match (got, want) {
-        (Value::Text(got), Value::Text(want)) => got == want,
-        (Value::I32(got), Value::I32(want)) => got == want,
-        _ => first_difference(Element::F64, &bytes(got), &bytes(want), tolerance).is_none(),
-    }
-}
-
-enum Values {
-    Floats(Vec<f64>),
-    Integers(Vec<i64>),
-}
-
-/// Complex numbers count as two elements.
-fn decode(element: Element, bytes: &[u8]) -> Values {
-    fn each<const N: usize, T>(bytes: &[u8], convert: fn([u8; N]) -> T) -> Vec<T> {
-        bytes.as_chunks().0.iter().copied().map(convert).collect()
-    }
-    use Values::{Floats, Integers};
-    match element {
-        Element::F16 => Floats(each(bytes, |b| f16::from_le_bytes(b).into())),
-        Element::Bf16 => Floats(each(bytes, |b| bf16::from_le_bytes(b).into())),
-        Element::F32 | Element::C32 => Floats(each(bytes, |b| f32::from_le_bytes(b).into())),
-        Element::F64 | Element::C64 => Floats(each(bytes, f64::from_le_bytes)),
-        Element::I8 => Integers(each(bytes, |b| i8::from_le_bytes(b).into())),
-        Element::U8 => Integers(each(bytes, |b| u8::from_le_bytes(b).into())),
-        Element::I32 => Integers(each(bytes, |b| i32::from_le_bytes(b).into())),
-        Element::U32 => Integers(each(bytes, |b| u32::from_le_bytes(b).into())),
-        Element::I64 | Element::Ptr => Integers(each(bytes, i64::from_le_bytes)),
-    }
+/// NaN matches only NaN, and an infinity only itself.
+fn is_within(got: f64, want: f64, bound: f64) -> bool {
+    got == want || (got - want).abs() <= bound || (got.is_nan() && want.is_nan())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn differs_at(got: &[f32], want: &[f32]) -> Option<usize> {
+    const NORMWISE: Comparison = Comparison::Normwise { tolerance: 0.01 };
+    const RELATIVE: Comparison = Comparison::Relative { tolerance: 0.01, floor: 1e-6 };
+    const EXACT: Comparison = Comparison::Exact {};
+
+    fn differs_as(element: Element, rule: &Comparison, got: &[f32], want: &[f32]) -> Option<usize> {
         let bytes = |v: &[f32]| v.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>();
-        first_difference(Element::F32, &bytes(got), &bytes(want), 0.01).map(|found| found.0)
+        rule.first_difference(element, &bytes(got), &bytes(want)).map(|found| found.index)
+    }
+
+    fn differs_at(rule: &Comparison, got: &[f32], want: &[f32]) -> Option<usize> {
+        differs_as(Element::F32, rule, got, want)
     }
 
     #[test]
-    fn slack_grows_with_the_largest_finite_value() {
-        assert_eq!(differs_at(&[0.5, 100.0], &[0.0, 100.0]), None);
-        assert_eq!(differs_at(&[0.5, 1.0], &[0.0, 1.0]), Some(0));
-        assert_eq!(differs_at(&[f32::INFINITY, 0.5], &[f32::INFINITY, 0.0]), Some(1));
+    fn the_normwise_bound_grows_with_the_largest_finite_value() {
+        assert_eq!(differs_at(&NORMWISE, &[0.5, 100.0], &[0.0, 100.0]), None);
+        assert_eq!(differs_at(&NORMWISE, &[0.5, 1.0], &[0.0, 1.0]), Some(0));
+        assert_eq!(differs_at(&NORMWISE, &[f32::INFINITY, 0.5], &[f32::INFINITY, 0.0]), Some(1));
     }
 
     #[test]
-    fn nan_matches_only_nan() {
-        assert_eq!(differs_at(&[-f32::NAN], &[f32::NAN]), None);
-        assert_eq!(differs_at(&[f32::NAN], &[1.0]), Some(0));
-        assert_eq!(differs_at(&[1.0], &[f32::NAN]), Some(0));
+    fn the_relative_rule_sees_an_error_in_a_small_element() {
+        let (got, want) = ([100.5, 0.002], [100.0, 0.001]);
+        assert_eq!(differs_at(&NORMWISE, &got, &want), None);
+        assert_eq!(differs_at(&RELATIVE, &got, &want), Some(1));
     }
 
     #[test]
-    fn integers_have_no_slack() {
-        let found = first_difference(Element::I8, &[1, 0xff], &[1, 0xfe], 100.0);
-        assert_eq!(found, Some((1, "-1".into(), "-2".into())));
+    fn the_floor_allows_noise_around_zero() {
+        assert_eq!(differs_at(&RELATIVE, &[9e-7], &[0.0]), None);
+        assert_eq!(differs_at(&RELATIVE, &[2e-6], &[0.0]), Some(0));
+    }
+
+    #[test]
+    fn a_complex_element_is_measured_against_its_own_modulus() {
+        let want = [100.0, 0.0, 1.0, 0.0];
+        assert_eq!(differs_as(Element::C32, &RELATIVE, &[100.0, 0.5, 1.0, 0.0], &want), None);
+        assert_eq!(differs_as(Element::C32, &RELATIVE, &[100.0, 0.0, 1.0, 0.5], &want), Some(3));
+    }
+
+    #[test]
+    fn the_exact_rule_sees_one_bit_and_the_sign_of_zero() {
+        assert_eq!(differs_at(&EXACT, &[1.0, f32::NAN], &[1.0, f32::NAN]), None);
+        assert_eq!(differs_at(&EXACT, &[1.0, 2.0_f32.next_up()], &[1.0, 2.0]), Some(1));
+        assert_eq!(differs_at(&EXACT, &[-0.0], &[0.0]), Some(0));
+        assert_eq!(differs_at(&Comparison::Normwise { tolerance: 0.0 }, &[-0.0], &[0.0]), None);
+    }
+
+    #[test]
+    fn nan_and_infinity_match_only_themselves() {
+        for rule in [&NORMWISE, &RELATIVE] {
+            assert_eq!(differs_at(rule, &[-f32::NAN], &[f32::NAN]), None);
+            assert_eq!(differs_at(rule, &[f32::NAN], &[1.0]), Some(0));
+            assert_eq!(differs_at(rule, &[1.0], &[f32::NAN]), Some(0));
+            assert_eq!(differs_at(rule, &[f32::MAX], &[f32::INFINITY]), Some(0));
+        }
+    }
+
+    #[test]
+    fn integers_match_exactly() {
+        let loose = Comparison::Normwise { tolerance: 100.0 };
+        let found = loose.first_difference(Element::I8, &[1, 0xff], &[1, 0xfe]);
+        assert_eq!(found, Some(Difference { index: 1, got: "-1".into(), want: "-2".into() }));
+    }
+
+    #[test]
+    fn bytes_after_the_last_element_match_exactly() {
+        let found = NORMWISE.first_difference(Element::F16, &[0, 0, 1], &[0, 0, 2]).unwrap();
+        assert_eq!((found.index, found.got.as_str()), (1, "the byte 1"));
     }
 }

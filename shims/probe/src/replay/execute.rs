@@ -1,189 +1,97 @@
-//! Runs a case and judges it.
+//! Runs a case and compares what happened with the recording.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::by_value::{self, Slot};
-use super::case::{Argument, Buffer, Call, Case, Place};
-use super::compare::{first_difference, same_value};
-use super::{Summary, Verdict};
-use crate::device::{Device, Memory};
+use super::call;
+use super::case::{Call, Case, Value};
+use super::compare::{Comparison, Difference};
+use super::libraries::LibrariesUnderTest;
+use super::storage::Buffers;
+use super::summary::Verdict;
+use crate::device::Device;
 use crate::library::Unsupported;
-use crate::library::{Library, by_ref};
 
-/// Follows every buffer, to catch a write past its end.
-const GUARD: [u8; 64] = [0xa5; 64];
-const CUBLAS_STATUS_NOT_SUPPORTED: i32 = 15;
-
-/// The libraries under test, and the device whose memory they are given.
-pub struct Target {
-    device: Device,
-    cublas: Library,
-    cublaslt: Library,
+/// Runs one case. A case is a program: its arguments are checked against the prototypes, but
+/// their values are trusted.
+pub fn run(case: &Case, libraries: &LibrariesUnderTest, device: &Device) -> Verdict {
+    match try_run(case, libraries, device) {
+        Ok(()) => Verdict::Pass,
+        Err(error) if error.is::<Unsupported>() => Verdict::Unsupported(format!("{error:#}")),
+        Err(error) => Verdict::Wrong(format!("{error:#}")),
+    }
 }
 
-impl Target {
-    pub fn open(device: Device, cublas: &Path, cublaslt: &Path) -> Result<Self> {
-        // NVIDIA's cuBLAS imports its Lt library, so that one goes first.
-        let cublaslt = Library::open(cublaslt)?;
-        Ok(Self { device, cublas: Library::open(cublas)?, cublaslt })
-    }
-
-    /// Runs the cases in order.
-    pub fn run_all(&self, cases: &[Case]) -> Summary {
-        let mut summary = Summary::default();
-        cases.iter().for_each(|case| summary.record(case, self.run(case)));
-        summary
-    }
-
-    /// Runs one case. A case is a program: its calls are made as they are written.
-    pub fn run(&self, case: &Case) -> Verdict {
-        match self.try_run(case) {
-            Ok(()) => Verdict::Pass,
-            Err(error) if error.is::<Unsupported>() => Verdict::Unsupported(format!("{error:#}")),
-            Err(error) => Verdict::Wrong(format!("{error:#}")),
+fn try_run(case: &Case, libraries: &LibrariesUnderTest, device: &Device) -> Result<()> {
+    let buffers = Buffers::new(device, case)?;
+    device.synchronize()?;
+    // The first wrong status ends the case: later calls would use objects that it did not make.
+    for call in &case.calls {
+        let function = &call.function;
+        let (address, signature) = libraries.function(function)?;
+        let arguments = call::arguments(call, signature, &buffers)
+            .with_context(|| format!("the case does not fit the prototype of {function}"))?;
+        // SAFETY: the signature is the one in the bindings of this version. The arguments have its
+        // types, and the values that were recorded for this function, over live buffers.
+        let bits = unsafe { (signature.thunk)(address, &arguments) };
+        device.synchronize().with_context(|| format!("after {function}"))?;
+        if call.status.is_some() || call.returns.is_some() {
+            // SAFETY: `call::arguments` has checked the result's type against the case, so it is
+            // text only if the recorder read a C string from this function.
+            let got = unsafe { call::result(signature.result, bits) };
+            let got = got.context("a recorded result has a type that cannot be read")?;
+            check_result(call, &got, &case.compare, libraries.not_supported())?;
         }
     }
+    check_buffers(case, &buffers)
+}
 
-    fn try_run(&self, case: &Case) -> Result<()> {
-        let mut storage = BTreeMap::new();
-        for (name, buffer) in &case.buffers {
-            storage.insert(name.as_str(), Storage::new(&self.device, buffer)?);
+fn check_result(call: &Call, got: &Value, compare: &Comparison, not_supported: i32) -> Result<()> {
+    let Call { function, status, returns, .. } = call;
+    match (got, status, returns) {
+        (Value::I32(got), Some(want), _) if got != want => {
+            let reason = format!("{function} returned {got}, recorded {want}");
+            if *got == not_supported { bail!(Unsupported(reason)) } else { bail!(reason) }
         }
-        for (name, buffer) in &case.buffers {
-            storage[name.as_str()].write(&initial_bytes(buffer, &storage))?;
-        }
-        self.device.synchronize()?;
-        // The first wrong status ends the case: later calls would use objects that it did not make.
-        case.calls.iter().try_for_each(|call| self.call(call, &storage, case.tolerance))?;
-
-        for (name, buffer) in &case.buffers {
-            let after = storage[name.as_str()].read()?;
-            let (got, guard) = after.split_at(buffer.len());
-            ensure!(guard == GUARD, "wrote past the end of {name}");
-            match case.expect.get(name) {
-                _ if buffer.scratch => {}
-                None => ensure!(after == initial_bytes(buffer, &storage), "{name} must not change"),
-                Some(want) => {
-                    let difference = first_difference(buffer.element, got, &want.0, case.tolerance);
-                    if let Some((index, got, want)) = difference {
-                        bail!("{name}[{index}] is {got}, recorded {want}");
-                    }
+        (_, None, Some(want)) => {
+            let same = match (got.as_buffer(), want.as_buffer()) {
+                (Some((element, got)), Some((_, want))) => {
+                    compare.first_difference(element, &got, &want).is_none()
                 }
-            }
+                _ => got == want,
+            };
+            ensure!(same, "{function} returned {got:?}, recorded {want:?}");
+            Ok(())
         }
-        Ok(())
+        _ => Ok(()),
     }
+}
 
-    fn call(&self, call: &Call, storage: &BTreeMap<&str, Storage>, tolerance: f64) -> Result<()> {
-        let Call { function, args, status, returns } = call;
-        let slots: Vec<Slot> = (args.iter())
-            .map(|argument| match argument {
-                Argument::Integer(value) => Slot::Integer(*value),
-                Argument::Address(name) => Slot::Integer(storage[name.as_str()].address()),
-                Argument::Handle(name) => Slot::Integer(storage[name.as_str()].handle()),
-                Argument::Value(value) => Slot::Value(value),
-            })
-            .collect();
-        let library = if function.starts_with("cublasLt") { &self.cublaslt } else { &self.cublas };
-        let Some(recorded) = status else {
-            // SAFETY: the arguments and the result's type were recorded for this function.
-            let got =
-                unsafe { by_value::call(library.address(function)?, &slots, returns.as_ref()) }?;
-            self.device.synchronize().with_context(|| format!("after {function}"))?;
-            if let (Some(got), Some(want)) = (&got, returns) {
-                let same = same_value(got, want, tolerance);
-                ensure!(same, "{function} returned {got:?}, recorded {want:?}");
-            }
-            return Ok(());
+fn check_buffers(case: &Case, buffers: &Buffers) -> Result<()> {
+    let read = case.buffers.keys().map(|name| Ok((name.as_str(), buffers.read(name)?)));
+    let contents: BTreeMap<_, _> = read.collect::<Result<_>>()?;
+    for (name, buffer) in case.buffers.iter().filter(|(_, buffer)| !buffer.scratch) {
+        let mut got = contents[name.as_str()].clone();
+        let Some(want) = case.expect.get(name).map(|bytes| &bytes.0) else {
+            ensure!(got == buffers.initial(buffer), "{name} must not change");
+            continue;
         };
-        let integer = |slot: &Slot| match slot {
-            Slot::Integer(value) => Ok(*value),
-            Slot::Value(_) => bail!("{function} returns a status, so it takes no number by value"),
-        };
-        let slots = slots.iter().map(integer).collect::<Result<Vec<_>>>()?;
-        // SAFETY: the arguments are those that were recorded for this function, over live buffers.
-        let status = unsafe { library.call(function, &slots) }?;
-        self.device.synchronize().with_context(|| format!("after {function}"))?;
-        if status == *recorded {
-            return Ok(());
-        }
-        let reason = format!("{function} returned {status}, recorded {recorded}");
-        if status == CUBLAS_STATUS_NOT_SUPPORTED {
-            bail!(Unsupported(reason))
-        } else {
-            bail!(reason)
-        }
-    }
-}
-
-fn initial_bytes(buffer: &Buffer, storage: &BTreeMap<&str, Storage>) -> Vec<u8> {
-    let mut bytes = match (&buffer.to, &buffer.data) {
-        (Some(targets), _) => {
-            targets.iter().flat_map(|t| storage[t.as_str()].address().to_le_bytes()).collect()
-        }
-        (None, Some(data)) => data.0.clone(),
-        (None, None) => vec![0; buffer.len()],
-    };
-    bytes.extend(GUARD);
-    bytes
-}
-
-enum Storage<'a> {
-    /// `u128` gives the alignment of a double complex, and `Cell` lets the library write.
-    Host {
-        words: Box<[Cell<u128>]>,
-        size: usize,
-    },
-    Device(Memory<'a>),
-}
-
-impl<'a> Storage<'a> {
-    fn new(device: &'a Device, buffer: &Buffer) -> Result<Self> {
-        let size = buffer.len() + GUARD.len();
-        Ok(match buffer.on {
-            Place::Host => Self::Host { words: vec![Cell::new(0); size.div_ceil(16)].into(), size },
-            Place::Device => Self::Device(device.allocate(size)?),
-        })
-    }
-
-    fn address(&self) -> i64 {
-        match self {
-            Self::Host { words, .. } => by_ref(&**words),
-            Self::Device(memory) => memory.address(),
-        }
-    }
-
-    fn handle(&self) -> i64 {
-        match self {
-            Self::Host { words, .. } => words[0].get() as i64,
-            Self::Device(_) => unreachable!("`Case::parse` allows handles only in host buffers"),
-        }
-    }
-
-    fn write(&self, bytes: &[u8]) -> Result<()> {
-        match self {
-            Self::Host { words, .. } => {
-                for (word, chunk) in words.iter().zip(bytes.chunks(16)) {
-                    let mut padded = [0; 16];
-                    padded[..chunk.len()].copy_from_slice(chunk);
-                    word.set(u128::from_le_bytes(padded));
-                }
-                Ok(())
+        let compare = buffer.compare.as_ref().unwrap_or(&case.compare);
+        if let Comparison::Residual(residual) = compare {
+            let checked = residual.check(|it| (case.buffers[it].element, &contents[it]));
+            checked.with_context(|| format!("{name} is wrong"))?;
+            // What is left to compare is the padding, which the equations do not read.
+            let size = buffer.element.size();
+            for start in residual.covered(name).map(|index| index * size) {
+                got[start..start + size].copy_from_slice(&want[start..start + size]);
             }
-            Self::Device(memory) => memory.write(bytes),
+        }
+        if let Some(Difference { index, got, want }) =
+            compare.first_difference(buffer.element, &got, want)
+        {
+            bail!("{name}[{index}] is {got}, recorded {want}");
         }
     }
-
-    fn read(&self) -> Result<Vec<u8>> {
-        match self {
-            Self::Host { words, size } => {
-                Ok(words.iter().flat_map(|word| word.get().to_le_bytes()).take(*size).collect())
-            }
-            Self::Device(memory) => memory.read(),
-        }
-    }
+    Ok(())
 }

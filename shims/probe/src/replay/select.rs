@@ -20,11 +20,6 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// The cases whose id starts with one of `prefixes`.
-    pub fn only(prefixes: &[&str]) -> Self {
-        Self { only: prefixes.iter().map(|&prefix| prefix.into()).collect(), ..Self::default() }
-    }
-
     /// Reads a `.jsonl` or `.jsonl.gz` file.
     pub fn read(&self, path: &Path) -> Result<Vec<Case>> {
         let cases = std::fs::read(path).map_err(Into::into).and_then(|bytes| self.parse(&bytes));
@@ -63,7 +58,7 @@ impl Selection {
 }
 
 fn id_of(line: &str) -> Result<String> {
-    // The recorder writes the id first, which saves parsing megabytes to take a few cases.
+    // The recorder writes the id first, so that a few cases can be chosen without parsing the rest.
     let leading = line.strip_prefix(r#"{"id":""#).and_then(|rest| rest.split_once('"'));
     match leading {
         Some((id, _)) if !id.contains('\\') => Ok(id.to_owned()),
@@ -85,7 +80,8 @@ mod tests {
 
     #[test]
     fn filters_keep_the_order_of_the_file() {
-        let selection = Selection { skip: vec!["b/1".into()], ..Selection::only(&["a/", "b/"]) };
+        let (only, skip) = (vec!["a/".into(), "b/".into()], vec!["b/1".into()]);
+        let selection = Selection { only, skip, sample: None };
         assert_eq!(ids(&selection), ["b/0", "b/2", "b/3", "a/0"]);
         let sampled = Selection { sample: Some(2), ..Selection::default() };
         assert_eq!(ids(&sampled), ["b/0", "b/2", "a/0", "c/0"]);
@@ -93,8 +89,8 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_refused() {
-        let error = Selection::default().parse(br#"{"id":"a","format":3}"#).unwrap_err();
-        assert!(format!("{error:#}").contains("has format 3"), "{error:#}");
+        let error = Selection::default().parse(br#"{"id":"a","format":4}"#).unwrap_err();
+        assert!(format!("{error:#}").contains("has format 4"), "{error:#}");
     }
 
     #[test]
@@ -102,6 +98,6 @@ mod tests {
         let file = br#"
 {"id":"a","tolerance":0,"buffers":{},"calls":[{"fn":"f","args":["*h"],"status":0}],"expect":{}}"#;
         let error = Selection::default().parse(file).unwrap_err();
-        assert_eq!(format!("{error:#}"), "line 2: a names no buffer `h`");
+        assert_eq!(format!("{error:#}"), "line 2: in the case a: there is no buffer `h`");
     }
 }
