@@ -1,6 +1,5 @@
 //! `[[smoke]]` and `[port]`: a row in the report of those commands.
 
-use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 /// A replay of some of the shim's recorded cases.

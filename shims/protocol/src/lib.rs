@@ -42,6 +42,8 @@ pub enum Outcome {
     Wrong,
     /// The library declined the call, or lacks the function.
     Unsupported,
+    /// What it was to check is absent, as in a Python without torch.
+    NotRun,
 }
 
 #[cfg(test)]

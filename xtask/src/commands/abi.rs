@@ -14,7 +14,6 @@ use shimforge_build::preflight::{Llvm, Need};
 use shimforge_build::{abi, preflight, provision};
 use shimforge_model::hipblas::Abi;
 use shimforge_model::layout::{Platform, Stack};
-use shimforge_model::sdk;
 use shimforge_model::sdk::Sdk;
 use shimforge_model::settings::Settings;
 

@@ -8,7 +8,6 @@ use std::process::{Command, ExitCode};
 use anyhow::{Context, Result};
 use shimforge_build::preflight::Rust;
 use shimforge_build::provision;
-use shimforge_model::sdk;
 use shimforge_model::settings::Settings;
 use shimforge_model::source::Source;
 

@@ -3,10 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::{Value, json};
-use shimforge_base::{paths, ui};
+use shimforge_base::ui;
 use shimforge_build::pipeline;
-use shimforge_build::pipeline::Built;
 use shimforge_model::settings::Settings;
 
 pub fn run(settings: &Settings) -> Result<ExitCode> {

@@ -12,7 +12,6 @@ use shimforge_build::provision;
 use shimforge_deploy::hip_project::cmake::Build;
 use shimforge_deploy::hip_project::worker;
 use shimforge_model::layout::Platform;
-use shimforge_model::sdk;
 use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]

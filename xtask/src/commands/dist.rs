@@ -17,8 +17,6 @@ use shimforge_release::release::Extras;
 use shimforge_release::signing::authenticode::Signer;
 use shimforge_release::signing::{SecretKey, secrets};
 
-use super::build;
-
 const EXAMPLES: &str = "\
 Examples:
   shimforge dist --sdk rocm-7.2 --zluda release --key release.key

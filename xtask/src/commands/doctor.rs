@@ -16,7 +16,6 @@ use shimforge_build::provision;
 use shimforge_deploy::doctor::{file, machine, redact};
 use shimforge_deploy::probe::Deadlines;
 use shimforge_model::layout::Platform;
-use shimforge_model::sdk;
 use shimforge_model::settings::Settings;
 
 const SCHEMA_VERSION: u32 = 1;

@@ -7,7 +7,6 @@ use shimforge_base::{ascii, ui};
 use shimforge_build::provision;
 use shimforge_deploy::hip_project;
 use shimforge_deploy::hip_project::{Environment, Shell};
-use shimforge_model::sdk;
 use shimforge_model::sdk::Sdk;
 use shimforge_model::settings::Settings;
 

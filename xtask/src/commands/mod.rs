@@ -28,8 +28,6 @@ use std::process::{ExitCode, ExitStatus};
 
 use anyhow::Result;
 use shimforge_base::ui;
-use shimforge_build::provision;
-use shimforge_model::sdk;
 use shimforge_model::settings::Settings;
 
 use crate::cli::{Cli, Command};

@@ -9,7 +9,7 @@ use shimforge_base::error::{Advise, failure, usage};
 use shimforge_base::{files, paths, redact, ui};
 use shimforge_build::fetch;
 use shimforge_build::fetch::download;
-use shimforge_model::config::{Config, Pin, add_pin};
+use shimforge_model::config::{Pin, add_pin};
 use shimforge_model::edit;
 use shimforge_model::settings::Settings;
 use shimforge_model::source::Source;

@@ -15,7 +15,6 @@ use shimforge_deploy::launch::{Device, Runner, Search, Session, zluda};
 use shimforge_deploy::{launch, probe};
 use shimforge_model::layout::Platform;
 use shimforge_model::python::Environment;
-use shimforge_model::sdk;
 use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]

@@ -13,8 +13,6 @@ use shimforge_deploy::smoke;
 use shimforge_deploy::smoke::{Options, Report};
 use shimforge_model::settings::Settings;
 
-use super::build;
-
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
     #[command(flatten)]

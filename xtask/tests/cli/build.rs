@@ -11,7 +11,7 @@ use crate::support::server::Server;
 use crate::support::{Outcome, Sandbox, run_in, snapshot};
 
 /// A release of ZLUDA in upstream's layout. Only its file names are real.
-pub fn zluda_release() -> Vec<u8> {
+pub(crate) fn zluda_release() -> Vec<u8> {
     let library = fixtures::dll("nvcuda.dll", &["cuInit"], &[]);
     let names = ["nvcuda.dll", "nvcudart_hybrid64.dll", "trace/cublas64_12.dll"].map(str::to_owned);
     let files = names
@@ -22,7 +22,7 @@ pub fn zluda_release() -> Vec<u8> {
 }
 
 /// Serves both test inputs, and names them in `my.toml`.
-pub fn serve_inputs(sandbox: &Sandbox) -> Server {
+pub(crate) fn serve_inputs(sandbox: &Sandbox) -> Server {
     let server = Server::start();
     let wheels: Vec<_> =
         fixtures::wheels().iter().map(|(name, bytes)| server.serve(name, bytes)).collect();
@@ -34,7 +34,7 @@ pub fn serve_inputs(sandbox: &Sandbox) -> Server {
     server
 }
 
-pub const WITH_INPUTS: [&str; 8] =
+pub(crate) const WITH_INPUTS: [&str; 8] =
     ["--config", "my.toml", "--sdk", "test", "--zluda", "release", "--gfx", "gfx1200"];
 
 fn ran(outcome: &Outcome) -> Vec<String> {

@@ -16,7 +16,7 @@ use crate::support::{Sandbox, pip, tool_is_for_windows};
 const JOURNAL: &str = "app/.shimforge-install/journal.json";
 
 /// Every file and folder, with the files' contents.
-pub fn snapshot(sandbox: &Sandbox, folder: &str) -> BTreeMap<String, Option<Vec<u8>>> {
+pub(crate) fn snapshot(sandbox: &Sandbox, folder: &str) -> BTreeMap<String, Option<Vec<u8>>> {
     let root = sandbox.path(folder);
     let entries = walkdir::WalkDir::new(&root).min_depth(1).into_iter().map(Result::unwrap);
     let name =
@@ -25,7 +25,7 @@ pub fn snapshot(sandbox: &Sandbox, folder: &str) -> BTreeMap<String, Option<Vec<
 }
 
 /// Makes `out` a stack of small files, each holding its name and `version`.
-pub fn write_stack(sandbox: &Sandbox, names: &[impl AsRef<str>], version: &str) {
+pub(crate) fn write_stack(sandbox: &Sandbox, names: &[impl AsRef<str>], version: &str) {
     let mut manifest = Manifest::read(&windows_stack().join("manifest.json")).unwrap();
     manifest.files.clear();
     for name in names.iter().map(AsRef::as_ref) {

@@ -58,7 +58,7 @@ fn devel_wheel() -> Tree {
 }
 
 /// Pins the wheels as the SDK `test`.
-pub fn serve(sandbox: &Sandbox, lists_links: bool) -> Server {
+pub(crate) fn serve(sandbox: &Sandbox, lists_links: bool) -> Server {
     let server = Server::start();
     let [core, libraries] = host_files().map(|(wheel, files)| under(wheel, files));
     let mut wheels = vec![

@@ -12,10 +12,10 @@ use crate::support::{Outcome, Sandbox, snapshot, tool_is_for_windows};
 const INDEX: &str = "TensileLibrary_lazy_gfx1031.dat";
 const HIP_6: (&str, &str) = ("amdhip64_6.dll", "hipInit");
 
-pub static ROCBLAS: LazyLock<Vec<u8>> =
+pub(crate) static ROCBLAS: LazyLock<Vec<u8>> =
     LazyLock::new(|| dll("rocblas.dll", &real_exports("rocblas-4.4"), &[HIP_6]));
 
-pub fn pack(rocblas: &[u8], index: &str) -> Tree {
+pub(crate) fn pack(rocblas: &[u8], index: &str) -> Tree {
     tree(&[
         ("rocblas.dll", rocblas),
         (&format!("library/{index}"), b"index"),

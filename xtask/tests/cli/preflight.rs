@@ -16,7 +16,7 @@ fn bare(sandbox: &Sandbox, args: &[&str]) -> std::process::Command {
     tool
 }
 
-pub fn script(sandbox: &Sandbox, name: &str, body: &str) -> std::path::PathBuf {
+pub(crate) fn script(sandbox: &Sandbox, name: &str, body: &str) -> std::path::PathBuf {
     // Written by another process, since a file that this one has open cannot be executed, and a
     // test on another thread may fork at any moment.
     let path = sandbox.path(name);

@@ -11,7 +11,7 @@ const FAULT: &str = "SHIMFORGE_REFERENCE_FAULT";
 const GFX: &str = "SHIMFORGE_REFERENCE_GFX";
 
 #[track_caller]
-pub fn smoke(sandbox: &Sandbox, env: &[(&str, &str)], args: &[&str], code: i32) -> Value {
+pub(crate) fn smoke(sandbox: &Sandbox, env: &[(&str, &str)], args: &[&str], code: i32) -> Value {
     let device = if args.contains(&"--sdk") { &[][..] } else { &["--device", "reference"] };
     let report =
         sandbox.run_with(env, &[&["smoke", "--json"], device, args].concat()).exits(code).json();
@@ -20,7 +20,7 @@ pub fn smoke(sandbox: &Sandbox, env: &[(&str, &str)], args: &[&str], code: i32) 
 }
 
 #[track_caller]
-pub fn expect<'a>(report: &'a Value, name: &str, outcome: &str, detail: &str) -> &'a Value {
+pub(crate) fn expect<'a>(report: &'a Value, name: &str, outcome: &str, detail: &str) -> &'a Value {
     let row = report["results"].as_array().unwrap().iter().find(|row| row["name"] == name);
     let row = row.unwrap_or_else(|| panic!("no {name} in {report:#}"));
     assert!(
@@ -173,7 +173,7 @@ fn sparse_and_fft_are_checked_by_their_numbers() {
 }
 
 /// Compiles `k.hsaco` for gfx1200.
-pub fn write_saxpy(sandbox: &Sandbox, flags: &str) {
+pub(crate) fn write_saxpy(sandbox: &Sandbox, flags: &str) {
     sandbox.write(
         "k.hip",
         r#"extern "C" __attribute__((global)) void saxpy(unsigned n, float a, const float *x, float *y) {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::mpsc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use fs_err::File;
 use serde::{Deserialize, Serialize};
 use sha2::Digest as _;
@@ -60,7 +60,7 @@ impl Sha256 {
         read.map(|()| digest)
     }
 
-    pub fn of_reader(reader: &mut dyn Read) -> io::Result<Self> {
+    pub(crate) fn of_reader(reader: &mut dyn Read) -> io::Result<Self> {
         let mut hasher = Hasher::default();
         hasher.update_from(reader)?;
         Ok(hasher.finish())

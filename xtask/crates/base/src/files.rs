@@ -47,7 +47,7 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
 }
 
 /// Copies a file to a new one that its owner can write, even if the original is read-only.
-pub fn copy_writable(from: &Path, to: &Path) -> Result<()> {
+pub(crate) fn copy_writable(from: &Path, to: &Path) -> Result<()> {
     create_parent(to)?;
     let copy = || {
         let (mut original, mut options) = (File::open(from)?, File::options());
@@ -115,7 +115,7 @@ pub fn remove(path: &Path) -> Result<()> {
 }
 
 /// Windows lets a loaded DLL be renamed, which would leave a running program on half a stack.
-pub fn refuse_if_in_use(path: &Path) -> Result<()> {
+pub(crate) fn refuse_if_in_use(path: &Path) -> Result<()> {
     // Any other refusal, as of a read-only file, does not stop a rename.
     let open = || match File::options().write(true).open(path) {
         Err(error) if error.raw_os_error() == Some(SHARING_VIOLATION) => Err(error),

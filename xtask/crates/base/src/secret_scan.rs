@@ -17,7 +17,7 @@ fn base64_length(bytes: &[u8]) -> usize {
 }
 
 /// Where the text of each minisign secret key lies, whole or cut short.
-pub fn minisign_keys(bytes: &[u8]) -> Vec<Range<usize>> {
+pub(crate) fn minisign_keys(bytes: &[u8]) -> Vec<Range<usize>> {
     let starts = MINISIGN_STARTS.iter().flat_map(|start| memmem::find_iter(bytes, start));
     let words = starts.map(|at| at..at + base64_length(&bytes[at..]));
     words.filter(|word| word.len() > MINISIGN_HARMLESS).collect()

@@ -108,7 +108,7 @@ impl Progress {
         self.0.set_message(message.to_owned());
     }
 
-    pub fn is_visible(&self) -> bool {
+    pub(crate) fn is_visible(&self) -> bool {
         !BARS.is_hidden()
     }
 }

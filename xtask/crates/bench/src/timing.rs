@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 
-pub const NO_MEMORY: &str = "peak memory is measured on Linux only";
+pub(crate) const NO_MEMORY: &str = "peak memory is measured on Linux only";
 
 #[derive(Clone, Copy, Debug)]
-pub struct Sample {
+pub(crate) struct Sample {
     pub seconds: f64,
     pub megabytes: Option<f64>,
 }
@@ -16,7 +16,7 @@ pub struct Sample {
 /// Runs the commands in turn, `runs` times after one round of warm-up, so that a change in the
 /// machine's load falls on all alike. `reset` runs, untimed, before each. Returns each command's
 /// median time and greatest memory.
-pub fn alternate(
+pub(crate) fn alternate(
     commands: &mut [Command],
     runs: usize,
     reset: impl Fn() -> Result<()>,
@@ -40,7 +40,7 @@ pub fn alternate(
     Ok(samples.into_iter().map(summary).collect())
 }
 
-pub fn median(mut values: Vec<f64>) -> f64 {
+pub(crate) fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }

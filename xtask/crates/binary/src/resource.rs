@@ -7,7 +7,7 @@ const CODE_PAGE: u16 = 1200;
 const RT_VERSION: u16 = 16;
 
 /// The product name by which our DLLs are told from NVIDIA's and AMD's.
-pub const PRODUCT: &str = "shimforge";
+pub(crate) const PRODUCT: &str = "shimforge";
 
 /// `interface` is the major version of the library that the DLL stands in for.
 pub fn version_info(file_name: &str, description: &str, interface: u16) -> Vec<u8> {

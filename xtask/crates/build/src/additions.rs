@@ -11,7 +11,6 @@ use shimforge_model::gfx::Gfx;
 use shimforge_model::layout::Platform;
 use shimforge_model::manifest::Manifest;
 use shimforge_model::request::SdkChoice;
-use shimforge_model::sdk;
 use shimforge_model::sdk::Sdk;
 use shimforge_model::settings::Settings;
 

@@ -2,17 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::Result;
 use serde::Serialize;
 use shimforge_base::digest::Sha256;
 use shimforge_base::{ascii, disk, files, paths, step, ui};
+use shimforge_model::cache;
 use shimforge_model::settings::Settings;
 use shimforge_model::source::Source;
-use shimforge_model::{cache, sdk};
 
-use crate::{fetch, provision};
+use crate::provision;
 
 /// Paths that go together, and the lock that a run which makes them holds.
 struct Entry {

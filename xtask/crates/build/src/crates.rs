@@ -13,7 +13,7 @@ use shimforge_model::catalogue::Catalogue;
 use shimforge_model::layout::Platform;
 use shimforge_model::source::Source;
 
-use crate::preflight::{Rust, Toolchain, cargo, version_numbers};
+use crate::preflight::{Rust, Toolchain, cargo};
 use crate::shims;
 
 /// The packages whose code ships: the tool, the probe and the shims.
@@ -71,7 +71,7 @@ impl Workspace {
     }
 
     /// The newest Rust that any crate asks for.
-    pub fn oldest_rust(&self) -> Option<String> {
+    pub(crate) fn oldest_rust(&self) -> Option<String> {
         self.packages
             .iter()
             .filter_map(|it| it.rust_version.as_ref())
@@ -80,7 +80,7 @@ impl Workspace {
     }
 
     /// The folders of the crates that are part of the source.
-    pub fn own_folders(&self) -> impl Iterator<Item = &Path> {
+    pub(crate) fn own_folders(&self) -> impl Iterator<Item = &Path> {
         let own = self.packages.iter().filter(|it| it.source.is_none());
         own.filter_map(|it| it.manifest_path.as_std_path().parent())
     }

@@ -15,5 +15,5 @@ pub mod provision;
 pub mod shims;
 pub mod stage;
 pub mod summary;
-pub mod trials;
+mod trials;
 pub mod zluda;

@@ -11,15 +11,12 @@ use shimforge_base::digest::Sha256;
 use shimforge_base::error::{Advise, failure};
 use shimforge_base::{error, files, ui};
 use shimforge_model::cache::Cache;
-use shimforge_model::config::{Pin, SdkKind, SdkPins};
 use shimforge_model::layout::Stack;
 use shimforge_model::manifest::{Entry, Manifest, Omitted, Origin, SdkInput, ZludaInput};
 use shimforge_model::request::{SdkChoice, ZludaChoice};
-use shimforge_model::sdk;
 use shimforge_model::sdk::Sdk;
 use shimforge_model::settings::Settings;
 
-use crate::pipeline::Built;
 use crate::{fetch, provision, zluda};
 
 /// The files that we may have no right to pass on.

@@ -8,7 +8,6 @@ use shimforge_base::{disk, parallel, ui};
 use shimforge_model::catalogue::{Catalogue, Shim};
 use shimforge_model::layout::{Platform, Stack};
 use shimforge_model::manifest::{Inputs, Manifest, Origin};
-use shimforge_model::request::SdkChoice;
 use shimforge_model::sdk::Sdk;
 use shimforge_model::settings::Settings;
 use shimforge_model::source::Source;

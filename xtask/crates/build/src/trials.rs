@@ -17,7 +17,7 @@ const KERNEL: &str = "extern \"C\" __attribute__((global)) void trial(float *x) 
 const PROGRAM: &str = "#include <stdio.h>\nint main(void) { return puts(\"trial\") < 0; }\n";
 
 /// Tools that have passed are not tried again while they stay the same.
-pub fn run(toolchain: &Toolchain, gfx: Gfx, work: &Path) -> Result<()> {
+pub(crate) fn run(toolchain: &Toolchain, gfx: Gfx, work: &Path) -> Result<()> {
     let key = Key::new(format!("trial programs for {}", toolchain.target))
         .input("tools", format_args!("{:?}", toolchain.versions()))
         .input("paths", format_args!("{:?}", toolchain.llvm));

@@ -1,6 +1,6 @@
 //! Runs a probe in a process of its own, under a deadline, and says how it ended.
 //!
-//! `shims/probe/src/protocol.rs` describes the messages.
+//! `shimforge_protocol` describes the messages.
 
 use std::fmt;
 use std::fs::File;
@@ -9,17 +9,17 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
 use shimforge_base::error;
+use shimforge_protocol::MARKER;
 use tempfile::NamedTempFile;
 
-const MARKER: &str = "@shimforge-probe/1 ";
 /// A probe that prints this much is going round in a circle.
 const MAX_OUTPUT: u64 = 32 << 20;
 const QUOTED_LINES: usize = 12;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Outcome {
     Pass,
@@ -32,8 +32,19 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    pub fn is_failure(self) -> bool {
+    pub(crate) fn is_failure(self) -> bool {
         !matches!(self, Self::Pass | Self::Unsupported | Self::NotRun)
+    }
+}
+
+impl From<shimforge_protocol::Outcome> for Outcome {
+    fn from(reported: shimforge_protocol::Outcome) -> Self {
+        match reported {
+            shimforge_protocol::Outcome::Pass => Self::Pass,
+            shimforge_protocol::Outcome::Wrong => Self::Wrong,
+            shimforge_protocol::Outcome::Unsupported => Self::Unsupported,
+            shimforge_protocol::Outcome::NotRun => Self::NotRun,
+        }
     }
 }
 
@@ -94,23 +105,7 @@ impl Finished {
     }
 }
 
-#[derive(Deserialize)]
-#[serde(tag = "event", rename_all = "lowercase")]
-enum Message {
-    Step {
-        name: String,
-        #[serde(default)]
-        compiles: bool,
-    },
-    Result {
-        outcome: Outcome,
-        detail: String,
-        #[serde(default)]
-        data: Value,
-        #[serde(default)]
-        loaded: Vec<String>,
-    },
-}
+type Message = shimforge_protocol::Message<Value>;
 
 /// Runs a program that speaks the protocol.
 pub fn run(command: Command, deadlines: Deadlines) -> Finished {
@@ -189,7 +184,8 @@ impl Progress {
         match message {
             Message::Step { name, compiles } => (self.step, self.compiles) = (name, compiles),
             Message::Result { outcome, detail, data, loaded } => {
-                self.result = Some(Finished { data, loaded, ..Finished::new(outcome, detail) });
+                self.result =
+                    Some(Finished { data, loaded, ..Finished::new(outcome.into(), detail) });
             }
         }
     }

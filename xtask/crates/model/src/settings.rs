@@ -1,20 +1,19 @@
 //! What a command was asked to do: the config, the flags over it, and the host's defaults.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
-use shimforge_base::error::{Advise, failure, usage};
+use shimforge_base::error::{Advise, usage};
 use shimforge_base::{paths, text};
 use url::Url;
 
 use crate::cache::{Cache, Mirror};
 use crate::catalogue::{self, Catalogue};
-use crate::config::{Config, SdkKind, SdkPins};
+use crate::config::Config;
 use crate::flags::Flags;
 use crate::gfx::Gfx;
 use crate::layout::{MANIFEST, Platform, Stack};
-use crate::manifest::Manifest;
 use crate::request::{SdkChoice, SdkRequest, ToolsRequest, ZludaChoice, ZludaRequest};
 use crate::source::Source;
 

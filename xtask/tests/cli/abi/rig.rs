@@ -10,7 +10,7 @@ use shimforge_testkit::{windows_path, wine};
 use crate::support::fixtures::{LLVM, dll, real_exports};
 use crate::support::{Outcome, Sandbox, run_in};
 
-pub const MANGLED: &str = "?getAllAlgos@hipblaslt_ext@@YA?AW4hipblasStatus_t@@PEAX@Z";
+pub(super) const MANGLED: &str = "?getAllAlgos@hipblaslt_ext@@YA?AW4hipblasStatus_t@@PEAX@Z";
 
 fn compile(sandbox: &Sandbox, args: &[&str]) {
     let flags = ["--target=x86_64-pc-windows-msvc", "-ffreestanding", "-c"];
@@ -49,21 +49,21 @@ fn recorder(name: &str, symbols: &[String], runtime: &str) -> Vec<u8> {
 
 /// One of the three distributions, by its runtime and its names for hipBLAS and hipBLASLt.
 #[derive(Clone, Copy)]
-pub struct Distribution(pub u32, pub &'static str, pub &'static str);
+pub(super) struct Distribution(pub u32, pub &'static str, pub &'static str);
 
-pub const SDK_6_4: Distribution = Distribution(6, "hipblas.dll", "hipblaslt.dll");
-pub const SDK_7_1: Distribution = Distribution(7, "libhipblas.dll", "libhipblaslt.dll");
-pub const WHEELS_7_2: Distribution = Distribution(7, "hipblas.dll", "libhipblaslt.dll");
+pub(super) const SDK_6_4: Distribution = Distribution(6, "hipblas.dll", "hipblaslt.dll");
+pub(super) const SDK_7_1: Distribution = Distribution(7, "libhipblas.dll", "libhipblaslt.dll");
+pub(super) const WHEELS_7_2: Distribution = Distribution(7, "hipblas.dll", "libhipblaslt.dll");
 
 impl Distribution {
     /// A sandbox with this SDK in `sdk`.
-    pub fn sandbox(self) -> Sandbox {
+    pub(super) fn sandbox(self) -> Sandbox {
         let sandbox = Sandbox::new();
         self.write(&sandbox, "sdk");
         sandbox
     }
 
-    pub fn write(self, sandbox: &Sandbox, folder: &str) {
+    pub(super) fn write(self, sandbox: &Sandbox, folder: &str) {
         static MADE: LazyLock<Mutex<BTreeMap<String, Vec<u8>>>> = LazyLock::new(Mutex::default);
         let Self(hip, hipblas, hipblaslt) = self;
         let runtime = format!("amdhip64_{hip}.dll");
@@ -85,21 +85,21 @@ impl Distribution {
 
 /// A call, as made or as recorded. Argument 0 is the handle, and is left as 0.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Call {
+pub(super) struct Call {
     pub name: String,
     pub arguments: [u64; 24],
 }
 
 impl Call {
     /// Every argument is different, and uses all 64 bits.
-    pub fn new(name: &str) -> Self {
+    pub(super) fn new(name: &str) -> Self {
         let arguments = std::array::from_fn(|at| at as u64 * 0x0901_0101_0101_0101);
         Self { name: name.to_owned(), arguments }
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Loading {
+pub(super) enum Loading {
     Imported,
     Delayed,
     /// By the full path in `BY_PATH`.
@@ -107,7 +107,7 @@ pub enum Loading {
 }
 
 /// Writes `app/client.exe`, which makes these calls into `library`.
-pub fn client(sandbox: &Sandbox, library: &str, loading: Loading, calls: &[Call]) {
+pub(super) fn client(sandbox: &Sandbox, library: &str, loading: Loading, calls: &[Call]) {
     let work = Sandbox::new();
     let line = |Call { name, arguments }: &Call| {
         let arguments: Vec<String> = arguments[1..].iter().map(|it| format!("{it}u")).collect();
@@ -133,7 +133,7 @@ pub fn client(sandbox: &Sandbox, library: &str, loading: Loading, calls: &[Call]
 }
 
 /// Runs `app/client.exe` with these folders on PATH. Returns each status, with what arrived.
-pub fn run(sandbox: &Sandbox, folders: &[&str], by_path: &str) -> Vec<(i32, Call)> {
+pub(super) fn run(sandbox: &Sandbox, folders: &[&str], by_path: &str) -> Vec<(i32, Call)> {
     let folders: Vec<String> = folders.iter().map(|it| windows_path(&sandbox.path(it))).collect();
     let mut command = wine();
     command.arg(sandbox.path("app/client.exe")).current_dir(sandbox.path(""));
@@ -148,14 +148,14 @@ pub fn run(sandbox: &Sandbox, folders: &[&str], by_path: &str) -> Vec<(i32, Call
     Outcome::of(&mut command).succeeds().stdout.lines().map(parse).collect()
 }
 
-pub fn copy_folder(sandbox: &Sandbox, from: &str, to: &str) {
+pub(super) fn copy_folder(sandbox: &Sandbox, from: &str, to: &str) {
     for (name, path) in shimforge_base::files::list(&sandbox.path(from)).unwrap() {
         shimforge_base::files::copy(&path, &sandbox.path(to).join(name)).unwrap();
     }
 }
 
 /// The names in `out/bin`.
-pub fn written(sandbox: &Sandbox) -> Vec<String> {
+pub(super) fn written(sandbox: &Sandbox) -> Vec<String> {
     let files = shimforge_base::files::children(&sandbox.path("out/bin"));
     files.into_iter().map(|(name, _)| name).collect()
 }

@@ -14,7 +14,7 @@ const WORKSPACE: (&str, &str) = ("hipblas.dll", "hipblasSetWorkspace");
 const HIP_6: (&str, &str) = ("amdhip64_6.dll", "hipInit");
 const HIP_7: (&str, &str) = ("amdhip64_7.dll", "hipInit");
 
-pub fn write_client(sandbox: &Sandbox, name: &str, imports: Imports<'_>) {
+pub(super) fn write_client(sandbox: &Sandbox, name: &str, imports: Imports<'_>) {
     sandbox.write(name, dll(name, &["entry"], imports));
 }
 

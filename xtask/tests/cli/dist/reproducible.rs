@@ -8,7 +8,7 @@ use std::process::Command;
 use shimforge_base::digest::Sha256;
 use shimforge_base::{files, paths};
 use shimforge_model::source::Source;
-use shimforge_testkit::{checkout, full};
+use shimforge_testkit::checkout;
 
 use super::{NAME, certificate, dist, unpack, with_authenticode, with_key};
 use crate::support::{Outcome, Sandbox, run_in};

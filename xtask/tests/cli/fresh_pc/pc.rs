@@ -15,11 +15,11 @@ use super::programs;
 use crate::support::stand_ins::compile;
 use crate::support::{Outcome, Sandbox};
 
-pub static RELAY: LazyLock<Vec<u8>> =
+pub(super) static RELAY: LazyLock<Vec<u8>> =
     LazyLock::new(|| compile(include_str!("relay.c"), &["-municode", "-lws2_32"]));
 
 /// One run of a program, with its paths as this host knows them.
-pub struct Call {
+pub(super) struct Call {
     pub program: PathBuf,
     pub dir: PathBuf,
     pub args: Vec<String>,
@@ -28,23 +28,23 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn name(&self) -> &str {
+    pub(super) fn name(&self) -> &str {
         self.program.file_stem().unwrap().to_str().unwrap()
     }
 
-    pub fn has(&self, arg: &str) -> bool {
+    pub(super) fn has(&self, arg: &str) -> bool {
         self.args.iter().any(|given| given == arg)
     }
 
     /// Whether a child of this program would find `name`.
-    pub fn finds(&self, name: &str) -> bool {
+    pub(super) fn finds(&self, name: &str) -> bool {
         let mut folders = self.env["PATH"].split(';');
         folders.any(|folder| Path::new(folder).join(format!("{name}.exe")).is_file())
     }
 }
 
 /// What the programs share.
-pub struct Machine {
+pub(super) struct Machine {
     pub sandbox: Sandbox,
     /// Every call so far, as `name arg…`.
     pub calls: Mutex<Vec<String>>,
@@ -53,19 +53,19 @@ pub struct Machine {
 
 impl Machine {
     /// A path on drive C.
-    pub fn c(&self, relative: &str) -> PathBuf {
+    pub(super) fn c(&self, relative: &str) -> PathBuf {
         self.sandbox.path("wine/drive_c").join(relative)
     }
 
     /// Puts programs in a folder. They report `version`, if they have one.
-    pub fn put(&self, folder: &Path, names: &str, version: &str) {
+    pub(super) fn put(&self, folder: &Path, names: &str, version: &str) {
         for name in names.split(' ') {
             files::write(&folder.join(format!("{name}.exe")), &*RELAY).unwrap();
         }
         files::write(&folder.join("version"), version).unwrap();
     }
 
-    pub fn register(&self, key: &str, name: &str, value: &str) {
+    pub(super) fn register(&self, key: &str, name: &str, value: &str) {
         let (mut reg, kind) =
             (self.wine(), if name == "Path" { "REG_EXPAND_SZ" } else { "REG_SZ" });
         reg.args(["reg", "add", key, "/v", name, "/t", kind, "/d", value, "/f"]);
@@ -74,7 +74,7 @@ impl Machine {
     }
 
     /// As an installer does it: in the registry, and for no process that is running.
-    pub fn add_to_path(&self, folder: &str) {
+    pub(super) fn add_to_path(&self, folder: &str) {
         let mut path = self.user_path.lock().unwrap();
         path.push(folder.to_owned());
         self.register(r"HKCU\Environment", "Path", &path.join(";"));
@@ -122,7 +122,7 @@ impl Machine {
     }
 }
 
-pub struct Pc {
+pub(super) struct Pc {
     machine: Arc<Machine>,
     listener: TcpListener,
 }
@@ -137,7 +137,7 @@ impl std::ops::Deref for Pc {
 
 impl Pc {
     /// Windows with rustup and this Rust, winget, and the `python.exe` that only opens the Store.
-    pub fn with_rust(release: &str) -> Self {
+    pub(super) fn with_rust(release: &str) -> Self {
         let machine = Machine {
             sandbox: Sandbox::new(),
             calls: Mutex::default(),
@@ -175,7 +175,7 @@ impl Pc {
     }
 
     /// The tool, as `cargo xtask` starts it in a new terminal.
-    pub fn tool(&self, args: &[&str]) -> Command {
+    pub(super) fn tool(&self, args: &[&str]) -> Command {
         let mut tool = self.sandbox.tool(args);
         tool.env("WINEPREFIX", self.sandbox.path("wine"))
             .env("CARGO", r"C:\rustup\stable\cargo.exe");
@@ -187,12 +187,12 @@ impl Pc {
         tool
     }
 
-    pub fn run(&self, args: &[&str]) -> Outcome {
+    pub(super) fn run(&self, args: &[&str]) -> Outcome {
         Outcome::of(&mut self.tool(args))
     }
 
     /// The ids that winget was asked for, in order.
-    pub fn installed(&self) -> Vec<String> {
+    pub(super) fn installed(&self) -> Vec<String> {
         let calls = self.calls.lock().unwrap();
         let id = |call: &String| Some(call.split_once("--id ")?.1.split(' ').next()?.to_owned());
         calls.iter().filter_map(id).collect()

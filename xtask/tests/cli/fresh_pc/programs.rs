@@ -15,7 +15,7 @@ use crate::support::fixtures::LLVM;
 type Reply = (u32, Vec<u8>);
 
 /// What the stand-in cargo says in place of compiling the shims, which needs Microsoft's library.
-pub const PAST_PREFLIGHT: &str = "error: the stand-in cargo compiles no shims";
+pub(super) const PAST_PREFLIGHT: &str = "error: the stand-in cargo compiles no shims";
 
 const NO_NEWER_VERSION: u32 = 0x8A15_002B;
 const STORE_UNREACHABLE: u32 = 0x8A15_005E;
@@ -29,7 +29,7 @@ fn version_beside(program: &Path) -> String {
     std::fs::read_to_string(program.with_file_name("version")).unwrap()
 }
 
-pub fn run(machine: &Machine, call: &Call) -> Reply {
+pub(super) fn run(machine: &Machine, call: &Call) -> Reply {
     let version = version_beside(&call.program);
     match call.name() {
         "winget" => winget(machine, call),

@@ -9,7 +9,7 @@ use super::pc::Machine;
 use crate::support::fixtures::LLVM;
 use crate::support::{Sandbox, run_in};
 
-pub const ROOT: &str = "Program Files/VS";
+pub(super) const ROOT: &str = "Program Files/VS";
 
 const RUNTIME: &str = r#"
 int main(void);
@@ -46,7 +46,7 @@ static LIBCMT: LazyLock<Vec<u8>> = LazyLock::new(|| {
 });
 
 /// Adds a toolset whose library refuses clang below `oldest_clang`, and makes it the default.
-pub fn add_toolset(machine: &Machine, version: &str, oldest_clang: u32) {
+pub(super) fn add_toolset(machine: &Machine, version: &str, oldest_clang: u32) {
     let (root, write) = (machine.c(ROOT), |path, text: &[u8]| files::write(path, text).unwrap());
     let toolset = root.join("VC/Tools/MSVC").join(version);
     machine.put(&toolset.join("bin/HostX64/x64"), "cl link", version);
@@ -62,7 +62,7 @@ pub fn add_toolset(machine: &Machine, version: &str, oldest_clang: u32) {
     machine.put(&machine.c("Program Files (x86)/Microsoft Visual Studio/Installer"), "vswhere", "");
 }
 
-pub fn add_windows_sdk(machine: &Machine) {
+pub(super) fn add_windows_sdk(machine: &Machine) {
     let write = |path: &str, text| files::write(&machine.c("Kits").join(path), text).unwrap();
     write("include/10.0.26100.0/ucrt/stdio.h", "int puts(const char *);\n");
     write("lib/10.0.26100.0/ucrt/x64/libucrt.lib", EMPTY_LIBRARY);

@@ -5,11 +5,11 @@ use shimforge_base::digest::Sha256;
 use shimforge_model::gfx::Gfx;
 
 /// The release of a stand-in build, without its extension.
-pub const RELEASE: &str = "out/shimforge-0-windows";
-pub const LIB: &str = "env/Lib/site-packages/torch/lib";
+pub(super) const RELEASE: &str = "out/shimforge-0-windows";
+pub(super) const LIB: &str = "env/Lib/site-packages/torch/lib";
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Sdk {
+pub(super) enum Sdk {
     None,
     /// ROCm 7's wheels in a Python environment.
     Joined,
@@ -18,7 +18,7 @@ pub enum Sdk {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum Command {
+pub(super) enum Command {
     /// With no `sdk`, the flag is left out.
     Build {
         sources: u8,
@@ -47,10 +47,10 @@ pub enum Command {
 }
 
 /// A command, and which of its changes to the disk it is killed at.
-pub type Run = (Command, Option<usize>);
+pub(super) type Run = (Command, Option<usize>);
 
 #[derive(Debug)]
-pub enum Action {
+pub(super) enum Action {
     /// All at once.
     Commands(Vec<Run>),
     /// The user writes this file, whether or not it exists.
@@ -61,10 +61,10 @@ pub enum Action {
     Pip(Option<u8>),
 }
 
-pub struct Random(Sha256);
+pub(super) struct Random(Sha256);
 
 impl Random {
-    pub fn new(seed: u64) -> Self {
+    pub(super) fn new(seed: u64) -> Self {
         Self(Sha256::of(seed.to_le_bytes()))
     }
 
@@ -77,7 +77,7 @@ impl Random {
         choices[self.below(choices.len())]
     }
 
-    pub fn action(&mut self) -> Action {
+    pub(super) fn action(&mut self) -> Action {
         match self.below(20) {
             0..11 => Action::Commands(vec![self.run()]),
             11..14 => Action::Commands(vec![self.run(), self.run()]),

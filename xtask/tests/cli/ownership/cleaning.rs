@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use shimforge_base::digest::Sha256;
 use shimforge_base::files;
 use shimforge_build::provision;
-use shimforge_model::sdk;
 
 use super::stack::write_python_sdk;
 use crate::support::fixtures::{self, sdk_config};

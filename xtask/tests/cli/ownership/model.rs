@@ -9,7 +9,6 @@ use shimforge_build::{provision, stage};
 use shimforge_model::gfx::Gfx;
 use shimforge_model::layout::{Platform, Stack};
 use shimforge_model::manifest::Manifest;
-use shimforge_model::sdk;
 
 use super::actions::{Action, Command, LIB, RELEASE, Run, Sdk};
 use super::world::{Inputs, World};
@@ -30,9 +29,9 @@ enum Addition {
 type Additions = BTreeMap<Addition, u8>;
 
 /// How often each kind of event came, by its name.
-pub type Counts = BTreeMap<&'static str, u64>;
+pub(super) type Counts = BTreeMap<&'static str, u64>;
 
-pub struct Model<'a> {
+pub(super) struct Model<'a> {
     world: World,
     inputs: &'a Inputs,
     /// The user's files and their texts, each different from every other.
@@ -46,7 +45,7 @@ pub struct Model<'a> {
 
 impl<'a> Model<'a> {
     /// A built stack, and torch. `twin` gets all that pip and the user do, and nothing of ours.
-    pub fn new(inputs: &'a Inputs, compiles: bool) -> Self {
+    pub(super) fn new(inputs: &'a Inputs, compiles: bool) -> Self {
         let (mine, edited, added, signed_zips, counts) = Default::default();
         let world = World::new(inputs, compiles);
         let mut model = Self { world, inputs, mine, edited, added, signed_zips, counts };
@@ -55,7 +54,7 @@ impl<'a> Model<'a> {
         model
     }
 
-    pub fn apply(&mut self, action: &Action) {
+    pub(super) fn apply(&mut self, action: &Action) {
         match action {
             Action::Commands(runs) => drop(self.commands(runs)),
             Action::Write(path) => self.write(path),
@@ -72,7 +71,7 @@ impl<'a> Model<'a> {
     }
 
     /// Whatever has happened, the user can clear the way, build, and uninstall.
-    pub fn finish(&mut self) {
+    pub(super) fn finish(&mut self) {
         let mut built = self.build();
         while built.code != Some(0) {
             match self.mine.keys().find(|path| is_in_the_way(&built, path)).cloned() {

@@ -11,7 +11,7 @@ use super::model::{Counts, Model};
 use super::stand_ins;
 use super::world::{Inputs, STAND_IN};
 
-pub const TEST: &str = "ownership::sequences::no_sequence_loses_anything";
+pub(super) const TEST: &str = "ownership::sequences::no_sequence_loses_anything";
 /// Replays one sequence.
 const SEED: &str = "SHIMFORGE_TEST_SEED";
 const ACTIONS: usize = 12;

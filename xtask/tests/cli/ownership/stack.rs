@@ -11,7 +11,7 @@ use crate::support::fixtures::{HIP_6_4, ROCM_7_2, under, write_tree};
 use crate::support::{Outcome, Sandbox, snapshot};
 
 /// A Python environment with AMD's wheels, which `--sdk` joins in the cache.
-pub fn write_python_sdk(sandbox: &Sandbox, name: &str) {
+pub(super) fn write_python_sdk(sandbox: &Sandbox, name: &str) {
     let (core, libraries) = ROCM_7_2.clone();
     let wheels = [under("_rocm_sdk_core", core), under("_rocm_sdk_libraries_custom", libraries)];
     write_tree(sandbox, &format!("{name}/Lib/site-packages"), &wheels.concat());

@@ -14,7 +14,6 @@ use shimforge_build::preflight::Llvm;
 use shimforge_build::stage::{Item, Stage};
 use shimforge_build::{provision, stage};
 use shimforge_model::manifest::{Manifest, Origin};
-use shimforge_model::sdk;
 use shimforge_model::settings::Settings;
 use shimforge_release::release;
 use shimforge_release::release::Assembled;
@@ -25,7 +24,7 @@ use crate::support::fixtures::LLVM;
 use crate::support::stand_in_build::{self, compiled};
 
 #[derive(Serialize, Deserialize)]
-pub struct Job {
+pub(super) struct Job {
     command: Command,
     flags: String,
     /// Asking LLVM's programs for their versions would take longer than the rest.
@@ -33,14 +32,14 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(command: Command, flags: &str) -> Self {
+    pub(super) fn new(command: Command, flags: &str) -> Self {
         let Llvm { clang, lld_link, objdump, clang_version, lld_version } = LLVM.clone();
         let llvm = ([clang, lld_link, objdump], [clang_version, lld_version]);
         Self { command, flags: flags.to_owned(), llvm }
     }
 }
 
-pub fn run(Job { command, flags, llvm }: Job) -> Result<()> {
+pub(super) fn run(Job { command, flags, llvm }: Job) -> Result<()> {
     let ([clang, lld_link, objdump], [clang_version, lld_version]) = llvm;
     let llvm = Llvm { clang, lld_link, objdump, clang_version, lld_version };
     let flags = Vec::from_iter(flags.split_whitespace());

@@ -15,16 +15,16 @@ use crate::support::fixtures::{LLVM, dll, write_tree};
 use crate::support::{Sandbox, executable, run_in};
 
 /// Makes the test program run one of [`super::stand_ins`], given as a [`Job`] in JSON.
-pub const STAND_IN: &str = "SHIMFORGE_TEST_STAND_IN";
+pub(super) const STAND_IN: &str = "SHIMFORGE_TEST_STAND_IN";
 
 /// What one thread's sequences share: SDKs, packs, a key, and the bridges once they are linked.
-pub struct Inputs {
+pub(super) struct Inputs {
     folder: Sandbox,
     pub key: PublicKey,
 }
 
 impl Inputs {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         let folder = Sandbox::new();
         // The real export lists would take most of each command's time.
         let wheel = "joined/Lib/site-packages/_rocm_sdk_core";
@@ -54,14 +54,14 @@ impl Inputs {
     }
 }
 
-pub struct World {
+pub(super) struct World {
     folder: tempfile::TempDir,
     /// Whether `build` is the tool's own, with the real libraries.
     compiles: bool,
 }
 
 impl World {
-    pub fn new(inputs: &Inputs, compiles: bool) -> Self {
+    pub(super) fn new(inputs: &Inputs, compiles: bool) -> Self {
         // In memory, where flushing costs nothing. A container has little room there.
         let in_memory = (!compiles).then(|| tempfile::tempdir_in("/dev/shm").ok()).flatten();
         let folder = in_memory.unwrap_or_else(|| tempfile::tempdir().unwrap());
@@ -72,11 +72,11 @@ impl World {
         world
     }
 
-    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+    pub(super) fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.folder.path().join(relative)
     }
 
-    pub fn start(&self, (command, kill_at): Run) -> process::Child {
+    pub(super) fn start(&self, (command, kill_at): Run) -> process::Child {
         let (word, flags) = line(command);
         let is_real = match command {
             Command::Build { .. } => self.compiles,

@@ -3,18 +3,18 @@
 use proptest::prelude::*;
 use proptest::sample::Index;
 
-pub fn edits() -> impl Strategy<Value = Vec<(Index, u8)>> {
+pub(crate) fn edits() -> impl Strategy<Value = Vec<(Index, u8)>> {
     prop::collection::vec((any::<Index>(), prop_oneof![Just(0), Just(0xFF), any::<u8>()]), 1..8)
 }
 
-pub fn damaged(original: &[u8], edits: Vec<(Index, u8)>) -> Vec<u8> {
+pub(crate) fn damaged(original: &[u8], edits: Vec<(Index, u8)>) -> Vec<u8> {
     let mut bytes = original.to_vec();
     edits.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
     bytes
 }
 
 /// A 64-bit DLL whose `count` import descriptors all share one list of `count` ordinals.
-pub fn overlapping_imports(dll: &[u8], count: u32) -> Vec<u8> {
+pub(crate) fn overlapping_imports(dll: &[u8], count: u32) -> Vec<u8> {
     let mut bytes = dll.to_vec();
     let word = |bytes: &[u8], at: usize| u32::from_le_bytes(bytes[at..at + 4].try_into().unwrap());
     let header = word(&bytes, 0x3C) as usize;

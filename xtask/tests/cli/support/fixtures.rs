@@ -12,30 +12,30 @@ use zip::write::SimpleFileOptions;
 use super::{Sandbox, config, run_in};
 
 /// Files by their paths.
-pub type Tree = Vec<(String, Vec<u8>)>;
+pub(crate) type Tree = Vec<(String, Vec<u8>)>;
 
-pub static LLVM: LazyLock<Llvm> = LazyLock::new(|| Llvm::find(&config(), None).unwrap());
+pub(crate) static LLVM: LazyLock<Llvm> = LazyLock::new(|| Llvm::find(&config(), None).unwrap());
 
 /// A pin, as an inline TOML table.
-pub fn pin(url: &str, bytes: &[u8]) -> String {
+pub(crate) fn pin(url: &str, bytes: &[u8]) -> String {
     format!("{{ url = '{url}', sha256 = '{}', size = {} }}", Sha256::of(bytes), bytes.len())
 }
 
-pub fn tree(files: &[(&str, &[u8])]) -> Tree {
+pub(crate) fn tree(files: &[(&str, &[u8])]) -> Tree {
     files.iter().map(|(name, bytes)| ((*name).to_owned(), bytes.to_vec())).collect()
 }
 
-pub fn under(folder: &str, files: Tree) -> Tree {
+pub(crate) fn under(folder: &str, files: Tree) -> Tree {
     files.into_iter().map(|(name, bytes)| (format!("{folder}/{name}"), bytes)).collect()
 }
 
-pub fn write_tree(sandbox: &Sandbox, folder: &str, files: &Tree) {
+pub(crate) fn write_tree(sandbox: &Sandbox, folder: &str, files: &Tree) {
     for (name, bytes) in files {
         sandbox.write(&format!("{folder}/{name}"), bytes);
     }
 }
 
-pub fn zip(files: &Tree) -> Vec<u8> {
+pub(crate) fn zip(files: &Tree) -> Vec<u8> {
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, bytes) in files {
         archive.start_file(name, SimpleFileOptions::default()).unwrap();
@@ -45,7 +45,7 @@ pub fn zip(files: &Tree) -> Vec<u8> {
 }
 
 /// A tar of files, and of symbolic links given as name and target.
-pub fn tar(files: &Tree, links: &[(String, String)]) -> Vec<u8> {
+pub(crate) fn tar(files: &Tree, links: &[(String, String)]) -> Vec<u8> {
     let mut archive = tar::Builder::new(Vec::new());
     for (name, bytes) in files {
         let mut header = tar::Header::new_gnu();
@@ -62,24 +62,24 @@ pub fn tar(files: &Tree, links: &[(String, String)]) -> Vec<u8> {
 }
 
 /// Bytes that do not compress, the same for each seed.
-pub fn noise(seed: u64, length: usize) -> Vec<u8> {
+pub(crate) fn noise(seed: u64, length: usize) -> Vec<u8> {
     let blocks = (0..length.div_ceil(32)).map(|block| Sha256::of(format!("{seed} {block}")).0);
     blocks.flatten().take(length).collect()
 }
 
 /// The names in one of the real libraries' export lists, such as `hipblas-3.2`.
-pub fn real_exports(list: &str) -> Vec<String> {
+pub(crate) fn real_exports(list: &str) -> Vec<String> {
     let path = shimforge_testkit::checkout().join(format!("vendor/exports/{list}.txt"));
     std::fs::read_to_string(path).unwrap().split_whitespace().map(str::to_owned).collect()
 }
 
 /// A DLL whose exports all return 0, and which imports one symbol from each `(DLL, symbol)`.
-pub fn dll(name: &str, exports: &[impl AsRef<str>], imports: &[(&str, &str)]) -> Vec<u8> {
+pub(crate) fn dll(name: &str, exports: &[impl AsRef<str>], imports: &[(&str, &str)]) -> Vec<u8> {
     linked(name, exports, imports, &[])
 }
 
 /// The same, with more arguments for `lld-link`.
-pub fn linked(
+pub(crate) fn linked(
     name: &str,
     exports: &[impl AsRef<str>],
     imports: &[(&str, &str)],
@@ -119,7 +119,7 @@ fn indexes(library: &str, targets: &[u32]) -> Tree {
 }
 
 /// The files of the core wheel and of the libraries wheel, each from the SDK root.
-pub static ROCM_7_2: LazyLock<(Tree, Tree)> = LazyLock::new(|| {
+pub(crate) static ROCM_7_2: LazyLock<(Tree, Tree)> = LazyLock::new(|| {
     let runtime = [("amdhip64_7.dll", "hipInit")];
     let core = tree(&[
         ("bin/amdhip64_7.dll", &dll("amdhip64_7.dll", &["hipInit"], &[])),
@@ -141,7 +141,7 @@ pub static ROCM_7_2: LazyLock<(Tree, Tree)> = LazyLock::new(|| {
 });
 
 /// The files of an installed HIP SDK 6.4.
-pub static HIP_6_4: LazyLock<Tree> = LazyLock::new(|| {
+pub(crate) static HIP_6_4: LazyLock<Tree> = LazyLock::new(|| {
     let runtime = [("amdhip64_6.dll", "hipInit")];
     let files = tree(&[
         ("bin/amdhip64_6.dll", &dll("amdhip64_6.dll", &["hipInit"], &[])),
@@ -160,7 +160,7 @@ pub static HIP_6_4: LazyLock<Tree> = LazyLock::new(|| {
 });
 
 /// The devel wheel's tar: a header of its own, and a link to each file of the other two wheels.
-pub fn devel_tar() -> Vec<u8> {
+pub(crate) fn devel_tar() -> Vec<u8> {
     let (core, libraries) = &*ROCM_7_2;
     let links = |wheel: &str, files: &Tree| -> Vec<(String, String)> {
         let link = |(name, _): &(String, Vec<u8>)| {
@@ -176,13 +176,13 @@ pub fn devel_tar() -> Vec<u8> {
 }
 
 /// A wheel of these files, with the `.dist-info` folder that every wheel has.
-pub fn wheel(release: &str, files: Tree) -> Vec<u8> {
+pub(crate) fn wheel(release: &str, files: Tree) -> Vec<u8> {
     let metadata = tree(&[("WHEEL", b"Wheel-Version: 1.0\n")]);
     zip(&[files, under(&format!("{release}.dist-info"), metadata)].concat())
 }
 
 /// The three ROCm 7.2 wheels, by file name.
-pub fn wheels() -> Tree {
+pub(crate) fn wheels() -> Tree {
     let (core, libraries) = ROCM_7_2.clone();
     let wheel = |name: &str, files: Tree| {
         let release = format!("rocm_sdk_{name}-7.2.1");
@@ -196,6 +196,6 @@ pub fn wheels() -> Tree {
 }
 
 /// A config that names these pins as the SDK `test`.
-pub fn sdk_config(kind: &str, pins: &[String]) -> String {
+pub(crate) fn sdk_config(kind: &str, pins: &[String]) -> String {
     format!("[sdk.test]\nkind = '{kind}'\nfiles = [{}]\n", pins.join(", "))
 }

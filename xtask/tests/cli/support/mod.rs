@@ -2,14 +2,14 @@
 
 #![allow(dead_code, reason = "Windows builds leave out the tests that need a Linux host")]
 
-pub mod damage;
-pub mod fixtures;
-pub mod pip;
-pub mod server;
-pub mod stand_in_build;
-pub mod stand_ins;
+pub(crate) mod damage;
+pub(crate) mod fixtures;
+pub(crate) mod pip;
+pub(crate) mod server;
+pub(crate) mod stand_in_build;
+pub(crate) mod stand_ins;
 #[cfg(unix)]
-pub mod upstream;
+pub(crate) mod upstream;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -21,12 +21,12 @@ use shimforge_model::layout::Platform;
 use shimforge_model::source::Source;
 
 /// The project's own config.
-pub fn config() -> Config {
+pub(crate) fn config() -> Config {
     Config::load(&Source::toolchain_toml().unwrap(), None).unwrap()
 }
 
 /// The file names of cuBLAS and cuBLASLt, as they were released.
-pub fn overlay_files(target: Platform) -> Vec<String> {
+pub(crate) fn overlay_files(target: Platform) -> Vec<String> {
     let name = |stem, version| match target {
         Platform::Windows => format!("{stem}64_{version}.dll"),
         Platform::Linux => format!("lib{stem}.so.{version}"),
@@ -35,17 +35,17 @@ pub fn overlay_files(target: Platform) -> Vec<String> {
 }
 
 /// The tool under test. `cargo xtask test` runs some of the tests again on its Windows build.
-pub fn executable() -> PathBuf {
+pub(crate) fn executable() -> PathBuf {
     let windows = std::env::var_os("SHIMFORGE_TEST_WINDOWS_TOOL");
     windows.unwrap_or(env!("CARGO_BIN_EXE_shimforge").into()).into()
 }
 
-pub fn tool_is_for_windows() -> bool {
+pub(crate) fn tool_is_for_windows() -> bool {
     executable().extension().is_some_and(|extension| extension == "exe")
 }
 
 /// A path that the tool printed, as this host knows it.
-pub fn printed_path(value: &Value) -> PathBuf {
+pub(crate) fn printed_path(value: &Value) -> PathBuf {
     let text = value.as_str().unwrap();
     match text.strip_prefix("Z:").filter(|_| !cfg!(windows)) {
         Some(under_wine) => under_wine.replace('\\', "/").into(),
@@ -54,7 +54,7 @@ pub fn printed_path(value: &Value) -> PathBuf {
 }
 
 /// A command for a program of either system.
-pub fn program(path: &Path) -> Command {
+pub(crate) fn program(path: &Path) -> Command {
     if cfg!(windows) || path.extension().is_none_or(|extension| extension != "exe") {
         return Command::new(path);
     }
@@ -64,29 +64,29 @@ pub fn program(path: &Path) -> Command {
 }
 
 /// A temporary folder that the tool runs in, with `out` and `cache` inside it.
-pub struct Sandbox(tempfile::TempDir);
+pub(crate) struct Sandbox(tempfile::TempDir);
 
 impl Sandbox {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(tempfile::Builder::new().prefix("sf").tempdir().unwrap())
     }
 
-    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+    pub(crate) fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
         self.0.path().join(relative).components().collect()
     }
 
-    pub fn write(&self, relative: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
+    pub(crate) fn write(&self, relative: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(relative);
         shimforge_base::files::write(&path, bytes).unwrap();
         path
     }
 
-    pub fn read(&self, relative: &str) -> Vec<u8> {
+    pub(crate) fn read(&self, relative: &str) -> Vec<u8> {
         shimforge_base::files::read(&self.path(relative)).unwrap()
     }
 
     /// Copies a built stack to `out`, for a test that changes it.
-    pub fn copy_stack(&self, stack: &Path) {
+    pub(crate) fn copy_stack(&self, stack: &Path) {
         for (name, path) in shimforge_base::files::list(stack).unwrap() {
             shimforge_base::files::copy(&path, &self.path("out").join(name)).unwrap();
         }
@@ -94,7 +94,7 @@ impl Sandbox {
 
     /// Makes `work` a work folder that has some of the checkout's steps, by their folders' names.
     #[cfg(unix)]
-    pub fn share_steps(&self, work: &str, wanted: impl Fn(&str) -> bool) {
+    pub(crate) fn share_steps(&self, work: &str, wanted: impl Fn(&str) -> bool) {
         let steps = self.path(work).join("steps");
         shimforge_base::files::create_dir(&steps).unwrap();
         let all = shimforge_base::files::children(&Source::locate().unwrap().work.join("steps"));
@@ -105,7 +105,7 @@ impl Sandbox {
 
     /// The tool with these arguments, which may override `--out`. It sees no SDK, GPU setting or
     /// proxy of this machine.
-    pub fn tool(&self, args: &[&str]) -> Command {
+    pub(crate) fn tool(&self, args: &[&str]) -> Command {
         let mut command = program(&executable());
         command.current_dir(self.path("")).stdin(Stdio::null());
         command.args(["--out", "out"]).args(args).env("SHIMFORGE_CACHE", self.path("cache"));
@@ -121,49 +121,49 @@ impl Sandbox {
         command
     }
 
-    pub fn run(&self, args: &[&str]) -> Outcome {
+    pub(crate) fn run(&self, args: &[&str]) -> Outcome {
         Outcome::of(&mut self.tool(args))
     }
 }
 
 /// A finished command. Each check prints the whole output when it fails.
-pub struct Outcome {
+pub(crate) struct Outcome {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl Outcome {
-    pub fn of(command: &mut Command) -> Self {
+    pub(crate) fn of(command: &mut Command) -> Self {
         command.output().unwrap().into()
     }
 
     #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
+    pub(crate) fn exits(self, code: i32) -> Self {
         assert_eq!(self.code, Some(code), "\n{self}");
         self
     }
 
     #[track_caller]
-    pub fn succeeds(self) -> Self {
+    pub(crate) fn succeeds(self) -> Self {
         self.exits(0)
     }
 
     /// Checks that stdout or stderr has this text.
     #[track_caller]
-    pub fn says(self, text: &str) -> Self {
+    pub(crate) fn says(self, text: &str) -> Self {
         assert!(self.to_string().contains(text), "expected {text:?} in\n{self}");
         self
     }
 
     #[track_caller]
-    pub fn never_says(self, text: &str) -> Self {
+    pub(crate) fn never_says(self, text: &str) -> Self {
         assert!(!self.to_string().contains(text), "did not expect {text:?} in\n{self}");
         self
     }
 
     #[track_caller]
-    pub fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in\n{self}"))
     }
 }
@@ -187,12 +187,12 @@ impl std::fmt::Display for Outcome {
 
 /// Runs another program in a folder, and fails the test if it fails.
 #[track_caller]
-pub fn run_in(dir: &Path, program: impl AsRef<OsStr>, args: &[&str]) -> Outcome {
+pub(crate) fn run_in(dir: &Path, program: impl AsRef<OsStr>, args: &[&str]) -> Outcome {
     Outcome::of(Command::new(program).args(args).current_dir(dir).stdin(Stdio::null())).succeeds()
 }
 
 /// The same command, started by `wrapper`.
-pub fn through(wrapper: &[&str], tool: &Command) -> Outcome {
+pub(crate) fn through(wrapper: &[&str], tool: &Command) -> Outcome {
     let mut command = Command::new(wrapper[0]);
     command.args(&wrapper[1..]).arg(tool.get_program()).args(tool.get_args());
     command.current_dir(tool.get_current_dir().unwrap());
@@ -207,12 +207,12 @@ pub fn through(wrapper: &[&str], tool: &Command) -> Outcome {
 
 /// The same command under sh's `ulimit`: `-f` for a file's size in blocks of 512 bytes, which
 /// stands in for a full disk, or `-d` for memory in KiB.
-pub fn with_limit(resource: &str, amount: u64, tool: &Command) -> Outcome {
+pub(crate) fn with_limit(resource: &str, amount: u64, tool: &Command) -> Outcome {
     through(&["sh", "-c", &format!("ulimit {resource} {amount} && exec \"$@\""), "sh"], tool)
 }
 
 /// A seeded property test, with this many cases by default and under `--full`.
-pub fn cases(quick: u32, full: u32) -> proptest::test_runner::Config {
+pub(crate) fn cases(quick: u32, full: u32) -> proptest::test_runner::Config {
     proptest::test_runner::Config {
         cases: if shimforge_testkit::full() { full } else { quick },
         rng_seed: proptest::test_runner::RngSeed::Fixed(0x5EED),
@@ -223,7 +223,11 @@ pub fn cases(quick: u32, full: u32) -> proptest::test_runner::Config {
 
 /// Starts `command` and kills it, as a power cut would, after a seeded share of `within`.
 /// Returns whether it was still running by then.
-pub fn kill_at_random(command: &mut Command, seed: u32, within: std::time::Duration) -> bool {
+pub(crate) fn kill_at_random(
+    command: &mut Command,
+    seed: u32,
+    within: std::time::Duration,
+) -> bool {
     let bytes = fixtures::noise(seed.into(), 2);
     let share = f64::from(u16::from_le_bytes([bytes[0], bytes[1]])) / 65536.0;
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
@@ -235,7 +239,7 @@ pub fn kill_at_random(command: &mut Command, seed: u32, within: std::time::Durat
 }
 
 /// Every file under a folder with its hash, apart from the tool's own records and logs.
-pub fn snapshot(dir: &Path) -> Vec<(String, shimforge_base::digest::Sha256)> {
+pub(crate) fn snapshot(dir: &Path) -> Vec<(String, shimforge_base::digest::Sha256)> {
     let listed =
         shimforge_base::files::list_except(dir, |name| name == ".shimforge" || name == "logs")
             .unwrap();

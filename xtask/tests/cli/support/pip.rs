@@ -10,7 +10,7 @@ use shimforge_base::files;
 use super::fixtures::Tree;
 
 /// The files of a torch wheel with these libraries.
-pub fn torch(version: &str, libraries: &[&str]) -> Tree {
+pub(crate) fn torch(version: &str, libraries: &[&str]) -> Tree {
     let info = format!("torch-{version}.dist-info");
     let own = libraries.iter().map(|name| format!("lib/{name}")).chain(["lib/c10.dll".into()]);
     let text = |name: String| (format!("torch/{name}"), format!("# {name} of torch {version}"));
@@ -29,7 +29,7 @@ pub fn torch(version: &str, libraries: &[&str]) -> Tree {
 
 /// Removes whatever is at the paths that the installed torch lists, and the folders that this
 /// empties. Then unpacks `wheel`, over anything that is in its way.
-pub fn replace(packages: &Path, wheel: Option<&Tree>) {
+pub(crate) fn replace(packages: &Path, wheel: Option<&Tree>) {
     for (_, info) in files::children(packages).iter().filter(|it| it.0.starts_with("torch-")) {
         for line in std::fs::read_to_string(info.join("RECORD")).unwrap().lines() {
             let path = packages.join(line.split(',').next().unwrap());

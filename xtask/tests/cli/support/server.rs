@@ -8,7 +8,7 @@ use std::time::Duration;
 
 /// What the server does with one request.
 #[derive(Clone, Copy, Debug)]
-pub enum Fault {
+pub(crate) enum Fault {
     /// Closes the connection after this many bytes of the body.
     DropAfter(usize),
     /// Sends this many bytes, then nothing, until the client leaves.
@@ -27,7 +27,7 @@ pub enum Fault {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Request {
+pub(crate) struct Request {
     pub method: String,
     /// As sent: a path, or to a proxy a whole URL.
     pub target: String,
@@ -45,18 +45,18 @@ struct State {
 }
 
 /// Serves files by the last part of their path. `PUT` stores one, so it is a WebDAV store too.
-pub struct Server {
+pub(crate) struct Server {
     pub url: String,
     state: Arc<Mutex<State>>,
 }
 
 impl Server {
-    pub fn start() -> Self {
+    pub(crate) fn start() -> Self {
         Self::start_with(|_| Ok(()))
     }
 
     /// A SOCKS5 proxy that takes only host names, and answers for every host itself.
-    pub fn start_behind_socks() -> Self {
+    pub(crate) fn start_behind_socks() -> Self {
         Self::start_with(|stream| {
             let read = |mut stream: &TcpStream, count: usize| {
                 let mut bytes = vec![0; count];
@@ -91,22 +91,22 @@ impl Server {
     }
 
     /// Serves `bytes` under `name`, and returns its pin as an inline TOML table.
-    pub fn serve(&self, name: &str, bytes: &[u8]) -> String {
+    pub(crate) fn serve(&self, name: &str, bytes: &[u8]) -> String {
         self.state.lock().unwrap().files.insert(name.to_owned(), Arc::new(bytes.to_vec()));
         super::fixtures::pin(&format!("{}/{name}", self.url), bytes)
     }
 
     /// The next requests meet these faults, one each.
-    pub fn fail_next(&self, faults: &[Fault]) {
+    pub(crate) fn fail_next(&self, faults: &[Fault]) {
         self.state.lock().unwrap().faults.extend(faults);
     }
 
-    pub fn fail_always(&self, fault: Option<Fault>) {
+    pub(crate) fn fail_always(&self, fault: Option<Fault>) {
         self.state.lock().unwrap().always = fault;
     }
 
     /// The requests since the last call.
-    pub fn take_requests(&self) -> Vec<Request> {
+    pub(crate) fn take_requests(&self) -> Vec<Request> {
         std::mem::take(&mut self.state.lock().unwrap().requests)
     }
 }

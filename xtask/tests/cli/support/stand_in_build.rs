@@ -17,7 +17,7 @@ use shimforge_model::sdk::Sdk;
 use shimforge_model::settings::Settings;
 
 /// The settings for `out` and `cache` in a folder, with no SDK unless the flags name one.
-pub fn settings(folder: &Path, flags: &[&str]) -> Result<Settings> {
+pub(crate) fn settings(folder: &Path, flags: &[&str]) -> Result<Settings> {
     let mut parsed = Cli::parse_from([&["shimforge"], flags].concat()).flags;
     let sdk = parsed.sdk.replace(parsed.sdk.clone().unwrap_or("none".into()));
     (parsed.out, parsed.cache) =
@@ -28,7 +28,7 @@ pub fn settings(folder: &Path, flags: &[&str]) -> Result<Settings> {
 }
 
 /// A file that `sources` compile to.
-pub fn compiled(settings: &Settings, name: &str, sources: &str) -> Result<Artifact> {
+pub(crate) fn compiled(settings: &Settings, name: &str, sources: &str) -> Result<Artifact> {
     let text = format!("{name} from sources {sources}");
     let path = settings.out.with_file_name("compiled").join(Sha256::of(&text).short());
     if !path.exists() {
@@ -37,13 +37,13 @@ pub fn compiled(settings: &Settings, name: &str, sources: &str) -> Result<Artifa
     Artifact::of_file(name, &path)
 }
 
-pub fn kernels(settings: &Settings, gfx: Gfx, sources: &str) -> Result<Item> {
+pub(crate) fn kernels(settings: &Settings, gfx: Gfx, sources: &str) -> Result<Item> {
     let object = compiled(settings, &format!("{gfx}.hsaco"), sources)?;
     Ok(Item::shipped("bin/kernels", object, Origin::built("kernels")))
 }
 
 /// Stages `items` as a build of `sources` does. Only a build with `--gfx` has kernels.
-pub fn stage(
+pub(crate) fn stage(
     settings: &Settings,
     sdk: Option<&Sdk>,
     steps: &Steps,

@@ -54,17 +54,17 @@ fn main() {
 }
 "#;
 
-pub const DRIVER: &str = r#"extern "C" { fn solve() -> *const u8; }
+pub(crate) const DRIVER: &str = r#"extern "C" { fn solve() -> *const u8; }
 #[no_mangle] pub unsafe extern "C" fn cuInit() -> *const u8 { solve() }
 #[no_mangle] pub static CACHE_KEY: &str = concat!("cache key ", env!("VERGEN_GIT_SHA"));
 #[no_mangle] pub static BITCODE: &[u8] = include_bytes!("../../ptx/ockl.bc");
 "#;
-pub const SOLVER: &str = "extern \"C\" const char *solve() { try { throw \"one \" __clang_version__; } \
+pub(crate) const SOLVER: &str = "extern \"C\" const char *solve() { try { throw \"one \" __clang_version__; } \
                           catch (const char *text) { return text; } }\n";
-pub const BITCODE: &[u8] = b"BC\xC0\xDE prebuilt bitcode";
+pub(crate) const BITCODE: &[u8] = b"BC\xC0\xDE prebuilt bitcode";
 const CMAKE: &str = "cmake_minimum_required(VERSION 3.20)\nproject(highs CXX)\nadd_library(highs STATIC solver.cpp)\n";
 
-pub fn git(dir: &Path, args: &[&str]) -> String {
+pub(crate) fn git(dir: &Path, args: &[&str]) -> String {
     let settings = ["user.name=Test", "user.email=test@example.org", "protocol.file.allow=always"];
     let options = Vec::from_iter(settings.into_iter().flat_map(|setting| ["-c", setting]));
     run_in(dir, "git", &[&options, args].concat()).stdout.trim().to_owned()
@@ -78,7 +78,7 @@ fn commit(dir: &Path) -> String {
 
 /// Makes `mirror/ZLUDA` and its submodule `mirror/HiGHS`, which names a host that does not exist.
 /// One of its crates asks for `rust`. Returns the commit before the tip, as a pin usually is.
-pub fn create(sandbox: &Sandbox, rust: &str) -> String {
+pub(crate) fn create(sandbox: &Sandbox, rust: &str) -> String {
     let highs = tree(&[
         ("CMakeLists.txt", CMAKE.as_bytes()),
         ("solver.cpp", SOLVER.as_bytes()),

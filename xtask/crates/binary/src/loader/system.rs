@@ -25,7 +25,7 @@ pub fn is_known(name: &str) -> bool {
     name.starts_with("api-ms-") || name.starts_with("ext-ms-") || listed(KNOWN, name)
 }
 
-pub fn is_inbox(name: &str) -> bool {
+pub(crate) fn is_inbox(name: &str) -> bool {
     listed(INBOX, name)
 }
 

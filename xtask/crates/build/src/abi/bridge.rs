@@ -27,7 +27,7 @@ const COMPILE: &str = "--target=x86_64-pc-windows-msvc -std=c11 -O2 -ffreestandi
 
 /// A process holds one DLL of a name. So when a bridge takes the name of the SDK's hipBLAS, the
 /// bridges lead to a copy of that DLL, under this name.
-pub const PRIVATE_COPY: &str = "hipblas_sdk.dll";
+pub(crate) const PRIVATE_COPY: &str = "hipblas_sdk.dll";
 
 /// hipBLAS 2's `_v2` names cannot be derived from hipBLAS 3's.
 const HIPBLAS_2_EXPORTS: &str = include_str!("../../../../../vendor/exports/hipblas-2.4.txt");
@@ -79,7 +79,7 @@ impl<'a> Bridge<'a> {
         self.kind != Kind::Forward || self.name != self.target.name
     }
 
-    pub fn hides_its_target(&self) -> bool {
+    pub(crate) fn hides_its_target(&self) -> bool {
         self.is_needed() && self.name == self.target.name
     }
 
@@ -169,7 +169,7 @@ fn compile(source: &str, llvm: &Llvm, dir: &Path) -> Result<()> {
 }
 
 /// The files that a stack needs for these bridges.
-pub fn link_all(bridges: &[Bridge<'_>], llvm: &Llvm, steps: &Steps) -> Result<Vec<Item>> {
+pub(crate) fn link_all(bridges: &[Bridge<'_>], llvm: &Llvm, steps: &Steps) -> Result<Vec<Item>> {
     let folder = Platform::Windows.folder();
     let hidden = bridges.iter().find(|bridge| bridge.hides_its_target()).map(|it| it.target);
     let mut items = parallel::try_map(bridges, |bridge| {

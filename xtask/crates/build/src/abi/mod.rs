@@ -13,7 +13,7 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use shimforge_base::step::Steps;
 use shimforge_base::ui;
 use shimforge_model::hipblas::Abi;
@@ -24,7 +24,8 @@ pub use self::bridge::{Bridge, Kind};
 pub use self::client::{Client, Evidence};
 pub use self::plan::{Plan, Verdict};
 pub use self::provided::{Dll, Provided};
-pub use self::record::{remake, remove, write};
+pub(crate) use self::record::remake;
+pub use self::record::{remove, write};
 use crate::preflight::Llvm;
 use crate::stage::Item;
 

@@ -73,7 +73,7 @@ impl Provided {
     }
 
     /// A bridge for each name that the SDK lacks of a library that it has.
-    pub fn other_names(&self) -> Vec<Bridge<'_>> {
+    pub(crate) fn other_names(&self) -> Vec<Bridge<'_>> {
         let names = Family::ALL.into_iter().flat_map(Family::file_names);
         let bridge = |&name: &&'static str| {
             // Only hipBLAS 3 was ever called libhipblas.dll.
@@ -94,7 +94,7 @@ impl Dll {
         Ok(Self { family, name, path: path.to_owned(), abi: abi.flatten(), exports, hip })
     }
 
-    pub fn can_be_bridged(&self) -> bool {
+    pub(crate) fn can_be_bridged(&self) -> bool {
         !self.exports.is_empty() && (self.family != Family::Hipblas || self.abi.is_some())
     }
 }

@@ -62,7 +62,7 @@ pub fn write(
 }
 
 /// The files that serve the clients of earlier runs with this SDK.
-pub fn remake(
+pub(crate) fn remake(
     asked: &Asked,
     sdk: &Sdk,
     steps: &Steps,

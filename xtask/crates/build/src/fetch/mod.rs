@@ -24,12 +24,13 @@ use shimforge_model::cache::{Cache, Mirror, lock_path};
 use shimforge_model::config::Pin;
 
 use self::download::Received;
-pub use self::unpacked::{is_unpacked, unpacked, was_unpacked};
+pub use self::unpacked::unpacked;
+pub(crate) use self::unpacked::{is_unpacked, was_unpacked};
 
-pub const PARALLEL_DOWNLOADS: usize = 4;
+pub(crate) const PARALLEL_DOWNLOADS: usize = 4;
 
 /// What to do about an archive that matches its pin and still cannot be unpacked.
-pub const BAD_ARCHIVE: &str = "the file matches its pin, so check that the pin names the right archive; [limits] sets the limits";
+pub(crate) const BAD_ARCHIVE: &str = "the file matches its pin, so check that the pin names the right archive; [limits] sets the limits";
 
 /// A file that matches its pin. Only the check makes one.
 #[derive(Debug)]
@@ -67,7 +68,7 @@ pub fn cached_path(cache: &Path, pin: &Pin) -> PathBuf {
 }
 
 /// The disk space for fetching and unpacking a pin, if it has a size.
-pub fn space_for(cache: &Cache, pin: &Pin) -> u64 {
+pub(crate) fn space_for(cache: &Cache, pin: &Pin) -> u64 {
     /// A low estimate, since too high a one would refuse a disk that has room.
     const UNPACKED_RATIO: u64 = 2;
     let is_here =

@@ -22,12 +22,12 @@ fn check(dir: &Path) -> Option<Result<()>> {
 }
 
 /// Whether the folder for `key` is there, and whole.
-pub fn is_unpacked(cache: &Cache, key: Sha256) -> bool {
+pub(crate) fn is_unpacked(cache: &Cache, key: Sha256) -> bool {
     matches!(check(&folder(cache, key)), Some(Ok(())))
 }
 
 /// Whether the folder for `key` was once finished. It may have been damaged since.
-pub fn was_unpacked(cache: &Cache, key: Sha256) -> bool {
+pub(crate) fn was_unpacked(cache: &Cache, key: Sha256) -> bool {
     folder(cache, key).with_extension("inventory").is_file()
 }
 

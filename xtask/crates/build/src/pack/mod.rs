@@ -28,7 +28,7 @@ pub struct Pack {
 }
 
 /// Checks the pack that is in a stack against another SDK.
-pub fn check_staged(stack: &Stack, notes: &Notes, sdk: &Sdk) -> Result<()> {
+pub(crate) fn check_staged(stack: &Stack, notes: &Notes, sdk: &Sdk) -> Result<()> {
     let dll = stack.shipped().join("rocblas.dll");
     let found = Sha256::of_file(&dll).ok();
     if !notes.added_by(PACK_COMMAND).any(|entry| Some(entry.sha256) == found) {

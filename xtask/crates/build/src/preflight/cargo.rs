@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use duct::Expression;
 use shimforge_base::error::Advise;
-use shimforge_base::{error, paths, process, step};
+use shimforge_base::{paths, process, step};
 use shimforge_model::source::Source;
 
 use super::{Llvm, Rust, Toolchain};
@@ -43,7 +43,7 @@ pub fn build(
 }
 
 /// If cargo failed without the network, asks it whether it lacks a crate of `workspace`.
-pub fn explain_offline<T>(
+pub(crate) fn explain_offline<T>(
     result: Result<T>,
     rust: &Rust,
     workspace: &Path,
@@ -117,7 +117,7 @@ fn flags(source: &Source, toolchain: &Toolchain) -> Result<Vec<String>> {
 
 /// GNU dlltool puts the name of its temporary folder in what it writes, and fails if that has a
 /// space.
-pub fn dlltool(llvm: &Llvm) -> Result<String> {
+pub(crate) fn dlltool(llvm: &Llvm) -> Result<String> {
     Ok(format!("-Cdlltool={}", llvm.tool("llvm-dlltool")?.display()))
 }
 
@@ -143,7 +143,7 @@ pub fn isolated(cargo: Expression, rust: &Rust, flags: &[String]) -> Expression 
         .env("CARGO_TERM_COLOR", "never")
 }
 
-pub fn remap(from: &Path, to: &str) -> String {
+pub(crate) fn remap(from: &Path, to: &str) -> String {
     format!("--remap-path-prefix={}={to}", from.display())
 }
 
@@ -151,7 +151,7 @@ pub fn remap(from: &Path, to: &str) -> String {
 ///
 /// That folder appears with its first crate, so those of `workspace` are fetched first. If that
 /// fails, the build either does without the missing ones or gives cargo's own error.
-pub fn remap_cargo_home(rust: &Rust, workspace: &Path, triple: &str) -> String {
+pub(crate) fn remap_cargo_home(rust: &Rust, workspace: &Path, triple: &str) -> String {
     let _ = fetch(rust, workspace, triple);
     let home = paths::from_env("CARGO_HOME").or_else(|| Some(dirs::home_dir()?.join(".cargo")));
     let sources = home.unwrap_or_default().join("registry").join("src");

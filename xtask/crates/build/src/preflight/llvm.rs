@@ -46,7 +46,7 @@ impl Llvm {
 
     /// Each clang-cl of another version on this machine, with that version, this LLVM's first.
     /// They need no AMDGPU target.
-    pub fn clang_cl_choices(&self) -> Vec<(PathBuf, String)> {
+    pub(crate) fn clang_cl_choices(&self) -> Vec<(PathBuf, String)> {
         let official = paths::from_env("ProgramFiles").map(|it| it.join(r"LLVM\bin\clang.exe"));
         let clangs = [Some(self.clang.clone()), installed(), official].into_iter().flatten();
         let all = (clangs.filter_map(|clang| beside(&clang, "clang-cl")))

@@ -25,9 +25,11 @@ use shimforge_model::sdk::Sdk;
 
 pub use self::llvm::Llvm;
 pub use self::rust::{Rust, RustRange};
-pub use self::search::{path_with, program};
+pub(crate) use self::search::path_with;
+pub use self::search::program;
 pub use self::toolchain::{Cross, Toolchain};
-pub use self::visual_studio::{Msvc, bundled_program};
+pub use self::visual_studio::Msvc;
+pub(crate) use self::visual_studio::bundled_program;
 
 /// Something that a command needs from the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -38,7 +38,7 @@ impl RustRange {
     }
 
     #[must_use]
-    pub fn at_least(self, release: &str) -> Self {
+    pub(crate) fn at_least(self, release: &str) -> Self {
         Self { oldest: self.oldest.max(numbers(release)), ..self }
     }
 

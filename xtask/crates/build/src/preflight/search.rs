@@ -44,7 +44,11 @@ pub fn program(config: &Config, key: &str) -> Result<PathBuf> {
 }
 
 /// `path`, extended so that a child process finds these programs of `[tools.programs]` too.
-pub fn path_with(config: &Config, path: Option<OsString>, keys: &[&str]) -> Result<OsString> {
+pub(crate) fn path_with(
+    config: &Config,
+    path: Option<OsString>,
+    keys: &[&str],
+) -> Result<OsString> {
     let mut folders = folders(path);
     for program in keys.iter().filter_map(|key| program(config, key).ok()) {
         folders.extend(program.parent().filter(|it| !folders.contains(&it.into())).map(Into::into));

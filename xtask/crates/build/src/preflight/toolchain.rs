@@ -52,7 +52,7 @@ impl Toolchain {
     }
 
     /// The arguments that make clang compile for the target.
-    pub fn clang_target(&self) -> String {
+    pub(crate) fn clang_target(&self) -> String {
         let triple = if self.cross.is_some() { "x86_64-w64-mingw32" } else { self.target.triple() };
         format!("--target={triple}")
     }

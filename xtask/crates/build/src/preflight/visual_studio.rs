@@ -99,7 +99,7 @@ impl Msvc {
 }
 
 /// A program from inside Visual Studio, which is at `VSINSTALLDIR` or else in the registry.
-pub fn bundled_program(name: &str) -> Option<PathBuf> {
+pub(crate) fn bundled_program(name: &str) -> Option<PathBuf> {
     let registered = || Some(Msvc::find().ok()?.toolset.ancestors().nth(4)?.to_owned());
     let root = paths::from_env("VSINSTALLDIR").or_else(|| cfg!(windows).then(registered)?)?;
     let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);

@@ -16,9 +16,8 @@ use shimforge_model::manifest::SdkInput;
 use shimforge_model::request::{SdkChoice, SdkRequest};
 use shimforge_model::sdk::{Candidate, Sdk, discover, on_path};
 
-pub use self::used::{
-    JOINED, in_use, kept_folder, note_use, refuse_if_lost, refuse_if_overtaken, remember,
-};
+pub(crate) use self::used::{JOINED, in_use, kept_folder, note_use, refuse_if_overtaken};
+pub use self::used::{refuse_if_lost, remember};
 use crate::fetch;
 
 /// The SDK that is asked for, fetched and unpacked if need be. Prints why it was chosen.
@@ -172,7 +171,7 @@ fn accept_licence(request: SdkRequest, name: &str, pins: &SdkPins, files: &[Pin]
 }
 
 /// The SDK that a manifest pins, whatever the config calls it.
-pub fn choice_of(input: &SdkInput, config: &Config) -> Option<SdkChoice> {
+pub(crate) fn choice_of(input: &SdkInput, config: &Config) -> Option<SdkChoice> {
     let (name, first) = (input.name.clone()?, input.pins.first()?);
     // The config's own entry comes first, since it may have credentials and a licence.
     let configured = config.sdk.get(&name).and_then(|configured| {

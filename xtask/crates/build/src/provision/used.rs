@@ -25,7 +25,7 @@ use crate::stage::{SdkUsed, Stage};
 
 const VERSION: u32 = 1;
 /// What the record of a joined SDK has after the name of its folder.
-pub const JOINED: &str = "joined.json";
+pub(crate) const JOINED: &str = "joined.json";
 
 /// A file in the cache that names a folder outside it.
 #[derive(Serialize, Deserialize)]
@@ -70,7 +70,7 @@ fn register(stack: &Stack, root: &Path) {
 }
 
 /// Notes the stack's SDK, to be stored with its next change.
-pub fn note_use(stage: &mut Stage, sdk: Option<&Sdk>) {
+pub(crate) fn note_use(stage: &mut Stage, sdk: Option<&Sdk>) {
     // JSON cannot hold every path.
     let sdk = sdk.filter(|sdk| sdk.root.to_str().is_some());
     stage.notes.sdk = sdk.map(|sdk| {
@@ -144,7 +144,7 @@ pub fn refuse_if_lost(stack: &Stack, manifest: &Manifest, found: Option<&Sdk>) -
 
 /// The folder or Python environment that the stack's last build was given as its SDK. Without
 /// `--sdk`, a build goes on with it.
-pub fn kept_folder(stack: &Stack) -> Result<Option<PathBuf>> {
+pub(crate) fn kept_folder(stack: &Stack) -> Result<Option<PathBuf>> {
     let folder = stage::notes(stack)?.sdk.and_then(|used| used.folder);
     match folder {
         Some(folder) if Candidate::at(&folder, "").is_none() => Err(failure(
@@ -161,7 +161,7 @@ pub fn kept_folder(stack: &Stack) -> Result<Option<PathBuf>> {
 
 /// Stops a build that chose its SDK by [`kept_folder`], if another command has given the stack
 /// another SDK since.
-pub fn refuse_if_overtaken(chosen: &SdkChoice, stage: &Stage) -> Result<()> {
+pub(crate) fn refuse_if_overtaken(chosen: &SdkChoice, stage: &Stage) -> Result<()> {
     let now = stage.notes.sdk.as_ref().and_then(|used| used.folder.as_ref());
     let then = if let SdkChoice::Folder(folder) = chosen { Some(folder) } else { None };
     if now != then {
@@ -177,7 +177,7 @@ pub fn refuse_if_overtaken(chosen: &SdkChoice, stage: &Stage) -> Result<()> {
 /// The names of the entries under `unpacked` that any stack uses, or that were joined from a
 /// Python environment which still has those wheels. One from an unknown environment counts too,
 /// since it could not be made again.
-pub fn in_use(cache: &Path, out: &Stack) -> Vec<String> {
+pub(crate) fn in_use(cache: &Path, out: &Stack) -> Vec<String> {
     let registered = files::children(&cache.join("stacks")).into_iter();
     let roots = registered.filter_map(|(_, file)| follow(&file)).chain([out.root.clone()]);
     let of_stack = |root: PathBuf| {

@@ -16,7 +16,7 @@ const LINK: &str =
     "/dll /noentry /nodefaultlib /noimplib /machine:x64 /Brepro /def:exports.def version.res";
 
 /// With [`Code`], an export whose symbol starts so is not forwarded.
-pub const OWN_PREFIX: &str = "shimforge_";
+pub(crate) const OWN_PREFIX: &str = "shimforge_";
 
 /// Functions that a forwarder has of its own.
 pub struct Code<'a> {
@@ -33,7 +33,7 @@ pub fn dll(llvm: &Llvm, library: &LinkPlan<'_>, target: &str, dir: &Path) -> Res
 }
 
 /// The same, with some exports served by `code`.
-pub fn dll_with(
+pub(crate) fn dll_with(
     llvm: &Llvm,
     library: &LinkPlan<'_>,
     target: &str,

@@ -53,7 +53,7 @@ pub struct LinkPlan<'a> {
 }
 
 /// The symbols that a static library defines.
-pub fn defined_symbols(archive: &Path) -> Result<BTreeSet<String>> {
+pub(crate) fn defined_symbols(archive: &Path) -> Result<BTreeSet<String>> {
     let bytes = files::read(archive)?;
     let read = || -> Result<_> {
         let symbols = ArchiveFile::parse(&*bytes)?.symbols()?.context("it has no symbol table")?;

@@ -11,7 +11,7 @@ pub mod reference;
 use anyhow::Result;
 use shimforge_base::digest::Sha256;
 use shimforge_base::files;
-use shimforge_base::step::{Artifact, Key, Output, Steps};
+use shimforge_base::step::{Key, Output, Steps};
 use shimforge_model::catalogue::Catalogue;
 use shimforge_model::layout::Platform;
 use shimforge_model::source::Source;
@@ -35,7 +35,7 @@ impl BuildContext<'_> {
     }
 
     /// The file that cargo makes of a package: the probe's program, or else a static library.
-    pub fn output_of(&self, package: &str) -> String {
+    pub(crate) fn output_of(&self, package: &str) -> String {
         let (target, name) = (self.toolchain.target, package.replace('-', "_"));
         match target {
             _ if package == PROBE => target.program(package),

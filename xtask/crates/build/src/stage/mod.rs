@@ -19,7 +19,8 @@ use shimforge_model::gfx::Gfx;
 use shimforge_model::layout::{CHECKSUMS, MANIFEST, SIGNATURE, Stack};
 use shimforge_model::manifest::{Entry, Manifest, Origin};
 
-pub use self::notes::{ABI_COMMAND, Notes, PACK_COMMAND, SdkUsed};
+pub(crate) use self::notes::ABI_COMMAND;
+pub use self::notes::{Notes, PACK_COMMAND, SdkUsed};
 
 /// A file, and where it goes.
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use shimforge_model::hipblas::Abi;
 use shimforge_model::manifest::{Entry, SdkInput};
 
 /// The commands that add files to a stack, as the manifest's `added_by` names them.
-pub const ABI_COMMAND: &str = "abi";
+pub(crate) const ABI_COMMAND: &str = "abi";
 pub const PACK_COMMAND: &str = "port --pack";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

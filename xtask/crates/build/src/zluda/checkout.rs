@@ -36,20 +36,20 @@ struct Marker {
 
 impl Checkout {
     /// The user's own checkout, which is never changed.
-    pub fn local(request: &ZludaRequest, dir: &Path) -> Result<Self> {
+    pub(super) fn local(request: &ZludaRequest, dir: &Path) -> Result<Self> {
         verify(&Git::new(request)?, dir)?;
         Ok(Self { dir: dir.to_owned(), _lock: None })
     }
 
     /// git's file that names the commit, if this is a repository.
-    pub fn head_file(&self, request: &ZludaRequest) -> Result<Option<PathBuf>> {
+    pub(crate) fn head_file(&self, request: &ZludaRequest) -> Result<Option<PathBuf>> {
         let ask = || Git::new(request)?.read(&self.dir, &["rev-parse", "--git-path", "HEAD"]);
         let found = self.dir.join(".git").exists().then(ask).transpose()?;
         Ok(found.map(|path| self.dir.join(path.trim())))
     }
 
     /// A shallow checkout of `commit`, with its submodules, LFS files and patches.
-    pub fn pinned(request: &ZludaRequest, commit: &str, series: &Series) -> Result<Self> {
+    pub(super) fn pinned(request: &ZludaRequest, commit: &str, series: &Series) -> Result<Self> {
         let dir = folder(request, commit)?;
         let lock = Lock::acquire(&dir.with_extension("lock"), "the ZLUDA checkout")?;
         let (git, marker_path) = (Git::new(request)?, dir.join(".git").join("shimforge.json"));

@@ -44,7 +44,7 @@ pub(super) fn rust_range(request: &ZludaRequest, commit: &str) -> Option<RustRan
 }
 
 impl Ready {
-    pub fn check(
+    pub(super) fn check(
         request: &ZludaRequest,
         sdk: Option<&Sdk>,
         toolchain: &Toolchain,
@@ -75,7 +75,7 @@ impl Ready {
     }
 
     /// `identity` stands for the commit in ZLUDA's cache of kernels, if the source differs from it.
-    pub fn compile(
+    pub(super) fn compile(
         &self,
         request: &ZludaRequest,
         toolchain: &Toolchain,

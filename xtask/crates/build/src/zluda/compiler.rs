@@ -48,16 +48,16 @@ pub(super) struct Compiler {
 
 impl Compiler {
     /// Upstream's own choice on Windows.
-    pub fn msvc(msvc: &Msvc) -> Self {
+    pub(super) fn msvc(msvc: &Msvc) -> Self {
         Self { title: format!("MSVC {}", msvc.version), clang: None, msvc: Some(msvc.clone()) }
     }
 
-    pub fn is_clang_cl(&self) -> bool {
+    pub(crate) fn is_clang_cl(&self) -> bool {
         self.clang.is_some() && self.msvc.is_some()
     }
 
     /// Cargo's folder inside the checkout. CMake cannot change compilers within one.
-    pub fn target_dir(&self, checkout: &Path) -> PathBuf {
+    pub(super) fn target_dir(&self, checkout: &Path) -> PathBuf {
         let target = checkout.join("target");
         match &self.msvc {
             Some(_) => target.join(&Sha256::of(&self.title).short()[..6]),
@@ -66,7 +66,7 @@ impl Compiler {
     }
 
     /// Frees what it compiled, and marks this checkout as one that clang-cl cannot build.
-    pub fn give_up(&self, checkout: &Path) -> Result<()> {
+    pub(crate) fn give_up(&self, checkout: &Path) -> Result<()> {
         files::write(&clang_cl_failed(checkout), &self.title)?;
         files::remove(&self.target_dir(checkout))
     }
@@ -81,7 +81,7 @@ impl Compiler {
     }
 
     /// A command that compiles with this compiler, and finds the programs that upstream runs.
-    pub fn apply(&self, config: &Config, command: Expression) -> Result<Expression> {
+    pub(super) fn apply(&self, config: &Config, command: Expression) -> Result<Expression> {
         let path = self.msvc.as_ref().and_then(|msvc| msvc.variable("PATH"));
         let path = path.or_else(|| std::env::var_os("PATH"));
         let mut command = command

@@ -35,14 +35,14 @@ pub(super) struct Login<'a> {
 }
 
 impl<'a> Login<'a> {
-    pub fn of(url: &'a str) -> Option<Self> {
+    pub(super) fn of(url: &'a str) -> Option<Self> {
         let (scheme, rest) = url.split_once("://")?;
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         let (user, host) = authority.rsplit_once('@')?;
         matches!(scheme, "http" | "https").then_some(Self { scheme, user, host, path })
     }
 
-    pub fn anonymous(&self) -> String {
+    pub(crate) fn anonymous(&self) -> String {
         format!("{}://{}{}", self.scheme, self.host, self.path)
     }
 
@@ -62,14 +62,14 @@ impl<'a> Login<'a> {
 }
 
 impl<'a> Git<'a> {
-    pub fn new(request: &'a ZludaRequest<'a>) -> Result<Self> {
+    pub(super) fn new(request: &'a ZludaRequest<'a>) -> Result<Self> {
         let program = preflight::program(request.tools.config, "git").context("git")?;
         let path =
             preflight::path_with(request.tools.config, std::env::var_os("PATH"), &["git-lfs"])?;
         Ok(Self { request, program, path })
     }
 
-    pub fn command(&self, dir: &Path, args: &[&str]) -> Expression {
+    pub(super) fn command(&self, dir: &Path, args: &[&str]) -> Expression {
         // LLVM's paths pass Windows' 260 characters, and patches are made against LF line ends.
         let mut options =
             vec!["core.longpaths=true", "core.autocrlf=false", "advice.detachedHead=false"];
@@ -102,30 +102,30 @@ impl<'a> Git<'a> {
             .fold(git, |git, name| git.env_remove(name))
     }
 
-    pub fn read(&self, dir: &Path, args: &[&str]) -> Result<String> {
+    pub(super) fn read(&self, dir: &Path, args: &[&str]) -> Result<String> {
         let output = process::output(&format!("git {}", args[0]), &self.command(dir, args))?;
         Ok(String::from_utf8_lossy(&output).into_owned())
     }
 
     /// The commit that a repository is at, if it is whole enough to have one. `git_dir` is named
     /// because git would otherwise answer for a repository around a half-made one.
-    pub fn head(&self, dir: &Path, git_dir: &str) -> Option<String> {
+    pub(super) fn head(&self, dir: &Path, git_dir: &str) -> Option<String> {
         let ask = ["--git-dir", git_dir, "--work-tree=.", "rev-parse", "--verify", "HEAD^{commit}"];
         Some(self.read(dir, &ask).ok()?.trim().to_owned())
     }
 
-    pub fn has_commit(&self, dir: &Path, commit: &str) -> bool {
+    pub(crate) fn has_commit(&self, dir: &Path, commit: &str) -> bool {
         self.read(dir, &["cat-file", "-e", &format!("{commit}^{{tree}}")]).is_ok()
     }
 
     /// For a command that may take minutes.
-    pub fn transfer(&self, dir: &Path, args: &[&str]) -> Result<()> {
+    pub(crate) fn transfer(&self, dir: &Path, args: &[&str]) -> Result<()> {
         let log = self.request.tools.cache.dir.join("logs").join("zluda-git.log");
         process::logged(&format!("git {}", args[0]), &self.command(dir, args), &log)
     }
 
     /// Where a repository really comes from: `--mirror`, `[zluda.mirrors]`, or its own URL.
-    pub fn locate(&self, url: &str) -> String {
+    pub(super) fn locate(&self, url: &str) -> String {
         let name = url.trim_end_matches('/').rsplit(['/', '\\', ':']).next().unwrap_or(url);
         let mirrors = &self.request.tools.config.zluda.mirrors;
         let replaced = mirrors
@@ -153,7 +153,7 @@ impl<'a> Git<'a> {
     }
 
     /// What `.gitmodules` lists.
-    pub fn submodules(&self, dir: &Path) -> Result<Vec<Submodule>> {
+    pub(super) fn submodules(&self, dir: &Path) -> Result<Vec<Submodule>> {
         if !dir.join(".gitmodules").is_file() {
             return Ok(Vec::new());
         }

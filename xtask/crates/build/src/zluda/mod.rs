@@ -25,10 +25,10 @@ use shimforge_model::request::{SdkChoice, ZludaChoice, ZludaRequest};
 use shimforge_model::sdk::Sdk;
 
 use self::checkout::Checkout;
-pub use self::outputs::unversioned_links;
+pub(crate) use self::outputs::unversioned_links;
 use self::patches::Series;
 pub use self::record::Record;
-pub use self::source::first_space;
+pub(crate) use self::source::first_space;
 use crate::crates::{Crate, Workspace};
 use crate::preflight::{Need, Rust, Toolchain};
 use crate::stage::Item;
@@ -52,7 +52,7 @@ pub enum Prepared {
 }
 
 /// Refuses a choice that cannot work on this host, before anything is fetched.
-pub fn check_choice(request: &ZludaRequest) -> Result<()> {
+pub(crate) fn check_choice(request: &ZludaRequest) -> Result<()> {
     let builds = matches!(*request.choice, ZludaChoice::Source | ZludaChoice::Checkout(_));
     if builds && request.target != Platform::HOST {
         return Err(usage(
@@ -211,7 +211,7 @@ pub fn crates_of_release(
 }
 
 /// The folder inside a release that has ZLUDA's files.
-pub fn release_folder(request: &ZludaRequest, pin: &Pin) -> Result<PathBuf> {
+pub(crate) fn release_folder(request: &ZludaRequest, pin: &Pin) -> Result<PathBuf> {
     let unpacked = fetch::archive(request.tools.cache, pin)?;
     let inside = files::children(&unpacked).into_iter().map(|(_, path)| path);
     let has_driver = |dir: &PathBuf| outputs::has_driver(request.target, dir);

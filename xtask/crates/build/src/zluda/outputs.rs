@@ -129,7 +129,7 @@ pub(super) fn items(
 
 /// ZLUDA's `zluda_ld` redirects `libSTEM.so` to its own folder. So each library among `items` that
 /// replaces one of ZLUDA's gets that name too, as a link to its newest version.
-pub fn unversioned_links(catalogue: &Catalogue, items: &[Item]) -> Vec<Item> {
+pub(crate) fn unversioned_links(catalogue: &Catalogue, items: &[Item]) -> Vec<Item> {
     let link = |(shim, library): (&Shim, &Library)| {
         let newest = library.shared_object(shim.newest());
         let ours = items.iter().find(|item| item.path == format!("lib/{newest}"))?;

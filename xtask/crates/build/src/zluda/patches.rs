@@ -17,7 +17,7 @@ pub(super) struct Series {
 
 impl Series {
     /// Reads `series`, which names one patch file a line. `#` starts a comment.
-    pub fn read(request: &ZludaRequest) -> Result<Self> {
+    pub(super) fn read(request: &ZludaRequest) -> Result<Self> {
         let folder = match &request.tools.config.zluda.patches {
             Some(folder) => folder.clone(),
             None => Source::locate()?.root.join("vendor").join("zluda-patches"),
@@ -37,16 +37,16 @@ impl Series {
     }
 
     /// It changes with any patch, and with their order.
-    pub fn digest(&self) -> Sha256 {
+    pub(super) fn digest(&self) -> Sha256 {
         Sha256::of(self.patches.iter().flat_map(|(patch, _)| patch.sha256.0).collect::<Vec<u8>>())
     }
 
-    pub fn recorded(&self) -> Vec<Patch> {
+    pub(super) fn recorded(&self) -> Vec<Patch> {
         self.patches.iter().map(|(patch, _)| patch.clone()).collect()
     }
 
     /// Copies the patches into `folder`, numbered in their order, and returns their list.
-    pub fn copy_to(&self, folder: &Path) -> Result<Vec<Patch>> {
+    pub(super) fn copy_to(&self, folder: &Path) -> Result<Vec<Patch>> {
         for (number, (_, path)) in (1..).zip(&self.patches) {
             let name = path.file_name().unwrap_or_default().display();
             files::copy(path, &folder.join(format!("{number:02}-{name}")))?;

@@ -25,7 +25,7 @@ pub(super) struct Server {
 
 impl Server {
     /// Starts one if the config has `[zluda.sccache]`, or upstream's `SCCACHE_PATH` is set.
-    pub fn start(request: &ZludaRequest, checkout: &Path) -> Result<Option<Self>> {
+    pub(super) fn start(request: &ZludaRequest, checkout: &Path) -> Result<Option<Self>> {
         let configured = request.tools.config.zluda.sccache.as_ref();
         let program = match std::env::var_os("SCCACHE_PATH").filter(|name| !name.is_empty()) {
             Some(name) => which::which(&name).or_else(|_| paths::from_user(&name))?,
@@ -68,7 +68,7 @@ impl Server {
     }
 
     /// Sends a build's Rust, C and C++ through the server.
-    pub fn wrap(&self, build: Expression) -> Expression {
+    pub(crate) fn wrap(&self, build: Expression) -> Expression {
         let names = [
             "SCCACHE_PATH",
             "RUSTC_WRAPPER",
@@ -79,7 +79,7 @@ impl Server {
     }
 
     /// As in `3021 hits, 14 misses`.
-    pub fn summary(&self) -> Option<String> {
+    pub(super) fn summary(&self) -> Option<String> {
         let printed =
             process::output("sccache", &self.command(&["--show-stats", "--stats-format=json"]))
                 .ok()?;

@@ -41,7 +41,7 @@ fn step_name(request: &ZludaRequest) -> String {
 
 /// The space for this machine's first build. Whether a later one must run is known only once the
 /// SDK is here.
-pub fn first_space(request: &ZludaRequest) -> Result<Option<Space>> {
+pub(crate) fn first_space(request: &ZludaRequest) -> Result<Option<Space>> {
     match Steps::under(&request.tools.cache.dir).has_run(&step_name(request)) {
         true => Ok(None),
         false => space(request, None),

@@ -25,7 +25,7 @@ const FILES: [(&str, &str); 3] = [
 ];
 
 /// The whole hook is on the one line that Python runs, so it leaves no `__pycache__` behind.
-pub fn pth_file() -> String {
+pub(crate) fn pth_file() -> String {
     let code = serde_json::Value::from(HOOK);
     format!(
         "# Turns off torch's memory-efficient attention. `shimforge uninstall` removes this file.\n\

@@ -205,9 +205,10 @@ impl Report {
             match (&runner, built) {
                 (Ok(runner), Some((stack, manifest))) if is_for(copy, stack.target) => {
                     let _progress = ui::Progress::spinner(&copy.path.display().to_string());
-                    let plays = launch::reference_gfx(manifest, &settings.gfx);
+                    let emulated = launch::reference_gfx(manifest, &settings.gfx);
                     let sdk = sdk.filter(|_| copy.chosen);
-                    let runtime = Runtime::probe(runner, stack, sdk, &copy.path, plays, deadlines);
+                    let runtime =
+                        Runtime::probe(runner, stack, sdk, &copy.path, emulated, deadlines);
                     copy.record(&runtime);
                     working = working.or(Some(runtime).filter(|runtime| !runtime.gpus.is_empty()));
                 }

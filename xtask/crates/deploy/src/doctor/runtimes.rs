@@ -13,7 +13,7 @@ use crate::launch::gpu::{Gpu, Runtime};
 use crate::probe::Outcome;
 
 #[derive(Serialize)]
-pub struct Copy {
+pub(super) struct Copy {
     pub path: PathBuf,
     /// `run` and the overlay use it, because it goes with the chosen SDK.
     pub chosen: bool,
@@ -30,7 +30,7 @@ fn is_runtime(name: &str) -> bool {
 }
 
 /// The chosen SDK's runtime, those in Windows' search order, then those of the other SDKs.
-pub fn find(machine: &Machine, chosen: Option<&Sdk>, others: &[Sdk]) -> Vec<Copy> {
+pub(super) fn find(machine: &Machine, chosen: Option<&Sdk>, others: &[Sdk]) -> Vec<Copy> {
     let places = machine.plain(Path::new("")).places.into_iter();
     let folders = places.filter(|place| place.role != Role::Own).filter_map(|place| place.folder);
     let searched: Vec<_> = folders
@@ -69,12 +69,12 @@ pub fn find(machine: &Machine, chosen: Option<&Sdk>, others: &[Sdk]) -> Vec<Copy
 }
 
 impl Copy {
-    pub fn record(&mut self, runtime: &Runtime) {
+    pub(super) fn record(&mut self, runtime: &Runtime) {
         (self.outcome, self.detail) = (runtime.probe.outcome, runtime.probe.detail.clone());
         (self.version, self.gpus) = (runtime.version.clone(), runtime.gpus.clone());
     }
 
-    pub fn result(&self) -> String {
+    pub(super) fn result(&self) -> String {
         let version = self.version.as_deref().unwrap_or("unknown");
         match self.outcome {
             Outcome::Pass => format!("version {version}, {}", self.detail),
@@ -88,7 +88,7 @@ impl Copy {
 }
 
 /// `expects_gpu` is false where no runtime of AMD's could find one, as under Wine.
-pub fn judge(copies: &[Copy], expects_gpu: bool) -> Vec<Finding> {
+pub(super) fn judge(copies: &[Copy], expects_gpu: bool) -> Vec<Finding> {
     let mut findings = Vec::new();
     let Some(chosen) = copies.iter().find(|copy| copy.chosen && copy.outcome != Outcome::NotRun)
     else {

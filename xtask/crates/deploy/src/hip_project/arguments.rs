@@ -8,20 +8,21 @@ use shimforge_base::error::usage;
 use super::with_slashes;
 
 /// Projects read their GPU targets from any of these.
-pub const TARGET_LISTS: [&str; 3] = ["CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS"];
+pub(crate) const TARGET_LISTS: [&str; 3] =
+    ["CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS"];
 
 /// CMake runs in the build folder, which is not where the user meant these to start from.
 const FROM_HERE: [&str; 3] = ["CMAKE_INSTALL_PREFIX", "CMAKE_PREFIX_PATH", "CMAKE_TOOLCHAIN_FILE"];
 
 #[derive(Debug, Default)]
-pub struct Arguments {
+pub(super) struct Arguments {
     /// What to pass on, in order.
     pub words: Vec<String>,
     defined: Vec<(String, String)>,
 }
 
 impl Arguments {
-    pub fn parse(given: &[String]) -> Result<Self> {
+    pub(super) fn parse(given: &[String]) -> Result<Self> {
         let mut parsed = Self::default();
         let mut given = given.iter();
         while let Some(word) = given.next() {
@@ -51,7 +52,7 @@ impl Arguments {
     }
 
     /// The value that the user gave a variable last.
-    pub fn value(&self, name: &str) -> Option<&str> {
+    pub(super) fn value(&self, name: &str) -> Option<&str> {
         self.defined.iter().rev().find(|(defined, _)| defined == name).map(|(_, value)| &**value)
     }
 

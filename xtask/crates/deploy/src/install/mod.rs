@@ -21,7 +21,8 @@ use shimforge_base::{files, owned, paths};
 use shimforge_model::manifest;
 
 use self::package::Listed;
-pub use self::site::{STATE, Site};
+pub(crate) use self::site::STATE;
+pub use self::site::Site;
 use self::step::{Step, Survey};
 
 /// A file to install.

@@ -13,14 +13,14 @@ use super::Site;
 /// The files in a site that installed Python packages list, by lower-case name and hash. pip, uv
 /// and Poetry all keep this list, in `*.dist-info/RECORD`.
 #[derive(Default)]
-pub struct Listed {
+pub(super) struct Listed {
     files: BTreeSet<(String, Option<Sha256>)>,
     /// The folders of those lists, whose names have the packages' versions.
     owners: Vec<String>,
 }
 
 impl Listed {
-    pub fn read(site: &Site) -> Self {
+    pub(super) fn read(site: &Site) -> Self {
         let Some(packages) = site.packages() else { return Self::default() };
         let inside = paths::portable(site.root.strip_prefix(packages).unwrap_or(Path::new("")));
         let prefix = format!("{inside}/").trim_start_matches('/').to_lowercase();
@@ -39,18 +39,18 @@ impl Listed {
         listed
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.files.is_empty()
     }
 
     /// Whether an installed package has these very bytes under this name.
-    pub fn has(&self, name: &str, contents: Sha256) -> bool {
+    pub(super) fn has(&self, name: &str, contents: Sha256) -> bool {
         self.files.contains(&(name.to_lowercase(), Some(contents)))
     }
 
     /// The programs and libraries in a folder that has no list, apart from those that `is_ours`
     /// accepts: each one's name, size and time.
-    pub fn programs(&self, site: &Site, is_ours: impl Fn(&str) -> bool) -> BTreeSet<String> {
+    pub(super) fn programs(&self, site: &Site, is_ours: impl Fn(&str) -> bool) -> BTreeSet<String> {
         let line = |(name, path): (String, std::path::PathBuf)| {
             let lower = name.to_lowercase();
             let unversioned = lower.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
@@ -64,7 +64,7 @@ impl Listed {
     }
 
     /// A digest that changes when the application is updated or removed.
-    pub fn version(&self, programs: &BTreeSet<String>) -> Sha256 {
+    pub(super) fn version(&self, programs: &BTreeSet<String>) -> Sha256 {
         let line = |(name, sha256): &(String, Option<Sha256>)| {
             format!("{name} {}", sha256.map(String::from).unwrap_or_default())
         };

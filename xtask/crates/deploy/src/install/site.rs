@@ -8,7 +8,7 @@ use shimforge_base::owned::Folder;
 use shimforge_model::python;
 
 /// The folder, inside a site, that holds the journal and the backups.
-pub const STATE: &str = ".shimforge-install";
+pub(crate) const STATE: &str = ".shimforge-install";
 
 /// A folder that the stack is or will be installed in. Each has a journal of its own.
 #[derive(Clone)]

@@ -36,7 +36,7 @@ pub(super) struct Step<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn new(site: &'a Site, journal: &'a Journal, sources: &[Source]) -> Self {
+    pub(super) fn new(site: &'a Site, journal: &'a Journal, sources: &[Source]) -> Self {
         let listed = Listed::read(site);
         let earlier = || journal.files.keys().chain(journal.notes.hosts.keys());
         let names = || earlier().chain(sources.iter().map(|source| &source.name));
@@ -46,7 +46,7 @@ impl<'a> Survey<'a> {
         Self { site, journal, listed, programs, version }
     }
 
-    pub fn steps<'s>(&self, sources: &'s [Source]) -> Result<Vec<Step<'s>>> {
+    pub(super) fn steps<'s>(&self, sources: &'s [Source]) -> Result<Vec<Step<'s>>> {
         let known = || self.journal.files.keys();
         let mut wanted: BTreeMap<String, Option<&Source>> =
             known().map(|name| (name.clone(), None)).collect();
@@ -170,7 +170,7 @@ impl<'a> Survey<'a> {
 
     /// Deletes a backup that is a second copy of the file in place, or that is pip's own file of a
     /// package that pip has since removed. Any other backup stays.
-    pub fn drop_spent_backup(&self, step: &Step<'_>) -> Result<()> {
+    pub(crate) fn drop_spent_backup(&self, step: &Step<'_>) -> Result<()> {
         let name = &step.name;
         let Some(old) = self.journal.files.get(name).and_then(|entry| entry.original) else {
             return Ok(());
@@ -186,7 +186,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Records in `after` what is about to be true.
-    pub fn record(&self, step: &Step<'_>, after: &mut Journal) {
+    pub(super) fn record(&self, step: &Step<'_>, after: &mut Journal) {
         let Step { name, found, original, .. } = step;
         let known = self.journal.files.get(name);
         if let Some(source) = step.source {
@@ -210,12 +210,12 @@ impl<'a> Survey<'a> {
 }
 
 impl Step<'_> {
-    pub fn describe(&self) -> Change {
+    pub(super) fn describe(&self) -> Change {
         Change { file: self.name.clone(), action: self.action, detail: self.detail.clone() }
     }
 
     /// None if the file stays as it is.
-    pub fn change(&self) -> Option<owned::Change> {
+    pub(super) fn change(&self) -> Option<owned::Change> {
         if matches!(self.action, Action::Unchanged | Action::Kept) {
             return None;
         }

@@ -20,7 +20,7 @@ use crate::probe;
 use crate::probe::{Deadlines, Finished};
 
 /// HIP obeys the first of the first two that is set, and its OpenCL the third.
-pub const VISIBILITY: [&str; 3] =
+pub(crate) const VISIBILITY: [&str; 3] =
     ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -47,7 +47,7 @@ impl Gpu {
         (&self.pci, &self.name) == (&other.pci, &other.name)
     }
 
-    pub fn is_reference(&self) -> bool {
+    pub(crate) fn is_reference(&self) -> bool {
         self.name.starts_with("shimforge reference device")
     }
 }
@@ -80,7 +80,7 @@ impl Runtime {
         stack: &Stack,
         sdk: Option<&Sdk>,
         path: &Path,
-        plays: Option<Gfx>,
+        emulated: Option<Gfx>,
         deadlines: Deadlines,
     ) -> Self {
         let mut command = runner.command(&stack.probe());
@@ -89,7 +89,7 @@ impl Runtime {
         if let Some(sdk) = sdk.filter(|sdk| sdk.is_debian()) {
             command.envs(super::libraries::variables(runner, stack, sdk, path));
         }
-        command.envs(plays.map(|gfx| (super::REFERENCE_GFX, gfx.name())));
+        command.envs(emulated.map(|gfx| (super::REFERENCE_GFX, gfx.name())));
         for name in VISIBILITY {
             command.env_remove(name);
         }
@@ -271,7 +271,7 @@ impl Choice {
 }
 
 /// The variable that Linux guides recommend for unsupported cards.
-pub fn override_warning(stack_is_windows: bool) -> Option<Finding> {
+pub(crate) fn override_warning(stack_is_windows: bool) -> Option<Finding> {
     let value = std::env::var("HSA_OVERRIDE_GFX_VERSION").ok().filter(|_| stack_is_windows)?;
     Some(Severity::Warning.finding(
         "gfx-override",

@@ -9,7 +9,7 @@ use shimforge_model::sdk::{Sdk, debian};
 
 use super::Runner;
 
-pub fn variables(
+pub(super) fn variables(
     runner: &Runner,
     stack: &Stack,
     sdk: &Sdk,

@@ -22,7 +22,6 @@ use shimforge_model::gfx::Gfx;
 use shimforge_model::layout::{Platform, Stack};
 use shimforge_model::manifest::Manifest;
 use shimforge_model::routes::Routes;
-use shimforge_model::sdk;
 use shimforge_model::sdk::Sdk;
 use shimforge_model::settings::Settings;
 
@@ -63,7 +62,7 @@ pub struct Options {
 /// The SDKs that were asked for a GPU, in order. The last is the one to use, if it has any.
 pub struct Search {
     pub tried: Vec<(Sdk, Runtime)>,
-    plays: Option<Gfx>,
+    emulated: Option<Gfx>,
 }
 
 /// A stack, an SDK and a GPU that have been put together.
@@ -110,7 +109,7 @@ pub fn sdk_for(
 }
 
 /// The runtime that goes with an SDK: its own, or else the one that the driver installed.
-pub fn runtime_of(sdk: &Sdk) -> Option<PathBuf> {
+pub(crate) fn runtime_of(sdk: &Sdk) -> Option<PathBuf> {
     let from_driver =
         || find_in(&Machine::here().system32()?, &format!("amdhip64_{}.dll", sdk.hip_major()?));
     sdk.runtime.as_ref().map(|runtime| runtime.path.clone()).or_else(from_driver)
@@ -130,7 +129,7 @@ impl Search {
         runner: &Runner,
         stack: &Stack,
         sdk: Option<Sdk>,
-        plays: Option<Gfx>,
+        emulated: Option<Gfx>,
         options: &Options,
     ) -> Result<Self> {
         let imitation = Sdk::inspect(&stack.reference(), "it is the reference device");
@@ -144,15 +143,15 @@ impl Search {
             if tried.last().is_none_or(|(_, last)| last.gpus.is_empty() && last.path != path) {
                 runner.admit(&sdk.root)?;
                 let probed =
-                    Runtime::probe(runner, stack, Some(&sdk), &path, plays, options.deadlines);
+                    Runtime::probe(runner, stack, Some(&sdk), &path, emulated, options.deadlines);
                 tried.push((sdk, probed));
             }
         }
-        Ok(Self { tried, plays })
+        Ok(Self { tried, emulated })
     }
 
     /// Why there is no GPU, if there is none.
-    pub fn obstacle(&self) -> Option<Finding> {
+    pub(crate) fn obstacle(&self) -> Option<Finding> {
         let Some((_, last)) = self.tried.last() else {
             let next = "name one with --sdk DIR or HIP_PATH, or fetch one with --sdk rocm-7.2";
             return Some(Severity::Fault.finding(
@@ -216,8 +215,8 @@ impl Search {
             }
             env.push((name, folder.map(|folder| runner.path(&folder))));
         }
-        let plays = self.plays.filter(|_| choice.visible[0].is_reference());
-        env.extend(plays.map(|gfx| (REFERENCE_GFX, Some(gfx.name().into()))));
+        let emulated = self.emulated.filter(|_| choice.visible[0].is_reference());
+        env.extend(emulated.map(|gfx| (REFERENCE_GFX, Some(gfx.name().into()))));
 
         // On Linux the reference device loads LLVM itself.
         if choice.visible[0].is_reference()

@@ -8,7 +8,7 @@ use anyhow::Result;
 use shimforge_base::error::usage;
 
 /// The words that make the launcher start `program` with exactly `arguments`.
-pub fn for_launcher(program: &OsStr, arguments: &[OsString]) -> Result<Vec<OsString>> {
+pub(crate) fn for_launcher(program: &OsStr, arguments: &[OsString]) -> Result<Vec<OsString>> {
     let program = text(program)?;
     let arguments = arguments.iter().map(|word| text(word)).collect::<Result<Vec<_>>>()?;
     let words = std::iter::once(program).chain(arguments);

@@ -40,7 +40,7 @@ impl Runner {
     }
 
     /// Lets programs use the libraries in `folder`, even if its path is not ASCII.
-    pub fn admit(&self, folder: &Path) -> Result<()> {
+    pub(crate) fn admit(&self, folder: &Path) -> Result<()> {
         if self.target == Platform::Windows && !folder.as_os_str().is_ascii() && folder.is_dir() {
             let twin = ascii::twin(folder)?;
             self.twins().push((folder.to_owned(), twin));
@@ -71,7 +71,7 @@ impl Runner {
     }
 
     /// The reverse of [`Self::path`].
-    pub fn host_path(&self, theirs: &str) -> PathBuf {
+    pub(crate) fn host_path(&self, theirs: &str) -> PathBuf {
         let Some(wine) = &self.wine else { return theirs.into() };
         let path = theirs.trim_start_matches(r"\\?\").replace('\\', "/");
         match path.split_at_checked(2) {

@@ -1,16 +1,12 @@
 //! What ZLUDA needs from the stack and the SDK before it is started.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use object::Object;
-use shimforge_base::files;
 use shimforge_base::finding::{Finding, Severity};
 use shimforge_binary::dll_vendor;
 use shimforge_binary::dll_vendor::Maker;
 use shimforge_binary::linkage::Linkage;
 use shimforge_binary::loader::find_in;
-use shimforge_binary::pe::{Image, Symbol};
 use shimforge_model::layout::{Platform, Stack};
 use shimforge_model::libraries;
 use shimforge_model::python::Environment;
@@ -59,7 +55,7 @@ pub fn variable_for(program: &Path) -> Option<(&'static str, &'static str)> {
 }
 
 /// The dialog that the first call into one of ZLUDA's libraries would open.
-pub fn dialog_at_first_use(stack: &Stack, sdk: &Sdk, library: &Path) -> Option<Finding> {
+pub(crate) fn dialog_at_first_use(stack: &Stack, sdk: &Sdk, library: &Path) -> Option<Finding> {
     let name = library.file_name()?.to_string_lossy().to_lowercase();
     let backend = libraries::injected_as(&name)?.backend.as_ref()?;
     if Maker::of(library) == Maker::Shimforge {
@@ -87,7 +83,7 @@ pub fn dialogs_later(stack: &Stack, sdk: &Sdk) -> Vec<Finding> {
 }
 
 /// Whether this driver can launch kernels, and the reference device has all that it imports of HIP.
-pub fn fits_reference(driver: &Path, runtime: &Path) -> bool {
+pub(crate) fn fits_reference(driver: &Path, runtime: &Path) -> bool {
     let (Some(driver), Some(runtime)) = (Linkage::read(driver), Linkage::read(runtime)) else {
         return false;
     };

@@ -14,7 +14,7 @@ use crate::launch::{Runner, gpu};
 use crate::probe;
 use crate::probe::{Deadlines, Outcome};
 
-pub fn check(
+pub(super) fn check(
     settings: &Settings,
     stack: &Stack,
     kernels: &Kernels,

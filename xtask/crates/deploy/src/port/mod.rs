@@ -92,7 +92,7 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
 
 /// Takes a target that [`run`] added out of the stack, and out of later builds.
 pub fn remove(settings: &Settings, gfx: Gfx) -> Result<Removed> {
-    let (stack, _) = shimforge_build::stage::built(&settings.stack())?;
+    let (stack, _) = stage::built(&settings.stack())?;
     let removed = Stage::open(&stack)?.remove_target(gfx)?;
     Ok(Removed { gfx, removed, listed: settings.config.gfx.contains(&gfx) })
 }

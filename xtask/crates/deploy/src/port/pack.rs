@@ -3,27 +3,25 @@
 //! A pack's instructions say to overwrite the SDK. Here a pack goes into the stack instead, where
 //! the overlay looks first, and the SDK is never written to.
 
-use std::collections::BTreeSet;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use shimforge_base::digest::Sha256;
 use shimforge_base::error::{Advise, failure, usage};
-use shimforge_base::step::Artifact;
-use shimforge_base::{files, parallel, ui};
+use shimforge_base::{files, ui};
 use shimforge_build::omitted::complete_stack;
 use shimforge_build::pack::{self, LIBRARY, Pack};
-use shimforge_build::stage::{Item, Notes, PACK_COMMAND, Stage};
+use shimforge_build::stage::{PACK_COMMAND, Stage};
 use shimforge_build::{pipeline, provision, stage};
 use shimforge_model::gfx::Gfx;
-use shimforge_model::layout::{Platform, Stack};
+use shimforge_model::layout::Platform;
 use shimforge_model::manifest::Origin;
+use shimforge_model::routes;
 use shimforge_model::routes::{Routes, Row};
 use shimforge_model::sdk::{KernelFolder, Sdk};
 use shimforge_model::settings::Settings;
-use shimforge_model::{routes, sdk};
 
 #[derive(Serialize)]
 pub struct Added {
@@ -115,7 +113,7 @@ pub fn remove(settings: &Settings) -> Result<Removed> {
     let stack = match stage::notes(&settings.stack())?.added_by(PACK_COMMAND).next() {
         // Its manifest may be gone, while the pack keeps the next build from making one.
         Some(_) => settings.stack(),
-        None => shimforge_build::stage::built(&settings.stack())?.0,
+        None => stage::built(&settings.stack())?.0,
     };
     let paths = Stage::open(&stack)?.amend(PACK_COMMAND, &[])?;
     let (edited, removed): (Vec<_>, Vec<_>) =

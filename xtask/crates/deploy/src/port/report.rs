@@ -71,7 +71,7 @@ pub struct Figures {
     inner_loop_share: Option<f64>,
 }
 
-pub fn figures(program: &Program) -> Result<Vec<Figures>> {
+pub(crate) fn figures(program: &Program) -> Result<Vec<Figures>> {
     let of = |kernel: &Kernel| {
         let Profile { kernel, occupancy, inner_loop } = program.profile(kernel.name())?;
         Ok(Figures {
@@ -89,14 +89,14 @@ pub fn figures(program: &Program) -> Result<Vec<Figures>> {
     Kernel::ALL.iter().map(of).collect()
 }
 
-pub fn config_line(listed: &[Gfx], gfx: Gfx) -> Option<String> {
+pub(crate) fn config_line(listed: &[Gfx], gfx: Gfx) -> Option<String> {
     let targets = Gfx::all().filter(|other| *other == gfx || listed.contains(other));
     let names: Vec<&str> = targets.map(Gfx::name).collect();
     (!listed.contains(&gfx)).then(|| format!("gfx = {names:?}"))
 }
 
 /// `sdk` is the one that the stack has.
-pub fn next_commands(gfx: Gfx, sdk: Option<&Sdk>) -> Vec<String> {
+pub(crate) fn next_commands(gfx: Gfx, sdk: Option<&Sdk>) -> Vec<String> {
     let fitting = sdk.filter(|sdk| sdk.is_multi_arch() || sdk.rocblas_kernels.serves(gfx));
     let sdk = match fitting {
         Some(sdk) => sdk.name.clone().unwrap_or_else(|| shimforge_base::paths::quoted(&sdk.root)),

@@ -12,7 +12,7 @@ use crate::probe::{self, Deadlines, Finished, Outcome};
 /// A thing, or the reason that a probe which needs it is not run.
 pub(super) type Needs<T> = Result<T, String>;
 
-pub struct Check {
+pub(super) struct Check {
     pub layer: Layer,
     pub name: String,
     pub claim: Claim,
@@ -22,7 +22,7 @@ pub struct Check {
 
 /// How far the stack promises what a check asks for.
 #[derive(Clone, Copy)]
-pub enum Claim {
+pub(super) enum Claim {
     /// Without some numbers from this check, the smoke test has shown nothing.
     Essential,
     /// The stack is there to provide it, so declining it is a failure.
@@ -53,7 +53,7 @@ impl Check {
         Self { claim: Claim::Provided, ..Self::new(layer, name, command) }
     }
 
-    pub fn run(&self, deadlines: Deadlines) -> Finished {
+    pub(super) fn run(&self, deadlines: Deadlines) -> Finished {
         let command = self.command.lock().ok().and_then(|mut command| command.take());
         let command = match command.expect("a check runs once") {
             Ok(command) => command,

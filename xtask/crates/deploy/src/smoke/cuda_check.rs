@@ -7,7 +7,7 @@ use shimforge_base::error;
 use crate::probe;
 use crate::probe::{Deadlines, Finished, Outcome};
 
-pub fn run(command: Command, asked: &[&str], deadlines: Deadlines) -> Finished {
+pub(super) fn run(command: Command, asked: &[&str], deadlines: Deadlines) -> Finished {
     let watched = match probe::watch(command, deadlines) {
         Ok(watched) => watched,
         Err(why) => return Finished::new(Outcome::Crashed, error::one_line(&why)),

@@ -71,8 +71,8 @@ pub fn run(
     if options.launch.device == Device::Auto && settings.flags.sdk.is_none() {
         provision::refuse_if_lost(stack, manifest, sdk.as_ref())?;
     }
-    let plays = launch::reference_gfx(manifest, &settings.gfx);
-    let search = Search::new(&runner, stack, sdk, plays, &options.launch)?;
+    let emulated = launch::reference_gfx(manifest, &settings.gfx);
+    let search = Search::new(&runner, stack, sdk, emulated, &options.launch)?;
     results.extend(runtimes(&search, &runner, stack));
     let session = match search.obstacle() {
         Some(obstacle) => Err(obstacle),

@@ -3,11 +3,10 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Mutex;
 
 use anyhow::Result;
 use shimforge_base::error::usage;
-use shimforge_base::{error, files, paths, ui};
+use shimforge_base::{error, files, paths};
 use shimforge_model::catalogue::{self, Catalogue, Memory, Shim};
 use shimforge_model::layout::Stack;
 use shimforge_model::libraries::{self, ZludaLibrary};
@@ -15,17 +14,16 @@ use shimforge_model::manifest::Manifest;
 use shimforge_model::python::Environment;
 
 use super::check::{Check, Claim, Needs, Reading};
-use super::{Layer, Options, cuda_check};
+use super::{Layer, Options};
+use crate::launch;
 use crate::launch::{Runner, Session, zluda};
-use crate::probe::{Deadlines, Finished, Outcome};
-use crate::{launch, probe};
 
 const TORCH_PROBE: &str = include_str!("torch_probe.py");
 /// The CUDA driver's name on Windows and on Linux.
 const DRIVER: [&str; 2] = ["nvcuda", "cuda"];
 const OPERATORS: [&str; 4] = ["matmul", "linear", "convolution", "attention"];
 
-pub struct Planner<'a> {
+pub(super) struct Planner<'a> {
     runner: &'a Runner,
     stack: &'a Stack,
     session: Needs<Session<'a>>,
@@ -36,7 +34,7 @@ pub struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(
+    pub(super) fn new(
         runner: &'a Runner,
         stack: &'a Stack,
         mut session: Needs<Session<'a>>,
@@ -50,7 +48,11 @@ impl<'a> Planner<'a> {
         Self { runner, stack, session, driver, options, scratch }
     }
 
-    pub fn checks(&self, catalogue: &'static Catalogue, manifest: &Manifest) -> Result<Vec<Check>> {
+    pub(super) fn checks(
+        &self,
+        catalogue: &'static Catalogue,
+        manifest: &Manifest,
+    ) -> Result<Vec<Check>> {
         let ours = Vec::from_iter(catalogue.shims.iter().filter(|shim| manifest.has_shim(shim)));
         let mut checks = self.loads(&ours);
         checks.extend(self.hip());

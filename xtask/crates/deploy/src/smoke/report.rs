@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use clap::ValueEnum;
 use serde::Serialize;
 use shimforge_base::digest::Sha256;
 use shimforge_base::ui;

@@ -1,6 +1,6 @@
 """Runs one torch operator on the GPU and compares it with the CPU. `shimforge smoke` starts this.
 
-It speaks the protocol of shims/probe/src/protocol.rs. torch is imported late, so that a crash or
+It speaks the protocol of shims/protocol. torch is imported late, so that a crash or
 a hang in its import has a step of its own.
 """
 

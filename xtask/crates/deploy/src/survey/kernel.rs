@@ -23,7 +23,7 @@ pub struct Kernel {
 }
 
 /// False for the kernels that only scale, convert or add up partial results.
-pub fn multiplies(name: &str) -> bool {
+pub(crate) fn multiplies(name: &str) -> bool {
     Tile::of(name).is_some() || name.starts_with("gemm_") || name.contains("rocblas_gem")
 }
 

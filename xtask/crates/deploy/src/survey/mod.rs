@@ -75,7 +75,7 @@ struct Described {
 /// A product, and the route and the kernel that it took.
 type Seen = (Described, Option<(String, String)>);
 
-/// Surveys the GPU that `session` plays. An empty `types` stands for all.
+/// Surveys the GPU that `session` emulated. An empty `types` stands for all.
 pub fn run(
     session: &Session,
     gfx: Gfx,

@@ -37,7 +37,7 @@ fn table(pin: &Pin) -> InlineTable {
 
 /// Sets the fields one by one, so that the comments around and between them stay.
 fn update(old: &mut dyn TableLike, pin: &Pin) {
-    for (key, mut value) in self::table(pin) {
+    for (key, mut value) in table(pin) {
         let field = old.entry(&key).or_insert(Item::None);
         if let Some(old) = field.as_value() {
             *value.decor_mut() = old.decor().clone();

@@ -241,7 +241,7 @@ impl Config {
     }
 
     /// Checks one file's keys and values, without what lies under it.
-    pub fn check_layer(text: &str, file: &str) -> Result<()> {
+    pub(crate) fn check_layer(text: &str, file: &str) -> Result<()> {
         parse::layer(text, file).map(drop)
     }
 

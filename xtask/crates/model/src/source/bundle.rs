@@ -11,16 +11,16 @@ use shimforge_base::files::Lock;
 use super::listing;
 
 /// Files by their portable paths, sorted.
-pub type Bundle = [(&'static str, &'static [u8])];
+pub(super) type Bundle = [(&'static str, &'static [u8])];
 
 #[cfg(feature = "bundle")]
-pub static CARRIED: &Bundle = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
+pub(crate) static CARRIED: &Bundle = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
 #[cfg(not(feature = "bundle"))]
-pub static CARRIED: &Bundle = &[];
+pub(crate) static CARRIED: &Bundle = &[];
 
 /// Makes a folder under `home` hold exactly these sources, and returns it. A file that is already
 /// right keeps its time, so cargo compiles nothing again.
-pub fn unpack(bundle: &Bundle, home: &Path) -> Result<PathBuf> {
+pub(super) fn unpack(bundle: &Bundle, home: &Path) -> Result<PathBuf> {
     let line = |(name, bytes): &(&str, &[u8])| format!("{}  {name}\n", Sha256::of(bytes));
     let digest = Sha256::of(bundle.iter().map(line).collect::<String>());
     let root = home.join("sources").join(digest.short());

@@ -50,7 +50,7 @@ pub(super) struct Contents {
 }
 
 impl Contents {
-    pub fn of(settings: &Settings, built: &Built, staged: &Staged) -> Result<Self> {
+    pub(super) fn of(settings: &Settings, built: &Built, staged: &Staged) -> Result<Self> {
         let detours = (settings.target == Platform::Windows).then_some(DETOURS);
         let record = staged.record.as_ref();
         let crates = match record {

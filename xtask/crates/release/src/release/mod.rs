@@ -38,7 +38,7 @@ use crate::signing::authenticode::Signer;
 
 pub const SBOM: &str = "sbom.cdx.json";
 /// What the provenance's name ends in, where the zip's ends in `zip`.
-pub const PROVENANCE_EXTENSION: &str = "intoto.jsonl";
+pub(crate) const PROVENANCE_EXTENSION: &str = "intoto.jsonl";
 
 /// Copied from the sources as they are. The tool's messages point to these pages.
 const DOCUMENTS: [&str; 5] = [

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 /// The text of a minisign secret key.
 pub const KEY: &str = "SHIMFORGE_SIGNING_KEY";
 pub const KEY_PASSWORD: &str = "SHIMFORGE_KEY_PASSWORD";
-pub const CERTIFICATE_PASSWORD: &str = "SHIMFORGE_CERTIFICATE_PASSWORD";
+pub(crate) const CERTIFICATE_PASSWORD: &str = "SHIMFORGE_CERTIFICATE_PASSWORD";
 
 static TAKEN: OnceLock<Vec<(&str, String)>> = OnceLock::new();
 

@@ -10,7 +10,6 @@ use shimforge_build::{omitted, pipeline, provision};
 use shimforge_model::layout::{SIGNATURE, Stack};
 use shimforge_model::manifest::{Manifest, ZludaInput};
 use shimforge_model::request::{SdkChoice, ZludaChoice};
-use shimforge_model::sdk;
 use shimforge_model::settings::Settings;
 use shimforge_model::source::Source;
 

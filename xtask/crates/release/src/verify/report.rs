@@ -46,7 +46,7 @@ impl Report {
         self.add_signature(&path, checked());
     }
 
-    pub fn add_signature(&mut self, path: &Path, checked: Result<String>) {
+    pub(crate) fn add_signature(&mut self, path: &Path, checked: Result<String>) {
         self.signatures.push(Signature {
             file: path.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             good: checked.is_ok(),

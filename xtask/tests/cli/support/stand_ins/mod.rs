@@ -16,13 +16,13 @@ use shimforge_model::manifest::{Entry, Manifest, Origin};
 use super::fixtures::{LLVM, Tree};
 use super::{Outcome, Sandbox, config, program, run_in};
 
-pub static PROGRAM: LazyLock<Vec<u8>> = LazyLock::new(|| {
+pub(crate) static PROGRAM: LazyLock<Vec<u8>> = LazyLock::new(|| {
     compile(include_str!("programs.c"), &[if cfg!(windows) { "-w" } else { "-municode" }])
 });
-pub static LIBRARY: LazyLock<Vec<u8>> =
+pub(crate) static LIBRARY: LazyLock<Vec<u8>> =
     LazyLock::new(|| compile(include_str!("libraries.c"), &["-shared"]));
 
-pub fn compile(source: &str, flags: &[&str]) -> Vec<u8> {
+pub(crate) fn compile(source: &str, flags: &[&str]) -> Vec<u8> {
     let (sandbox, toolchain) =
         (Sandbox::new(), Toolchain::find(&config(), Platform::Windows, None).unwrap());
     sandbox.write("a.c", source);
@@ -34,14 +34,14 @@ pub fn compile(source: &str, flags: &[&str]) -> Vec<u8> {
 }
 
 /// A sandbox whose `out` is the Windows stack. Its files are hard links: use [`replace`].
-pub fn with_stack() -> Sandbox {
+pub(crate) fn with_stack() -> Sandbox {
     let sandbox = Sandbox::new();
     link_tree(shimforge_testkit::windows_stack(), &sandbox.path("out"));
     sandbox
 }
 
 /// What a stack takes from the `zluda` folder of upstream's release for ROCm 7.
-pub fn zluda_files() -> Tree {
+pub(crate) fn zluda_files() -> Tree {
     let programs = "zluda.exe cuda_check.exe zluda_precompile.exe".split(' ');
     let libraries = "nvcuda nvapi64 nvml cudnn64_8 cudnn64_9 cusparse64_10 cusparse64_11 \
                      cusparse64_12 cufft64_10 cufft64_11 cufft64_12";
@@ -66,7 +66,7 @@ static FOR_32_BITS: LazyLock<Tree> = LazyLock::new(|| {
 });
 
 /// The same with ZLUDA, and an application at `my app/app.exe`.
-pub fn with_zluda() -> Sandbox {
+pub(crate) fn with_zluda() -> Sandbox {
     let sandbox = with_stack();
     let mut manifest = Manifest::read(&sandbox.path("out/manifest.json")).unwrap();
     for (name, bytes) in &zluda_files() {
@@ -80,12 +80,12 @@ pub fn with_zluda() -> Sandbox {
 }
 
 /// A manifest's entry for a file in `bin`.
-pub fn entry(name: &str, bytes: &[u8]) -> Entry {
+pub(crate) fn entry(name: &str, bytes: &[u8]) -> Entry {
     let (size, sha256, origin) = (bytes.len() as u64, Sha256::of(bytes), Origin::built("test"));
     Entry { path: format!("bin/{name}"), size, sha256, origin, link: None, added_by: None }
 }
 
-pub fn link_tree(from: &Path, to: &Path) {
+pub(crate) fn link_tree(from: &Path, to: &Path) {
     for (name, path) in
         files::list_except(from, |name| name == "logs" || name == ".shimforge").unwrap()
     {
@@ -98,12 +98,12 @@ pub fn link_tree(from: &Path, to: &Path) {
 }
 
 /// Writes a file without touching its hard links.
-pub fn replace(sandbox: &Sandbox, relative: &str, bytes: impl AsRef<[u8]>) {
+pub(crate) fn replace(sandbox: &Sandbox, relative: &str, bytes: impl AsRef<[u8]>) {
     files::write_atomic(&sandbox.path(relative), bytes).unwrap();
 }
 
 /// One of the overlay's DLLs, with NVIDIA's name in its version resource in place of ours.
-pub fn as_nvidias(mut dll: Vec<u8>) -> Vec<u8> {
+pub(crate) fn as_nvidias(mut dll: Vec<u8>) -> Vec<u8> {
     let wide = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     let (ours, theirs) = (wide("shimforge"), wide("NVIDIA Co"));
     for at in Vec::from_iter(memchr::memmem::find_iter(&dll, &ours)) {
@@ -113,7 +113,7 @@ pub fn as_nvidias(mut dll: Vec<u8>) -> Vec<u8> {
 }
 
 /// Starts `app`, a copy of [`PROGRAM`], which keeps `dll` loaded until it is waited for.
-pub fn hold(app: &Path, dll: &Path) -> Child {
+pub(crate) fn hold(app: &Path, dll: &Path) -> Child {
     let mut holder = program(app);
     holder.args(["hold", &shimforge_testkit::windows_path(dll)]);
     let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
@@ -124,7 +124,7 @@ pub fn hold(app: &Path, dll: &Path) -> Child {
 }
 
 /// Puts a folder first on PATH, for a program of either system.
-pub fn on_path<'a>(command: &'a mut Command, folder: &Path) -> &'a mut Command {
+pub(crate) fn on_path<'a>(command: &'a mut Command, folder: &Path) -> &'a mut Command {
     let inherited = std::env::var_os("PATH").unwrap();
     let path = [folder.to_owned()].into_iter().chain(std::env::split_paths(&inherited));
     command.env("PATH", std::env::join_paths(path).unwrap());
@@ -132,7 +132,7 @@ pub fn on_path<'a>(command: &'a mut Command, folder: &Path) -> &'a mut Command {
 }
 
 impl Sandbox {
-    pub fn run_with(&self, env: &[(&str, &str)], args: &[&str]) -> Outcome {
+    pub(crate) fn run_with(&self, env: &[(&str, &str)], args: &[&str]) -> Outcome {
         Outcome::of(self.tool(args).envs(env.iter().copied()))
     }
 }
@@ -149,7 +149,7 @@ fn finding(report: &Value, kind: &str) -> (String, String) {
 }
 
 #[track_caller]
-pub fn expect_finding(report: &Value, kind: &str, severity: &str, texts: &[&str]) {
+pub(crate) fn expect_finding(report: &Value, kind: &str, severity: &str, texts: &[&str]) {
     let (found, text) = finding(report, kind);
     assert_eq!(found, severity, "{text}");
     for expected in texts {

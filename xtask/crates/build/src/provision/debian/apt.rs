@@ -17,7 +17,7 @@ use shimforge_base::{files, process, ui};
 use shimforge_model::config::SdkPins;
 use shimforge_model::manifest::Package;
 
-pub const NEEDS_APT: &str = "Debian's packages need apt and dpkg, as on Debian or Ubuntu; \
+pub(crate) const NEEDS_APT: &str = "Debian's packages need apt and dpkg, as on Debian or Ubuntu; \
     elsewhere, use a Debian container, or name an SDK's folder with --sdk";
 
 /// Read after the machine's own configuration. The hooks would act on the system's state.
@@ -45,14 +45,14 @@ const PREFERENCES: &str =
 /// Dependencies that hold no shared library.
 const NO_LIBRARY: [&str; 4] = ["-dev", "-base", "-common", "-extra"];
 
-pub struct Apt {
+pub(super) struct Apt {
     state: PathBuf,
     _lock: Lock,
 }
 
 impl Apt {
     /// Fetches the lists of the suites, and checks their signatures.
-    pub fn open(state: &Path, pins: &SdkPins) -> Result<Self> {
+    pub(super) fn open(state: &Path, pins: &SdkPins) -> Result<Self> {
         which::which("apt-get").context("there is no apt-get").hint(NEEDS_APT)?;
         let _lock = Lock::acquire(&state.join("lock"), "Debian's packages")?;
         let apt = Self { state: state.to_owned(), _lock };
@@ -143,7 +143,7 @@ impl Apt {
     }
 
     /// The newest version of each package that the config names, and the libraries that they need.
-    pub fn newest(&self, pins: &SdkPins) -> Result<Vec<Package>> {
+    pub(super) fn newest(&self, pins: &SdkPins) -> Result<Vec<Package>> {
         let names: Vec<&str> =
             pins.packages.iter().chain(&pins.headers).map(String::as_str).collect();
         let offered = self.run("apt-cache", &["pkgnames"])?;
@@ -171,7 +171,7 @@ impl Apt {
     }
 
     /// apt compares the file with the hash in the signed list, and so does this.
-    pub fn download(&self, package: &Package, to: &Path) -> Result<()> {
+    pub(super) fn download(&self, package: &Package, to: &Path) -> Result<()> {
         let Package { name, version, size, .. } = package;
         ui::status("Downloading", format_args!("{name} {version} ({})", ui::size(*size)));
         // It stays after a failure, as apt resumes a download.

@@ -5,7 +5,6 @@ mod apt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 use shimforge_archive::Unpacker;
 use shimforge_base::digest::Sha256;
 use shimforge_base::error::{Advise, failure, usage};
@@ -30,7 +29,7 @@ fn unpacked_key(packages: &[Package]) -> Sha256 {
 }
 
 /// The hashes that name what the cache holds for this entry of the config.
-pub fn cache_keys(cache: &Cache, pins: &SdkPins) -> Vec<Sha256> {
+pub(crate) fn cache_keys(cache: &Cache, pins: &SdkPins) -> Vec<Sha256> {
     let packages = packages_in(&state(cache, pins));
     packages.iter().map(|package| package.sha256).chain([unpacked_key(&packages)]).collect()
 }

@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 
 use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::paths;
-use shimforge_binary::dll_vendor;
 use shimforge_binary::dll_vendor::Maker;
 use shimforge_binary::loader::{Loader, Module, Name};
-use shimforge_binary::pe::Symbol;
 use shimforge_build::abi::{Client, Evidence, Family, runtime_major};
 use shimforge_model::catalogue::Shim;
 use shimforge_model::hipblas::Abi;
@@ -16,7 +14,6 @@ use shimforge_model::libraries;
 
 use super::problems::same_contents;
 use super::{Attempt, Context};
-use crate::launch;
 
 fn is_dll(name: &str) -> bool {
     name.to_lowercase().ends_with(".dll")
@@ -39,7 +36,7 @@ impl Context {
 }
 
 /// Two HIP runtimes in one process each have their own devices, memory and streams.
-pub fn mixed_runtimes(modules: &[&Module]) -> Option<Finding> {
+pub(crate) fn mixed_runtimes(modules: &[&Module]) -> Option<Finding> {
     let mut runtimes = BTreeMap::<u32, (BTreeSet<String>, Option<&Path>)>::new();
     for module in modules {
         // ZLUDA names one runtime in a delay import, and then adopts whichever is loaded.
@@ -67,7 +64,7 @@ pub fn mixed_runtimes(modules: &[&Module]) -> Option<Finding> {
 }
 
 /// One file name stands for two ABIs of hipBLAS, and a wrong pairing loads without complaint.
-pub fn other_hipblas(loads: &[Vec<Attempt>], hipblas: Name) -> Vec<Finding> {
+pub(crate) fn other_hipblas(loads: &[Vec<Attempt>], hipblas: Name) -> Vec<Finding> {
     let finding = |importer: &Module, provider: &Module| {
         // A bridge was written for its clients by `abi`, which has made this check.
         if !importer.parsed.image.imports_library("hipblas.dll")

@@ -16,7 +16,7 @@ use shimforge_base::{error, ui};
 use shimforge_binary::loader::{Closure, Loader, Machine, Module, Place, Search};
 use shimforge_model::catalogue::Catalogue;
 
-pub use self::problems::same_contents;
+pub(crate) use self::problems::same_contents;
 use self::subject::Root;
 use crate::launch;
 

@@ -8,7 +8,7 @@ use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::paths;
 use shimforge_binary::loader::{Bound, Cause, Loader, Module, Problem, Role, Search, When, system};
 
-use super::{Attempt, Context, Order, cuda};
+use super::{Attempt, Context, Order};
 
 /// A set of the files that were asked about, by their indices.
 #[derive(Clone)]
@@ -50,7 +50,11 @@ fn tables<'a>(loads: &'a [Vec<Attempt>], loader: &Loader) -> Vec<Meetings<'a, &'
     tables.into_iter().flatten().collect()
 }
 
-pub fn explain(loads: &[Vec<Attempt>], context: &Context, loader: &mut Loader) -> Vec<Finding> {
+pub(super) fn explain(
+    loads: &[Vec<Attempt>],
+    context: &Context,
+    loader: &mut Loader,
+) -> Vec<Finding> {
     let mut groups = BTreeMap::<_, Group>::new();
     let mut assumed = BTreeSet::new();
     for Meetings { example: (attempts, attempt, bound), rank, files } in tables(loads, loader) {
@@ -226,7 +230,7 @@ fn where_to_get(
 }
 
 /// Copies that lose the search and differ from the winner.
-pub fn hidden_copies(modules: &[&Module], context: &Context) -> Vec<Finding> {
+pub(crate) fn hidden_copies(modules: &[&Module], context: &Context) -> Vec<Finding> {
     let finding = |module: &&Module| {
         let different = module.hidden.iter().filter(|copy| !same_contents(&module.path, copy));
         let hidden: Vec<_> = different.map(|copy| format!("hidden: {}", copy.display())).collect();
@@ -248,7 +252,7 @@ pub fn hidden_copies(modules: &[&Module], context: &Context) -> Vec<Finding> {
     modules.iter().filter_map(finding).collect()
 }
 
-pub fn same_contents(first: &Path, second: &Path) -> bool {
+pub(crate) fn same_contents(first: &Path, second: &Path) -> bool {
     let size = |path: &Path| path.metadata().map(|metadata| metadata.len()).ok();
     size(first) == size(second)
         && Sha256::of_file(first).is_ok_and(|hash| Sha256::of_file(second).ok() == Some(hash))

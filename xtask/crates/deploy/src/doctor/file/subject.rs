@@ -14,7 +14,7 @@ use super::Context;
 use crate::install::STATE;
 
 /// One program or DLL.
-pub struct Root {
+pub(super) struct Root {
     pub path: PathBuf,
     pub is_dll: bool,
     /// Loaded by Python and by nothing else, so only Python's order decides.
@@ -25,7 +25,7 @@ pub struct Root {
 }
 
 /// The file itself; or every image in a folder; or those of an environment's GPU packages.
-pub fn roots(given: &Path, context: &Context, loader: &mut Loader) -> Result<Vec<Root>> {
+pub(super) fn roots(given: &Path, context: &Context, loader: &mut Loader) -> Result<Vec<Root>> {
     let advice = "name a Windows program, a DLL, a folder of them or a Python environment";
     if !given.exists() {
         return Err(usage(format!("{} does not exist", given.display()), advice));
