@@ -7,7 +7,7 @@ use anyhow::Result;
 use shimforge_base::error::usage;
 use shimforge_base::{paths, ui};
 use shimforge_build::omitted;
-use shimforge_deploy::install::{Action, Change, Site, Source, site};
+use shimforge_deploy::install::{Action, Change, Payload, Site, site};
 use shimforge_deploy::{install, launch};
 use shimforge_model::settings::Settings;
 
@@ -44,7 +44,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let shipped = format!("{}/", stack.target.folder());
     let source = |entry: &shimforge_model::manifest::Entry| {
         let name = entry.path.strip_prefix(&shipped).filter(|name| site::wants(&site, name))?;
-        Some(Source::new(name, &stack.root, entry))
+        Some(Payload::new(name, &stack.root, entry))
     };
     let sources: Vec<_> = manifest.files.iter().filter_map(source).collect();
 

@@ -51,8 +51,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     if wants_gpu && options.device == Device::Auto {
         options.device = Device::Gpu;
     }
-    let plays = launch::reference_gfx(&manifest, &settings.gfx);
-    let search = Search::new(&runner, &stack, sdk, plays, &options)?;
+    let emulated = launch::reference_gfx(&manifest, &settings.gfx);
+    let search = Search::new(&runner, &stack, sdk, emulated, &options)?;
     let mut session = search.session(settings, &runner, &stack, &options)?;
     session.env.extend(zluda::variable_for(&program).map(|(name, it)| (name, Some(it.into()))));
     session.choice.mapping(&session.runtime.gpus).iter().for_each(|line| ui::status("Found", line));

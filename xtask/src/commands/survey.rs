@@ -9,7 +9,7 @@ use shimforge_base::ui;
 use shimforge_build::omitted;
 use shimforge_deploy::launch::{Device, Runner, Search};
 use shimforge_deploy::probe::Deadlines;
-use shimforge_deploy::survey::{Product, ROUTES, Verdict};
+use shimforge_deploy::survey::{Gemm, ROUTES, Verdict};
 use shimforge_deploy::{launch, survey};
 use shimforge_model::gfx::Gfx;
 use shimforge_model::routes::Routes;
@@ -22,7 +22,7 @@ pub struct Args {
         "f32", "f16", "bf16", "f16-f32", "bf16-f32", "int8", "fp8", "f64", "c32", "c64",
     ])]
     only: Vec<String>,
-    /// List every product, not only those for which another route has a better kernel
+    /// List every GEMM, not only those for which another route has a better kernel
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -48,66 +48,64 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         return Err(usage(message, format!("run `{BUILD} --gfx LIST` first")));
     }
     let types: Vec<_> = args.only.iter().map(|name| name.to_lowercase()).collect();
-    let mut products = Vec::new();
+    let mut gemms = Vec::new();
     for gfx in targets {
         ui::status("Surveying", gfx);
         let search = Search::new(&runner, &stack, Some(sdk.clone()), Some(gfx), &options)?;
         let session = search.session(settings, &runner, &stack, &options)?;
-        products.extend(survey::run(&session, gfx, &types, args.deadlines)?);
+        gemms.extend(survey::run(&session, gfx, &types, args.deadlines)?);
     }
-    let misrouted =
-        products.iter().filter(|product| product.verdict() == Verdict::Misrouted).count();
+    let misrouted = gemms.iter().filter(|gemm| gemm.verdict() == Verdict::Misrouted).count();
     if settings.flags.json {
-        let judged = |product: &Product| {
-            let mut entry = serde_json::json!(product);
-            entry["verdict"] = serde_json::json!(product.verdict());
+        let judged = |gemm: &Gemm| {
+            let mut entry = serde_json::json!(gemm);
+            entry["verdict"] = serde_json::json!(gemm.verdict());
             entry
         };
-        let products: Vec<_> = products.iter().map(judged).collect();
+        let gemms: Vec<_> = gemms.iter().map(judged).collect();
         ui::print_json(
-            &serde_json::json!({ "version": 1, "misrouted": misrouted, "products": products }),
+            &serde_json::json!({ "version": 1, "misrouted": misrouted, "products": gemms }),
         )?;
     } else {
         let listed: Vec<_> =
-            products.iter().filter(|product| args.all || !remark(product).is_empty()).collect();
+            gemms.iter().filter(|gemm| args.all || !remark(gemm).is_empty()).collect();
         if !listed.is_empty() {
             ui::print(format_args!("{}\n", kernels(&listed)));
         }
-        ui::print(totals(&products));
+        ui::print(totals(&gemms));
     }
     Ok(ExitCode::from(u8::from(misrouted > 0)))
 }
 
-fn remark(product: &Product) -> &'static str {
-    match product.verdict() {
+fn remark(gemm: &Gemm) -> &'static str {
+    match gemm.verdict() {
         Verdict::Good | Verdict::NoGoodKernel => "",
         Verdict::TunedSmall => "tuned small",
         Verdict::Misrouted => "MISROUTED",
     }
 }
 
-fn kernels(products: &[&Product]) -> String {
-    let line = |product: &&Product| {
-        let kernel = |route| product.kernels.get(route).map_or("-".into(), ToString::to_string);
-        let default = product.default.clone().unwrap_or("none".into());
-        let start = [product.gfx.to_string(), product.name.clone(), default];
-        start.into_iter().chain(ROUTES.map(kernel)).chain([remark(product).into()]).collect()
+fn kernels(gemms: &[&Gemm]) -> String {
+    let line = |gemm: &&Gemm| {
+        let kernel = |route| gemm.kernels.get(route).map_or("-".into(), ToString::to_string);
+        let default = gemm.default.clone().unwrap_or("none".into());
+        let start = [gemm.gfx.to_string(), gemm.name.clone(), default];
+        start.into_iter().chain(ROUTES.map(kernel)).chain([remark(gemm).into()]).collect()
     };
-    let header =
-        ["Target", "Product", "Default", "hipBLASLt", "rocBLAS", "Own", ""].map(String::from);
-    ui::table(&[header.into()].into_iter().chain(products.iter().map(line)).collect::<Vec<_>>())
+    let header = ["Target", "GEMM", "Default", "hipBLASLt", "rocBLAS", "Own", ""].map(String::from);
+    ui::table(&[header.into()].into_iter().chain(gemms.iter().map(line)).collect::<Vec<_>>())
 }
 
-/// For each target and type, where the large products go.
-fn totals(products: &[Product]) -> String {
+/// For each target and type, where the large GEMMs go.
+fn totals(gemms: &[Gemm]) -> String {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for product in products.iter().filter(|product| product.large && product.default.is_some()) {
-        groups.entry((product.gfx, &product.types)).or_default().push(product);
+    for gemm in gemms.iter().filter(|gemm| gemm.large && gemm.default.is_some()) {
+        groups.entry((gemm.gfx, &gemm.types)).or_default().push(gemm);
     }
     let header = [
         "Target",
         "Type",
-        "Large products",
+        "Large GEMMs",
         "hipBLASLt",
         "rocBLAS",
         "Own",
@@ -117,15 +115,12 @@ fn totals(products: &[Product]) -> String {
     ];
     let mut lines = vec![header.map(String::from).to_vec()];
     for ((gfx, types), group) in groups {
-        let count = |holds: &dyn Fn(&Product) -> bool| {
-            group.iter().filter(|it| holds(it)).count().to_string()
-        };
+        let count =
+            |holds: &dyn Fn(&Gemm) -> bool| group.iter().filter(|it| holds(it)).count().to_string();
         let mut line = vec![gfx.to_string(), types.clone(), group.len().to_string()];
-        line.extend(
-            ROUTES.map(|route| count(&|product| product.default.as_deref() == Some(route))),
-        );
+        line.extend(ROUTES.map(|route| count(&|gemm| gemm.default.as_deref() == Some(route))));
         let verdicts = [Verdict::NoGoodKernel, Verdict::TunedSmall, Verdict::Misrouted];
-        line.extend(verdicts.map(|verdict| count(&|product| product.verdict() == verdict)));
+        line.extend(verdicts.map(|verdict| count(&|gemm| gemm.verdict() == verdict)));
         lines.push(line);
     }
     ui::table(&lines)

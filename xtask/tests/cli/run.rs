@@ -98,14 +98,14 @@ fn the_choice_of_gpu_is_what_hip_then_shows() {
     let pick = |gpus, inherited, flags: &[&str]| {
         run(&sandbox, &[(GFX, gpus), ("HIP_VISIBLE_DEVICES", inherited)], flags, &[APP]).succeeds()
     };
-    pick("gfx1100,gfx1200", "1,0", &[]).says("playing gfx1100").never_says("playing gfx1200");
+    pick("gfx1100,gfx1200", "1,0", &[]).says("emulating gfx1100").never_says("emulating gfx1200");
     pick("gfx1100,gfx1200", "1,0", &[]).says("does not reorder").says("DEVICES=[1,0]");
     // The variable counts an adapter that HIP does not list.
     pick("rejected,gfx1200", "", &[]).says("DEVICES=[]");
     pick("rejected,gfx1200", "0", &[]).says("DEVICES=[]").says("is stale");
-    pick("rejected,gfx1103,gfx1200", "", &[]).says("DEVICES=[2]").says("playing gfx1200");
+    pick("rejected,gfx1103,gfx1200", "", &[]).says("DEVICES=[2]").says("emulating gfx1200");
     pick("gfx1103,rejected,gfx1200", "", &["--gpu", "gfx1103"]).says("DEVICES=[0]");
-    pick("rejected,gfx1103,gfx1200", "1", &[]).says("DEVICES=[1]").says("playing gfx1103");
+    pick("rejected,gfx1103,gfx1200", "1", &[]).says("DEVICES=[1]").says("emulating gfx1103");
 }
 
 #[test]

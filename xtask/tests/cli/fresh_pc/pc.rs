@@ -1,4 +1,4 @@
-//! A Wine prefix of its own that plays a Windows PC. Each of its programs is `relay.c`, which has
+//! A Wine prefix of its own that emulates a Windows PC. Each of its programs is `relay.c`, which has
 //! this process do the work.
 
 use std::collections::BTreeMap;

@@ -26,13 +26,13 @@ pub use self::site::Site;
 use self::step::{Step, Survey};
 
 /// A file to install.
-pub struct Source {
+pub struct Payload {
     /// Its portable path inside the site.
     pub name: String,
     pub content: Content,
 }
 
-impl Source {
+impl Payload {
     /// A file of the stack at `root`.
     pub fn new(name: &str, root: &Path, entry: &manifest::Entry) -> Self {
         // A link that leaves its folder would lead to a file of the application's.
@@ -87,14 +87,14 @@ struct Host {
 }
 
 /// What [`install`] would do. Changes nothing.
-pub fn plan(site: &Site, sources: &[Source]) -> Result<Vec<Change>> {
+pub fn plan(site: &Site, sources: &[Payload]) -> Result<Vec<Change>> {
     let journal = read(site)?;
     let survey = Survey::new(site, &journal, sources);
     Ok(survey.steps(sources)?.iter().map(Step::describe).chain(hook::plan(site)?).collect())
 }
 
 /// Makes `site` hold exactly `sources` of ours. With none, that is an uninstall.
-pub fn install(site: &Site, sources: &[Source]) -> Result<Vec<Change>> {
+pub fn install(site: &Site, sources: &[Payload]) -> Result<Vec<Change>> {
     let folder = site.folder();
     if sources.is_empty() && !folder.state.exists() {
         return hook::apply(site, false).map(Vec::from_iter);
@@ -142,7 +142,7 @@ fn read(site: &Site) -> Result<Journal> {
     Ok(folder.read().hint(advice)?.unwrap_or_default())
 }
 
-fn apply(site: &Site, journal: &Journal, sources: &[Source]) -> Result<Vec<Change>> {
+fn apply(site: &Site, journal: &Journal, sources: &[Payload]) -> Result<Vec<Change>> {
     let survey = Survey::new(site, journal, sources);
     let steps = survey.steps(sources)?;
     if !sources.is_empty() {

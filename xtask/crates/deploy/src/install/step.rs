@@ -12,7 +12,7 @@ use shimforge_binary::dll_vendor::Maker;
 use shimforge_binary::loader;
 
 use super::package::Listed;
-use super::{Action, Change, Host, Journal, Site, Source};
+use super::{Action, Change, Host, Journal, Payload, Site};
 
 /// A site as it is now.
 pub(super) struct Survey<'a> {
@@ -28,7 +28,7 @@ pub(super) struct Step<'a> {
     name: String,
     found: Option<Sha256>,
     /// None where the file is to become what it would be without the installation.
-    source: Option<&'a Source>,
+    source: Option<&'a Payload>,
     /// What the application would have here without us.
     original: Option<Sha256>,
     action: Action,
@@ -36,7 +36,7 @@ pub(super) struct Step<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub(super) fn new(site: &'a Site, journal: &'a Journal, sources: &[Source]) -> Self {
+    pub(super) fn new(site: &'a Site, journal: &'a Journal, sources: &[Payload]) -> Self {
         let listed = Listed::read(site);
         let earlier = || journal.files.keys().chain(journal.notes.hosts.keys());
         let names = || earlier().chain(sources.iter().map(|source| &source.name));
@@ -46,9 +46,9 @@ impl<'a> Survey<'a> {
         Self { site, journal, listed, programs, version }
     }
 
-    pub(super) fn steps<'s>(&self, sources: &'s [Source]) -> Result<Vec<Step<'s>>> {
+    pub(super) fn steps<'s>(&self, sources: &'s [Payload]) -> Result<Vec<Step<'s>>> {
         let known = || self.journal.files.keys();
-        let mut wanted: BTreeMap<String, Option<&Source>> =
+        let mut wanted: BTreeMap<String, Option<&Payload>> =
             known().map(|name| (name.clone(), None)).collect();
         for source in sources {
             // To Windows `CUBLAS64_12.DLL` is the same file, and it must get its own spelling back.
@@ -99,7 +99,7 @@ impl<'a> Survey<'a> {
         &self,
         name: &str,
         found: Option<Sha256>,
-        source: Option<&Source>,
+        source: Option<&Payload>,
     ) -> Option<Sha256> {
         let entry = self.journal.files.get(name);
         let recorded = entry.and_then(|entry| entry.original);
@@ -120,7 +120,7 @@ impl<'a> Survey<'a> {
         recorded.filter(|&original| self.listed.has(name, original) || is_same)
     }
 
-    fn to_install(&self, name: &str, found: Option<Sha256>, source: &Source) -> (Action, String) {
+    fn to_install(&self, name: &str, found: Option<Sha256>, source: &Payload) -> (Action, String) {
         let drifted = self.journal.files.contains_key(name) && self.journal.settled;
         let what = || Maker::of(&self.site.root.join(name)).describe().to_owned();
         match found {

@@ -74,7 +74,7 @@ pub struct Runtime {
 const REJECTED_ADAPTERS: usize = 8;
 
 impl Runtime {
-    /// `plays` is the GPU for the reference device, where the user has not chosen one.
+    /// `emulated` is the GPU for the reference device, where the user has not chosen one.
     pub fn probe(
         runner: &Runner,
         stack: &Stack,

@@ -115,7 +115,7 @@ pub(crate) fn runtime_of(sdk: &Sdk) -> Option<PathBuf> {
     sdk.runtime.as_ref().map(|runtime| runtime.path.clone()).or_else(from_driver)
 }
 
-/// Unless the user says otherwise, the reference device plays a GPU that the stack was built for.
+/// Unless the user says otherwise, the reference device emulates a GPU that the stack was built for.
 pub fn reference_gfx(manifest: &Manifest, wanted: &[Gfx]) -> Option<Gfx> {
     // It executes RDNA's instructions, and no others.
     let built = manifest.gfx.iter().copied().filter(|gfx| gfx.major() >= 10);
@@ -248,10 +248,10 @@ impl Session<'_> {
             if self.runner.wine.is_some() || Host::here().wine { ", under Wine" } else { "" };
         match gpu.is_reference() {
             true if self.sdk.is_debian() => format!(
-                "the reference device playing {}, with Debian's build of AMD's libraries, not a GPU",
+                "the reference device emulating {}, with Debian's build of AMD's libraries, not a GPU",
                 gpu.gfx
             ),
-            true => format!("the reference device playing {}{place}, not a GPU", gpu.gfx),
+            true => format!("the reference device emulating {}{place}, not a GPU", gpu.gfx),
             false => format!("{} ({}), {}{place}", gpu.name, gpu.gfx, self.sdk.title()),
         }
     }

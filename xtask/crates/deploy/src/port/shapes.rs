@@ -1,4 +1,4 @@
-//! Products that span several tiles with ragged edges, on each tuned path.
+//! GEMMs that span several tiles with ragged edges, on each tuned path.
 //!
 //! The recorded cases are too small to reach the tiled kernels, which are the ones that differ
 //! most between targets.
@@ -36,7 +36,7 @@ pub fn check(program: &Program, gfx: Gfx) -> Check {
             }
         }
     }
-    let name = "Multi-tile products";
+    let name = "Multi-tile GEMMs";
     for problem in &problems {
         if let Err(error) = problem.solve(program, &Target::new(gfx.name())) {
             let Problem { path, input, size: [m, n, k], .. } = problem;

@@ -1,4 +1,4 @@
-//! Which kernel each route really launches for a product, seen with dry launches on AMD's libraries.
+//! Which kernel each route really launches for a GEMM, seen with dry launches on AMD's libraries.
 
 mod kernel;
 
@@ -21,7 +21,7 @@ use crate::probe::{Deadlines, Outcome};
 pub const ROUTES: [&str; 3] = ["hipblaslt", "rocblas", "own"];
 
 #[derive(Debug, Serialize)]
-pub struct Product {
+pub struct Gemm {
     pub gfx: Gfx,
     /// Such as `f16 NT 4096x4096x4096`.
     pub name: String,
@@ -34,8 +34,8 @@ pub struct Product {
     pub kernels: BTreeMap<String, Kernel>,
 }
 
-impl Product {
-    /// What is wrong with a large product's default kernel.
+impl Gemm {
+    /// What is wrong with a large GEMM's default kernel.
     fn flaw(&self) -> Option<Flaw> {
         self.kernels.get(self.default.as_ref()?)?.flaw.filter(|_| self.large)
     }
@@ -64,7 +64,7 @@ pub enum Verdict {
     Misrouted,
 }
 
-/// What the probe says of a product.
+/// What the probe says of a GEMM.
 #[derive(Deserialize)]
 struct Described {
     name: String,
@@ -72,7 +72,7 @@ struct Described {
     sizes: [i64; 4],
 }
 
-/// A product, and the route and the kernel that it took.
+/// A GEMM, and the route and the kernel that it took.
 type Seen = (Described, Option<(String, String)>);
 
 /// Surveys the GPU that `session` emulated. An empty `types` stands for all.
@@ -81,17 +81,17 @@ pub fn run(
     gfx: Gfx,
     types: &[String],
     deadlines: Deadlines,
-) -> Result<Vec<Product>> {
+) -> Result<Vec<Gemm>> {
     let _progress = ui::Progress::spinner(gfx.name());
     let firsts: Vec<_> = ["auto"].into_iter().chain(ROUTES).collect();
     let runs = parallel::try_map(&firsts, |first| {
         launches(session, first, types, deadlines).with_context(|| format!("{gfx}, route {first}"))
     })?;
-    let product = |(index, (described, default)): (usize, &Seen)| {
+    let gemm = |(index, (described, default)): (usize, &Seen)| {
         let Described { name, types, sizes } = described;
         let taken = runs.iter().rev().filter_map(|run| run.get(index)?.1.as_ref());
         let kernels = taken.map(|(route, kernel)| (route.clone(), Kernel::new(kernel, types, gfx)));
-        Product {
+        Gemm {
             gfx,
             name: name.clone(),
             types: types.clone(),
@@ -100,7 +100,7 @@ pub fn run(
             kernels: kernels.collect(),
         }
     };
-    Ok(runs[0].iter().enumerate().map(product).collect())
+    Ok(runs[0].iter().enumerate().map(gemm).collect())
 }
 
 fn launches(
@@ -130,15 +130,16 @@ fn launches(
         let message = format!("the probe {}: {}", finished.outcome, finished.detail);
         return Err(failure(message, "`shimforge smoke` checks the stack layer by layer"));
     }
-    let products: Vec<Described> = serde_json::from_value(finished.data)?;
-    let with_route = |product: Described| {
-        let route = taken.remove(&product.name);
-        (product, route)
+    let gemms: Vec<Described> = serde_json::from_value(finished.data)?;
+    let with_route = |gemm: Described| {
+        let route = taken.remove(&gemm.name);
+        (gemm, route)
     };
-    Ok(products.into_iter().map(with_route).collect())
+    Ok(gemms.into_iter().map(with_route).collect())
 }
 
-/// For each product the probe prints its name, the device its launches, and the overlay its route.
+/// For each GEMM, the log has its name from the probe, its launches from the reference device, and
+/// its route from the overlay.
 fn routes_and_kernels(log: &str) -> BTreeMap<String, (String, String)> {
     let read = |section: &str| {
         let (name, rest) = section.split_once('\n')?;
@@ -164,7 +165,7 @@ fn a_flawed_default_is_misrouted_only_if_a_better_kernel_could_be_known() {
             .zip(kernels)
             .map(|(route, name)| (route.into(), Kernel::new(name, "f32", gfx)));
         let (name, types, default) = (String::new(), "f32".into(), Some(default.into()));
-        Product { gfx, name, types, large, default, kernels: kernels.collect() }.verdict()
+        Gemm { gfx, name, types, large, default, kernels: kernels.collect() }.verdict()
     };
     let [tiny, fallback, tuned] = ["Cijk_MT8x8x8", "Cijk_MT128x64x8_ISA000_", "Cijk_MT128x128x8"];
     assert_eq!(verdict(true, "hipblaslt", [tiny, tuned, "gemm_tiled_f32"]), Verdict::Misrouted);

@@ -48,7 +48,7 @@ impl From<Version> for String {
 
 /// One of the SDK's libraries.
 #[derive(Clone, Debug, Serialize)]
-pub struct Library {
+pub struct SdkLibrary {
     /// Its file name, in lower case.
     pub name: String,
     pub path: PathBuf,
@@ -73,11 +73,11 @@ pub struct Sdk {
     pub target: Platform,
     /// HIP's version, whose third number is a build number.
     pub version: Option<Version>,
-    pub runtime: Option<Library>,
-    pub rocblas: Option<Library>,
-    pub rocsolver: Option<Library>,
-    pub hipblas: Option<Library>,
-    pub hipblaslt: Option<Library>,
+    pub runtime: Option<SdkLibrary>,
+    pub rocblas: Option<SdkLibrary>,
+    pub rocsolver: Option<SdkLibrary>,
+    pub hipblas: Option<SdkLibrary>,
+    pub hipblaslt: Option<SdkLibrary>,
     pub clang: Option<PathBuf>,
     /// The folder of device libraries, for `--rocm-device-lib-path`.
     pub bitcode: Option<PathBuf>,
@@ -220,7 +220,7 @@ impl Sdk {
 }
 
 /// `<stem>.dll`, `lib<stem>.dll`, `<stem>_7.dll` or `lib<stem>.so.7`; the newest if there are several.
-fn find_library(listed: &[(String, PathBuf)], target: Platform, stem: &str) -> Option<Library> {
+fn find_library(listed: &[(String, PathBuf)], target: Platform, stem: &str) -> Option<SdkLibrary> {
     let matching = |(name, path): &(String, PathBuf)| {
         let name = name.to_lowercase();
         let rest = name.strip_prefix("lib").unwrap_or(&name).strip_prefix(stem)?;
@@ -229,7 +229,7 @@ fn find_library(listed: &[(String, PathBuf)], target: Platform, stem: &str) -> O
             Platform::Linux => rest.strip_prefix(".so")?.trim_start_matches('.'),
         };
         (version.bytes().all(|byte| byte.is_ascii_digit()) && path.is_file())
-            .then(|| Library { name: name.clone(), path: path.clone() })
+            .then(|| SdkLibrary { name: name.clone(), path: path.clone() })
     };
     // `rev` makes the first in name order win a tie, which is the name without `lib`.
     listed.iter().rev().filter_map(matching).max_by_key(|library| library_major(&library.name))

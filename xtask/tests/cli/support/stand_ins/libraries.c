@@ -113,7 +113,7 @@ EXPORT int cusparseSpMM(void *handle, int op_a, int op_b, float *alpha, Matrix *
     return store(c->values, out, c->count);
 }
 
-// The pinned ZLUDA refuses all of cuFFT. "fft" plays one that does not, and "wrong" the inverse.
+// The pinned ZLUDA refuses all of cuFFT. "fft" emulates one that does not, and "wrong" the inverse.
 EXPORT int cufftPlan1d(int *plan, int points) {
     *plan = points;
     return acting("fft") || acting("wrong") ? 0 : 16;
