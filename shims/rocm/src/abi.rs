@@ -9,9 +9,14 @@ pub trait Class {
     const CODE: u64;
 }
 
-/// A C function pointer.
-pub trait Signature: Copy {
+/// A C function pointer of up to 40 parameters. It is sealed, because a symbol's address is
+/// transmuted to it.
+pub trait Signature: Copy + sealed::FunctionPointer {
     const CODE: u64;
+}
+
+mod sealed {
+    pub trait FunctionPointer {}
 }
 
 pub const POINTER: u64 = code_of("pointer");
@@ -21,6 +26,16 @@ pub const fn code_of(name: &str) -> u64 {
     let (mut code, mut index) = (0xcbf2_9ce4_8422_2325, 0);
     while index < name.len() {
         code = extend(code, name.as_bytes()[index] as u64);
+        index += 1;
+    }
+    code
+}
+
+/// The [`Signature::CODE`] of a function whose result and parameters have these codes.
+pub const fn signature_code(result: u64, parameters: &[u64]) -> u64 {
+    let (mut code, mut index) = (result, 0);
+    while index < parameters.len() {
+        code = extend(code, parameters[index]);
         index += 1;
     }
     code
@@ -62,21 +77,21 @@ macro_rules! signatures {
         impl<Z: Class $(, $first: Class $(, $rest: Class)*)?> Signature
             for unsafe extern "C" fn($($first $(, $rest)*)?) -> Z
         {
-            const CODE: u64 = {
-                let code = Z::CODE;
-                $(let code = extend(code, $first::CODE); $(let code = extend(code, $rest::CODE);)*)?
-                code
-            };
+            const CODE: u64 = signature_code(Z::CODE, &[$($first::CODE $(, $rest::CODE)*)?]);
+        }
+        impl<Z $(, $first $(, $rest)*)?> sealed::FunctionPointer
+            for unsafe extern "C" fn($($first $(, $rest)*)?) -> Z
+        {
         }
         $(signatures!($($rest)*);)?
     };
 }
 
-signatures!(A B C D E F G H I J K L M N O P Q R S T U V W X Y AA AB AC AD AE);
+signatures!(A B C D E F G H I J K L M N O P Q R S T U V W X Y AA AB AC AD AE AF AG AH AI AJ AK AL AM AN AO);
 
 #[cfg(test)]
 mod tests {
-    use super::Signature;
+    use super::{Class, Signature, signature_code};
     use crate::rocblas::*;
 
     #[test]
@@ -87,5 +102,23 @@ mod tests {
         type Forward = unsafe extern "C" fn(rocblas_fill, rocblas_operation);
         type Swapped = unsafe extern "C" fn(rocblas_operation, rocblas_fill);
         assert_ne!(Forward::CODE, Swapped::CODE);
+    }
+
+    #[test]
+    fn the_33rd_and_the_40th_parameter_count() {
+        type I = i32;
+        #[rustfmt::skip]
+        type Of33<Last> = unsafe extern "C" fn(
+            I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I,
+            I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, Last,
+        );
+        #[rustfmt::skip]
+        type Of40<Last> = unsafe extern "C" fn(
+            I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I,
+            I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, I, Last,
+        );
+        assert_eq!(Of33::<I>::CODE, signature_code(<()>::CODE, &[I::CODE; 33]));
+        assert_ne!(Of33::<I>::CODE, Of33::<f64>::CODE);
+        assert_ne!(Of40::<I>::CODE, Of40::<i64>::CODE);
     }
 }

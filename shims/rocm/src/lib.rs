@@ -31,16 +31,21 @@ macro_rules! c_enum {
 }
 
 /// Declares a module that holds one generated file and sees the modules that it builds on.
+/// `module = "FILE"` takes it from `vendor/bindings`, and `module in "PATH"` from the crate's folder.
 #[macro_export]
 macro_rules! bindings {
     ($(#[$doc:meta])* $module:ident = $file:literal $(, $base:ident)*) => {
+        $crate::bindings!($(#[$doc])* $module in concat!("../../vendor/bindings/", $file) $(, $base)*);
+    };
+    ($(#[$doc:meta])* $module:ident in $path:expr $(, $base:ident)*) => {
         $(#[$doc])*
-        #[allow(nonstandard_style, unused_imports, clippy::upper_case_acronyms)]
+        #[allow(nonstandard_style, unused_imports, dead_code, unreachable_pub)]
+        #[allow(clippy::upper_case_acronyms)]
         pub mod $module {
             use std::ffi::{c_char, c_void};
             use $crate::c_enum;
             $(use super::$base::*;)*
-            include!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../vendor/bindings/", $file));
+            include!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $path));
         }
     };
 }

@@ -1,0 +1,49 @@
+//! The FFI edge. The macros in `macros.rs` turn a table into exports, and these are their helpers.
+//!
+//! Every export is compared with its declaration in the bindings at compile time, catches panics,
+//! reports to the logs, and adds a row to the function table.
+
+mod macros;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::report::{self, Parameters};
+use crate::status::{Api, Error, ErrorKind, Result, RouteName};
+
+/// Turns a panic into an error.
+#[inline(always)]
+pub fn catch<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    const PANIC: Error = Error::new(ErrorKind::Internal, "the shim panicked");
+    catch_unwind(AssertUnwindSafe(body)).unwrap_or(Err(PANIC))
+}
+
+/// Whether the call succeeded, and no log wants to know.
+#[inline(always)]
+pub fn is_quiet<R>(outcome: &Result<R>) -> bool {
+    outcome.is_ok() && !report::is_on()
+}
+
+/// Reports a call, and gives its status.
+#[cold]
+#[inline(never)]
+pub fn log_and_return<A: Api, R: RouteName>(
+    function: &'static str,
+    outcome: Result<R>,
+    parameters: Parameters,
+) -> A::Status {
+    let status = outcome.map_or_else(|error| A::status(error.kind), |_| A::SUCCESS);
+    let report = || report::call::<A>(function, outcome.map(R::route_name), status, parameters);
+    catch_unwind(AssertUnwindSafe(report)).ok();
+    status
+}
+
+/// For the prototype check: a parameter may stand for any declared type that is passed in the same
+/// way. A [`Handle`](crate::handle::Handle) has a stricter function of this name.
+#[doc(hidden)]
+pub trait AnyDeclared {
+    fn declared<C>() -> Option<C> {
+        None
+    }
+}
+
+impl<T> AnyDeclared for T {}
