@@ -7,14 +7,12 @@ import enum
 import math
 import random
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import ClassVar
 
-FORMAT = 2
-
-Json = dict[str, Any]
-Argument = int | str | Json | None
+from prototypes import Argument, CallError, Json, Prototype
+from shim import Shim
 
 
 @dataclass(frozen=True)
@@ -81,19 +79,15 @@ def count_nans(stored: str, raw: bytes) -> int:
     return sum(math.isnan(value) for (value,) in struct.iter_unpack("<" + FLOAT_CODES[real], raw))
 
 
-def by_value(kind: str, value: complex) -> Json:
-    return {kind: [value.real, value.imag] if is_complex(kind) else float(value.real)}
-
-
 class Keep(enum.Enum):
-    """Which outcomes say something about cuBLAS, rather than about one GPU or about luck."""
+    """When to store a case: only if its outcome depends on the library, not on the GPU or luck."""
 
     ALWAYS = enum.auto()
     # A refusal of valid arguments means that this GPU has no kernel. Others may do better.
     IF_IT_WORKS = enum.auto()
     # What an unchecked bad argument computes is not behaviour that a client can rely on.
     IF_HARMLESS = enum.auto()
-    # BLAS leaves an input unread under a zero scalar. Some of cuBLAS's kernels multiply it anyway.
+    # An input that is scaled by zero need not be read. Some kernels read it, and spread its NaNs.
     IF_UNREAD = enum.auto()
 
 
@@ -101,12 +95,17 @@ class Keep(enum.Enum):
 class Case:
     """Buffers and calls. Its random numbers depend on `seed` alone, so recordings repeat."""
 
+    # Put before the function's name in `call`.
+    prefix: ClassVar[str] = ""
+
     id: str
     keep: Keep
     seed: str = ""
     tolerance: float = 0
+    # A rule from compare.py, in place of the normwise rule with `tolerance`.
+    compare: Json | None = None
     buffers: dict[str, Json] = field(default_factory=dict)
-    calls: list[Json] = field(default_factory=list)
+    calls: list[tuple[str, Sequence[Argument]]] = field(default_factory=list)
     outputs: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -140,6 +139,11 @@ class Case:
         self.tolerance = max(self.tolerance, KINDS[kind].tolerance)
         return name
 
+    def compare_by(self, name: str, rule: Json) -> str:
+        """Gives one output its own rule from compare.py."""
+        self.buffers[name]["compare"] = rule
+        return name
+
     def scratch(self, name: str, size: int = 8, on: str = "host") -> str:
         self.buffers[name] = {"type": "u8", "on": on, "size": size, "scratch": True}
         return name
@@ -151,16 +155,31 @@ class Case:
         self.buffers[name] = {"type": "ptr", "on": on, "to": list(targets)}
         return name
 
-    def call(self, function: str, *args: Argument, returns: str = "status") -> None:
-        """`returns` is `status`, `void`, `text` or an element type."""
-        self.calls.append({"fn": "cublas" + function, "args": list(args), "kind": returns})
+    def call(self, function: str, *arguments: Argument) -> None:
+        """The prototype decides each argument's type, and what is recorded of the result."""
+        self.calls.append((self.prefix + function, arguments))
 
-    def create_handle(self, scalars_on: str = "host") -> str:
-        self.call("Create_v2", self.scratch("h"))
-        if scalars_on == "device":
-            self.call("SetPointerMode_v2", "*h", 1)
-        return "*h"
+    def stored_calls(self, prototypes: Mapping[str, Prototype]) -> list[Json]:
+        """The calls as a case file has them, without their results."""
+        calls: list[Json] = []
+        for function, arguments in self.calls:
+            try:
+                if function not in prototypes:
+                    raise CallError("the bindings do not declare it; see `undeclared` in shim.toml")
+                calls.append({"fn": function, "args": prototypes[function].store(arguments)})
+                for argument in arguments:
+                    if isinstance(argument, str) and locate(argument)[0] not in self.buffers:
+                        raise CallError(f"`{argument}` names no buffer")
+            except CallError as error:
+                raise CallError(f"{self.id} cannot call {function}: {error}") from None
+        return calls
 
-    def destroy_handle(self) -> Case:
-        self.call("Destroy_v2", "*h")
-        return self
+
+def locate(argument: str) -> tuple[str, int]:
+    """The buffer and the offset in bytes that `name`, `*name` or `name+8` refers to."""
+    name, _, offset = argument.removeprefix("*").partition("+")
+    return name, int(offset or 0)
+
+
+# Makes the cases of one file.
+Plan = Callable[[Shim], list[Case]]

@@ -1,4 +1,4 @@
-"""Runs a case on NVIDIA's own cuBLAS and notes what it did."""
+"""Runs a case on NVIDIA's own library and notes what it did."""
 
 from __future__ import annotations
 
@@ -10,8 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from case import Argument, Case, Json
+from case import Case, locate
+from prototypes import Json, StoredArgument
+from shim import Shim
 
+DRIVER = "libcuda.so.1"
 # Spare bytes after each buffer, which also gives an empty buffer an address.
 MARGIN = b"\x5a" * 256
 
@@ -25,8 +28,16 @@ class Complex64(ctypes.Structure):
 
 
 C_TYPES: dict[str, Any] = {
-    "status": ctypes.c_int32,
+    "i8": ctypes.c_int8,
+    "u8": ctypes.c_uint8,
+    "i16": ctypes.c_int16,
+    "u16": ctypes.c_uint16,
+    "enum": ctypes.c_int32,
     "i32": ctypes.c_int32,
+    "u32": ctypes.c_uint32,
+    "i64": ctypes.c_int64,
+    "u64": ctypes.c_uint64,
+    "pointer": ctypes.c_void_p,
     "f32": ctypes.c_float,
     "f64": ctypes.c_double,
     "c32": Complex32,
@@ -40,6 +51,10 @@ class DriverError(RuntimeError):
     """The CUDA driver failed. After a kernel fault, this process cannot use the GPU again."""
 
 
+class MissingExportError(LookupError):
+    """The bindings declare a function that this release of the library lacks."""
+
+
 @dataclass
 class Outcome:
     """The calls with their answers, and the final bytes of every compared buffer."""
@@ -51,10 +66,11 @@ class Outcome:
 
 
 class Gpu:
-    def __init__(self, libraries: Path) -> None:
-        self.driver = ctypes.CDLL("libcuda.so.1")
-        self.cublaslt = ctypes.CDLL(str(libraries / "libcublasLt.so.13"))
-        self.cublas = ctypes.CDLL(str(libraries / "libcublas.so.13"))
+    def __init__(self, shim: Shim, folder: Path) -> None:
+        self.shim, self.prototypes = shim, shim.prototypes()
+        self.driver = ctypes.CDLL(DRIVER)
+        paths = [folder.absolute() / name for name in shim.shared_objects()]
+        self.libraries = [ctypes.CDLL(str(path)) for path in reversed(paths)]
         context = ctypes.c_uint64()
         self.cuda("cuInit", 0)
         self.cuda("cuDevicePrimaryCtxRetain", ctypes.addressof(context), 0)
@@ -67,7 +83,20 @@ class Gpu:
     def describe(self) -> str:
         name = ctypes.create_string_buffer(128)
         self.cuda("cuDeviceGetName", ctypes.addressof(name), len(name), 0)
-        return f"cuBLAS {self.cublaslt.cublasLtGetVersion()} on {name.value.decode()}"
+        version = [ctypes.c_int32(self.shim.version)]
+        if query := self.shim.version_query:
+            # MAJOR_VERSION, MINOR_VERSION and PATCH_LEVEL.
+            version = [ctypes.c_int32() for _ in range(3)]
+            for number, part in enumerate(version):
+                self.function(query)(number, ctypes.byref(part))
+        release = ".".join(str(part.value) for part in version)
+        return f"{self.shim.title} {release} on {name.value.decode()}"
+
+    def function(self, name: str) -> Any:
+        for library in self.libraries:
+            if hasattr(library, name):
+                return library[name]
+        raise MissingExportError(f"the library does not export {name}")
 
     def run(self, case: Case) -> Outcome:
         """Lays all buffers out in one host block, mirrored by one device block."""
@@ -79,8 +108,9 @@ class Gpu:
         self.cuda("cuMemAlloc_v2", ctypes.addressof(device), size + 256)
         bases = {"host": (ctypes.addressof(block) + 255) // 256 * 256, "device": device.value}
 
-        def address(name: str) -> int:
-            return bases[case.buffers[name]["on"]] + offsets[name]
+        def address(argument: str) -> int:
+            name, offset = locate(argument)
+            return bases[case.buffers[name]["on"]] + offsets[name] + offset
 
         before = {name: initial_bytes(buffer, address) for name, buffer in case.buffers.items()}
         for name, raw in before.items():
@@ -88,7 +118,8 @@ class Gpu:
         self.cuda("cuMemcpyHtoD_v2", device.value, bases["host"], size)
         self.cuda("cuCtxSynchronize")
 
-        outcome = Outcome([self.call(call, address) for call in case.calls], {}, set(), set())
+        calls = [self.call(call, address) for call in case.stored_calls(self.prototypes)]
+        outcome = Outcome(calls, {}, set(), set())
         for name, raw in before.items():
             mirror, length = bases["host"] + offsets[name], len(raw + MARGIN)
             if case.buffers[name]["on"] == "device":
@@ -104,22 +135,24 @@ class Gpu:
         return outcome
 
     def call(self, call: Json, address: Callable[[str], int]) -> Json:
-        name, kind = call["fn"], call["kind"]
-        function = (self.cublaslt if name.startswith("cublasLt") else self.cublas)[name]
-        function.restype = C_TYPES[kind]
-        answer = function(*(c_value(argument, address) for argument in call["args"]))
+        """Makes the call, and returns it with its result."""
+        function, prototype = self.function(call["fn"]), self.prototypes[call["fn"]]
+        function.restype = C_TYPES[prototype.result]
+        pairs = zip(prototype.parameters, call["args"], strict=True)
+        result = function(*(c_value(kind, argument, address) for (_, kind), argument in pairs))
         self.cuda("cuCtxSynchronize")
-        recorded = {"fn": name, "args": call["args"]}
-        match kind:
-            case "status":
-                return recorded | {"status": answer}
-            case "void":
-                return recorded | {"returns": None}
-            case "text":
-                answer = answer.decode()
+        match prototype.result:
+            case "enum":
+                return call | {"status": result}
+            case "i32" | "f32" | "f64":
+                return call | {"returns": {prototype.result: result}}
             case "c32" | "c64":
-                answer = [answer.re, answer.im]
-        return recorded | {"returns": {kind: answer}}
+                return call | {"returns": {prototype.result: [result.re, result.im]}}
+            case "text":
+                return call | {"returns": {"text": "(null)" if result is None else result.decode()}}
+            case _:
+                # Nothing, or an address or a version number, which another library need not match.
+                return call | {"returns": None}
 
 
 def initial_bytes(buffer: Json, address: Callable[[str], int]) -> bytes:
@@ -128,14 +161,15 @@ def initial_bytes(buffer: Json, address: Callable[[str], int]) -> bytes:
     return base64.b64decode(buffer["data"]) if "data" in buffer else bytes(buffer["size"])
 
 
-def c_value(argument: Argument, address: Callable[[str], int]) -> object:
+def c_value(kind: str, argument: StoredArgument, address: Callable[[str], int]) -> object:
+    c_type = C_TYPES["pointer" if kind == "text" else kind]
     match argument:
         case dict():
-            ((kind, value),) = argument.items()
-            return C_TYPES[kind](*value) if isinstance(value, list) else C_TYPES[kind](value)
+            value = argument[kind]
+            return c_type(*value) if isinstance(value, list) else c_type(value)
         case str() if argument.startswith("*"):
-            return ctypes.c_int64.from_address(address(argument[1:]))
+            return c_type.from_address(address(argument))
         case str():
-            return ctypes.c_uint64(address(argument))
+            return c_type(address(argument))
         case _:
-            return ctypes.c_int64(argument or 0)
+            return c_type(argument or 0)

@@ -116,7 +116,7 @@ fn cargo_build() -> Command {
         root
     });
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(&*WORKSPACE).args(["build", "--offline", "--package", "shimforge-probe"]);
+    cargo.current_dir(&*WORKSPACE).args(["build", "--package", "shimforge-probe"]);
     cargo.args(["--config", "profile.dev.package.zlib-rs.opt-level=0", "--target-dir"]);
     cargo.arg(folder().join("target"));
     cargo

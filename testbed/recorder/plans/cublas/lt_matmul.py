@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from case import KINDS, Argument, Case
+from case import KINDS
+from prototypes import Argument
+
+from .cublas_case import CublasCase
 
 # Attribute numbers of the matmul descriptor.
 POINTER_MODE, TRANSA, TRANSB, EPILOGUE, BIAS, BIAS_STRIDE = 2, 3, 4, 7, 8, 10
@@ -21,7 +24,7 @@ PROBLEM: list[Argument] = ["*h", "desc", "lA", "lB", "lC", "lD"]
 class Matmul:
     """D = alpha op(A) op(B) + beta C, with caller-allocated descriptors."""
 
-    case: Case
+    case: CublasCase
     types: str = "f32 f32 f32 f32"
     compute: int = 68
     scale: str = "f32"
@@ -124,11 +127,11 @@ class Matmul:
         operands += ["C" if self.in_place else "D", "lD"]
         self.case.call("LtMatmul", *self.arguments(["*h", "desc", *operands, *tail, 0]))
 
-    def finish(self) -> Case:
+    def finish(self) -> CublasCase:
         self.case.call("LtDestroy", "*h")
         return self.case
 
-    def run(self, search: bool = False) -> Case:
+    def run(self, search: bool = False) -> CublasCase:
         self.multiply(search)
         return self.finish()
 

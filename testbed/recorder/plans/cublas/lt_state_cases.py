@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from case import Argument, Case, Keep
+from case import Keep
+from prototypes import Argument
+
+from .cublas_case import CublasCase
 
 
 @dataclass(frozen=True)
@@ -55,11 +58,11 @@ DESCRIPTORS = [
 ]
 
 
-def start(label: str) -> Case:
-    return Case(f"lt-attrs/{label}/0", Keep.ALWAYS)
+def start(label: str) -> CublasCase:
+    return CublasCase(f"lt-attrs/{label}/0", Keep.ALWAYS)
 
 
-def caller_allocated(descriptor: Descriptor) -> Iterator[Case]:
+def caller_allocated(descriptor: Descriptor) -> Iterator[CublasCase]:
     stem = "Lt" + descriptor.name
     for number, (size, values) in descriptor.attributes.items():
         kind = "i32" if size == 4 else "i64"
@@ -79,7 +82,7 @@ def caller_allocated(descriptor: Descriptor) -> Iterator[Case]:
         yield case
 
 
-def misuse(descriptor: Descriptor) -> Iterator[Case]:
+def misuse(descriptor: Descriptor) -> Iterator[CublasCase]:
     stem = "Lt" + descriptor.name
     # "*made" is a live descriptor, whose attribute 0 has four bytes.
     calls: dict[str, tuple[str, list[Argument]]] = {
@@ -107,7 +110,7 @@ def misuse(descriptor: Descriptor) -> Iterator[Case]:
         yield case
 
 
-def process_wide() -> Iterator[Case]:
+def process_wide() -> Iterator[CublasCase]:
     """Each case puts back what it changed, so that the order of cases does not matter."""
     case = start("heuristics-cache")
     case.call("LtHeuristicsCacheGetCapacity", case.scratch("before"))
@@ -139,7 +142,7 @@ def process_wide() -> Iterator[Case]:
     yield case
 
 
-def descriptors() -> Iterator[Case]:
+def descriptors() -> Iterator[CublasCase]:
     for descriptor in DESCRIPTORS:
         yield from caller_allocated(descriptor)
         yield from misuse(descriptor)

@@ -5,16 +5,18 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-import lt_matmul as lt
-from case import KINDS, Case, Keep
-from lt_matmul import Change, Matmul
+from case import KINDS, Keep
+
+from . import lt_matmul as lt
+from .cublas_case import CublasCase
+from .lt_matmul import Change, Matmul
 
 
-def working(label: str) -> Case:
-    return Case(label + "/0", Keep.IF_IT_WORKS)
+def working(label: str) -> CublasCase:
+    return CublasCase(label + "/0", Keep.IF_IT_WORKS)
 
 
-def integers() -> Iterator[Case]:
+def integers() -> Iterator[CublasCase]:
     """bitsandbytes multiplies in place, A transposed, with no algorithm and no workspace."""
     outputs = (("i32", "i32", 3, -2), ("i8", "f32", 0.375, 0.5), ("i8", "f32", 4, 0))
     for (output, scale, alpha, beta), search in itertools.product(outputs, (False, True)):
@@ -33,7 +35,7 @@ def integers() -> Iterator[Case]:
             ).run(search)
 
 
-def vector_alpha() -> Iterator[Case]:
+def vector_alpha() -> Iterator[CublasCase]:
     kinds = ("f32 f32 f32 f32", "f16 f16 f16 f16", "bf16 bf16 bf16 bf16", "i8 i8 f32 f32")
     for types, mode, batch in itertools.product(kinds, (2, 3, 4), (1, 2)):
         case = working(f"lt-matmul/{types.split()[0]}-vector-mode{mode}-batch{batch}")
@@ -41,7 +43,7 @@ def vector_alpha() -> Iterator[Case]:
         yield product.run(search=True)
 
 
-def variations() -> Iterator[Case]:
+def variations() -> Iterator[CublasCase]:
     for kind, compute in (("c32", 68), ("c64", 70)):
         for transposes in ((0, 0), (2, 1), (1, 2)):
             yield Matmul(
@@ -84,7 +86,7 @@ def set_scales(product: Matmul, numbers: tuple[int, ...]) -> None:
         product.set_pointer(number, product.case.data(f"scale_{number}", "f32", [SCALES[number]]))
 
 
-def fp8() -> Iterator[Case]:
+def fp8() -> Iterator[CublasCase]:
     inputs = ("e4m3 e4m3", "e4m3 e5m2", "e5m2 e4m3")
     outputs = ("f32 f32", "f16 f16", "bf16 bf16", "bf16 e4m3", "f16 e5m2")
     features = ("plain", "scaled", "bias", "amax", "rowwise")
@@ -119,12 +121,12 @@ CONFIG_SIZES = {0: 4, 1: 4, 2: 4, 3: 4, 4: 4, 5: 4, 6: 4, 7: 2, 8: 2, 99: 4}
 CAPABILITIES = (0, 1, 2, 3, 4, 5, 7, 10, 11, 12, 14, 15, 16, 17, 18, 19, 21, 99)
 
 
-def algorithms() -> Iterator[Case]:
+def algorithms() -> Iterator[CublasCase]:
     """Ids, tiles and counts belong to one GPU, so they go into scratch buffers."""
 
     def found(label: str) -> Matmul:
         product = Matmul(
-            Case(f"lt-algo/{label}/0", Keep.ALWAYS, "algo"), sizes=(4, 2, 3), padding=0
+            CublasCase(f"lt-algo/{label}/0", Keep.ALWAYS, "algo"), sizes=(4, 2, 3), padding=0
         )
         product.search()
         return product
@@ -192,9 +194,9 @@ MISTAKES: dict[str, Change] = {
 } | {f"null-{name.lstrip('*')}": with_null(name) for name in ("*h", "desc", "lA", "lC", "lD")}
 
 
-def mistakes() -> Iterator[Case]:
-    def start(label: str, keep: Keep = Keep.IF_HARMLESS) -> Case:
-        return Case(f"lt-arguments/{label}/0", keep, "mistakes")
+def mistakes() -> Iterator[CublasCase]:
+    def start(label: str, keep: Keep = Keep.IF_HARMLESS) -> CublasCase:
+        return CublasCase(f"lt-arguments/{label}/0", keep, "mistakes")
 
     for label, change in MISTAKES.items():
         product = Matmul(start(f"matmul-{label}"))
@@ -221,6 +223,6 @@ def mistakes() -> Iterator[Case]:
         yield product.run()
 
 
-def products() -> Iterator[Case]:
+def products() -> Iterator[CublasCase]:
     for family in (integers, vector_alpha, variations, fp8, algorithms, mistakes):
         yield from family()

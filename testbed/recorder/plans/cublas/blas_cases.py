@@ -5,9 +5,11 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator, Set
 
-from blas_call import LETTERS, Call, Function
-from case import Case, Keep, is_complex
-from routines import ROUTINES, Routine, band
+from case import Keep, is_complex
+
+from .blas_call import LETTERS, Call, Function
+from .cublas_case import CublasCase
+from .routines import ROUTINES, Routine, band
 
 SIZES = ("m", "n", "k", "kl", "ku", "batch")
 # Side effects that no client can rely on: `info` is written in spite of a null handle, and A is
@@ -60,7 +62,7 @@ def sizes_for(function: Function, draw: random.Random, turn: int) -> dict[str, i
     }
 
 
-def results(exported: Set[str], covered: Set[str]) -> Iterator[Case]:
+def results(exported: Set[str], covered: Set[str]) -> Iterator[CublasCase]:
     for routine in ROUTINES:
         turn = 0
         for function in functions(routine, exported):
@@ -68,13 +70,13 @@ def results(exported: Set[str], covered: Set[str]) -> Iterator[Case]:
                 continue
             for number in range(3 if function.label == function.name else 2):
                 family = "legacy" if function.legacy else routine.family
-                case = Case(f"{family}/{function.label}/{number}", Keep.IF_IT_WORKS)
+                case = CublasCase(f"{family}/{function.label}/{number}", Keep.IF_IT_WORKS)
                 on = "device" if number == 1 and not function.legacy else "host"
                 yield Call(function, case, sizes_for(function, case.random, turn), on).finish()
                 turn += 1
 
 
-def edges_of(function: Function) -> Iterator[Case]:
+def edges_of(function: Function) -> Iterator[CublasCase]:
     """One valid call, changed in one way at a time."""
     names = [parameter.partition(":")[0] for parameter in function.parameters]
     family = "legacy-edges" if function.legacy else "arguments"
@@ -83,10 +85,10 @@ def edges_of(function: Function) -> Iterator[Case]:
     def start(label: str, keep: Keep = Keep.IF_HARMLESS) -> Call:
         # One seed for the whole function gives its cases the same data, which compresses well.
         return Call(
-            function, Case(f"{family}/{function.name}-{label}/0", keep, function.name), sizes
+            function, CublasCase(f"{family}/{function.name}-{label}/0", keep, function.name), sizes
         )
 
-    def changed(label: str, keep: Keep = Keep.IF_HARMLESS, **changes: int | None) -> Case:
+    def changed(label: str, keep: Keep = Keep.IF_HARMLESS, **changes: int | None) -> CublasCase:
         call = start(label, keep)
         call.changes.update(changes)
         return call.finish()
@@ -140,7 +142,7 @@ def edges_of(function: Function) -> Iterator[Case]:
         yield case
 
 
-def edges(exported: Set[str]) -> Iterator[Case]:
+def edges(exported: Set[str]) -> Iterator[CublasCase]:
     """The checks do not depend on the type, so each routine takes a turn with one of its forms."""
     for turn, routine in enumerate(ROUTINES):
         if routine.name == "Uint8gemmBias":

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from case import KINDS, Argument, Case, Keep, by_value, is_complex
+from case import KINDS, Keep, is_complex
+from prototypes import Argument
+
+from .cublas_case import CublasCase, by_value
 
 # Function, then the types of A and B, of C and of the scalars, then the compute type.
 GROUPED = [
@@ -30,13 +33,13 @@ GROUPED_EDGES = [
 
 
 def grouped(
-    case: Case,
+    case: CublasCase,
     row: tuple[str, str, str, str, int | None],
     suffix: str,
     change: tuple[str, int] | None = None,
     count: int = 3,
     scalars_on: str = "host",
-) -> Case:
+) -> CublasCase:
     function, inputs, output, scalar, compute = row
     arrays = {
         "transa": [0, 1, 1],
@@ -85,15 +88,15 @@ def grouped(
     return case.destroy_handle()
 
 
-def grouped_gemms() -> Iterator[Case]:
+def grouped_gemms() -> Iterator[CublasCase]:
     for row in GROUPED:
         for suffix in ("", "_64"):
             label = f"gemm/{row[0]}{suffix}-{row[1]}-{row[2]}/0"
-            yield grouped(Case(label, Keep.IF_IT_WORKS), row, suffix)
+            yield grouped(CublasCase(label, Keep.IF_IT_WORKS), row, suffix)
     row = GROUPED[0]
 
-    def edge(label: str) -> Case:
-        return Case(f"arguments/{row[0]}-{label}/0", Keep.ALWAYS, row[0])
+    def edge(label: str) -> CublasCase:
+        return CublasCase(f"arguments/{row[0]}-{label}/0", Keep.ALWAYS, row[0])
 
     for name, value in GROUPED_EDGES:
         yield grouped(edge(f"{name}={value}"), row, "", (name, value))
@@ -108,11 +111,11 @@ ROTMG_INPUTS = [(2, 0.5, 3, 1), (0.5, 2, 1, 3), (2, 3, 1, 0), (-1, 2, 3, 4), (2*
 PREFIXES = {"f32": "S", "f64": "D", "c32": "C", "c64": "Z"}
 
 
-def rotation(stem: str, form: str, kind: str, number: int) -> Case:
+def rotation(stem: str, form: str, kind: str, number: int) -> CublasCase:
     """`form` is `_v2`, `Ex`, or empty for the legacy API."""
     name = f"{stem.title()}Ex" if form == "Ex" else PREFIXES[kind] + stem + form
     label = f"{name}-{kind}" if form == "Ex" else name
-    case = Case(f"{'level1' if form else 'legacy'}/{label}/{number}", Keep.IF_IT_WORKS)
+    case = CublasCase(f"{'level1' if form else 'legacy'}/{label}/{number}", Keep.IF_IT_WORKS)
     on = "device" if form and number % 2 else "host"
     typed = [KINDS[kind].code] if form == "Ex" else []
 
@@ -134,13 +137,13 @@ def rotation(stem: str, form: str, kind: str, number: int) -> Case:
         case.call(name, case.create_handle(on), *arguments, *typed)
         return case.destroy_handle()
     case.call("Init")
-    case.call(name, *arguments, returns="void")
+    case.call(name, *arguments)
     case.call("GetError")
     case.call("Shutdown")
     return case
 
 
-def rotations() -> Iterator[Case]:
+def rotations() -> Iterator[CublasCase]:
     for stem, kinds in (("rotg", list(PREFIXES)), ("rotmg", ["f32", "f64"])):
         for form in ("_v2", "Ex", ""):
             for kind in kinds:

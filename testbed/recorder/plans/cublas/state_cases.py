@@ -4,7 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from case import Argument, Case, Keep
+from case import Keep
+from prototypes import Argument
+
+from .cublas_case import CublasCase
 
 SETTINGS = {
     "EmulationStrategy": (0, 1, 2, 9),
@@ -20,17 +23,17 @@ COUNT_POINTER = "FixedPointEmulationMantissaBitCountPointer"
 STATUSES = (0, 1, 3, 7, 8, 11, 13, 14, 15, 16, 2, 99)
 
 
-def start(label: str) -> Case:
-    return Case(f"context/{label}/0", Keep.ALWAYS)
+def start(label: str) -> CublasCase:
+    return CublasCase(f"context/{label}/0", Keep.ALWAYS)
 
 
-def single(label: str, function: str, *arguments: Argument, returns: str = "status") -> Case:
+def single(label: str, function: str, *arguments: Argument) -> CublasCase:
     case = start(f"{function}-{label}")
-    case.call(function, *arguments, returns=returns)
+    case.call(function, *arguments)
     return case
 
 
-def settings() -> Iterator[Case]:
+def settings() -> Iterator[CublasCase]:
     for name, values in SETTINGS.items():
         for value in (None, *values):
             case = start(f"{name}-{'default' if value is None else value}")
@@ -63,7 +66,7 @@ def settings() -> Iterator[Case]:
         yield case.destroy_handle()
 
 
-def copies() -> Iterator[Case]:
+def copies() -> Iterator[CublasCase]:
     shapes: dict[str, dict[str, tuple[int, ...]]] = {
         "Vector": {"plain": (5, 2, 3), "empty": (0, 2, 3), "negative": (-1, 2, 3)}
         | {"zero-source-step": (5, 0, 3), "negative-target-step": (5, 2, -1)},
@@ -91,19 +94,19 @@ def copies() -> Iterator[Case]:
                         yield case
 
 
-def library() -> Iterator[Case]:
+def library() -> Iterator[CublasCase]:
     """Version numbers differ between releases, so only the statuses of those calls count."""
     for prefix in ("", "Lt"):
         for function in ("GetStatusName", "GetStatusString"):
             for status in STATUSES:
-                yield single(str(status), prefix + function, status, returns="text")
+                yield single(str(status), prefix + function, status)
         for number in (0, 1, 2, 9):
             case = start(f"{prefix}GetProperty-{number}")
             case.call(prefix + "GetProperty", number, case.scratch("value", 4))
             yield case
         yield single("null", prefix + "GetProperty", 0, None)
-        yield single("answers", prefix + "GetCudartVersion", returns="void")
-    yield single("answers", "LtGetVersion", returns="void")
+        yield single("answers", prefix + "GetCudartVersion")
+    yield single("answers", "LtGetVersion")
     case = start("GetVersion_v2")
     case.call("GetVersion_v2", case.create_handle(), case.scratch("version", 4))
     case.call("GetVersion_v2", None, "version")
@@ -120,17 +123,17 @@ def library() -> Iterator[Case]:
     yield case
     yield single("null", "GetLoggerCallback", None)
     case = start("Xerbla")
-    case.call("Xerbla", case.text("name", "SGEMM "), 3, returns="void")
+    case.call("Xerbla", case.text("name", "SGEMM "), 3)
     yield case
 
 
-def legacy() -> Iterator[Case]:
-    def begin(label: str) -> Case:
-        case = Case(f"legacy/{label}/0", Keep.ALWAYS)
+def legacy() -> Iterator[CublasCase]:
+    def begin(label: str) -> CublasCase:
+        case = CublasCase(f"legacy/{label}/0", Keep.ALWAYS)
         case.call("Init")
         return case
 
-    def end(case: Case) -> Case:
+    def end(case: CublasCase) -> CublasCase:
         case.call("GetError")
         case.call("Shutdown")
         return case
@@ -138,7 +141,7 @@ def legacy() -> Iterator[Case]:
     case = begin("Alloc")
     case.call("Alloc", 6, 4, case.scratch("memory"))
     case.call("SetVector", 6, 4, case.filled("source", "f32", 6, "host"), 1, "*memory", 1)
-    case.call("Sscal", 3, {"f32": -1.5}, "*memory", 2, returns="void")
+    case.call("Sscal", 3, -1.5, "*memory", 2)
     case.call("GetVector", 6, 4, "*memory", 1, case.result("target", "f32", 6), 1)
     case.call("Free", "*memory")
     yield end(case)
@@ -159,8 +162,8 @@ def legacy() -> Iterator[Case]:
     for label, then_succeed in (("GetError-clears", False), ("GetError-after-success", True)):
         case = begin(label)
         x = case.filled("x", "f32", 4)
-        case.call("Strmv", ord("?"), ord("N"), ord("N"), 2, x, 2, x, 1, returns="void")
+        case.call("Strmv", ord("?"), ord("N"), ord("N"), 2, x, 2, x, 1)
         if then_succeed:
-            case.call("Sasum", 4, x, 1, returns="f32")
+            case.call("Sasum", 4, x, 1)
         case.call("GetError")
         yield end(case)

@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 
-from case import KINDS, Argument, Case, by_value, is_complex
-from routines import Routine, Shape
+from case import KINDS, is_complex
+from prototypes import Argument
+
+from .cublas_case import CublasCase, by_value
+from .routines import Routine, Shape
 
 SCALARS = {"alpha": 1.5 - 0.5j, "beta": -0.75 + 0.25j, "c": 0.625 + 0j, "s": -0.375 + 0.875j}
 # The legacy API's letter for each value of an enum.
@@ -59,7 +62,7 @@ class Call:
     """A call under construction. `changes` replaces arguments after the buffers are laid out."""
 
     function: Function
-    case: Case
+    case: CublasCase
     sizes: dict[str, int]
     scalars_on: str = "host"
     scalars: dict[str, complex] = field(default_factory=lambda: dict(SCALARS))
@@ -71,20 +74,20 @@ class Call:
         self.shapes = self.function.routine.shapes(self.sizes)
         self.batch = self.sizes["batch"] if "batch" in self.function.parameters else 1
 
-    def finish(self) -> Case:
+    def finish(self) -> CublasCase:
         case, function = self.case, self.function
         if not function.legacy:
             handle = case.create_handle(self.scalars_on)
             arguments = map(self.argument, function.parameters)
             case.call(function.name, self.changes.get("handle", handle), *arguments)
             return case.destroy_handle()
-        parameters, returns = function.parameters, "void"
+        parameters = function.parameters
+        # The legacy API returns what the newer one stores through its last parameter.
         if parameters[-1].startswith(("result", "index")):
             last = parameters.pop()
-            returns = "i32" if last == "index" else function.kind(last)
-            case.tolerance = KINDS[returns].tolerance
+            case.tolerance = KINDS["i32" if last == "index" else function.kind(last)].tolerance
         case.call("Init")
-        case.call(function.name, *map(self.argument, parameters), returns=returns)
+        case.call(function.name, *map(self.argument, parameters))
         case.call("GetError")
         case.call("Shutdown")
         return case

@@ -11,8 +11,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import lt_matmul as lt
-from case import KINDS, Argument, Case, Keep
+from case import KINDS, Keep
+from prototypes import Argument
+
+from . import lt_matmul as lt
+from .cublas_case import CublasCase
 
 Sizes = tuple[int, int, int]
 
@@ -51,7 +54,7 @@ class Numbers:
     c: float = 0
     bias: float = 0
 
-    def fill(self, case: Case, kind: str, sizes: Sizes = SMALL, suffix: str = "") -> None:
+    def fill(self, case: CublasCase, kind: str, sizes: Sizes = SMALL, suffix: str = "") -> None:
         """A is stored transposed."""
         m, n, k = sizes
         rest = [0] * (k - 2)
@@ -86,7 +89,7 @@ def cycle(values: Sequence[float], count: int) -> list[float]:
 
 def start(label: str, kind: str, mode: int, numbers: Numbers, sizes: Sizes = SMALL) -> lt.Matmul:
     compute, scale = {"f64": (70, "f64"), "i8": (72, "f32")}.get(kind, (68, "f32"))
-    case, types = Case(f"rounding/{label}/{mode}", Keep.IF_IT_WORKS), f"{kind} " * 4
+    case, types = CublasCase(f"rounding/{label}/{mode}", Keep.IF_IT_WORKS), f"{kind} " * 4
     product = lt.Matmul(
         case, types, compute, scale, sizes, padding=0, pointer_mode=mode, alpha=1, beta=numbers.beta
     )
@@ -94,7 +97,9 @@ def start(label: str, kind: str, mode: int, numbers: Numbers, sizes: Sizes = SMA
     return product
 
 
-def finish(product: lt.Matmul, name: str, bias: float, inputs: Sequence[float] = SLOPES) -> Case:
+def finish(
+    product: lt.Matmul, name: str, bias: float, inputs: Sequence[float] = SLOPES
+) -> CublasCase:
     """Sets the epilogue and runs it. `inputs` are those of the GELU whose gradient it takes."""
     case, kind, (m, n, _) = product.case, product.types.split()[3], product.sizes
     product.set(lt.EPILOGUE, EPILOGUES[name])
@@ -113,7 +118,7 @@ def finish(product: lt.Matmul, name: str, bias: float, inputs: Sequence[float] =
     return product.run(search="bgrad" in name or product.sizes == LARGE)
 
 
-def epilogues() -> Iterator[Case]:
+def epilogues() -> Iterator[CublasCase]:
     for kind, label, name in itertools.product(("f16", "bf16"), NUMBERS, EPILOGUES):
         if "underflows" in label and (kind != "f16" or "gelu" in name):
             continue
@@ -129,7 +134,7 @@ def epilogues() -> Iterator[Case]:
         yield finish(product, name, NUMBERS[label].bias)
 
 
-def extremes() -> Iterator[Case]:
+def extremes() -> Iterator[CublasCase]:
     """C, or the input of the GELU, is huge, infinite or NaN."""
     names = ("relu", "relu-aux", "gelu", "gelu-aux", "dgelu")
     kinds = {"f16": 2.0**15, "bf16": 2.0**127, "f32": 2.0**127, "f64": 2.0**1023}
@@ -143,7 +148,7 @@ def extremes() -> Iterator[Case]:
             yield finish(product, name, 0, values)
 
 
-def integers() -> Iterator[Case]:
+def integers() -> Iterator[CublasCase]:
     """The product is out of int8's range until C or the bias is in, and ends on a half."""
     names = ("none", "relu", "bias", "relu-bias")
     for name, mode, beta in itertools.product(names, (0, 1), (0, 2.5)):
@@ -151,12 +156,12 @@ def integers() -> Iterator[Case]:
         yield finish(product, name, 200.5 if beta else -200.5)
 
 
-def plain() -> Iterator[Case]:
+def plain() -> Iterator[CublasCase]:
     """The cuBLAS API, whose only epilogue is beta·C."""
     labels, (m, n, k) = ("product-cancels-c", "scaled-c-overflows"), SMALL
     for kind, label, on in itertools.product(("f16", "bf16"), labels, ("host", "device")):
         for function, batch in (("GemmEx", []), ("GemmBatchedEx", [1])):
-            case = Case(f"rounding/{kind}-{label}-{function}/{on}", Keep.IF_IT_WORKS)
+            case = CublasCase(f"rounding/{kind}-{label}-{function}/{on}", Keep.IF_IT_WORKS)
             numbers, code = NUMBERS[label], KINDS[kind].code
             numbers.fill(case, kind, suffix="0" if batch else "")
             for name in "ABC" if batch else "":
@@ -168,6 +173,6 @@ def plain() -> Iterator[Case]:
             yield case.destroy_handle()
 
 
-def cases() -> Iterator[Case]:
+def cases() -> Iterator[CublasCase]:
     for family in (epilogues, extremes, integers, plain):
         yield from (case for case in family() if not ACCIDENTS.search(case.id))

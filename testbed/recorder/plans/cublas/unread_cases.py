@@ -7,24 +7,28 @@ import math
 import random
 from collections.abc import Iterator, Set
 
-from blas_call import Call, Function
-from blas_cases import functions, sizes_for
-from case import Case, Keep
-from lt_matmul import Matmul
-from routines import ROUTINES
+from case import Keep
+
+from .blas_call import Call, Function
+from .blas_cases import functions, sizes_for
+from .cublas_case import CublasCase
+from .lt_matmul import Matmul
+from .routines import ROUTINES
 
 # BLAS allows these, and so do the same routines in other types, or else they crash.
 ACCIDENTS = ("unread/Zsyrkx-alpha-null/host", "unread/Strmm_v2-alpha-null/host")
 
 
-def of_function(function: Function, turn: int) -> Iterator[Case]:
+def of_function(function: Function, turn: int) -> Iterator[CublasCase]:
     sizes = sizes_for(function, random.Random(function.name), turn)
     names = [parameter.removesuffix("[]") for parameter in function.parameters]
     inputs = [n for n in names if n in function.routine.shapes(sizes) and n not in function.writes]
     unread = {"alpha": ["A"], "beta": ["B"]} if "geam" in function.name else {"alpha": inputs}
     ways = ["null", "nan"] + ["null-members"] * ("A[]" in function.parameters)
     for (scalar, operands), way, on in itertools.product(unread.items(), ways, ("host", "device")):
-        case = Case(f"unread/{function.label}-{scalar}-{way}/{on}", Keep.IF_UNREAD, function.name)
+        case = CublasCase(
+            f"unread/{function.label}-{scalar}-{way}/{on}", Keep.IF_UNREAD, function.name
+        )
         call = Call(function, case, sizes, on)
         call.scalars[scalar] = 0
         if way == "nan":
@@ -34,18 +38,18 @@ def of_function(function: Function, turn: int) -> Iterator[Case]:
             call.changes.update(dict.fromkeys(operands, nulls))
         yield call.finish()
     if "geam" not in function.name and any(name.startswith("beta") for name in names):
-        case = Case(f"unread/{function.label}-beta-nan/device", Keep.IF_UNREAD, function.name)
+        case = CublasCase(f"unread/{function.label}-beta-nan/device", Keep.IF_UNREAD, function.name)
         call = Call(function, case, sizes, "device", nan_in=function.writes[0])
         call.scalars["beta"] = 0
         yield call.finish()
 
 
-def of_matmul() -> Iterator[Case]:
+def of_matmul() -> Iterator[CublasCase]:
     unread = {"alpha": "AB", "beta": "C"}
     for kind, scalar, way, mode in itertools.product(
         ("f32", "f16"), unread, ("null", "nan"), (0, 1)
     ):
-        case = Case(f"unread/LtMatmul-{kind}-{scalar}-{way}/{mode}", Keep.IF_UNREAD, kind)
+        case = CublasCase(f"unread/LtMatmul-{kind}-{scalar}-{way}/{mode}", Keep.IF_UNREAD, kind)
         alpha, beta = (0, -0.5) if scalar == "alpha" else (1.5, 0)
         product = Matmul(
             case,
@@ -64,7 +68,7 @@ def of_matmul() -> Iterator[Case]:
         yield product.run()
 
 
-def cases(exported: Set[str]) -> Iterator[Case]:
+def cases(exported: Set[str]) -> Iterator[CublasCase]:
     """Each routine in its first and its last type."""
     for turn, routine in enumerate(ROUTINES):
         if "alpha" not in routine.parameters or "scal" in routine.name.lower():
