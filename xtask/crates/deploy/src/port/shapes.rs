@@ -36,7 +36,7 @@ pub fn check(program: &Program, gfx: Gfx) -> Check {
             }
         }
     }
-    let name = "Multi-tile GEMMs";
+    let name = "Multi-tile products";
     for problem in &problems {
         if let Err(error) = problem.solve(program, &Target::new(gfx.name())) {
             let Problem { path, input, size: [m, n, k], .. } = problem;

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::{fs, io};
 
 /// All that `dist` reads, relative to the root.
-pub(crate) const BUNDLED: [&str; 19] = [
+pub(crate) const BUNDLED: [&str; 16] = [
     "Cargo.lock",
     "Cargo.toml",
     "LICENSE-APACHE",
@@ -18,10 +18,7 @@ pub(crate) const BUNDLED: [&str; 19] = [
     "docs/running.md",
     "docs/troubleshooting.md",
     "shims",
-    "testbed/interpreter",
-    "testbed/nvidia",
-    "testbed/reference",
-    "testbed/testkit",
+    "testbed",
     "toolchain.toml",
     "vendor/bindings",
     "vendor/conformance",
