@@ -12,11 +12,11 @@ pub struct Headers {
     /// C++ that follows it.
     #[serde(default)]
     pub then: String,
-    /// Regular expressions for the names to take. Types that they mention come along.
+    /// Regular expressions for the names to take. The types that they mention are taken too.
     pub take: Vec<String>,
     /// Bit fields and C++ classes, each with the integer type of its size.
     #[serde(default)]
     pub opaque: BTreeMap<String, String>,
-    /// The constant that holds the major version.
+    /// The macro that holds the major version. It is taken even if `take` does not match it.
     pub major: String,
 }

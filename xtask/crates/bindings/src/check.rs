@@ -1,39 +1,20 @@
 //! Writes `check.cpp`, which compiles only against headers that agree with our bindings.
 //!
-//! It covers what the overlay uses and no more, so that an SDK which has dropped some other
+//! It covers only what the shims use, so that an SDK which has dropped some other
 //! function still passes.
 
 use std::collections::HashSet;
-use std::fs;
-use std::path::Path;
 
-use anyhow::{Context, Result};
-
-use crate::libraries::Library;
 use crate::model::{Definition, Item, Signature, Type};
+use crate::rust::NOTICE;
 
-/// Every identifier in the Rust files under `folder`, comments left out.
-pub fn collect_identifiers(folder: &Path, into: &mut HashSet<String>) -> Result<()> {
-    for entry in fs::read_dir(folder).with_context(|| format!("reading {}", folder.display()))? {
-        let path = entry?.path();
-        if path.is_dir() {
-            collect_identifiers(&path, into)?;
-        } else if path.extension().is_some_and(|extension| extension == "rs") {
-            for line in fs::read_to_string(&path)?.lines() {
-                let code = line.split("//").next().unwrap_or_default();
-                into.extend(code.split(|c: char| !c.is_alphanumeric() && c != '_').map(Into::into));
-            }
-        }
-    }
-    Ok(())
-}
-
-pub fn render(libraries: &[(&Library, Vec<Item>)], mut used: HashSet<String>) -> String {
-    // The overlay's tables name a routine once, for both of its widths.
+/// Takes each library's header and items, and the identifiers that the shims mention.
+pub(crate) fn render(libraries: &[(&str, Vec<Item>)], mut used: HashSet<String>) -> String {
+    // A shim's table names a routine once, and a macro derives its `_64` form.
     used.extend(used.iter().map(|name| format!("{name}_64")).collect::<Vec<_>>());
     add_mentioned_types(libraries, &mut used);
     let mut lines = vec![
-        format!("// {}", crate::NOTICE),
+        format!("// {NOTICE}"),
         "// clang -fsyntax-only -D__HIP_PLATFORM_AMD__ -I<sdk>/include check.cpp".into(),
         "#pragma clang diagnostic ignored \"-Wdeprecated-declarations\"".into(),
         "#include <stddef.h>\n#include <stdint.h>".into(),
@@ -41,9 +22,9 @@ pub fn render(libraries: &[(&Library, Vec<Item>)], mut used: HashSet<String>) ->
         "#define PROTOTYPE(name, ...) CHECK(sizeof(static_cast<__typeof__(__VA_ARGS__)*>(&::name)))"
             .into(),
     ];
-    for (library, items) in libraries {
-        lines.push(format!("\n#if __has_include(<{}>)", library.header));
-        lines.push(format!("#include <{}>", library.header));
+    for (header, items) in libraries {
+        lines.push(format!("\n#if __has_include(<{header}>)"));
+        lines.push(format!("#include <{header}>"));
         for item in items {
             assertions(item, &used, &mut lines);
         }
@@ -52,8 +33,8 @@ pub fn render(libraries: &[(&Library, Vec<Item>)], mut used: HashSet<String>) ->
     lines.join("\n") + "\n"
 }
 
-/// Items follow what they mention, so one pass backwards reaches everything.
-fn add_mentioned_types(libraries: &[(&Library, Vec<Item>)], used: &mut HashSet<String>) {
+/// A header declares a type before its uses, so one pass backwards finds every type in use.
+fn add_mentioned_types(libraries: &[(&str, Vec<Item>)], used: &mut HashSet<String>) {
     for item in libraries.iter().flat_map(|(_, items)| items).rev() {
         let mut names = Vec::new();
         match &item.definition {
@@ -83,7 +64,7 @@ fn assertions(Item { name, definition }: &Item, used: &HashSet<String>, lines: &
         Definition::Function(signature) => {
             lines.push(format!("PROTOTYPE({name}, {});", function(signature)));
         }
-        // The other kinds of opaque structure exist only to be pointed at.
+        // An `…Opaque_t` is only ever passed by pointer, so its layout may differ.
         Definition::Struct { fields, size, .. } if !name.ends_with("Opaque_t") => {
             lines.push(format!("CHECK(sizeof({name}) == {size});"));
             for field in fields.iter().filter(|field| used.contains(&field.name)) {

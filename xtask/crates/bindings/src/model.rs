@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail};
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Type {
+pub(crate) enum Type {
     Named(String),
     Pointer { to: Box<Type>, mutable: bool },
     Array(Box<Type>, u64),
@@ -13,20 +13,20 @@ pub enum Type {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Signature {
-    pub parameters: Vec<(String, Type)>,
-    pub result: Option<Type>,
+pub(crate) struct Signature {
+    pub(crate) parameters: Vec<(String, Type)>,
+    pub(crate) result: Option<Type>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Field {
-    pub name: String,
-    pub ty: Type,
-    pub offset: u64,
+pub(crate) struct Field {
+    pub(crate) name: String,
+    pub(crate) ty: Type,
+    pub(crate) offset: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Definition {
+pub(crate) enum Definition {
     Enum(Vec<(String, i64)>),
     Alias(Type),
     Struct { fields: Vec<Field>, size: u64, align: u64 },
@@ -36,14 +36,14 @@ pub enum Definition {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Item {
-    pub name: String,
-    pub definition: Definition,
+pub(crate) struct Item {
+    pub(crate) name: String,
+    pub(crate) definition: Definition,
 }
 
 impl Type {
     /// Adds the names that this type mentions.
-    pub fn names<'a>(&'a self, into: &mut Vec<&'a str>) {
+    pub(crate) fn names<'a>(&'a self, into: &mut Vec<&'a str>) {
         match self {
             Type::Named(name) => into.push(name),
             Type::Pointer { to, .. } | Type::Array(to, _) => to.names(into),
@@ -53,7 +53,7 @@ impl Type {
 }
 
 impl Signature {
-    pub fn names<'a>(&'a self, into: &mut Vec<&'a str>) {
+    pub(crate) fn names<'a>(&'a self, into: &mut Vec<&'a str>) {
         for ty in self.parameters.iter().map(|(_, ty)| ty).chain(&self.result) {
             ty.names(into);
         }
@@ -61,7 +61,7 @@ impl Signature {
 }
 
 /// Reads bindgen's output.
-pub fn parse(source: &str) -> Result<Vec<Item>> {
+pub(crate) fn parse(source: &str) -> Result<Vec<Item>> {
     let file = syn::parse_file(source).context("bindgen wrote something that is not Rust")?;
     let reader = Reader { renames: tag_renames(&file), layout: layout_facts(source) };
     let mut items = Vec::new();
