@@ -17,8 +17,8 @@ const RECORDED: usize = 5655;
 const BUILT_IN: usize = 2073;
 /// The number of cases that add a bias to an int8 result.
 const INT8_BIAS: usize = 16;
-/// The number of cases that [`is_unserved`] names, and that [`without_fp8`] names.
-const UNSERVED: usize = 14;
+/// The number of cases that are refused where hipBLASLt has FP8, and where it has not.
+const UNSERVED: usize = 13;
 const UNSERVED_WITHOUT_FP8: usize = 29;
 
 /// The cases that get `NOT_SUPPORTED` even on the GPUs that hipBLASLt supports best.
@@ -151,7 +151,7 @@ fn without_rocblas_each_function_is_right_or_refused_once() {
     // The legacy API reports a refusal through `cublasGetError`, which the replayer takes as wrong.
     let replay = replay_files(&stack, "gfx1031", &[], &["--skip", "legacy"]);
     assert!(replay.summary.wrong.is_empty(), "{}", replay.summary);
-    assert_eq!((replay.summary.passed, replay.summary.unsupported.len()), (0, 0));
+    assert_eq!((replay.summary.passed, replay.summary.unsupported.len()), (4139, 950));
     for failure in &replay.summary.unsupported {
         assert!(excused.contains(&failure.id) || without_fp8(&failure.id), "{failure:?}");
     }

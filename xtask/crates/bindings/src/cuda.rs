@@ -39,7 +39,13 @@ fn file(shim: &Shim, headers: &Headers, includes: &[PathBuf]) -> Result<(String,
     let take: Vec<_> = take.iter().chain([major]).map(String::as_str).collect();
     let opaque: Vec<_> = opaque.iter().map(|(name, ty)| (name.as_str(), ty.as_str())).collect();
     let source = Source { header: include, then, take: &take, opaque: &opaque, clang: CLANG };
-    let items = source.read(includes)?;
+    let items = source.read(includes).with_context(|| {
+        format!(
+            "{}'s headers need those of the CUDA runtime, crt and CCCL (see --include), and \
+             MinGW's C++ headers (Debian's g++-mingw-w64-x86-64)",
+            shim.title
+        )
+    })?;
     let declaration = format!("shims/{}/{FILE}", shim.name);
     let found = items.iter().find_map(|item| match item.definition {
         Definition::Constant(value) if item.name == *major => Some(value),

@@ -9,7 +9,9 @@ use anyhow::{Context, Result};
 /// Folders of a crate whose code does not ship.
 const NOT_SHIPPED: [&str; 5] = ["tests", "examples", "bench", "benches", "target"];
 
-/// Every identifier in the `src` folder of each crate under `shims`, except in comments.
+/// Every identifier in the `src` folder of each crate under `shims`, except in comments and
+/// strings. A function that is named only in a string is called without its binding, as the probe
+/// does with some whose prototypes differ between SDKs.
 pub(crate) fn identifiers(shims: &Path) -> Result<HashSet<String>> {
     let mut found = HashSet::new();
     collect(shims, false, &mut found)?;
@@ -29,7 +31,12 @@ fn collect(folder: &Path, is_source: bool, into: &mut HashSet<String>) -> Result
             let text = fs::read_to_string(&path);
             for line in text.with_context(|| format!("cannot read {}", path.display()))?.lines() {
                 let code = line.split("//").next().unwrap_or_default();
-                into.extend(code.split(|c: char| !c.is_alphanumeric() && c != '_').map(Into::into));
+                // Where the quotes do not pair up, taking the whole line cannot miss a name.
+                let step = if code.matches('"').count() % 2 == 0 { 2 } else { 1 };
+                for part in code.split('"').step_by(step) {
+                    let words = part.split(|c: char| !c.is_alphanumeric() && c != '_');
+                    into.extend(words.filter(|word| !word.is_empty()).map(Into::into));
+                }
             }
         }
     }
@@ -41,11 +48,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_crate_is_read_but_not_its_tests_bindings_or_comments() {
+    fn every_crate_is_read_but_not_its_tests_bindings_comments_or_strings() {
         let shims = tempfile::tempdir().unwrap();
         for (path, text) in [
             ("common/src/lib.rs", "hipMalloc// hipInit"),
-            ("fft/exports/main/src/plan/mod.rs", "hipFree"),
+            ("fft/exports/main/src/plan/mod.rs", r#"hipFree("hipMemcpyHtoD")"#),
             ("fft/bindings/fft12.rs", "hipMemset"),
             ("fft/tests/fixture/src/lib.rs", "hipMemcpy"),
         ] {
