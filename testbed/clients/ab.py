@@ -31,7 +31,7 @@ NVIDIA_NOTE = "On an NVIDIA GPU this measures the overlay's cost, not the speed 
 # Student's t for a two-sided 95% interval, by degrees of freedom.
 STUDENT = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571, 6: 2.447, 7: 2.365, 9: 2.262}
 STUDENT |= {11: 2.201, 15: 2.131, 20: 2.086, 30: 2.042}
-# Every stack starts from the same seed, and only rounding may steer it elsewhere.
+# Every stack starts from the same seed, so their losses may differ only by rounding.
 LOSS_TOLERANCE = 0.02
 
 
@@ -45,7 +45,7 @@ class Batches:
 BATCHES = {
     # CUDA-for-AMD-Windows' A/B has these environments and epochs. It does not give its minibatch.
     "large": Batches(2048, 1, 16384),
-    # The GPU mostly waits for the host, which shows the cost of a call at its worst.
+    # The GPU mostly waits for the host here, so per-call overhead matters most.
     "small": Batches(512, 2, 4096),
 }
 
@@ -101,7 +101,7 @@ def measure(
     stacks: list[Stack], plan: Plan, work: Path
 ) -> tuple[list[Iteration], dict[str, Any], dict[str, kernel_times.Profile]]:
     groups = [[Worker(s, i, plan, work) for s in stacks] for i in range(plan.processes)]
-    # Counting calls takes time, so processes that are not timed show which way the calls go.
+    # Statistics slow the calls down, so separate, untimed processes record the routes.
     witnesses = [Worker(stack.counting(work), -1, plan, work) for stack in stacks if stack.is_ours]
     timed = [worker for group in groups for worker in group]
     workers = timed + witnesses
@@ -115,7 +115,7 @@ def measure(
         facts.update(reply)
 
     try:
-        # The first iteration loads libraries and kernels, which all can do side by side.
+        # The first iteration loads libraries and kernels, so the workers run it in parallel.
         for worker in workers:
             worker.ask()
         for worker in timed:
@@ -162,7 +162,7 @@ def summarise(stack: Stack, baseline: Stack, rows: list[Iteration], plan: Plan) 
     ratios, every = [], []
     for process in range(plan.processes):
         ours, theirs = speeds(stack.name, process), speeds(baseline.name, process)
-        # Neighbours in time share whatever else the machine was doing.
+        # Runs that are close in time saw the same background load, so compare those.
         ratios.append(statistics.median(a / b for a, b in zip(ours, theirs, strict=True)))
         every += ours
     low, ratio, high = interval(ratios)

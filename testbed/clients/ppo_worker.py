@@ -102,7 +102,7 @@ def profile(trainer: Trainer, device: str) -> Profile:
 
 
 def keep_to_one_processor() -> None:
-    """The same one in every worker, because processors differ by more than the stacks do."""
+    """Every worker uses the same core, because cores differ in speed more than the stacks do."""
     if sys.platform == "linux":
         chosen = {max(os.sched_getaffinity(0))}
         for thread in Path("/proc/self/task").iterdir():

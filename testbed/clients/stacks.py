@@ -22,7 +22,7 @@ PRIVATE_NAMES = {
 
 @dataclass(frozen=True)
 class Route:
-    """The Radeon that the NVIDIA device plays, and the route that its products must show."""
+    """The Radeon that the NVIDIA device emulates, and the route that its GEMMs must take."""
 
     gfx: str
     shown: str

@@ -85,7 +85,7 @@ def transformer(device: str, dtype: Any) -> Iterator[Sample]:
     weights = random(device, dtype, 4, 96, 256)
 
     def forward_and_backward() -> Any:
-        # The fused attention kernels would keep half of the products away from cuBLAS.
+        # The fused attention kernels would do half of the GEMMs without cuBLAS.
         with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
             output = layer(tokens)
         return output, torch.autograd.grad(output, [tokens, *layer.parameters()], weights)

@@ -133,7 +133,7 @@ fn matmul(torch: &Torch) -> Computed {
     Ok((out, vec![M, N], product(&a, &b)))
 }
 
-/// A product with a bias vector, for which torch turns to cuBLASLt.
+/// A GEMM with a bias vector, for which torch uses cuBLASLt.
 fn linear(torch: &Torch) -> Computed {
     type Addmm = unsafe extern "C" fn(Tensor, Tensor, Tensor, Tensor, f32, f32) -> i32;
     let ((left, a), (right, b)) = (torch.input(&[M, K], 1)?, torch.input(&[K, N], 2)?);

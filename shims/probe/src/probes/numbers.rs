@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use shimforge_probe::device::{Device, Memory};
 
-/// Values in [-1, 1], the same on every run, with no period that a wrong stride could hide in.
+/// Values in [-1, 1], the same on every run, and not periodic, so a wrong stride shows.
 pub(crate) fn sample(count: usize, seed: u32) -> Vec<f32> {
     let next = |state: &u32| Some(state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223));
     let states = std::iter::successors(Some(seed.wrapping_mul(0x9e37_79b9)), next).skip(1);

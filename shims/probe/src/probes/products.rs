@@ -1,4 +1,4 @@
-//! Large matrix products of every type, for `shimforge survey` to see which kernels they launch.
+//! Large GEMMs of every type, for `shimforge survey` to see which kernels they launch.
 //!
 //! Each is named on stderr, where the device names its kernels. All matrices are one buffer, and no
 //! result is read.

@@ -143,7 +143,7 @@ def edges_of(function: Function) -> Iterator[CublasCase]:
 
 
 def edges(exported: Set[str]) -> Iterator[CublasCase]:
-    """The checks do not depend on the type, so each routine takes a turn with one of its forms."""
+    """The checks do not depend on the type, so each routine is tested in only one of its types."""
     for turn, routine in enumerate(ROUTINES):
         if routine.name == "Uint8gemmBias":
             continue

@@ -117,12 +117,12 @@ def fp8() -> Iterator[CublasCase]:
 
 
 CONFIG_SIZES = {0: 4, 1: 4, 2: 4, 3: 4, 4: 4, 5: 4, 6: 4, 7: 2, 8: 2, 99: 4}
-# The tile and stage lists (6 and 13) are left out: their lengths belong to one GPU.
+# The tile and stage lists (6 and 13) are left out: their lengths depend on the GPU.
 CAPABILITIES = (0, 1, 2, 3, 4, 5, 7, 10, 11, 12, 14, 15, 16, 17, 18, 19, 21, 99)
 
 
 def algorithms() -> Iterator[CublasCase]:
-    """Ids, tiles and counts belong to one GPU, so they go into scratch buffers."""
+    """Ids, tiles and counts depend on the GPU, so they go into scratch buffers."""
 
     def found(label: str) -> Matmul:
         product = Matmul(

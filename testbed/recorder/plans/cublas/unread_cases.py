@@ -15,7 +15,7 @@ from .cublas_case import CublasCase
 from .lt_matmul import Matmul
 from .routines import ROUTINES
 
-# BLAS allows these, and so do the same routines in other types, or else they crash.
+# BLAS allows these calls. In other types, the same routines accept them or crash.
 ACCIDENTS = ("unread/Zsyrkx-alpha-null/host", "unread/Strmm_v2-alpha-null/host")
 
 
