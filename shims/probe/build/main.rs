@@ -13,9 +13,14 @@ use shimforge_catalogue::Catalogue;
 const ROOT: &str = "../..";
 
 fn main() -> Result<()> {
-    // Cargo can notice a new shim's folder only by watching everything under `shims/`.
-    watch("shims");
-    let table = table::render(&Catalogue::read(Path::new(ROOT))?)?;
+    // A new shim brings a package, and so changes the lock file. Watching all of `shims/` would
+    // relink the probe after every edit to a shim.
+    watch("Cargo.lock");
+    let catalogue = Catalogue::read(Path::new(ROOT))?;
+    for shim in &catalogue.shims {
+        watch(&format!("shims/{}/{}", shim.name, shimforge_catalogue::FILE));
+    }
+    let table = table::render(&catalogue)?;
     let out = PathBuf::from(std::env::var_os("OUT_DIR").context("cargo did not set OUT_DIR")?);
     let path = out.join("shims.rs");
     fs::write(&path, table).with_context(|| format!("cannot write {}", path.display()))

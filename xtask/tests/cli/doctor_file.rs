@@ -170,7 +170,7 @@ fn a_client_is_told_what_the_stack_lacks() {
         &report,
         "foreign-cublas",
         "fault",
-        &["NVIDIA's cuBLAS is where the overlay should be", "install"],
+        &["NVIDIA's cuBLAS is where shimforge's should be", "install"],
     );
     expect_finding(&report, "unimplemented", "warning", &["cublas64_12.dll", "cublasXtSgemm"]);
     expect_finding(&report, "implemented", "note", &["cublaslt64_12.dll"]);

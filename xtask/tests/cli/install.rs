@@ -66,7 +66,7 @@ fn a_torch_update_is_identified_and_repaired() {
     sandbox
         .run(&["doctor", "my env"])
         .exits(1)
-        .says("only one of cuBLAS and cuBLASLt is the overlay");
+        .says("only some of cuBLAS's DLLs are shimforge's");
     sandbox.run(&["install", "--check", "my env"]).exits(1).says("to NVIDIA's library");
     assert!(sandbox.read(&cublas) == second);
     sandbox.run(&["install", "my env"]).succeeds().says("repaired");

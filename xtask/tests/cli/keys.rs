@@ -83,7 +83,7 @@ fn a_key_in_the_wrong_place_is_refused_and_never_shown() {
         (&["verify", "--public-key", "my.key"], 2, "it is a secret key"),
         (&["verify", "--public-key", line], 2, "name of a file"),
         (&["verify", "my.key"], 1, "line 1"),
-        (&["verify", line], 1, "failed to open"),
+        (&["verify", line], 1, "cannot read"),
         (&["dist", line], 2, "unexpected argument"),
         (&["dist", "--config", "bare.key"], 2, "bare.key:1"),
     ] {

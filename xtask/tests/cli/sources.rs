@@ -74,11 +74,13 @@ fn the_build_script_bundles_no_stray_file_even_with_no_git_on_path() {
     let source = tree(&sandbox, true);
     sandbox.run(&["keygen", "tree/xtask", "--no-password"]).succeeds();
     let script = sandbox.path("script").with_extension(std::env::consts::EXE_EXTENSION);
-    let compile = ["--edition=2024", "xtask/build.rs", "-o", script.to_str().unwrap()];
+    let compile = ["--edition=2024", "xtask/crates/model/build.rs", "-o", script.to_str().unwrap()];
     run_in(shimforge_testkit::checkout(), "rustc", &compile);
+    let package = source.root.join("xtask/crates/model");
+    files::create_dir(&package).unwrap();
     for path in [std::env::var_os("PATH").unwrap(), sandbox.path("empty").into()] {
         let mut command = Command::new(&script);
-        command.env("CARGO_MANIFEST_DIR", source.root.join("xtask")).env("PATH", path);
+        command.env("CARGO_MANIFEST_DIR", &package).env("PATH", path);
         Outcome::of(command.env("CARGO_FEATURE_BUNDLE", "1").env("OUT_DIR", sandbox.path("")))
             .succeeds();
         let rows = String::from_utf8(sandbox.read("bundle.rs")).unwrap();

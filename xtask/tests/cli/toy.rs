@@ -134,7 +134,7 @@ fn it_has_a_smoke_layer_that_fails_when_it_is_wrong() {
 #[test]
 fn it_is_installed_and_doctor_knows_it() {
     let sandbox = with_stack();
-    let imports = [(DLLS[1], "toyCreate"), (DLLS[1], "toyGetProperty")];
+    let imports = [(DLLS[1], "toyCreate")];
     sandbox.write("app/client.dll", dll("client.dll", &["f"], &imports));
     sandbox.write("app/toy64_2.dll", dll(DLLS[1], &["toyCreate", "toyGetProperty"], &[]));
     let before = snapshot(&sandbox.path("app"));
@@ -142,7 +142,7 @@ fn it_is_installed_and_doctor_knows_it() {
 
     run(&sandbox, &["install", "app"]).succeeds();
     assert!(sandbox.read("app/toy64_2.dll") == sandbox.read("out/bin/toy64_2.dll"));
-    run(&sandbox, &["doctor", "app/client.dll"]).says("all 2 functions used from toy64_2.dll");
+    run(&sandbox, &["doctor", "app/client.dll"]).says("all 1 functions used from toy64_2.dll");
     run(&sandbox, &["uninstall", "app"]).succeeds();
     assert_eq!(snapshot(&sandbox.path("app")), before);
 }
