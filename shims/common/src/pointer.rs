@@ -98,12 +98,6 @@ impl RawPtr {
     }
 }
 
-/// An `Invalid` error if any of the pointers is null.
-#[inline]
-pub fn ensure_non_null(pointers: &[RawPtr]) -> Result<()> {
-    ensure_valid(!pointers.contains(&RawPtr::NULL), NULL.reason)
-}
-
 /// An address in device memory, or null. The host never dereferences it. As with a kernel, an
 /// access past the end of its allocation is a fault of the device.
 #[repr(transparent)]

@@ -6,7 +6,7 @@
 use crate::pointer::Ptr;
 use crate::status::{Outcome, Route};
 
-pub const MOST_MEMBERS: i64 = 65_535;
+pub const MAX_BATCH: i64 = 65_535;
 
 #[derive(Clone, Copy)]
 pub struct Part {
@@ -34,7 +34,7 @@ impl Part {
 }
 
 pub fn in_parts(count: i64, run: impl FnMut(Part) -> Outcome) -> Outcome {
-    in_parts_of(MOST_MEMBERS, count, run)
+    in_parts_of(MAX_BATCH, count, run)
 }
 
 pub fn in_parts_of(most: i64, count: i64, mut run: impl FnMut(Part) -> Outcome) -> Outcome {

@@ -1,15 +1,14 @@
-//! Where and how a call runs, as the application has set it.
+//! The settings of a handle that a call runs with: stream, workspace, pointer mode and atomics.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::backend::hip;
-use crate::pointer::Ptr;
-use crate::scratch::Buffer;
+use shimforge_common::pointer::{RawPtr, Stream};
+use shimforge_common::scratch::Buffer;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Context {
-    pub stream: Ptr,
+    pub stream: Stream,
     /// The application's, or empty.
     pub workspace: Buffer,
     pub device_scalars: bool,
@@ -17,8 +16,7 @@ pub struct Context {
 }
 
 #[derive(Clone, Copy)]
-pub enum Field {
-    /// As the application named it.
+enum Field {
     Stream,
     Workspace,
     WorkspaceBytes,
@@ -32,23 +30,54 @@ pub struct SharedContext([AtomicUsize; Field::Atomics as usize + 1]);
 
 impl SharedContext {
     #[inline(always)]
-    pub fn get(&self, field: Field) -> usize {
+    fn get(&self, field: Field) -> usize {
         self.0[field as usize].load(Relaxed)
     }
 
     #[inline(always)]
-    pub fn set(&self, field: Field, value: usize) {
+    fn set(&self, field: Field, value: usize) {
         self.0[field as usize].store(value, Relaxed);
+    }
+
+    /// As the application named it.
+    pub fn stream(&self) -> Stream {
+        // SAFETY: `set_stream` stored it, and the application keeps a handle's stream alive for
+        // the calls that use it.
+        unsafe { Stream::from_address(self.get(Field::Stream)) }
+    }
+
+    #[inline(always)]
+    pub fn set_stream(&self, stream: Stream) {
+        self.set(Field::Stream, stream.address());
+    }
+
+    #[inline(always)]
+    pub fn set_workspace(&self, Buffer { address, bytes }: Buffer) {
+        self.set(Field::Workspace, address.untyped().0);
+        self.set(Field::WorkspaceBytes, bytes);
+    }
+
+    pub fn device_scalars(&self) -> bool {
+        self.get(Field::DeviceScalars) != 0
+    }
+
+    pub fn set_device_scalars(&self, on: bool) {
+        self.set(Field::DeviceScalars, on.into());
+    }
+
+    pub fn set_atomics(&self, on: bool) {
+        self.set(Field::Atomics, on.into());
     }
 
     pub fn load(&self) -> Context {
         Context {
-            stream: hip::stream(Ptr(self.get(Field::Stream))),
+            stream: self.stream().canonical(),
             workspace: Buffer {
-                address: Ptr(self.get(Field::Workspace)),
+                // SAFETY: `set_workspace` stored it, from a device pointer.
+                address: unsafe { RawPtr(self.get(Field::Workspace)).assume_device() },
                 bytes: self.get(Field::WorkspaceBytes),
             },
-            device_scalars: self.get(Field::DeviceScalars) != 0,
+            device_scalars: self.device_scalars(),
             atomics: self.get(Field::Atomics) != 0,
         }
     }

@@ -1,67 +1,52 @@
-//! What each GPU can be served by, and what the handles on it share.
+//! Which of AMD's libraries and our kernels serve each GPU, and what its handles share.
 
 use std::hash::BuildHasher;
+use std::ops::Deref;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use rustc_hash::FxBuildHasher;
+use shimforge_common::gpu::{Gpu, PerGpu};
+use shimforge_common::sync::lock;
+use shimforge_common::{hip, report};
 use shimforge_kernels::Target;
 use shimforge_rocm::kernel_folder::Kernels as KernelFiles;
 use shimforge_rocm::loader::Library;
 
-use crate::backend::hip;
 use crate::backend::hipblaslt::Hipblaslt;
-use crate::backend::own::{Kernels, LazyKernels};
-use crate::report::{self, lock};
-use crate::scratch::{Graphs, Scratch};
+use crate::backend::own::OwnKernels;
 use crate::status::{Error, Result};
 
+/// A [`Gpu`], with what cuBLAS knows of it.
 pub struct Device {
-    pub ordinal: i32,
-    /// With one GPU there is no need to ask which is current.
-    pub only: bool,
-    pub gfx: String,
+    gpu: &'static Gpu,
     pub target: Target,
     rocblas: Result<KernelFiles, String>,
     hipblaslt: Result<KernelFiles, String>,
     sdk_fingerprint: OnceLock<u64>,
-    kernels: LazyKernels,
-    /// These hold device memory, so they live only while a handle or a graph has them.
-    scratch: Mutex<Weak<Scratch>>,
-    graphs: Mutex<Weak<Graphs>>,
+    kernels: OwnKernels,
+    /// It holds device memory, so it lives only while a cuBLAS handle has it.
     hipblaslt_handle: Mutex<Weak<Hipblaslt>>,
 }
 
-fn share<T>(place: &Mutex<Weak<T>>, make: impl FnOnce() -> T) -> Arc<T> {
-    let mut place = lock(place);
-    let shared = place.upgrade().unwrap_or_else(|| Arc::new(make()));
-    *place = Arc::downgrade(&shared);
-    shared
+impl Deref for Device {
+    type Target = Gpu;
+
+    fn deref(&self) -> &Gpu {
+        self.gpu
+    }
 }
 
 impl Device {
     pub fn current() -> Result<&'static Self> {
-        static DEVICES: OnceLock<Vec<OnceLock<Device>>> = OnceLock::new();
-        let devices = match DEVICES.get() {
-            Some(devices) => devices,
-            None => {
-                let count = hip::device_count().inspect_err(|error| report::warn(error.reason))?;
-                DEVICES.get_or_init(|| (0..count).map(|_| OnceLock::new()).collect())
-            }
-        };
-        let only = devices.len() == 1;
-        let ordinal = if only { 0 } else { hip::current_device()? };
-        let cell = devices.get(ordinal as usize).ok_or(Error::uninitialised("HIP finds no GPU"))?;
-        if let Some(device) = cell.get() {
-            return Ok(device);
-        }
-        let (gfx, compute_units) = hip::identify(ordinal)?;
-        Ok(cell.get_or_init(|| Self::survey(ordinal, only, gfx, compute_units)))
+        static DEVICES: PerGpu<Device> = PerGpu::new();
+        let gpu = Gpu::current()?;
+        Ok(DEVICES.get_or_init(gpu, || Self::new(gpu)))
     }
 
-    fn survey(ordinal: i32, only: bool, gfx: String, compute_units: u32) -> Self {
+    fn new(gpu: &'static Gpu) -> Self {
+        let Gpu { ordinal, gfx, .. } = gpu;
         let [rocblas, hipblaslt] = [Library::Rocblas, Library::Hipblaslt].map(|library| {
-            let found = KernelFiles::of(library, &gfx);
-            let name = if library == Library::Rocblas { "rocBLAS" } else { "hipBLASLt" };
+            let (found, name) = (KernelFiles::of(library, gfx), library.title());
             report::note(&match &found {
                 Ok(_) => format!("device {ordinal} ({gfx}): {name} has kernels"),
                 Err(reason) => format!("device {ordinal} ({gfx}): no {name}: {reason}"),
@@ -69,22 +54,14 @@ impl Device {
             found.map_err(|reason| format!("{name} cannot serve {gfx}: {reason}"))
         });
         Self {
-            ordinal,
-            only,
-            target: Target::new(&gfx).with_compute_units(compute_units),
-            gfx,
+            gpu,
+            target: Target::new(gfx).with_compute_units(gpu.compute_units),
             rocblas,
             hipblaslt,
             sdk_fingerprint: OnceLock::new(),
-            kernels: LazyKernels::default(),
-            scratch: Mutex::default(),
-            graphs: Mutex::default(),
+            kernels: OwnKernels::new(gpu),
             hipblaslt_handle: Mutex::default(),
         }
-    }
-
-    pub fn is_rdna(&self) -> bool {
-        self.gfx.starts_with("gfx1")
     }
 
     pub fn rocblas_kernels(&'static self) -> Result<&'static KernelFiles> {
@@ -113,22 +90,13 @@ impl Device {
         Some(shared.inspect(|shared| *place = Arc::downgrade(shared)))
     }
 
-    pub fn scratch(&self) -> Arc<Scratch> {
-        share(&self.scratch, || Scratch::new(share(&self.graphs, Graphs::default)))
-    }
-
     /// Loads our kernels unless they are loaded. This device must be current. Only a lack of memory
     /// is an error: [`Device::kernels`] gives any other reason to the calls that need them.
     pub fn load_kernels(&self) -> Result<()> {
-        self.kernels.load(self.ordinal, &self.gfx)
+        self.kernels.load()
     }
 
-    pub fn kernels(&'static self) -> Result<&'static Kernels> {
+    pub fn kernels(&'static self) -> Result<&'static OwnKernels> {
         self.kernels.get()
-    }
-
-    /// Makes this the current device until the result is dropped.
-    pub fn make_current(&self) -> Result<hip::DeviceGuard> {
-        if self.only { Ok(hip::DeviceGuard::UNCHANGED) } else { hip::switch_device(self.ordinal) }
     }
 }

@@ -1,34 +1,36 @@
-//! The core of the cuBLAS and cuBLASLt overlay.
+//! The core of the cuBLAS and cuBLASLt shims. `README.md` maps the modules, and follows one GEMM.
 //!
-//! A call enters through an export that [`edge`] generates, is checked in [`blas`] or [`lt`], and
-//! runs in a session, which lends it AMD's handles and scratch memory. Matrix products of every kind
-//! become one description, for which `gemm` chooses a route.
+//! An export in `exports/` calls [`blas`] or [`lt`], which check the arguments. The work runs in a
+//! session, which holds AMD's handles and scratch memory for that call. Every kind of GEMM becomes
+//! one description, for which `gemm` chooses a route.
 //!
-//! Only `pointer`, `registry`, `engine`, `thread`, `backend` and the loggers hold unsafe code.
-//! They rest on one promise, which is the application's: each pointer that it passes is null, or
-//! is what cuBLAS's documentation says that it is.
+//! The unsafe code relies on the application's promise that each pointer it passes is null, or is
+//! what cuBLAS's documentation says.
 
+#![deny(unsafe_code)]
 #![allow(clippy::too_many_arguments, reason = "BLAS's argument lists are what they are")]
 
+pub mod api;
+#[allow(unsafe_code)]
 mod backend;
 mod batch;
 pub mod blas;
+#[allow(unsafe_code)]
 mod context;
 mod device;
-pub mod edge;
-mod engine;
-mod gate;
+mod fast_path;
 mod gemm;
 pub mod handle;
+#[allow(unsafe_code)]
+pub mod loggers;
 pub mod lt;
+#[allow(unsafe_code)]
 pub mod pointer;
-mod registry;
-pub mod report;
-mod scratch;
+#[allow(unsafe_code)]
+mod pool;
 mod session;
 mod settings;
 pub mod status;
-mod thread;
 pub mod types;
 pub mod version;
 

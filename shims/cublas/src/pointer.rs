@@ -1,146 +1,111 @@
-//! Pointers from the application.
-//!
-//! Outside this crate these types can be had only as parameters of an export, so each carries the
-//! application's promise that it is null or valid for the length of the call.
+//! The pointers of BLAS's argument lists.
 
-use std::ffi::{CStr, c_char};
 use std::fmt;
-use std::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
 
+pub use shimforge_common::pointer::{DevicePtr, Out, Stream, Text};
+use shimforge_common::pointer::{Plain, RawPtr};
 use shimforge_rocm::abi::{Class, POINTER};
 
-use crate::status::{Error, Outcome, Result, Route, require};
+use crate::status::{Result, ensure_valid};
 
-const NULL: Error = Error::invalid("a pointer is null");
-
-/// An untyped address: device memory, a stream, or a scalar that lies where the pointer mode says.
+/// An operand whose element type and side depend on other arguments: a matrix in the routine's
+/// precision, or a scalar that lies where the pointer mode says.
+///
+/// Other crates get one only as a parameter of an export, so it carries the application's promise
+/// that it is null or valid for the call. This crate accesses it only as cuBLAS's documentation
+/// describes that parameter, and makes one of its own only in an `unsafe` block.
 #[repr(transparent)]
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Ptr(pub(crate) usize);
+pub struct Ptr(RawPtr);
 
 impl Ptr {
-    pub const NULL: Self = Self(0);
+    pub(crate) const NULL: Self = Self(RawPtr::NULL);
 
-    pub(crate) fn of<T>(value: &T) -> Self {
-        Self(std::ptr::from_ref(value).expose_provenance())
+    /// # Safety
+    /// The memory stays valid for every use that is made of the result, and is large enough for it.
+    pub(crate) const unsafe fn new(address: RawPtr) -> Self {
+        Self(address)
     }
 
-    pub(crate) fn of_mut<T>(value: &mut T) -> Self {
-        Self(std::ptr::from_mut(value).expose_provenance())
+    /// An input on the host.
+    ///
+    /// # Safety
+    /// As for [`Ptr::new`].
+    pub(crate) unsafe fn of<T>(value: &T) -> Self {
+        Self(RawPtr::of(value))
+    }
+
+    /// An output on the host.
+    ///
+    /// # Safety
+    /// As for [`Ptr::new`].
+    pub(crate) unsafe fn of_mut<T: ?Sized>(value: &mut T) -> Self {
+        Self(RawPtr::of_mut(value))
+    }
+
+    /// A scalar on the host that is never freed, and is large enough for any type.
+    pub(crate) fn of_constant(value: &'static [u64; 2]) -> Self {
+        Self(RawPtr::of(value))
     }
 
     pub(crate) const fn is_null(self) -> bool {
-        self.0 == 0
+        self.0.is_null()
+    }
+
+    pub(crate) const fn untyped(self) -> RawPtr {
+        self.0
     }
 
     pub(crate) fn raw<T>(self) -> *mut T {
-        with_exposed_provenance_mut(self.0)
+        self.0.raw()
     }
 
     pub(crate) const fn address(self) -> u64 {
-        self.0 as u64
+        self.0.address()
     }
 
     pub(crate) const fn offset(self, bytes: i64) -> Self {
-        Self(self.0.wrapping_add_signed(bytes as isize))
+        Self(self.0.offset(bytes))
     }
 
-    /// Element `index` of an array that the API puts on the host. `T` is plain numbers.
+    /// For an operand that the API puts on the device.
+    pub(crate) const fn on_device(self) -> DevicePtr {
+        // SAFETY: the application promised device memory.
+        unsafe { self.0.assume_device() }
+    }
+
+    /// Element `index` of an array that the API puts on the host.
     #[inline]
-    pub(crate) fn read_host<T: Copy>(self, index: usize) -> Result<T> {
-        if self.is_null() {
-            return Err(NULL);
-        }
+    pub(crate) fn read_host<T: Plain>(self, index: usize) -> Result<T> {
         // SAFETY: the application promised a host array that has this element.
-        Ok(unsafe { with_exposed_provenance::<T>(self.0).add(index).read_unaligned() })
+        unsafe { self.0.read(index) }
     }
 
     /// Writes to memory that the API puts on the host.
+    #[inline]
     pub(crate) fn write_host_bytes(self, bytes: &[u8]) -> Result<()> {
-        require(!self.is_null(), NULL.reason)?;
-        // SAFETY: the application promised room for this many bytes, and `bytes` is ours.
-        unsafe { self.raw::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        Ok(())
+        // SAFETY: the application promised this many bytes, and `bytes` is ours.
+        unsafe { self.0.write_bytes(bytes) }
+    }
+}
+
+impl From<DevicePtr> for Ptr {
+    fn from(address: DevicePtr) -> Self {
+        Self(address.untyped())
     }
 }
 
 /// `INVALID_VALUE` if any of them is null.
-pub(crate) fn require_pointers(pointers: &[Ptr]) -> Result<()> {
-    require(!pointers.contains(&Ptr::NULL), NULL.reason)
-}
-
-/// Where on the host a result goes.
-#[repr(transparent)]
-pub struct Out<T>(*mut T);
-
-impl<T> Out<T> {
-    pub(crate) fn is_null(self) -> bool {
-        self.0.is_null()
-    }
-
-    pub(crate) fn address(self) -> Ptr {
-        Ptr(self.0.expose_provenance())
-    }
-
-    pub(crate) fn write_at(self, index: usize, value: T) -> Result<()> {
-        require(!self.is_null(), NULL.reason)?;
-        // SAFETY: the application promised room for this element.
-        unsafe { self.0.add(index).write_unaligned(value) };
-        Ok(())
-    }
-
-    /// Writes the answer of a call that has nothing else to do.
-    pub fn answer(self, value: T) -> Outcome {
-        self.write_at(0, value).map(|()| Route::Host)
-    }
-}
-
-impl<T> Clone for Out<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Out<T> {}
-
-/// A C string.
-#[repr(transparent)]
-#[derive(Clone, Copy)]
-pub struct Text(*const c_char);
-
-impl Text {
-    pub(crate) fn read(self) -> Option<String> {
-        // SAFETY: the application promised a C string.
-        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_string_lossy().into())
-    }
+pub(crate) fn ensure_non_null(pointers: &[Ptr]) -> Result<()> {
+    ensure_valid(!pointers.contains(&Ptr::NULL), "a pointer is null")
 }
 
 impl Class for Ptr {
     const CODE: u64 = POINTER;
 }
 
-impl<T> Class for Out<T> {
-    const CODE: u64 = POINTER;
-}
-
-impl Class for Text {
-    const CODE: u64 = POINTER;
-}
-
 impl fmt::Debug for Ptr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:#x}", self.0)
-    }
-}
-
-impl<T> fmt::Debug for Out<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
-    }
-}
-
-impl fmt::Debug for Text {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.read().fmt(f)
     }
 }

@@ -1,83 +1,62 @@
-//! One call's use of a device: its stream, its scalars' whereabouts, scratch memory and an engine.
+//! What one call uses of a device: its stream and workspace, scratch memory, and AMD's handles.
 
+use shimforge_common::amd::AmdStatus;
+use shimforge_common::gpu::Entered;
+use shimforge_common::hip;
+use shimforge_common::scratch::{Buffer, CallScratch};
 use shimforge_kernels::{Plan, Target};
+use shimforge_rocm::rocblas::{rocblas_handle, rocblas_status, rocblas_status_memory_error};
 
-use crate::backend::capture::{self, Relaxed};
-use crate::backend::hip::{self, DeviceGuard};
+use crate::backend::rocblas::{Arguments, Call, Form, Offer, needed_bytes};
 use crate::context::Context;
 use crate::device::Device;
-use crate::engine::{Engine, Engines};
 use crate::pointer::Ptr;
-use crate::scratch::{Buffer, Lease};
+use crate::pool::{BackendHandles, BackendPool};
 use crate::settings;
-use crate::status::{Error, Outcome, Result, Route};
+use crate::status::{Error, ErrorKind, Outcome, Result, Route};
 
 /// The order of the fields is the order in which they must be dropped.
 pub struct Session<'handle> {
     pub device: &'static Device,
-    /// Its workspace is what the call has not yet taken of the application's.
+    /// Its workspace is the part of the application's that the call has not yet taken.
     pub context: Context,
     /// The bytes of workspace that a cuBLASLt call allows its algorithm. Zero sets no limit.
     pub workspace_limit: usize,
-    engines: &'handle Engines,
+    pool: &'handle BackendPool,
     /// Present until the session is dropped.
-    engine: Option<Box<Engine>>,
-    /// Absent until the call needs scratch of ours.
-    lease: Option<Lease<'handle>>,
-    /// How many pieces of it the call has.
-    pieces: usize,
-    /// Whatever we or AMD's libraries do, a capture on another stream goes on.
-    _relaxed: Relaxed,
-    _current: DeviceGuard,
+    backends: Option<Box<BackendHandles>>,
+    scratch: CallScratch<'handle>,
+    _entered: Entered,
 }
 
 impl<'handle> Session<'handle> {
-    pub fn new(engines: &'handle Engines, context: Context) -> Result<Self> {
-        let device = engines.device;
-        let (_current, _relaxed) = (device.make_current()?, capture::relax());
-        let (engine, lease) = (Some(engines.take()?), None);
-        let (workspace_limit, pieces) = (0, 0);
-        Ok(Self {
-            device,
-            context,
-            workspace_limit,
-            engines,
-            engine,
-            lease,
-            pieces,
-            _relaxed,
-            _current,
-        })
+    pub fn new(pool: &'handle BackendPool, context: Context) -> Result<Self> {
+        let (device, _entered) = (pool.device, pool.device.enter()?);
+        let (backends, scratch) = (Some(pool.take()?), CallScratch::new(&pool.scratch));
+        Ok(Self { device, context, workspace_limit: 0, pool, backends, scratch, _entered })
     }
 
-    pub fn engine(&mut self) -> &mut Engine {
-        self.engine.as_mut().expect("a session has its engine until it is dropped")
+    pub fn backends(&mut self) -> &mut BackendHandles {
+        self.backends.as_mut().expect("a session has its handles until it is dropped")
     }
 
-    /// Scratch memory that nothing else touches until the session ends: from the application's
-    /// workspace if enough of that is left, and otherwise ours.
+    /// Scratch memory that nothing else touches until the session ends.
     pub fn scratch(&mut self, bytes: usize) -> Result<Buffer> {
-        if let Some(buffer) = self.context.workspace.split_off(bytes.max(1)) {
-            return Ok(buffer);
-        }
-        let lease = match &mut self.lease {
-            Some(lease) => lease,
-            none => none.insert(self.engines.scratch.lease(self.context.stream)?),
-        };
-        lease.take(self.pieces, bytes).inspect(|_| self.pieces += 1)
+        self.scratch.take(&mut self.context.workspace, self.context.stream, bytes)
     }
 
     /// The same for a size that was computed from the call's arguments.
     pub fn reserve(&mut self, bytes: i64) -> Result<Ptr> {
         const TOO_MUCH: Error = Error::no_memory("the call needs too much scratch memory");
-        Ok(self.scratch(usize::try_from(bytes).map_err(|_| TOO_MUCH)?)?.address)
+        Ok(self.scratch(usize::try_from(bytes).map_err(|_| TOO_MUCH)?)?.address.into())
     }
 
     /// Runs one step of a call. Later steps can use its scratch again, being on the same stream.
     pub fn with_own_scratch<T>(&mut self, step: impl FnOnce(&mut Self) -> T) -> T {
-        let before = (self.context.workspace, self.pieces);
+        let (workspace, mark) = (self.context.workspace, self.scratch.mark());
         let result = step(self);
-        (self.context.workspace, self.pieces) = before;
+        self.context.workspace = workspace;
+        self.scratch.rewind(mark);
         result
     }
 
@@ -88,7 +67,9 @@ impl<'handle> Session<'handle> {
             // A plan does without scratch memory if it must.
             let scratch = match plan.scratch_bytes() as usize {
                 0 => None,
-                bytes => session.scratch(bytes).ok().map(|buffer| buffer.address.address()),
+                bytes => {
+                    session.scratch(bytes).ok().map(|buffer| buffer.address.untyped().address())
+                }
             };
             for launch in plan.launches(scratch) {
                 kernels.launch(&launch, session.context.stream)?;
@@ -99,11 +80,11 @@ impl<'handle> Session<'handle> {
 
     /// Whether a routine that both rocBLAS and our kernels have should go to ours.
     pub fn prefers_own(&mut self) -> bool {
-        self.engine().rocblas.is_none() || settings::get().route == Some(Route::Own)
+        self.backends().rocblas.is_none() || settings::get().route == Some(Route::Own)
     }
 
     /// Runs our kernels if they are `wanted` and can serve it. `None` leaves it to rocBLAS,
-    /// which also has the last word on null pointers, since a scalar on the device may excuse them.
+    /// which also decides about null pointers, since a zero scalar on the device may allow them.
     pub fn try_own(
         &mut self,
         wanted: bool,
@@ -114,13 +95,13 @@ impl<'handle> Session<'handle> {
         }
         match self.device.kernels().and_then(|_| plan(&self.device.target)) {
             Ok(plan) => Some(self.launch(&plan)),
-            Err(error) if error.status == crate::cuda::CUBLAS_STATUS_NOT_SUPPORTED => None,
-            Err(_) if self.engine().rocblas.is_some() => None,
+            Err(error) if error.kind == ErrorKind::Unsupported => None,
+            Err(_) if self.backends().rocblas.is_some() => None,
             Err(error) => Some(Err(error)),
         }
     }
 
-    /// Has `compute` write a result of `bytes` to device memory, and delivers it where the pointer
+    /// Has `compute` write a scalar of `bytes` to device memory, and delivers it where the pointer
     /// mode says. As in cuBLAS, a result on the host is waited for.
     pub fn deliver(
         &mut self,
@@ -133,16 +114,74 @@ impl<'handle> Session<'handle> {
         }
         let staging = self.reserve(bytes)?;
         let route = compute(self, staging)?;
-        hip::copy(hip::TO_HOST, result, staging, bytes as usize, self.context.stream)?;
-        hip::synchronise(self.context.stream)?;
+        let mut value = [0_u8; 16];
+        let value = &mut value[..bytes as usize];
+        hip::download(value, staging.on_device(), self.context.stream)?;
+        result.write_host_bytes(value)?;
         Ok(route)
+    }
+
+    pub fn rocblas(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
+        // Without a workspace these two use a slower kernel. Other routines that need one fail.
+        let is_faster = ["gemv", "trsm"].iter().any(|family| form.narrow.name().contains(family));
+        let offer = if is_faster { Offer::AsAsked } else { Offer::Bytes(0) };
+        self.call_rocblas(offer, &|handle| arguments.call(form, false, handle))
+    }
+
+    pub fn rocsolver(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
+        self.rocblas(form, arguments).map(|_| Route::Rocsolver)
+    }
+
+    pub fn with_rocblas(
+        &mut self,
+        call: impl Fn(rocblas_handle) -> Result<rocblas_status>,
+    ) -> Outcome {
+        self.call_rocblas(Offer::Bytes(0), &call)
+    }
+
+    /// Runs `call` on a handle that is set to this session's context. It gets the application's
+    /// workspace or else `offer`, and more only if it refuses to run with that.
+    ///
+    /// What it gets never depends on earlier calls, because rocBLAS chooses its kernels, and so the
+    /// order of its additions, by the size of its workspace.
+    pub fn call_rocblas(&mut self, offer: Offer, call: Call) -> Outcome {
+        self.with_own_scratch(|session| {
+            let mut workspace = session.context.workspace;
+            let wanted = match offer {
+                _ if workspace.bytes > 0 => 0,
+                Offer::Bytes(bytes) => bytes,
+                Offer::AsAsked => needed_bytes(session.bind(workspace)?, call),
+            };
+            if wanted > 0 {
+                let wanted = wanted.min(settings::get().workspace_bytes);
+                workspace = session.scratch(wanted).unwrap_or_default();
+            }
+            let handle = session.bind(workspace)?;
+            let mut status = call(handle)?;
+            // rocBLAS claims its workspace before it touches any data, so the call can be repeated.
+            if status == rocblas_status_memory_error
+                && let needed = needed_bytes(handle, call)
+                && needed > workspace.bytes
+            {
+                workspace = session.scratch(needed)?;
+                status = call(session.bind(workspace)?)?;
+            }
+            status.check().map(|()| Route::Rocblas)
+        })
+    }
+
+    fn bind(&mut self, workspace: Buffer) -> Result<rocblas_handle> {
+        const NO_HANDLE: Error = Error::unsupported("there is no rocBLAS handle for this call");
+        self.device.rocblas_kernels()?;
+        let context = Context { workspace, ..self.context };
+        self.backends().rocblas.as_mut().ok_or(NO_HANDLE)?.bind(context)
     }
 }
 
 impl Drop for Session<'_> {
     fn drop(&mut self) {
-        if let Some(engine) = self.engine.take() {
-            self.engines.put_back(engine);
+        if let Some(backends) = self.backends.take() {
+            self.pool.put_back(backends);
         }
     }
 }

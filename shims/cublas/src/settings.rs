@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use shimforge_rocm::loader::path_variable;
+use shimforge_common::environment::{parse, path_variable};
 
-use crate::report;
 use crate::status::Route;
 
 const DEFAULT_WORKSPACE_MIB: usize = 32;
@@ -32,18 +31,4 @@ pub fn get() -> &'static Settings {
             tuning_table: path_variable("SHIMFORGE_BLAS_TUNING"),
         }
     })
-}
-
-/// A variable's value, without the quotes and spaces that `set` leaves on it.
-pub fn variable(name: &str) -> Option<String> {
-    Some(path_variable(name)?.to_string_lossy().into())
-}
-
-fn parse<T>(name: &str, expected: &str, read: impl FnOnce(&str) -> Option<T>) -> Option<T> {
-    let text = variable(name)?;
-    let value = read(&text);
-    if value.is_none() {
-        report::warn(&format!("{name} is \"{text}\", and is ignored; it takes {expected}"));
-    }
-    value
 }

@@ -2,6 +2,7 @@
 
 use half::{bf16, f16};
 use shimforge_kernels as kernels;
+use shimforge_rocm::abi::{Class, code_of};
 use shimforge_rocm::rocblas::*;
 
 use crate::cuda::*;
@@ -14,6 +15,14 @@ pub type Diag = cublasDiagType_t;
 pub type Side = cublasSideMode_t;
 pub type DataType = cudaDataType;
 pub type ComputeType = cublasComputeType_t;
+
+impl Class for float2 {
+    const CODE: u64 = code_of("two floats");
+}
+
+impl Class for double2 {
+    const CODE: u64 = code_of("two doubles");
+}
 
 /// The type of an element. The `C` types are complex, named by the width of one part.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,7 +40,7 @@ pub enum Type {
     E5M2,
 }
 
-/// Room for a scalar of any type.
+/// Storage for a scalar of any type.
 pub(crate) type ScalarBytes = [u64; 2];
 
 impl Type {
@@ -85,9 +94,9 @@ impl Type {
         }
     }
 
-    /// The type in which products of this type are summed.
+    /// The accumulator type of a GEMM whose inputs have this type.
     #[inline(always)]
-    pub(crate) const fn sum(self) -> Self {
+    pub(crate) const fn accumulator(self) -> Self {
         match self {
             Self::F16 | Self::BF16 | Self::E4M3 | Self::E5M2 => Self::F32,
             Self::I8 => Self::I32,
@@ -131,8 +140,8 @@ impl Type {
     /// A scalar on the host, as its real and imaginary parts.
     pub(crate) fn read(self, scalar: Ptr) -> Result<[f64; 2]> {
         let real = match self {
-            Self::F16 => scalar.read_host::<f16>(0)?.into(),
-            Self::BF16 => scalar.read_host::<bf16>(0)?.into(),
+            Self::F16 => f16::from_bits(scalar.read_host(0)?).into(),
+            Self::BF16 => bf16::from_bits(scalar.read_host(0)?).into(),
             Self::F32 => scalar.read_host::<f32>(0)?.into(),
             Self::F64 => scalar.read_host::<f64>(0)?,
             Self::I32 => scalar.read_host::<i32>(0)?.into(),
@@ -143,7 +152,7 @@ impl Type {
         Ok([real, 0.0])
     }
 
-    /// A scalar in one of the types that products are summed in.
+    /// A scalar in an accumulator type.
     pub(crate) fn encode(self, [re, im]: [f64; 2]) -> ScalarBytes {
         let single = |part: f64| u64::from((part as f32).to_bits());
         match self {
@@ -156,7 +165,7 @@ impl Type {
     /// A scalar as our kernels take it.
     pub(crate) fn scalar(self, scalar: Ptr, on_device: bool) -> Result<kernels::Scalar> {
         if on_device {
-            crate::pointer::require_pointers(&[scalar])?;
+            crate::pointer::ensure_non_null(&[scalar])?;
             return Ok(kernels::Scalar::Device { address: scalar.address(), element: self.own()? });
         }
         let [re, im] = self.read(scalar)?;

@@ -1,8 +1,8 @@
-//! The release of NVIDIA's library that each of ours answers as.
+//! The release of NVIDIA's library that each of ours reports itself to be.
 
 use crate::cuda::{MAJOR_VERSION, MINOR_VERSION, PATCH_LEVEL, libraryPropertyType};
 use crate::pointer::Out;
-use crate::status::{Error, Outcome};
+use crate::status::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Version {
@@ -12,6 +12,15 @@ pub enum Version {
 }
 
 impl Version {
+    pub const fn of(major: u16) -> Self {
+        match major {
+            11 => Self::V11,
+            12 => Self::V12,
+            13 => Self::V13,
+            _ => panic!("the exports name a version that the core lacks"),
+        }
+    }
+
     /// The releases whose exports are listed in `vendor/exports`.
     const fn parts(self) -> [i32; 3] {
         match self {
@@ -35,9 +44,9 @@ impl Version {
         }
     }
 
-    pub fn property(self, property: libraryPropertyType, value: Out<i32>) -> Outcome {
+    pub fn property(self, property: libraryPropertyType, value: Out<i32>) -> Result<()> {
         let [major, minor, patch] = self.parts();
-        value.answer(match property {
+        value.write(match property {
             MAJOR_VERSION => major,
             MINOR_VERSION => minor,
             PATCH_LEVEL => patch,

@@ -1,7 +1,7 @@
 //! Whether rocBLAS and hipBLASLt have kernels for a GPU, read from their folders.
 //!
 //! This has to be known beforehand, because rocBLAS aborts the process when it finds none. The
-//! rule follows `tensile_host.cpp` in each library. The tool, the overlay and the reference device
+//! rule follows `tensile_host.cpp` in each library. The tool, the shims and the reference device
 //! all use this one copy of it.
 
 use std::collections::BTreeMap;
@@ -14,20 +14,9 @@ use crate::loader::Library;
 pub const WINDOWS_PATH_LIMIT: usize = 259;
 
 /// The kernel folder that a copy of `library` in `home` reads, unless a variable names another.
+/// It is empty for a library that has no kernel files.
 pub fn beside(library: Library, home: &Path) -> PathBuf {
-    // The last is the usual one. Debian puts rocBLAS's major version into the path.
-    let places: &[&str] = match library {
-        Library::Hipblaslt => &["hipblaslt/library"],
-        _ => &[
-            "library",
-            "../rocblas/library",
-            "rocblas/5/library",
-            "rocblas/4/library",
-            "rocblas/library",
-        ],
-    };
-    let mut paths = places.iter().map(|place| home.join(place).components().collect::<PathBuf>());
-    paths.clone().find(|path| path.is_dir()).or_else(|| paths.next_back()).unwrap_or_default()
+    library.kernel_folder(home).unwrap_or_default()
 }
 
 /// A target's own subfolder wins, even when it is empty.
@@ -46,14 +35,12 @@ pub struct Kernels {
 impl Kernels {
     /// What `library` will find in this process. On success it has been loaded.
     pub fn of(library: Library, gfx: &str) -> Result<Self, String> {
-        let variable = match library {
-            Library::Hipblaslt => "HIPBLASLT_TENSILE_LIBPATH",
-            _ => "ROCBLAS_TENSILE_LIBPATH",
-        };
-        // The libraries take the variable exactly as it is. Only rocBLAS looks for a subfolder there.
-        let folder = match std::env::var_os(variable) {
-            Some(folder) if library == Library::Hipblaslt => folder.into(),
-            Some(folder) => for_gfx(folder.as_ref(), gfx),
+        let files = library.kernel_files();
+        let files = files.ok_or_else(|| format!("{} has no kernel files", library.title()))?;
+        // The libraries take the variable exactly as it is.
+        let folder = match std::env::var_os(files.variable) {
+            Some(folder) if files.variable_has_subfolders => for_gfx(folder.as_ref(), gfx),
+            Some(folder) => folder.into(),
             None => for_gfx(&beside(library, &library.folder()?), gfx),
         };
         let kernels = Self::read(&folder, gfx)?;
@@ -165,6 +152,17 @@ mod tests {
         assert!(!serves(&files, "gfx90"));
         let copied = read(&["TensileLibrary_lazy_gfx1031.dat", CODE], "gfx1031").unwrap_err();
         assert!(copied.ends_with("but only an index"), "{copied}");
+    }
+
+    #[test]
+    fn a_library_without_kernel_files_does_not_get_rocblass() {
+        assert_eq!(
+            Kernels::of(Library::Rocsolver, "gfx1030").unwrap_err(),
+            "rocSOLVER has no kernel files"
+        );
+        let home = folder_with(&["rocblas/library/TensileLibrary.dat"]);
+        assert!(beside(Library::Rocblas, home.path()).is_dir());
+        assert!(!beside(Library::Rocsolver, home.path()).is_dir());
     }
 
     #[test]

@@ -9,29 +9,31 @@ use shimforge_rocm::kernel_name::{self, CppString, Tile};
 use shimforge_rocm::loader::Library;
 
 use super::hipblaslt_imports::guarded;
-use super::memory::Allocation;
-use super::{call, capture};
-use crate::pointer::Ptr;
-use crate::report::lock;
-use crate::scratch::{Buffer, Order};
+use crate::pointer::{Ptr, Stream};
 use crate::status::{Error, Result};
+use shimforge_common::call;
+use shimforge_common::hip::capture;
+use shimforge_common::hip::memory::Allocation;
+use shimforge_common::pointer::RawPtr;
+use shimforge_common::scratch::{Buffer, StreamOrder};
+use shimforge_common::sync::lock;
 
-/// A handle takes 25 MiB of the device for counters, so all engines on a device share one.
+/// A handle takes 25 MiB of the device for counters, so all cuBLAS handles on a device share one.
 pub struct Hipblaslt {
     state: Mutex<State>,
     counters: Option<Allocation>,
 }
 
 struct State {
-    handle: Ptr,
-    /// Of the kernels that use the counters.
-    order: Order,
+    handle: RawPtr,
+    /// Serialises the kernels that use the counters.
+    order: StreamOrder,
 }
 
-/// The handle, for one call.
-pub struct Turn<'handle> {
+/// Exclusive use of the handle, for one call.
+pub struct HandleGuard<'handle> {
     state: MutexGuard<'handle, State>,
-    stream: Ptr,
+    stream: Stream,
     /// Whether the call may run a kernel that uses a workspace, and so the counters.
     pub has_counters: bool,
 }
@@ -151,7 +153,8 @@ impl Hipblaslt {
         let mut create = || unsafe { call!(Hipblaslt, hipblaslt::hipblasLtCreate(&mut handle)) };
         // A lack of memory shows in HIP's status. Its own means that it cannot work at all.
         let memory = guarded(|| create().map_err(|error| Error::unsupported(error.reason)));
-        let state = State { handle: Ptr(handle.expose_provenance()), order: Order::default() };
+        let state =
+            State { handle: RawPtr(handle.expose_provenance()), order: StreamOrder::default() };
         let counters = memory.ok().filter(|address| !address.is_null()).map(Allocation::at);
         // After a failure in HIP there is a handle all the same, which this destroys.
         let made = Self { state: state.into(), counters };
@@ -187,16 +190,16 @@ impl Hipblaslt {
     }
 
     /// Kernels that use a workspace also use the counters, and can deadlock if two of them overlap.
-    /// So streams take turns with them, and a graph, which may be launched at any time, gets none.
-    pub fn allows_workspace(&self, stream: Ptr) -> bool {
+    /// So they are serialised across streams, and a graph, which may run at any time, gets none.
+    pub fn allows_workspace(&self, stream: Stream) -> bool {
         !capture::is_capturing(stream) && self.has_its_memory()
     }
 
     /// `wants_counters` only if [`Hipblaslt::allows_workspace`].
-    pub fn turn(&self, stream: Ptr, wants_counters: bool) -> Turn<'_> {
+    pub fn lock(&self, stream: Stream, wants_counters: bool) -> HandleGuard<'_> {
         let mut state = lock(&self.state);
         let has_counters = wants_counters && state.order.enter(stream).is_ok();
-        Turn { state, stream, has_counters }
+        HandleGuard { state, stream, has_counters }
     }
 
     /// Up to `count` algorithms, best first. Having none is not an error to hipBLASLt.
@@ -209,10 +212,10 @@ impl Hipblaslt {
     ) -> Result<Vec<Algorithm>> {
         let preference = Preference::new(workspace_bytes as u64)?;
         let (mut found, state) = (0, lock(&self.state));
-        // SAFETY: a result is plain numbers, every object is live, and there is room for `count`.
+        // SAFETY: a result is plain numbers, every object is live, and there is space for `count`.
         let mut results = unsafe {
             let mut results: Vec<Algorithm> = vec![std::mem::zeroed(); count];
-            let (count, room) = (count as i32, results.as_mut_ptr());
+            let (count, buffer) = (count as i32, results.as_mut_ptr());
             call!(
                 Hipblaslt,
                 hipblaslt::hipblasLtMatmulAlgoGetHeuristic(
@@ -224,7 +227,7 @@ impl Hipblaslt {
                     d.0,
                     preference.0,
                     count,
-                    room,
+                    buffer,
                     &mut found
                 )
             )?;
@@ -236,7 +239,7 @@ impl Hipblaslt {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for HandleGuard<'_> {
     fn drop(&mut self) {
         if self.has_counters {
             self.state.order.leave(self.stream);
@@ -244,7 +247,7 @@ impl Drop for Turn<'_> {
     }
 }
 
-impl Turn<'_> {
+impl HandleGuard<'_> {
     pub fn matmul(
         &self,
         descriptor: &Descriptor,
@@ -256,14 +259,14 @@ impl Turn<'_> {
     ) -> Result<()> {
         let ([alpha, beta], [a, b, c, d]) = (scalars.map(Ptr::raw), matrices.map(Ptr::raw));
         let [la, lb, lc, ld] = layouts.each_ref().map(|layout| layout.0);
-        let (algo, room, bytes) = (&algorithm.algo, workspace.address.raw(), workspace.bytes);
+        let (algo, buffer, bytes) = (&algorithm.algo, workspace.address.raw(), workspace.bytes);
         let (handle, desc, stream) = (self.state.handle.raw(), descriptor.0, self.stream.raw());
         // SAFETY: every object is live, and the matrices are what the application described.
         unsafe {
             call!(
                 Hipblaslt,
                 hipblaslt::hipblasLtMatmul(
-                    handle, desc, alpha, a, la, b, lb, beta, c, lc, d, ld, algo, room, bytes,
+                    handle, desc, alpha, a, la, b, lb, beta, c, lc, d, ld, algo, buffer, bytes,
                     stream
                 )
             )

@@ -2,8 +2,8 @@
 //!
 //! It allocates, clears and frees a handle's memory with `hipMalloc`, `hipMemset` and `hipFree`, and
 //! calls `exit(1)` if one fails. `hipMemset` fails while any thread captures a graph, and HIP has no
-//! harmless way to ask whether one does. So hipBLASLt's imports of the three lead here. Outside
-//! [`guarded`] they are passed on: to HIP, or to another of the overlay's libraries that did the same.
+//! harmless way to ask whether one does. So hipBLASLt's imports of the three are redirected
+//! here. Outside [`guarded`] the calls go on to HIP, or to another library of ours that did the same.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -15,15 +15,15 @@ use shimforge_rocm::function;
 use shimforge_rocm::hip::*;
 use shimforge_rocm::module::{Module, own_folder};
 
-use super::{capture, hip, memory};
-use crate::pointer::Ptr;
-use crate::report;
 use crate::status::Result;
+use shimforge_common::hip::{self, capture, memory};
+use shimforge_common::pointer::{DevicePtr, RawPtr};
+use shimforge_common::report;
 
 thread_local! {
     /// The first failure that hipBLASLt was not told of, while this thread is in [`guarded`].
     static OUTCOME: Cell<Option<Result<()>>> = const { Cell::new(None) };
-    static ALLOCATED: Cell<Ptr> = const { Cell::new(Ptr::NULL) };
+    static ALLOCATED: Cell<DevicePtr> = const { Cell::new(DevicePtr::NULL) };
 }
 
 /// Where each import led before.
@@ -33,12 +33,12 @@ static RELEASE: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 
 /// Runs a call of hipBLASLt, and gives the last memory that it allocated, or null. It fails if the
 /// call does, or if HIP failed it.
-pub fn guarded(call: impl FnOnce() -> Result<()>) -> Result<Ptr> {
+pub fn guarded(call: impl FnOnce() -> Result<()>) -> Result<DevicePtr> {
     static REDIRECTED: Once = Once::new();
     REDIRECTED.call_once(redirect);
     let _relaxed = capture::relax();
     OUTCOME.set(Some(Ok(())));
-    ALLOCATED.set(Ptr::NULL);
+    ALLOCATED.set(DevicePtr::NULL);
     let own = call();
     OUTCOME.take().unwrap_or(Ok(())).and(own).map(|()| ALLOCATED.get())
 }
@@ -78,7 +78,7 @@ macro_rules! passed_on {
 }
 
 unsafe extern "C" fn allocate(out: *mut *mut c_void, bytes: usize) -> hipError_t {
-    let mut address = Ptr::NULL;
+    let mut address = DevicePtr::NULL;
     let absorbed = absorb(|| memory::allocate(bytes).map(|allocated| address = allocated));
     ALLOCATED.set(address);
     // SAFETY: hipBLASLt calls this as it would `hipMalloc`.
@@ -92,16 +92,21 @@ unsafe extern "C" fn allocate(out: *mut *mut c_void, bytes: usize) -> hipError_t
 /// On a stream of its own, which no capture involves.
 unsafe extern "C" fn clear(start: *mut c_void, value: i32, bytes: usize) -> hipError_t {
     let absorbed = absorb(|| {
-        let stream = hip::Stream::new()?;
-        hip::fill(Ptr(start.expose_provenance()), value, bytes, stream.address())?;
-        hip::synchronise(stream.address())
+        let owned = hip::OwnedStream::new()?;
+        // SAFETY: hipBLASLt passes device memory, and the stream is used only in this block.
+        let (start, stream) =
+            unsafe { (RawPtr(start.expose_provenance()).assume_device(), owned.get()) };
+        hip::fill(start, value, bytes, stream)?;
+        hip::synchronise(stream)
     });
     // SAFETY: hipBLASLt calls this as it would `hipMemset`.
     absorbed.unwrap_or_else(|| unsafe { passed_on!(CLEAR, hipMemset(start, value, bytes)) })
 }
 
 unsafe extern "C" fn release(start: *mut c_void) -> hipError_t {
-    let absorbed = absorb(|| memory::free(Ptr(start.expose_provenance())));
+    // SAFETY: hipBLASLt passes device memory.
+    let address = unsafe { RawPtr(start.expose_provenance()).assume_device() };
+    let absorbed = absorb(|| memory::free(address));
     // SAFETY: hipBLASLt calls this as it would `hipFree`.
     absorbed.unwrap_or_else(|| unsafe { passed_on!(RELEASE, hipFree(start)) })
 }

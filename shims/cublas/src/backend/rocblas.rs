@@ -5,12 +5,8 @@ use shimforge_rocm::function;
 use shimforge_rocm::rocblas::*;
 use shimforge_rocm::symbol::Symbol;
 
-use crate::context::Context;
 use crate::pointer::Ptr;
-use crate::scratch::Buffer;
-use crate::session::Session;
-use crate::settings;
-use crate::status::{AmdStatus, Error, Outcome, Result, Route};
+use crate::status::{Error, Result};
 use crate::types::Type;
 
 /// One precision of a routine: a row of a family's table. Made by [`form!`](crate::form).
@@ -143,77 +139,19 @@ macro_rules! arguments {
 
 arguments!(A B C D E F G H I J K L M N O P Q R S T U V W X Y Z AA AB);
 
-type Call<'a> = &'a dyn Fn(rocblas_handle) -> Result<rocblas_status>;
+pub type Call<'a> = &'a dyn Fn(rocblas_handle) -> Result<rocblas_status>;
 
-/// The scratch that a call is offered when the application gives no workspace.
+/// The scratch memory that rocBLAS gets when the application gives no workspace.
 #[derive(Clone, Copy)]
 pub enum Offer {
     Bytes(usize),
-    /// What rocBLAS says that it would like. Some GEMMs run when they are only asked, so this is for
+    /// What rocBLAS's size query answers. Some GEMMs run during that query, so this is only for
     /// routines that are known not to.
     AsAsked,
 }
 
-impl Session<'_> {
-    pub fn rocblas(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
-        // These two take a slower way if they find no workspace. The others refuse to run.
-        let is_faster = ["gemv", "trsm"].iter().any(|family| form.narrow.name().contains(family));
-        let offer = if is_faster { Offer::AsAsked } else { Offer::Bytes(0) };
-        self.call_rocblas(offer, &|handle| arguments.call(form, false, handle))
-    }
-
-    pub fn rocsolver(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
-        self.rocblas(form, arguments).map(|_| Route::Rocsolver)
-    }
-
-    pub fn with_rocblas(
-        &mut self,
-        call: impl Fn(rocblas_handle) -> Result<rocblas_status>,
-    ) -> Outcome {
-        self.call_rocblas(Offer::Bytes(0), &call)
-    }
-
-    /// Runs `call` on a handle that is set to this session's context. It gets the application's
-    /// workspace or else `offer`, and more only if it refuses to run with that.
-    ///
-    /// What it gets never depends on earlier calls, because rocBLAS chooses its kernels, and so the
-    /// order of its sums, by the size of its workspace.
-    pub fn call_rocblas(&mut self, offer: Offer, call: Call) -> Outcome {
-        self.with_own_scratch(|session| {
-            let mut workspace = session.context.workspace;
-            let wanted = match offer {
-                _ if workspace.bytes > 0 => 0,
-                Offer::Bytes(bytes) => bytes,
-                Offer::AsAsked => needed_bytes(session.bind(workspace)?, call),
-            };
-            if wanted > 0 {
-                let wanted = wanted.min(settings::get().workspace_bytes);
-                workspace = session.scratch(wanted).unwrap_or_default();
-            }
-            let handle = session.bind(workspace)?;
-            let mut status = call(handle)?;
-            // rocBLAS claims its workspace before it touches any data, so the call can be repeated.
-            if status == rocblas_status_memory_error
-                && let needed = needed_bytes(handle, call)
-                && needed > workspace.bytes
-            {
-                workspace = session.scratch(needed)?;
-                status = call(session.bind(workspace)?)?;
-            }
-            status.check().map(|()| Route::Rocblas)
-        })
-    }
-
-    fn bind(&mut self, workspace: Buffer) -> Result<rocblas_handle> {
-        const NO_HANDLE: Error = Error::unsupported("there is no rocBLAS handle for this call");
-        self.device.rocblas_kernels()?;
-        let context = Context { workspace, ..self.context };
-        self.engine().rocblas.as_mut().ok_or(NO_HANDLE)?.bind(context)
-    }
-}
-
-/// Zero if rocBLAS does not say.
-fn needed_bytes(handle: rocblas_handle, call: Call) -> usize {
+/// The workspace that rocBLAS wants for a call, or zero if it does not say.
+pub fn needed_bytes(handle: rocblas_handle, call: Call) -> usize {
     let mut bytes = 0;
     if let Ok(start) = function!(Rocblas, rocblas::rocblas_start_device_memory_size_query)
         && let Ok(stop) = function!(Rocblas, rocblas::rocblas_stop_device_memory_size_query)

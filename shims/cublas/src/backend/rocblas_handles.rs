@@ -8,14 +8,15 @@ use std::ptr;
 use shimforge_rocm::environment;
 use shimforge_rocm::rocblas::*;
 
-use super::{call, capture};
 use crate::context::Context;
-use crate::pointer::Ptr;
-use crate::scratch::Buffer;
 use crate::status::{Error, Result};
+use shimforge_common::call;
+use shimforge_common::hip::capture;
+use shimforge_common::pointer::{RawPtr, Stream};
+use shimforge_common::scratch::Buffer;
 
 /// Twice the streams in one of PyTorch's pools. A handle holds no device memory.
-const MOST_HANDLES: usize = 64;
+const MAX_HANDLES: usize = 64;
 
 /// With these a handle is made without device memory, and so can be made under graph capture. It
 /// also keeps out of hipBLASLt, where it would take the kernels that we have passed over, wait for
@@ -28,7 +29,11 @@ const SETTINGS: [(&str, &str); 3] = [
 
 /// Stands for no workspace. Given none, rocBLAS allocates its own in the middle of calls, which waits
 /// for the device, and shares it between graphs. One byte holds nothing, and so is never touched.
-const NO_WORKSPACE: Buffer = Buffer { address: Ptr(256), bytes: 1 };
+const NO_WORKSPACE: Buffer = Buffer {
+    // SAFETY: the address is only stored.
+    address: unsafe { RawPtr(256).assume_device() },
+    bytes: 1,
+};
 
 /// Never empty. The handle that was used last comes first.
 pub struct Rocblas(Vec<Handle>);
@@ -48,11 +53,11 @@ impl Rocblas {
         let handles = &mut self.0;
         let on = |stream| handles.iter().position(|handle| handle.applied.stream == stream);
         // The null stream is never destroyed, so it can be replaced.
-        match on(context.stream).or_else(|| on(Ptr::NULL)) {
+        match on(context.stream).or_else(|| on(Stream::NULL)) {
             Some(index) => handles[..=index].rotate_right(1),
             None => {
                 handles.insert(0, Handle::new()?);
-                handles.truncate(MOST_HANDLES);
+                handles.truncate(MAX_HANDLES);
             }
         }
         handles[0].apply(context).map(|()| handles[0].raw)

@@ -1,13 +1,13 @@
 //! The GEMM family.
 
-use super::{require_ld, require_sizes};
-use crate::Form;
-use crate::cuda::cublasGemmAlgo_t;
+use super::{ensure_ld, ensure_sizes};
+use crate::backend::rocblas::Form;
+use crate::cuda::{cublasGemmAlgo_t, cublasOperation_t};
 use crate::gemm::problem::{Extras, Gemm, Layout, Problem, Scalars, precision, scale_type};
 use crate::gemm::{goes_straight_to_rocblas, multiply_on_rocblas, run};
 use crate::handle::State;
 use crate::pointer::Ptr;
-use crate::status::{Outcome, Result, Route, support};
+use crate::status::{Outcome, Result, Route, ensure_supported};
 use crate::types::{ComputeType, DataType, Op, Operation, Type};
 
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ impl Types {
     }
 
     fn parse([a, b, c]: [DataType; 3], precision: Type) -> Result<Self> {
-        support(a == b, "A and B differ in type")?;
+        ensure_supported(a == b, "A and B differ in type")?;
         let (input, output) = (Type::parse(a)?, Type::parse(c)?);
         Ok(Self { input, output, scale: scale_type(precision, input, output)? })
     }
@@ -47,10 +47,10 @@ fn describe(
         Batch::Strided(strides, count) => (strides, count, false),
         Batch::Pointers(count) => ([0; 3], count, true),
     };
-    require_sizes([m, n, k, batch])?;
-    require_ld(lda, opa.apply(m, k).0)?;
-    require_ld(ldb, opb.apply(k, n).0)?;
-    require_ld(ldc, m)?;
+    ensure_sizes([m, n, k, batch])?;
+    ensure_ld(lda, opa.apply(m, k).0)?;
+    ensure_ld(ldb, opb.apply(k, n).0)?;
+    ensure_ld(ldc, m)?;
     let result = Layout { ty: output, op: Operation::NONE, ld: ldc, stride: strides[2] };
     let problem = Problem {
         m, n, k, batch, scale, indirect,
@@ -68,7 +68,7 @@ fn multiply(
     matrices: [Ptr; 3], lds: [i64; 3], batch: Batch,
 ) -> Outcome {
     let gemm = describe(handle, types, ops, sizes, scalars, matrices, lds, batch)?;
-    // BLAS returns before it looks at C, and so does rocBLAS on the express path.
+    // BLAS returns before it looks at C, and so does rocBLAS on the fast path.
     if gemm.c.is_null() && gemm.keeps_c() {
         return Ok(Route::Host);
     }
@@ -78,7 +78,7 @@ fn multiply(
     } else {
         run(&mut session, gemm, &Extras::NONE, None)?
     };
-    handle.open_express(&mut session);
+    handle.enable_fast_path(&mut session);
     Ok(route)
 }
 
@@ -115,7 +115,7 @@ pub fn mixed(
     beta: Ptr, c: Ptr, c_type: DataType, ldc: i64,
 ) -> Outcome {
     let types = Types::parse([a_type, b_type, c_type], scale.real())?;
-    support(types.scale == scale, "this function has no product of these types")?;
+    ensure_supported(types.scale == scale, "this function has no product of these types")?;
     let (ops, lds) = ([transa, transb], [lda, ldb, ldc]);
     multiply(handle, types, ops, [m, n, k], [alpha, beta], [a, b, c], lds, SINGLE)
 }
@@ -183,8 +183,8 @@ fn run_groups(
     handle: &State, types: Types, [transa, transb]: [Ptr; 2], (integers, width): ([Ptr; 7], usize),
     scalars: [Ptr; 2], matrices: [Ptr; 3], groups: i64,
 ) -> Outcome {
-    require_sizes([groups])?;
-    support(!handle.device_scalars(), "grouped GEMM takes its scalars from the host")?;
+    ensure_sizes([groups])?;
+    ensure_supported(!handle.device_scalars(), "grouped GEMM takes its scalars from the host")?;
     let each_group = |act: &mut dyn FnMut(Gemm) -> Result<()>| -> Result<()> {
         let mut matrices = matrices;
         (0..groups as usize).try_for_each(|group| {
@@ -192,7 +192,7 @@ fn run_groups(
                 4 => array.read_host::<i32>(group).map(i64::from),
                 _ => array.read_host(group),
             });
-            let ops = [transa.read_host(group)?, transb.read_host(group)?];
+            let ops = [transa.read_host(group)?, transb.read_host(group)?].map(cublasOperation_t);
             let scalars = scalars.map(|array| array.offset(group as i64 * types.scale.size()));
             let (sizes, lds, count) = ([m?, n?, k?], [lda?, ldb?, ldc?], count?);
             let batch = Batch::Pointers(count);

@@ -3,16 +3,16 @@
 use shimforge_rocm::rocblas::rocblas_operation_none;
 
 use super::level3::{Task, triangular};
-use super::{amd_reaches, require_ld_or_empty, require_sizes};
-use crate::Form;
-use crate::backend::hip;
+use super::{amd_reaches, ensure_ld_or_empty, ensure_sizes};
+use crate::backend::rocblas::Form;
+use shimforge_common::hip;
 use crate::backend::rocblas::Stride;
-use crate::batch::{MOST_MEMBERS, Part, in_parts};
+use crate::batch::{MAX_BATCH, Part, in_parts};
 use crate::cuda::*;
 use crate::handle::State;
-use crate::pointer::{Out, Ptr, require_pointers};
+use crate::pointer::{Out, Ptr, ensure_non_null};
 use crate::session::Session;
-use crate::status::{Error, Outcome, Result, Route, require, support};
+use crate::status::{Error, Outcome, Result, Route, ensure_valid, ensure_supported};
 use crate::types::{Op, Operation};
 
 /// A solver's forms for when the caller gives pivots, and for when it does not.
@@ -22,19 +22,19 @@ pub type Pivoting = [&'static Form; 2];
 /// positions are those that cuBLAS gives, which for `gels` are not the documented ones.
 fn check<const N: usize>(info: Out<i32>, checks: [(bool, i32); N]) -> Result<()> {
     let wrong = checks.into_iter().find(|(holds, _)| !holds).map(|(_, position)| -position);
-    info.answer(wrong.unwrap_or(0))?;
-    require(wrong.is_none(), "the argument that `info` names is wrong")
+    info.write(wrong.unwrap_or(0))?;
+    ensure_valid(wrong.is_none(), "the argument that `info` names is wrong")
 }
 
 /// Arrays of pointers cannot be cut into columns, and rocSOLVER ignores a launch that fails.
-fn require_reach(session: &Session, columns: i64) -> Result<()> {
-    support(amd_reaches(session, columns), "on this GPU a solver takes at most 524,288 columns")
+fn ensure_reach(session: &Session, columns: i64) -> Result<()> {
+    ensure_supported(amd_reaches(session, columns), "on this GPU a solver takes at most 524,288 columns")
 }
 
 /// Where each part of a batch writes its statuses. If the caller wants none, all share one array.
 fn statuses(session: &mut Session, given: Ptr, count: i64) -> Result<impl Fn(Part) -> Ptr + use<>> {
     let (array, bytes) = match given.is_null() {
-        true => (session.reserve(4 * count.min(MOST_MEMBERS))?, 0),
+        true => (session.reserve(4 * count.min(MAX_BATCH))?, 0),
         false => (given, 4),
     };
     Ok(move |part: Part| part.of(array, bytes))
@@ -44,8 +44,8 @@ pub fn getrf(
     handle: &State, [pivoting, plain]: Pivoting,
     n: i64, a: Ptr, lda: i64, pivots: Ptr, info: Ptr, count: i64,
 ) -> Outcome {
-    require_sizes([n, count])?;
-    require_ld_or_empty(lda, n)?;
+    ensure_sizes([n, count])?;
+    ensure_ld_or_empty(lda, n)?;
     if n == 0 || count == 0 {
         return Ok(Route::Host);
     }
@@ -64,8 +64,8 @@ pub fn getri(
     handle: &State, [pivoting, plain]: Pivoting,
     n: i64, a: Ptr, lda: i64, pivots: Ptr, c: Ptr, ldc: i64, info: Ptr, count: i64,
 ) -> Outcome {
-    require_sizes([n, count])?;
-    require_ld_or_empty(lda.min(ldc), n)?;
+    ensure_sizes([n, count])?;
+    ensure_ld_or_empty(lda.min(ldc), n)?;
     if n == 0 || count == 0 {
         return Ok(Route::Host);
     }
@@ -93,7 +93,7 @@ pub fn getrs(
     }
     let (mut session, op) = (handle.session()?, op?);
     if !pivots.is_null() {
-        require_reach(&session, sides)?;
+        ensure_reach(&session, sides)?;
         let (op, stride) = (op.rocblas(pivoting.ty), Stride(n));
         return in_parts(count, |part| {
             let (a, pivots, b) = (part.pointers(a), part.of(pivots, 4 * n), part.pointers(b));
@@ -107,7 +107,8 @@ pub fn getrs(
     session.context.device_scalars = false;
     let mut step = |(uplo, diag)| {
         let modes = (CUBLAS_SIDE_LEFT, uplo, trans, diag);
-        let (one, task) = (Ptr::of(&one), Task::SolveBatch(count));
+        // SAFETY: `one` outlives the call, and a scalar on the host is read before that returns.
+        let (one, task) = (unsafe { Ptr::of(&one) }, Task::SolveBatch(count));
         triangular(&mut session, trsm, modes, [n, sides], one, (a, lda), (b, ldb), task)
     };
     step(first)?;
@@ -119,17 +120,19 @@ pub fn matinv(
     handle: &State, [geam, getrf, getri]: [&'static Form; 3],
     n: i64, a: Ptr, lda: i64, inverse: Ptr, ld: i64, info: Ptr, count: i64,
 ) -> Outcome {
-    require_sizes([n, count])?;
-    require_ld_or_empty(lda.min(ld), n)?;
-    require(n <= 32, "matinv takes matrices of up to 32 rows")?;
+    ensure_sizes([n, count])?;
+    ensure_ld_or_empty(lda.min(ld), n)?;
+    ensure_valid(n <= 32, "matinv takes matrices of up to 32 rows")?;
     if n == 0 || count == 0 {
         return Ok(Route::Host);
     }
-    require_pointers(&[a, inverse, info])?;
+    ensure_non_null(&[a, inverse, info])?;
     let mut session = handle.session()?;
-    let pivots = session.reserve(4 * n * count.min(MOST_MEMBERS))?;
+    let pivots = session.reserve(4 * n * count.min(MAX_BATCH))?;
     let scalars = [1.0, 0.0].map(|value| geam.ty.encode([value, 0.0]));
-    let ([one, zero], none) = (scalars.each_ref().map(Ptr::of), rocblas_operation_none);
+    // SAFETY: `scalars` outlives the calls below, which read it before they return.
+    let [one, zero] = scalars.each_ref().map(|scalar| unsafe { Ptr::of(scalar) });
+    let none = rocblas_operation_none;
     session.context.device_scalars = false;
     in_parts(count, |part| {
         let (a, inverse, info) = (part.pointers(a), part.pointers(inverse), part.of(info, 4));
@@ -144,13 +147,13 @@ pub fn geqrf(
     handle: &State, form: &Form,
     m: i64, n: i64, a: Ptr, lda: i64, tau: Ptr, info: Out<i32>, count: i64,
 ) -> Outcome {
-    require_sizes([count])?;
+    ensure_sizes([count])?;
     check(info, [(m >= 0, 1), (n >= 0, 2), (lda >= m.max(1), 4)])?;
     if m == 0 || n == 0 || count == 0 {
         return Ok(Route::Host);
     }
     let mut session = handle.session()?;
-    require_reach(&session, n)?;
+    ensure_reach(&session, n)?;
     in_parts(count, |part| {
         session.rocsolver(form, (m, n, part.pointers(a), lda, part.pointers(tau), part.count))
     })
@@ -168,16 +171,16 @@ pub fn gels(
     if m == 0 || n == 0 || count == 0 {
         return Ok(Route::Host);
     }
-    support(trans == CUBLAS_OP_N && m >= n, "gels takes only tall matrices, untransposed")?;
+    ensure_supported(trans == CUBLAS_OP_N && m >= n, "gels takes only tall matrices, untransposed")?;
     let mut session = handle.session()?;
     if sides == 0 && ranks.is_null() {
         return Ok(Route::Host);
     }
     if sides == 0 {
         let stream = session.context.stream;
-        return hip::fill(ranks, 0, 4 * count as usize, stream).map(|()| Route::Hip);
+        return hip::fill(ranks.on_device(), 0, 4 * count as usize, stream).map(|()| Route::Hip);
     }
-    require_reach(&session, sides)?;
+    ensure_reach(&session, sides)?;
     let ranks_of = statuses(&mut session, ranks, count)?;
     in_parts(count, |part| {
         let (a, c, ranks) = (part.pointers(a), part.pointers(c), ranks_of(part));

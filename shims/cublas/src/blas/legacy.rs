@@ -6,14 +6,16 @@ use std::sync::{Arc, Mutex};
 
 use shimforge_rocm::abi::Class;
 
-use crate::backend::{hip, memory};
+use crate::api::{Cublas, Status};
 use crate::cuda::*;
 use crate::device::Device;
-use crate::edge::{catch, conclude, is_quiet};
 use crate::handle::State;
-use crate::pointer::{Out, Ptr, Text};
-use crate::report::{self, lock};
-use crate::status::{Outcome, Result, Route, Status, require};
+use crate::pointer::{DevicePtr, Out, Ptr, Text};
+use crate::status::{Outcome, Result, Route, ensure_valid};
+use shimforge_common::ffi::{catch, is_quiet, log_and_return};
+use shimforge_common::hip::{self, memory};
+use shimforge_common::report;
+use shimforge_common::sync::lock;
 
 static HANDLES: Mutex<Vec<(i32, Arc<State>)>> = Mutex::new(Vec::new());
 static LAST_STATUS: AtomicI32 = AtomicI32::new(0);
@@ -40,8 +42,11 @@ pub fn shut_down() -> Outcome {
 /// Runs a routine, and keeps its status for [`take_status`].
 pub fn call(name: &'static str, routine: &mut dyn FnMut(&State) -> Outcome) {
     let outcome = catch(|| routine(&*handle()?));
-    let status =
-        if is_quiet(&outcome) { CUBLAS_STATUS_SUCCESS } else { conclude(name, outcome, &[]) };
+    let status = if is_quiet(&outcome) {
+        CUBLAS_STATUS_SUCCESS
+    } else {
+        log_and_return::<Cublas, _>(name, outcome, &[])
+    };
     LAST_STATUS.store(status.0, Ordering::Relaxed);
 }
 
@@ -49,14 +54,14 @@ pub fn take_status() -> Status {
     cublasStatus_t(LAST_STATUS.swap(CUBLAS_STATUS_SUCCESS.0, Ordering::Relaxed))
 }
 
-pub fn allocate(n: i32, element: i32, address: Out<Ptr>) -> Outcome {
-    require(n > 0 && element > 0 && !address.is_null(), "there is nothing to allocate")?;
-    hip::require_runtime()?;
-    address.answer(memory::allocate(n as usize * element as usize)?).map(|_| Route::Hip)
+pub fn allocate(n: i32, element: i32, address: Out<DevicePtr>) -> Outcome {
+    ensure_valid(n > 0 && element > 0 && !address.is_null(), "there is nothing to allocate")?;
+    hip::ensure_runtime()?;
+    address.write(memory::allocate(n as usize * element as usize)?).map(|()| Route::Hip)
 }
 
-pub fn free(address: Ptr) -> Outcome {
-    hip::require_runtime()?;
+pub fn free(address: DevicePtr) -> Outcome {
+    hip::ensure_runtime()?;
     memory::free(address).map(|()| Route::Hip)
 }
 
@@ -69,17 +74,19 @@ pub fn xerbla(routine: Text, position: i32) -> Outcome {
 
 /// A legacy argument, as the routines of the newer API take it.
 pub trait Modern<T> {
-    fn modern(&mut self) -> T;
+    /// # Safety
+    /// The result may point at `self`, which must outlive its use.
+    unsafe fn modern(&mut self) -> T;
 }
 
 impl Modern<i64> for i32 {
-    fn modern(&mut self) -> i64 {
+    unsafe fn modern(&mut self) -> i64 {
         (*self).into()
     }
 }
 
 impl Modern<Ptr> for Ptr {
-    fn modern(&mut self) -> Ptr {
+    unsafe fn modern(&mut self) -> Ptr {
         *self
     }
 }
@@ -94,8 +101,9 @@ impl<T: Class> Class for Value<T> {
 }
 
 impl<T> Modern<Ptr> for Value<T> {
-    fn modern(&mut self) -> Ptr {
-        Ptr::of_mut(self)
+    unsafe fn modern(&mut self) -> Ptr {
+        // SAFETY: the caller keeps the value alive, and it has the type of the routine's scalar.
+        unsafe { Ptr::of_mut(self) }
     }
 }
 
@@ -129,7 +137,7 @@ impl Class for Letter {
 macro_rules! letters {
     ($($mode:ident { $($letter:literal => $value:ident),* })*) => {$(
         impl Modern<$mode> for Letter {
-            fn modern(&mut self) -> $mode {
+            unsafe fn modern(&mut self) -> $mode {
                 match (self.0 as u8).to_ascii_uppercase() {
                     $($letter => $value,)*
                     _ => $mode(-1),

@@ -4,11 +4,11 @@ use shimforge_kernels::{Axpy, Dot, Gemv, Matrix, Scal, Scalar, VectorCopy, Vecto
 
 pub use super::norm::nrm2;
 use super::{factor_of, forward};
-use crate::Form;
-use crate::backend::hip;
+use crate::backend::rocblas::Form;
+use shimforge_common::hip;
 use crate::backend::rocblas::Arguments;
 use crate::handle::State;
-use crate::pointer::{Ptr, require_pointers};
+use crate::pointer::{Ptr, ensure_non_null};
 use crate::session::Session;
 use crate::status::{Outcome, Result, Route};
 use crate::types::Type;
@@ -18,9 +18,9 @@ pub(super) fn zero(handle: &State, result: Ptr, bytes: usize) -> Outcome {
     if !handle.device_scalars() {
         return result.write_host_bytes(&[0; 16][..bytes]).map(|()| Route::Host);
     }
-    require_pointers(&[result])?;
+    ensure_non_null(&[result])?;
     let session = handle.session()?;
-    hip::fill(result, 0, bytes, session.context.stream).map(|()| Route::Hip)
+    hip::fill(result.on_device(), 0, bytes, session.context.stream).map(|()| Route::Hip)
 }
 
 /// Where a vector's first element is. With a negative increment, that is the far end.
@@ -60,7 +60,7 @@ pub fn dot(
     if n <= 0 {
         return zero(handle, result, ty.size() as usize);
     }
-    require_pointers(&[x, y, result])?;
+    ensure_non_null(&[x, y, result])?;
     let mut session = handle.session()?;
     if session.prefers_own() && session.device.kernels().is_ok() {
         return session.deliver(result, ty.size(), |session, result| {
@@ -89,7 +89,7 @@ pub fn scal(handle: &State, form: &Form, n: i64, alpha: Ptr, x: Ptr, incx: i64) 
     if n <= 0 || incx <= 0 {
         return Ok(Route::Host);
     }
-    require_pointers(&[alpha, x])?;
+    ensure_non_null(&[alpha, x])?;
     let (mut session, element) = (handle.session()?, form.output);
     let own = session.try_own(false, |target| {
         let alpha = form.ty.scalar(alpha, handle.device_scalars())?;
@@ -119,7 +119,7 @@ pub fn axpy(
     let (mut session, element) = (handle.session()?, form.output);
     let own = session.try_own(false, |target| {
         let alpha = factor_of(&[x], form.ty.scalar(alpha, handle.device_scalars())?)?;
-        require_pointers(&[y])?;
+        ensure_non_null(&[y])?;
         let (x, y) = (element.vector(x, incx)?, element.vector(y, incy)?);
         Ok(Axpy { n: n as u64, batch: 1, alpha, x, y }.plan(target)?)
     });
@@ -135,7 +135,7 @@ pub fn axpy(
 fn copy_with_own(
     session: &mut Session, ty: Type, n: i64, (x, incx): (Ptr, i64), (y, incy): (Ptr, i64),
 ) -> Outcome {
-    require_pointers(&[x, y])?;
+    ensure_non_null(&[x, y])?;
     let (x, y) = (ty.vector(x, incx)?, ty.vector(y, incy)?);
     session.launch(&VectorCopy { n: n as u64, batch: 1, x, y }.plan(&session.device.target)?)
 }
@@ -164,7 +164,7 @@ pub fn swap(handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, y: Ptr, incy
     if !moves_with_own(&mut session, form) {
         return session.rocblas(form, (n, x, incx, y, incy));
     }
-    require_pointers(&[x, y])?;
+    ensure_non_null(&[x, y])?;
     let swap = VectorSwap { n: n as u64, x: ty.vector(x, incx)?, y: ty.vector(y, incy)? };
     session.launch(&swap.plan(&session.device.target)?)
 }

@@ -6,7 +6,7 @@ use super::forward;
 use super::level1::{self, column};
 use crate::batch::in_parts_of;
 use crate::handle::State;
-use crate::pointer::{Ptr, require_pointers};
+use crate::pointer::{Ptr, ensure_non_null};
 use crate::session::Session;
 use crate::status::{Error, Outcome, Result, Route};
 use crate::types::{DataType, Type, Type::*};
@@ -25,7 +25,7 @@ fn parse<const N: usize>(types: [DataType; N], refusal: Error) -> Result<[Type; 
 }
 
 fn convert(session: &mut Session, n: i64, from: (Ptr, Type, i64), to: (Ptr, Type, i64)) -> Outcome {
-    require_pointers(&[from.0, to.0])?;
+    ensure_non_null(&[from.0, to.0])?;
     let (a, d) = (column(from.0, from.1, n, from.2)?, column(to.0, to.1, n, to.2)?);
     let (alpha, beta) = (Scalar::ONE, Scalar::ZERO);
     let transform = Transform { m: n as u64, n: 1, batch: 1, alpha, a, beta, b: None, d };
@@ -86,7 +86,7 @@ pub fn index(
         drop(session);
         return level1::index(handle, (forms[usize::from(largest)], width), n, x, incx, result);
     }
-    require_pointers(&[x, result])?;
+    ensure_non_null(&[x, result])?;
     session.deliver(result, width as i64, |session, result| {
         let (x, result) = (ty.vector(x, incx)?, result.address());
         let search = Extreme { n: n as u64, x, smallest: !largest, result, wide: width == 8 };
@@ -182,7 +182,7 @@ pub fn rot(
 ) -> Outcome {
     let types = parse([x_type, y_type, cs_type, execution], UNSUPPORTED)?;
     let [vector, other, cs, execution] = types;
-    if vector != other || execution != vector.sum() || ![vector, vector.real()].contains(&cs)
+    if vector != other || execution != vector.accumulator() || ![vector, vector.real()].contains(&cs)
         || !matches!(vector, F16 | BF16 | F32 | F64 | C32 | C64)
     {
         return Err(UNSUPPORTED);
@@ -216,7 +216,8 @@ pub fn rotm(
         for (index, value) in (0..).zip(&mut on_host) {
             *value = ty.read(param.offset(index * ty.size()))?[0] as f32;
         }
-        Ptr::of(&on_host)
+        // SAFETY: it has the five values that rocBLAS reads, and outlives the calls below.
+        unsafe { Ptr::of(&on_host) }
     };
     let most = n.min(settings::get().workspace_bytes as i64 / 4 / F32.size());
     let wide_x = session.reserve(2 * most * F32.size())?;

@@ -4,13 +4,13 @@ use shimforge_kernels::{Gemm, Gemv, Scalar};
 
 use super::level1::column;
 use super::{factor_of, forward};
-use super::{require_increments, require_ld, require_ld_or_empty, require_sizes};
-use crate::Form;
+use super::{ensure_increments, ensure_ld, ensure_ld_or_empty, ensure_sizes};
+use crate::backend::rocblas::Form;
 use crate::backend::rocblas::Stride;
 use crate::batch::{in_parts, in_parts_of};
-use crate::gemm::MOST_COLUMNS;
+use crate::gemm::MAX_COLUMNS;
 use crate::handle::State;
-use crate::pointer::{Ptr, require_pointers};
+use crate::pointer::{Ptr, ensure_non_null};
 use crate::status::{Outcome, Result, Route};
 use crate::types::{Diag, Fill, Op, Operation, Type, diagonal, fill};
 
@@ -34,22 +34,22 @@ fn any_gemv(
         return Ok(Route::Host);
     }
     let op = Operation::parse(trans)?;
-    require_sizes([count])?;
-    require_ld(lda, m)?;
-    require_increments([incx, incy])?;
+    ensure_sizes([count])?;
+    ensure_ld(lda, m)?;
+    ensure_increments([incx, incy])?;
     if count == 0 {
         return Ok(Route::Host);
     }
     // Under a scalar on the device, cuBLAS takes null only for arrays of pointers.
     if handle.device_scalars() && !matches!(batch, Batch::Pointers(_)) {
-        require_pointers(&[a, x])?;
+        ensure_non_null(&[a, x])?;
     }
     let mut session = handle.session()?;
     // Several of rocBLAS's kernels round each 16-bit product before they add it.
     let own = session.try_own(form.ty.is_half(), |target| {
-        let scalar = |scalar| form.ty.sum().scalar(scalar, handle.device_scalars());
+        let scalar = |scalar| form.ty.accumulator().scalar(scalar, handle.device_scalars());
         let (alpha, beta) = (factor_of(&[a, x], scalar(alpha)?)?, scalar(beta)?);
-        require_pointers(&[y])?;
+        ensure_non_null(&[y])?;
         let a = op.matrix(a, form.ty, lda)?;
         let (x, y) = (form.ty.vector(x, incx)?, form.output.vector(y, incy)?);
         let (a, x, y) = match batch {
@@ -108,9 +108,9 @@ pub fn gbmv(
     alpha: Ptr, a: Ptr, lda: i64, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64,
 ) -> Outcome {
     let op = Operation::parse(trans)?.rocblas(form.ty);
-    require_sizes([m, n, kl, ku])?;
-    require_ld(lda, kl.saturating_add(ku).saturating_add(1))?;
-    require_increments([incx, incy])?;
+    ensure_sizes([m, n, kl, ku])?;
+    ensure_ld(lda, kl.saturating_add(ku).saturating_add(1))?;
+    ensure_increments([incx, incy])?;
     let arguments = (op, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy);
     forward(handle, form, m == 0 || n == 0, arguments)
 }
@@ -121,7 +121,7 @@ pub fn symv(
     alpha: Ptr, a: Ptr, lda: i64, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64,
 ) -> Outcome {
     let uplo = triangle(uplo, n, [incx, incy])?;
-    require_ld_or_empty(lda, n)?;
+    ensure_ld_or_empty(lda, n)?;
     forward(handle, form, n == 0, (uplo, n, alpha, a, lda, x, incx, beta, y, incy))
 }
 
@@ -131,7 +131,7 @@ pub fn sbmv(
     alpha: Ptr, a: Ptr, lda: i64, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64,
 ) -> Outcome {
     let uplo = triangle(uplo, n, [incx, incy])?;
-    require_band(k, lda)?;
+    ensure_band(k, lda)?;
     forward(handle, form, n == 0, (uplo, n, k, alpha, a, lda, x, incx, beta, y, incy))
 }
 
@@ -150,7 +150,7 @@ pub fn triangular(
     n: i64, a: Ptr, lda: i64, x: Ptr, incx: i64,
 ) -> Outcome {
     let (uplo, op) = (triangle(uplo, n, [incx])?, Operation::parse(trans)?.rocblas(form.ty));
-    require_ld(lda, n)?;
+    ensure_ld(lda, n)?;
     forward(handle, form, n == 0, (uplo, op, diagonal(diag)?, n, a, lda, x, incx))
 }
 
@@ -160,7 +160,7 @@ pub fn triangular_banded(
     n: i64, k: i64, a: Ptr, lda: i64, x: Ptr, incx: i64,
 ) -> Outcome {
     let (uplo, op) = (triangle(uplo, n, [incx])?, Operation::parse(trans)?.rocblas(form.ty));
-    require_band(k, lda)?;
+    ensure_band(k, lda)?;
     forward(handle, form, n == 0, (uplo, op, diagonal(diag)?, n, k, a, lda, x, incx))
 }
 
@@ -178,15 +178,15 @@ pub fn ger(
     handle: &State, (form, conjugate): (&Form, bool), m: i64, n: i64,
     alpha: Ptr, x: Ptr, incx: i64, y: Ptr, incy: i64, a: Ptr, lda: i64,
 ) -> Outcome {
-    require_sizes([m, n])?;
-    require_ld(lda, m)?;
-    require_increments([incx, incy])?;
+    ensure_sizes([m, n])?;
+    ensure_ld(lda, m)?;
+    ensure_increments([incx, incy])?;
     if m == 0 || n == 0 {
         return Ok(Route::Host);
     }
     let (mut session, ty) = (handle.session()?, form.ty);
     let own = session.try_own(false, |target| {
-        require_pointers(&[a])?;
+        ensure_non_null(&[a])?;
         let row = column(y, ty, n, incy)?.transposed();
         let row = if conjugate { row.conjugated() } else { row };
         let d = Operation::NONE.matrix(a, ty, lda)?;
@@ -194,7 +194,7 @@ pub fn ger(
         let alpha = factor_of(&[x, y], ty.scalar(alpha, handle.device_scalars())?)?;
         Ok(Gemm { alpha, beta: Scalar::ONE, ..outer }.plan(target)?)
     });
-    own.unwrap_or_else(|| in_parts_of(MOST_COLUMNS, n, |part| {
+    own.unwrap_or_else(|| in_parts_of(MAX_COLUMNS, n, |part| {
         let y = part.of_vector(y, n, incy.wrapping_mul(ty.size()));
         let a = part.of(a, lda.wrapping_mul(ty.size()));
         session.rocblas(form, (m, part.count, alpha, x, incx, y, incy, a, lda))
@@ -207,7 +207,7 @@ pub fn syr(
     alpha: Ptr, x: Ptr, incx: i64, a: Ptr, lda: i64,
 ) -> Outcome {
     let uplo = triangle(uplo, n, [incx])?;
-    require_ld(lda, n)?;
+    ensure_ld(lda, n)?;
     forward(handle, form, n == 0, (uplo, n, alpha, x, incx, a, lda))
 }
 
@@ -224,7 +224,7 @@ pub fn syr2(
     alpha: Ptr, x: Ptr, incx: i64, y: Ptr, incy: i64, a: Ptr, lda: i64,
 ) -> Outcome {
     let uplo = triangle(uplo, n, [incx, incy])?;
-    require_ld(lda, n)?;
+    ensure_ld(lda, n)?;
     forward(handle, form, n == 0, (uplo, n, alpha, x, incx, y, incy, a, lda))
 }
 
@@ -241,12 +241,12 @@ pub fn spr2(
 fn triangle<const N: usize>(
     uplo: Fill, n: i64, increments: [i64; N],
 ) -> Result<shimforge_rocm::rocblas::rocblas_fill> {
-    require_sizes([n])?;
-    require_increments(increments)?;
+    ensure_sizes([n])?;
+    ensure_increments(increments)?;
     fill(uplo)
 }
 
-fn require_band(k: i64, lda: i64) -> Result<()> {
-    require_sizes([k])?;
-    require_ld(lda, k.saturating_add(1))
+fn ensure_band(k: i64, lda: i64) -> Result<()> {
+    ensure_sizes([k])?;
+    ensure_ld(lda, k.saturating_add(1))
 }

@@ -3,21 +3,22 @@
 use shimforge_kernels::{self as kernels, Matrix, RankUpdate, Scalar, Symm, Triangular};
 use shimforge_rocm::rocblas::{rocblas_diagonal_unit, rocblas_side, rocblas_side_left};
 
-use super::{amd_reaches, factor_of, require_ld, require_sizes};
+use super::{amd_reaches, factor_of, ensure_ld, ensure_sizes};
 use crate::batch::in_parts;
-use crate::gemm::MOST_COLUMNS;
+use crate::gemm::MAX_COLUMNS;
 use crate::gemm::problem::Layout;
 use crate::handle::State;
-use crate::pointer::{Ptr, require_pointers};
+use crate::pointer::{Ptr, ensure_non_null};
 use crate::session::Session;
-use crate::status::{Error, Outcome, Result, Route, require};
+use crate::status::{Error, Outcome, Result, Route, ensure_valid};
 use crate::types::{self, DataType, Diag, Fill, Op, Operation, Side, Type, diagonal, fill, triangle};
-use crate::{Form, form};
+use crate::backend::rocblas::Form;
+use crate::form;
 
 /// Whether our kernels should go first, for a result of this many columns. rocBLAS would wait for
 /// the stream to read scalars from the device, and leaves too many columns unwritten.
 fn suits_ours(session: &Session, columns: i64) -> bool {
-    session.context.device_scalars || columns > MOST_COLUMNS
+    session.context.device_scalars || columns > MAX_COLUMNS
 }
 
 fn own_side(side: rocblas_side) -> kernels::Side {
@@ -25,7 +26,7 @@ fn own_side(side: rocblas_side) -> kernels::Side {
 }
 
 /// Refuses a result that is too wide for rocBLAS on RDNA4, if there are no kernels of ours.
-fn require_reach(session: &Session, columns: i64) -> Result<()> {
+fn ensure_reach(session: &Session, columns: i64) -> Result<()> {
     if amd_reaches(session, columns) { Ok(()) } else { session.device.kernels().map(drop) }
 }
 
@@ -35,18 +36,18 @@ pub fn symm(
     alpha: Ptr, a: Ptr, lda: i64, b: Ptr, ldb: i64, beta: Ptr, c: Ptr, ldc: i64,
 ) -> Outcome {
     let ((side, order), uplo) = (types::side(side, m, n)?, fill(uplo)?);
-    require_sizes([m, n])?;
-    require_ld(lda, order)?;
-    require_ld(ldb.min(ldc), m)?;
+    ensure_sizes([m, n])?;
+    ensure_ld(lda, order)?;
+    ensure_ld(ldb.min(ldc), m)?;
     if m == 0 || n == 0 {
         return Ok(Route::Host);
     }
     let mut session = handle.session()?;
-    require_reach(&session, n)?;
+    ensure_reach(&session, n)?;
     let own = session.try_own(suits_ours(&session, n), |target| {
         let [alpha, beta] = [alpha, beta].map(|x| form.ty.scalar(x, handle.device_scalars()));
         let alpha = factor_of(&[a, b], alpha?)?;
-        require_pointers(&[c])?;
+        ensure_non_null(&[c])?;
         let matrix = |address, ld| Operation::NONE.matrix(address, form.ty, ld);
         let symm = Symm {
             m: m as u64, n: n as u64, side: own_side(side), triangle: triangle(uplo), hermitian,
@@ -123,18 +124,18 @@ impl Update<'_> {
         // takes either name, except in complex `syrk`.
         let Operation { transposed, conjugated } = Operation::parse(trans)?;
         let is_complex_syrk = form.ty.is_complex() && !hermitian && self.b.is_none();
-        require(!(is_complex_syrk && conjugated), "a symmetric update cannot conjugate")?;
+        ensure_valid(!(is_complex_syrk && conjugated), "a symmetric update cannot conjugate")?;
         let op = Operation { transposed, conjugated: hermitian && transposed };
-        require_sizes([n, k])?;
-        require_ld(lda.min(ldb), op.apply(n, k).0)?;
-        require_ld(ldc, n)?;
+        ensure_sizes([n, k])?;
+        ensure_ld(lda.min(ldb), op.apply(n, k).0)?;
+        ensure_ld(ldc, n)?;
         let uplo = fill(uplo)?;
         if n == 0 {
             return Ok(Route::Host);
         }
         // cuBLAS does not look at a scalar on the device before it refuses a null input.
         if handle.device_scalars() && k > 0 {
-            require_pointers(&[a, b])?;
+            ensure_non_null(&[a, b])?;
         }
         let plan = |target: &_| {
             let scalar = |x, is_real: bool| {
@@ -143,7 +144,7 @@ impl Update<'_> {
             let is_real = hermitian && self.b.is_none();
             let alpha = if k == 0 { Scalar::ZERO } else { scalar(alpha, is_real)? };
             let alpha = factor_of(&[a, b], alpha)?;
-            require_pointers(&[c])?;
+            ensure_non_null(&[c])?;
             let update = RankUpdate {
                 n: n as u64, k: k as u64, triangle: triangle(uplo), hermitian, with_transpose,
                 alpha, a: op.matrix(a, input, lda)?, b: op.matrix(b, input, ldb)?,
@@ -214,24 +215,24 @@ pub(super) fn triangular(
     let batched = matches!(task, Task::SolveBatch(_));
     let count = if let Task::SolveBatch(count) = task { count } else { 1 };
     let (c, ldc) = if let Task::Multiply(c, ldc) = task { (c, ldc) } else { (b, ldb) };
-    require_sizes([m, n, count])?;
-    require_ld(lda, order)?;
-    require_ld(ldb.min(ldc), m)?;
+    ensure_sizes([m, n, count])?;
+    ensure_ld(lda, order)?;
+    ensure_ld(ldb.min(ldc), m)?;
     if m == 0 || n == 0 || count == 0 {
         return Ok(Route::Host);
     }
     // In ROCm 7.2, rocBLAS's trsm can read alpha before it checks the pointer.
-    require_pointers(&[alpha])?;
+    ensure_non_null(&[alpha])?;
     let on_device = session.context.device_scalars;
     if on_device && matches!(task, Task::Multiply(..)) {
-        require_pointers(&[a, b])?;
+        ensure_non_null(&[a, b])?;
     }
-    require_reach(session, n)?;
+    ensure_reach(session, n)?;
     // rocBLAS would also wait to read a large batch's pointers.
     let own = session.try_own(suits_ours(session, n) || (batched && order > 64), |target| {
         let alpha = factor_of(&[a, b], form.ty.scalar(alpha, on_device)?)?;
-        require_pointers(&[c])?;
-        require(c != b || ldc == ldb, "a B that is also C must be laid out as C")?;
+        ensure_non_null(&[c])?;
+        ensure_valid(c != b || ldc == ldb, "a B that is also C must be laid out as C")?;
         let matrix = |address, ld| -> Result<Matrix> {
             Layout { ty: form.ty, op: Operation::NONE, ld, stride: 0 }.matrix(address, batched)
         };

@@ -2,55 +2,61 @@
 //!
 //! They keep BLAS's long argument lists, laid out by hand to read like its documentation.
 
+#[allow(unsafe_code)]
 #[rustfmt::skip]
-pub mod express;
+pub mod fast_gemm;
 #[rustfmt::skip]
 pub mod gemm;
+#[allow(unsafe_code)]
 #[rustfmt::skip] pub mod lapack;
+#[allow(unsafe_code)]
 pub mod legacy;
 #[rustfmt::skip] pub mod level1;
+#[allow(unsafe_code)]
 #[rustfmt::skip] pub mod level1_ex;
 #[rustfmt::skip] pub mod level2;
 #[rustfmt::skip] pub mod level3;
 #[rustfmt::skip] pub mod matrix;
+#[allow(unsafe_code)]
 #[rustfmt::skip] pub mod norm;
 pub mod rotmg;
+#[allow(unsafe_code)]
 pub mod transfer;
 
 use shimforge_kernels::Scalar;
 
-use crate::Form;
 use crate::backend::rocblas::Arguments;
-use crate::gemm::MOST_COLUMNS;
+use crate::backend::rocblas::Form;
+use crate::gemm::MAX_COLUMNS;
 use crate::handle::State;
-use crate::pointer::{Ptr, require_pointers};
+use crate::pointer::{Ptr, ensure_non_null};
 use crate::session::Session;
-use crate::status::{Outcome, Result, Route, require};
+use crate::status::{Outcome, Result, Route, ensure_valid};
 
 #[inline(always)]
-fn require_sizes<const N: usize>(sizes: [i64; N]) -> Result<()> {
-    require(sizes.into_iter().fold(0, |signs, size| signs | size) >= 0, "a size is negative")
+fn ensure_sizes<const N: usize>(sizes: [i64; N]) -> Result<()> {
+    ensure_valid(sizes.into_iter().fold(0, |signs, size| signs | size) >= 0, "a size is negative")
 }
 
 /// Most routines refuse a leading dimension of zero even for an empty matrix.
 #[inline(always)]
-fn require_ld(ld: i64, rows: i64) -> Result<()> {
-    require_ld_or_empty(ld, rows.max(1))
+fn ensure_ld(ld: i64, rows: i64) -> Result<()> {
+    ensure_ld_or_empty(ld, rows.max(1))
 }
 
 #[inline(always)]
-fn require_ld_or_empty(ld: i64, rows: i64) -> Result<()> {
-    require(ld >= rows, "a leading dimension is too small")
+fn ensure_ld_or_empty(ld: i64, rows: i64) -> Result<()> {
+    ensure_valid(ld >= rows, "a leading dimension is too small")
 }
 
-fn require_increments<const N: usize>(increments: [i64; N]) -> Result<()> {
-    require(!increments.contains(&0), "an increment is zero")
+fn ensure_increments<const N: usize>(increments: [i64; N]) -> Result<()> {
+    ensure_valid(!increments.contains(&0), "an increment is zero")
 }
 
 /// The factor of a term whose inputs may be null if the factor is zero. One on the device can only
 /// be zero then, so nothing waits to read it.
 fn factor_of(inputs: &[Ptr], factor: Scalar) -> Result<Scalar> {
-    match require_pointers(inputs) {
+    match ensure_non_null(inputs) {
         Ok(()) => Ok(factor),
         Err(_) if matches!(factor, Scalar::Device { .. }) || factor == Scalar::ZERO => {
             Ok(Scalar::ZERO)
@@ -61,7 +67,7 @@ fn factor_of(inputs: &[Ptr], factor: Scalar) -> Result<Scalar> {
 
 /// Whether AMD's kernels reach this many columns. Only RDNA4's grids are too short for that.
 fn amd_reaches(session: &Session, columns: i64) -> bool {
-    columns <= MOST_COLUMNS || !session.device.gfx.starts_with("gfx12")
+    columns <= MAX_COLUMNS || !session.device.gfx.starts_with("gfx12")
 }
 
 /// Hands a routine to rocBLAS, unless it has nothing to do.

@@ -2,9 +2,9 @@
 
 use shimforge_kernels::Rotmg;
 
-use crate::Form;
+use crate::backend::rocblas::Form;
 use crate::handle::State;
-use crate::pointer::{Ptr, require_pointers};
+use crate::pointer::{Ptr, ensure_non_null};
 use crate::status::{Outcome, Route};
 
 /// The weights are kept between this and its reciprocal, in steps of its square root.
@@ -53,7 +53,7 @@ pub fn rotmg(
     y1: Ptr,
     param: Ptr,
 ) -> Outcome {
-    require_pointers(&[d1, d2, x1, y1, param])?;
+    ensure_non_null(&[d1, d2, x1, y1, param])?;
     let ty = form.ty;
     if handle.device_scalars() {
         let mut session = handle.session()?;

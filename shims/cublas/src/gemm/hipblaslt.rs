@@ -9,16 +9,16 @@ use shimforge_rocm::hipblaslt::*;
 use shimforge_rocm::kernel_name::Tile;
 
 use super::problem::{Extras, Gemm, Layout, Problem, Scalars};
-use super::rocblas::MOST_COLUMNS;
+use super::rocblas::MAX_COLUMNS;
 use crate::backend::hipblaslt::{self as backend, Algorithm, Descriptor};
-use crate::batch::MOST_MEMBERS;
+use crate::batch::MAX_BATCH;
 use crate::cuda::*;
 use crate::pointer::Ptr;
-use crate::scratch::Buffer;
 use crate::session::Session;
 use crate::settings;
 use crate::status::{Error, Outcome, Result, Route};
 use crate::types::Type;
+use shimforge_common::scratch::Buffer;
 
 /// The attributes that take [`Extras::scales`].
 const SCALES: [hipblasLtMatmulDescAttributes_t; 5] = [
@@ -79,19 +79,19 @@ fn epilogue(epilogue: cublasLtEpilogue_t) -> Option<hipblasLtEpilogue_t> {
 }
 
 fn is_expressible(problem: &Problem, extras: &Extras) -> bool {
-    let (fusion, sum) = (&extras.fusion, problem.a.ty.sum());
+    let (fusion, sum) = (&extras.fusion, problem.a.ty.accumulator());
     let layouts = [problem.a, problem.b, problem.c, problem.d];
     let fits = |size: i64| (1..=i32::MAX.into()).contains(&size);
     let scalars = match problem.scalars {
-        Scalars::Host => problem.scale.sum() == sum,
+        Scalars::Host => problem.scale.accumulator() == sum,
         Scalars::AlphaVector => [problem.scale, sum] == [Type::F32; 2] && fusion.alpha_stride == 0,
         Scalars::Device | Scalars::DeviceVectors => false,
     };
     scalars
         && !problem.indirect
         && [problem.m, problem.n, problem.k, problem.batch].into_iter().all(fits)
-        && problem.n <= MOST_COLUMNS
-        && problem.batch <= MOST_MEMBERS
+        && problem.n <= MAX_COLUMNS
+        && problem.batch <= MAX_BATCH
         && layouts.iter().all(|layout| fits(layout.ld) && layout.stride >= 0)
         && !problem.c.op.transposed
         && !problem.d.op.transposed
@@ -112,7 +112,7 @@ fn layout(layout: Layout, rows: i64, columns: i64, batch: i64) -> Option<backend
 }
 
 fn descriptor(problem: &Problem, extras: &Extras) -> Option<Descriptor> {
-    let (fusion, sum) = (&extras.fusion, problem.a.ty.sum());
+    let (fusion, sum) = (&extras.fusion, problem.a.ty.accumulator());
     let (epilogue, scale) = (epilogue(fusion.epilogue.kind())?, data_type(sum)?);
     let bias_type = data_type(fusion.bias_type)?;
     let compute = match sum {
@@ -160,7 +160,7 @@ fn point(descriptor: &Descriptor, extras: &Extras) -> Result<()> {
 
 /// The most workspace that an algorithm may need. A call's own limit is rounded down, so that like
 /// calls share a plan. A tuning table's ranks are among the algorithms that fit our own workspace.
-pub fn room(session: &Session) -> usize {
+pub fn workspace_limit(session: &Session) -> usize {
     let settings = settings::get();
     match session.workspace_limit.checked_ilog2() {
         Some(bits) if settings.tuning_table.is_none() => 1 << bits,
@@ -176,9 +176,9 @@ impl Plan {
         extras: &Extras,
         rank: usize,
     ) -> Option<Self> {
-        let (room, ordinal) = (room(session), session.device.ordinal);
+        let (limit, ordinal) = (workspace_limit(session), session.device.ordinal);
         let library =
-            session.engine().hipblaslt.as_ref().filter(|_| is_expressible(problem, extras))?;
+            session.backends().hipblaslt.as_ref().filter(|_| is_expressible(problem, extras))?;
         let Problem { m, n, k, batch, a, b, c, d, .. } = *problem;
         let descriptor = descriptor(problem, extras)?;
         let layouts = [
@@ -191,13 +191,13 @@ impl Plan {
             let sizes = [m, n, k].map(i64::unsigned_abs);
             library.tile(ordinal, algorithm).is_none_or(|tile| !tile.overreads(sizes))
         };
-        let within = |room| {
-            let ranked = |count| library.algorithms(&descriptor, &layouts, room, count).ok();
+        let within = |limit| {
+            let ranked = |count| library.algorithms(&descriptor, &layouts, limit, count).ok();
             let first = *ranked(rank + 1)?.get(rank)?;
             let next = || ranked(rank + STAND_INS)?.into_iter().skip(rank).find(is_safe);
             Some(first).filter(is_safe).or_else(next)
         };
-        let best = within(room);
+        let best = within(limit);
         let with_workspace = best.filter(|best| best.workspaceSize > 0);
         // The best of all is also the best without a workspace, if it needs none.
         let algorithm =
@@ -209,25 +209,28 @@ impl Plan {
     /// The better algorithm and its workspace, if this call can have them.
     fn better(&self, session: &mut Session) -> Option<(&Algorithm, Buffer)> {
         let (better, stream) = (self.with_workspace.as_ref()?, session.context.stream);
-        session.engine().hipblaslt.as_ref().filter(|library| library.allows_workspace(stream))?;
+        session.backends().hipblaslt.as_ref().filter(|library| library.allows_workspace(stream))?;
         Some((better, session.scratch(better.workspaceSize).ok()?))
     }
 
     pub fn run(&self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
         let Problem { scale, scalars, .. } = gemm.problem;
         let host_alpha = if scalars == Scalars::Host { scale.read(gemm.alpha)? } else { [0.0; 2] };
-        let on_host = [host_alpha, scale.read(gemm.beta)?].map(|value| scale.sum().encode(value));
-        let alpha = if scalars == Scalars::Host { Ptr::of(&on_host[0]) } else { gemm.alpha };
+        let on_host =
+            [host_alpha, scale.read(gemm.beta)?].map(|value| scale.accumulator().encode(value));
+        // SAFETY: `on_host` outlives the matmul below, which reads it before it returns.
+        let [alpha, beta] = on_host.each_ref().map(|scalar| unsafe { Ptr::of(scalar) });
+        let alpha = if scalars == Scalars::Host { alpha } else { gemm.alpha };
         let (stream, better) = (session.context.stream, self.better(session));
-        let library = session.engine().hipblaslt.as_ref();
+        let library = session.backends().hipblaslt.as_ref();
         let library = library.ok_or(Error::unsupported("there is no hipBLASLt handle"))?;
         point(&self.descriptor, extras)?;
-        let (scalars, matrices) = ([alpha, Ptr::of(&on_host[1])], [gemm.a, gemm.b, gemm.c, gemm.d]);
+        let (scalars, matrices) = ([alpha, beta], [gemm.a, gemm.b, gemm.c, gemm.d]);
         let Self { descriptor, layouts, .. } = self;
-        let turn = library.turn(stream, better.is_some());
+        let handle = library.lock(stream, better.is_some());
         let (algorithm, workspace) =
-            better.filter(|_| turn.has_counters).unwrap_or((&self.algorithm, Buffer::default()));
-        turn.matmul(descriptor, layouts, algorithm, scalars, matrices, workspace)?;
+            better.filter(|_| handle.has_counters).unwrap_or((&self.algorithm, Buffer::default()));
+        handle.matmul(descriptor, layouts, algorithm, scalars, matrices, workspace)?;
         Ok(Route::Hipblaslt)
     }
 }

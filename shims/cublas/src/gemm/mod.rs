@@ -2,10 +2,12 @@
 
 mod activation;
 mod epilogue;
+#[allow(unsafe_code)]
 mod hipblaslt;
 mod own;
 pub mod problem;
 mod ranking;
+#[allow(unsafe_code)]
 mod rocblas;
 mod staging;
 mod tuning;
@@ -16,14 +18,15 @@ use rustc_hash::FxHashMap;
 
 use self::problem::{Extras, Fusion, Gemm, Problem, Scalars};
 pub use self::rocblas::{
-    MOST_COLUMNS, SHORT_K, multiply as multiply_on_rocblas, rounds_bf16_products,
+    MAX_COLUMNS, SHORT_K, multiply as multiply_on_rocblas, rounds_bf16_products,
 };
-use crate::cuda::CUBLAS_STATUS_ALLOC_FAILED;
 use crate::session::Session;
+use crate::settings;
+use crate::status::ErrorKind;
 use crate::status::{Error, Outcome, Result, Route};
-use crate::{report, settings};
+use shimforge_common::report;
 
-/// How many choices an engine remembers. cuBLASLt lets the application set it.
+/// How many choices each route cache holds. cuBLASLt lets the application set it.
 pub static CACHE_CAPACITY: AtomicUsize = AtomicUsize::new(8192);
 
 enum Choice {
@@ -36,18 +39,17 @@ enum Choice {
 /// hipBLASLt's share of the workspace.
 type Key = (Problem, Fusion, bool, Option<Route>, usize);
 
-struct Remembered {
+struct CachedChoice {
     choice: Choice,
     /// Whether autotuning has had its say.
-    settled: bool,
+    tuned: bool,
 }
 
-#[derive(Default)]
-pub struct Choices(FxHashMap<Key, Remembered>);
+type RouteCache = FxHashMap<Key, CachedChoice>;
 
 /// Whether a product of the cuBLAS API has nothing to choose, and is one call of rocBLAS.
 pub fn goes_straight_to_rocblas(session: &mut Session, gemm: &Gemm) -> bool {
-    session.engine().rocblas_first
+    session.backends().rocblas_first
         && rocblas::takes_as_it_is(&gemm.problem)
         && !ranking::needs_a_fit_kernel(&gemm.problem)
 }
@@ -67,24 +69,24 @@ pub fn run(
     if asked.or(settings::get().route) != Some(Route::Own) && gemm.alpha_is_zero()? {
         asked = Some(Route::Rocblas);
     }
-    with_choice(session, &gemm, extras, asked, |session, remembered| {
-        if !remembered.settled {
-            remembered.settled = tuning::improve(session, &gemm, extras, &mut remembered.choice);
+    with_choice(session, &gemm, extras, asked, |session, cached| {
+        if !cached.tuned {
+            cached.tuned = tuning::improve(session, &gemm, extras, &mut cached.choice);
         }
-        let outcome = remembered.choice.run(session, &gemm, extras);
+        let outcome = cached.choice.run(session, &gemm, extras);
         // hipBLASLt's heuristic can offer an algorithm that its matmul then refuses.
-        if let (Choice::Hipblaslt(..), Err(error)) = (&remembered.choice, outcome)
+        if let (Choice::Hipblaslt(..), Err(error)) = (&cached.choice, outcome)
             && let Ok(other) = by_default(session, &gemm, extras, Some(Route::Hipblaslt))
         {
-            report::note(&format!("{}, so this problem takes another route", error.reason));
+            report::note(&format!("{error}, so this problem takes another route"));
             let route = other.run(session, &gemm, extras)?;
             // Memory may come free.
-            if error.status != CUBLAS_STATUS_ALLOC_FAILED {
-                remembered.choice = other;
+            if error.kind != ErrorKind::NoMemory {
+                cached.choice = other;
             }
             return Ok(route);
         }
-        if let (Choice::Hipblaslt(_, share), Ok(_)) = (&remembered.choice, outcome) {
+        if let (Choice::Hipblaslt(_, share), Ok(_)) = (&cached.choice, outcome) {
             share.finish(session, &gemm, extras)?;
         }
         outcome
@@ -92,15 +94,15 @@ pub fn run(
 }
 
 /// The route that [`run`] would take.
-pub fn foresee(
+pub fn predict_route(
     session: &mut Session,
     mut problem: Problem,
     extras: &Extras,
     asked: Option<Route>,
 ) -> Result<Route> {
     problem.normalise();
-    with_choice(session, &Gemm::unbound(problem), extras, asked, |_, remembered| {
-        Ok(remembered.choice.route())
+    with_choice(session, &Gemm::unbound(problem), extras, asked, |_, cached| {
+        Ok(cached.choice.route())
     })
 }
 
@@ -109,14 +111,16 @@ fn with_choice<T>(
     gemm: &Gemm,
     extras: &Extras,
     asked: Option<Route>,
-    act: impl FnOnce(&mut Session, &mut Remembered) -> Result<T>,
+    act: impl FnOnce(&mut Session, &mut CachedChoice) -> Result<T>,
 ) -> Result<T> {
-    // Taken out of the engine, so that `act` may use the rest of it.
-    let Choices(mut choices) = std::mem::take(&mut session.engine().choices);
+    // Taken out of the session, so that `act` may use the rest of that.
+    let cache = session.backends().route_cache.take();
+    let mut cache = cache.unwrap_or_else(|| Box::<RouteCache>::default());
+    let choices: &mut RouteCache = cache.downcast_mut().expect("only this function fills it");
     let adds_both = extras.fusion.epilogue.adds_bias() && gemm.adds_c();
-    let key = (gemm.problem, extras.fusion, adds_both, asked, hipblaslt::room(session));
+    let key = (gemm.problem, extras.fusion, adds_both, asked, hipblaslt::workspace_limit(session));
     let result = match choices.get_mut(&key) {
-        Some(remembered) => act(session, remembered),
+        Some(cached) => act(session, cached),
         None => choose(session, gemm, extras, asked).and_then(|fresh| {
             if choices.len() >= CACHE_CAPACITY.load(Ordering::Relaxed) {
                 choices.clear();
@@ -124,7 +128,7 @@ fn with_choice<T>(
             act(session, choices.entry(key).or_insert(fresh))
         }),
     };
-    session.engine().choices = Choices(choices);
+    session.backends().route_cache = Some(cache);
     result
 }
 
@@ -133,7 +137,7 @@ fn choose(
     gemm: &Gemm,
     extras: &Extras,
     asked: Option<Route>,
-) -> Result<Remembered> {
+) -> Result<CachedChoice> {
     let settings = settings::get();
     let first = asked.or(settings.route);
     let choice = match first.and_then(|route| Choice::of(route, 0, session, gemm, extras)) {
@@ -148,7 +152,7 @@ fn choose(
             "SHIMFORGE_BLAS_ROUTE={wanted} cannot serve a product; it takes {taken}"
         ));
     }
-    Ok(Remembered { choice, settled: first.is_some() || settings.tuning_table.is_none() })
+    Ok(CachedChoice { choice, tuned: first.is_some() || settings.tuning_table.is_none() })
 }
 
 fn by_default(
@@ -165,7 +169,7 @@ fn by_default(
     if scalars == Scalars::Device
         && c == d
         && extras.fusion == Extras::NONE.fusion
-        && session.engine().rocblas.is_some()
+        && session.backends().rocblas.is_some()
         && rocblas::takes_as_it_is(&Problem { scalars: Scalars::Host, ..gemm.problem })
     {
         return Ok(Choice::Rocblas(rocblas::Method::Waiting));

@@ -7,7 +7,7 @@ use super::problem::{Epilogue, Extras, Gemm};
 use super::staging;
 use crate::cuda::*;
 use crate::session::Session;
-use crate::status::{Outcome, Result, Route, support};
+use crate::status::{Outcome, Result, Route, ensure_supported};
 use crate::types::Type;
 
 pub fn check(session: &Session, gemm: &Gemm, extras: &Extras) -> Result<()> {
@@ -29,8 +29,8 @@ pub fn run(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
     };
     // A tile is written quickest if the bias has its type, so here the pass adds the bias.
     let pass = kernels::Epilogue { bias: product.bias, ..pass };
-    staging::in_blocks(session, gemm, Type::F32, |session, block, (room, layout)| {
-        let staged = layout.matrix(room, false)?;
+    staging::in_blocks(session, gemm, Type::F32, |session, block, (buffer, layout)| {
+        let staged = layout.matrix(buffer, false)?;
         session.launch(
             &kernels::Gemm { d: staged, bias: None, ..product.part(block) }.plan(target)?,
         )?;
@@ -50,7 +50,7 @@ pub fn is_tiled(target: &Target, gemm: &Gemm, extras: &Extras) -> bool {
 fn fused(gemm: &Gemm, extras: &Extras) -> Result<(kernels::Gemm, Done)> {
     let epilogue = extras.fusion.epilogue;
     let [a, b, c, d] = gemm.matrices()?;
-    support(extras.fusion.scaled == [false; 5], "scale pointers need a hipBLASLt kernel")?;
+    ensure_supported(extras.fusion.scaled == [false; 5], "scale pointers need a hipBLASLt kernel")?;
     let [alpha, beta] = gemm.factors(&extras.fusion)?;
     let [m, n, k, batch] = gemm.sizes();
     // An auxiliary output wants the value before the activation, which then takes its own pass.

@@ -5,7 +5,7 @@
 use shimforge_kernels::{Block, Matrix, Scalar};
 
 use crate::cuda::*;
-use crate::pointer::{Ptr, require_pointers};
+use crate::pointer::{Ptr, ensure_non_null};
 use crate::status::{Error, Result};
 use crate::types::{ComputeType, Operation, Type};
 
@@ -72,7 +72,7 @@ pub struct Problem {
     pub b: Layout,
     pub c: Layout,
     pub d: Layout,
-    /// The type of alpha and beta. Sums are always in `a.ty.sum()`, which is at least as precise
+    /// The type of alpha and beta. Sums are always in `a.ty.accumulator()`, which is at least as precise
     /// as any compute type asks.
     pub scale: Type,
     pub scalars: Scalars,
@@ -206,7 +206,7 @@ pub struct Gemm {
 /// Stands for a pointer that is not known yet. As a scalar of any type, it is not zero.
 pub fn placeholder() -> Ptr {
     static BYTES: [u64; 2] = [0x3c3c_3c3c_3c3c_3c3c; 2];
-    Ptr::of(&BYTES)
+    Ptr::of_constant(&BYTES)
 }
 
 impl Gemm {
@@ -268,18 +268,18 @@ impl Gemm {
 
     /// Checks the pointers, and drops what does not matter, so that like problems share a choice.
     pub fn normalise(&mut self) -> Result<()> {
-        require_pointers(&[self.alpha, self.beta, self.d])?;
+        ensure_non_null(&[self.alpha, self.beta, self.d])?;
         if self.beta_is_zero()? {
             (self.c, self.problem.c) = (self.d, self.problem.d);
         }
-        require_pointers(&[self.c])?;
+        ensure_non_null(&[self.c])?;
         // cuBLAS lets a zero alpha on the device excuse null arrays of pointers, and nothing else.
         let Problem { indirect, scalars, .. } = self.problem;
         if indirect && scalars == Scalars::Device && (self.a.is_null() || self.b.is_null()) {
             self.problem.k = 0;
         }
         if self.problem.k > 0 && !self.alpha_is_zero()? {
-            require_pointers(&[self.a, self.b])?;
+            ensure_non_null(&[self.a, self.b])?;
         }
         self.problem.normalise();
         Ok(())

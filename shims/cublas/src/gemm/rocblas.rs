@@ -7,7 +7,7 @@ use super::epilogue::{Done, Passes};
 use super::problem::{Epilogue, Extras, Gemm, Layout, Problem, Scalars, placeholder};
 use super::staging;
 use crate::backend::rocblas::{Arguments, Offer, Stride};
-use crate::batch::{MOST_MEMBERS, in_parts};
+use crate::batch::{MAX_BATCH, in_parts};
 use crate::form;
 use crate::pointer::Ptr;
 use crate::session::Session;
@@ -16,7 +16,7 @@ use crate::types::{Operation, Type};
 
 /// AMD's kernels put columns on the grid's y axis, which holds 65,536 tiles on RDNA4. Tiles can be
 /// eight wide, and columns past the last one are silently left unwritten.
-pub const MOST_COLUMNS: i64 = 1 << 19;
+pub const MAX_COLUMNS: i64 = 1 << 19;
 
 /// rocBLAS uses a workspace in a GEMM to split the k dimension. Up to this k, it is offered no scratch.
 pub const SHORT_K: i64 = 1024;
@@ -53,7 +53,8 @@ fn takes_inputs(problem: &Problem) -> bool {
 
 fn takes_output(problem: &Problem) -> bool {
     let (input, output) = (problem.a.ty, problem.d.ty);
-    (output == input.sum() || (output == input && input.is_half())) && !problem.d.op.transposed
+    (output == input.accumulator() || (output == input && input.is_half()))
+        && !problem.d.op.transposed
 }
 
 fn takes_c(problem: &Problem) -> bool {
@@ -63,8 +64,8 @@ fn takes_c(problem: &Problem) -> bool {
 /// Whether rocBLAS alone does a product whose C is laid out as its D.
 pub fn takes_as_it_is(problem: &Problem) -> bool {
     problem.scalars == Scalars::Host
-        && problem.scale == problem.a.ty.sum()
-        && problem.n <= MOST_COLUMNS
+        && problem.scale == problem.a.ty.accumulator()
+        && problem.n <= MAX_COLUMNS
         && takes_inputs(problem)
         && takes_output(problem)
 }
@@ -72,7 +73,7 @@ pub fn takes_as_it_is(problem: &Problem) -> bool {
 /// rocBLAS alone, with scalars in the type of the sum.
 pub fn multiply(session: &mut Session, gemm: &Gemm) -> Outcome {
     let problem = gemm.problem;
-    if problem.batch <= MOST_MEMBERS {
+    if problem.batch <= MAX_BATCH {
         return call(session, gemm);
     }
     in_parts(problem.batch, |part| {
@@ -92,10 +93,10 @@ pub fn multiply(session: &mut Session, gemm: &Gemm) -> Outcome {
 
 /// Room for partial sums, if the result is too small to fill a GPU and k is long enough to split.
 fn split_k_bytes(&Problem { m, n, k, batch, a, .. }: &Problem) -> usize {
-    const MOST_PARTS: i64 = 32;
+    const MAX_PARTS: i64 = 32;
     let results = m.saturating_mul(n).saturating_mul(batch);
     if k > SHORT_K && results <= 1 << 18 {
-        (MOST_PARTS * results * a.ty.sum().size()) as usize
+        (MAX_PARTS * results * a.ty.accumulator().size()) as usize
     } else {
         0
     }
@@ -112,7 +113,8 @@ fn call(session: &mut Session, gemm: &Gemm) -> Outcome {
         let Gemm { problem, alpha, beta, a, b, c, d } = *gemm;
         let Problem { m, n, k, batch, a: la, b: lb, c: lc, d: ld, .. } = problem;
         let (opa, opb) = (la.op.rocblas(la.ty), lb.op.rocblas(la.ty));
-        let (input, output, sum) = (la.ty.rocblas(), ld.ty.rocblas(), la.ty.sum().rocblas());
+        let (input, output, sum) =
+            (la.ty.rocblas(), ld.ty.rocblas(), la.ty.accumulator().rocblas());
         let (algo, solution, flags) = (rocblas_gemm_algo_standard, 0_i32, 0_u32);
         if problem.indirect {
             #[rustfmt::skip]
@@ -149,12 +151,13 @@ fn multiply_with(
     beta: [f64; 2],
 ) -> Result<()> {
     let problem = gemm.problem;
-    let scalars = [alpha, beta].map(|scalar| problem.a.ty.sum().encode(scalar));
-    let [alpha, beta] = scalars.each_ref().map(Ptr::of);
+    let scalars = [alpha, beta].map(|scalar| problem.a.ty.accumulator().encode(scalar));
+    // SAFETY: `scalars` outlives the calls below, which read it before they return.
+    let [alpha, beta] = scalars.each_ref().map(|scalar| unsafe { Ptr::of(scalar) });
     session.context.device_scalars = false;
     let [m, n, _, batch] = gemm.sizes();
-    for column in (0..n).step_by(MOST_COLUMNS as usize) {
-        let n = (n - column).min(MOST_COLUMNS as u64);
+    for column in (0..n).step_by(MAX_COLUMNS as usize) {
+        let n = (n - column).min(MAX_COLUMNS as u64);
         let part = gemm.part(Block { row: 0, column, member: 0, m, n, batch });
         multiply(session, &Gemm { alpha, beta, ..part })?;
     }
@@ -164,8 +167,8 @@ fn multiply_with(
 impl Method {
     pub fn choose(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Option<Self> {
         let (problem, fusion) = (&gemm.problem, &extras.fusion);
-        let can_step_through_columns = !problem.indirect || problem.n <= MOST_COLUMNS;
-        if session.engine().rocblas.is_none()
+        let can_step_through_columns = !problem.indirect || problem.n <= MAX_COLUMNS;
+        if session.backends().rocblas.is_none()
             || !takes_inputs(problem)
             || !can_step_through_columns
             || fusion.scaled != [false; 5]
@@ -207,7 +210,7 @@ impl Method {
 
     /// The type of what rocBLAS writes.
     pub fn output(self, problem: &Problem) -> Type {
-        if self == Self::Staged { problem.a.ty.sum() } else { problem.d.ty }
+        if self == Self::Staged { problem.a.ty.accumulator() } else { problem.d.ty }
     }
 
     /// The exact copy that fills D before rocBLAS adds to it.
@@ -264,15 +267,15 @@ fn stage(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Result<()> {
     let (passes, mut scaling) = (Passes::new(gemm, extras, Done::Nothing)?, scaling(gemm, extras)?);
     // An alpha that rocBLAS can apply saves a pass if beta is zero. A zero one must reach it in any
     // case, since A and B may then be null.
-    let applies_alpha =
-        gemm.alpha_is_zero()? || (scalars == Scalars::Host && scale.sum() == a.ty.sum());
+    let applies_alpha = gemm.alpha_is_zero()?
+        || (scalars == Scalars::Host && scale.accumulator() == a.ty.accumulator());
     let mut alpha = ONE;
     if applies_alpha {
         (alpha, scaling.alpha) = (scale.read(gemm.alpha)?, Scalar::ONE);
     }
-    staging::in_blocks(session, gemm, a.ty.sum(), |session, block, (room, layout)| {
-        multiply_with(session, &gemm.part(block).onto(room, layout), alpha, ZERO)?;
-        let staged = layout.matrix(room, false)?;
+    staging::in_blocks(session, gemm, a.ty.accumulator(), |session, block, (buffer, layout)| {
+        multiply_with(session, &gemm.part(block).onto(buffer, layout), alpha, ZERO)?;
+        let staged = layout.matrix(buffer, false)?;
         let scaling = Transform { a: staged, ..scaling.part(block) };
         let Some(pass) = &passes.pointwise else {
             return session.launch(&scaling.plan(target)?).map(drop);

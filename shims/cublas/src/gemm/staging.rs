@@ -9,7 +9,7 @@ use crate::settings;
 use crate::status::Result;
 use crate::types::Type;
 
-/// Calls `compute` for each block of D, with room for that block in `ty`. It is the same room each
+/// Calls `compute` for each block of D, with a buffer for that block in `ty`. It is the same one each
 /// time, and at most half of the workspace, which leaves the rest to the product's kernel.
 pub fn in_blocks(
     session: &mut Session,
@@ -20,8 +20,8 @@ pub fn in_blocks(
     let [m, n, _, batch] = gemm.sizes();
     let most = settings::get().workspace_bytes as u64 / 2 / ty.size() as u64;
     let tiling = Tiling::new([m, n, batch], most);
-    let room = session.reserve(tiling.elements() as i64 * ty.size())?;
+    let buffer = session.reserve(tiling.elements() as i64 * ty.size())?;
     tiling.blocks().try_for_each(|block| {
-        compute(session, block, (room, Layout::dense(ty, block.m as i64, block.n as i64)))
+        compute(session, block, (buffer, Layout::dense(ty, block.m as i64, block.n as i64)))
     })
 }

@@ -12,13 +12,14 @@ use std::time::{Duration, Instant};
 
 use super::Choice;
 use super::problem::{Extras, Gemm, Layout, Problem};
-use crate::backend::memory::DeviceMemory;
-use crate::backend::{capture, hip};
 use crate::device::Device;
-use crate::report::{self, append_to, lock};
 use crate::session::Session;
 use crate::settings;
 use crate::status::{Result, Route};
+use shimforge_common::hip::memory::DeviceMemory;
+use shimforge_common::hip::{self, capture};
+use shimforge_common::report::{self, append_to};
+use shimforge_common::sync::lock;
 
 const FORMAT: &str = "shimforge-tuning";
 const VERSION: u32 = 1;
@@ -121,19 +122,23 @@ pub fn improve(session: &mut Session, gemm: &Gemm, extras: &Extras, choice: &mut
         *choice = winner;
     } else if capture::is_capturing(session.context.stream) {
         return false;
-    } else if let Some((candidate, winner)) = race(session, gemm, extras) {
+    } else if let Some((candidate, winner)) = benchmark_candidates(session, gemm, extras) {
         table.record(name, candidate);
         *choice = winner;
     }
     true
 }
 
-fn race(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Option<(Candidate, Choice)> {
+fn benchmark_candidates(
+    session: &mut Session,
+    gemm: &Gemm,
+    extras: &Extras,
+) -> Option<(Candidate, Choice)> {
     let Problem { m, n, batch, d, .. } = gemm.problem;
     let last_member = d.stride.checked_mul(batch - 1)?;
     let elements = d.ld.checked_mul(d.op.apply(m, n).1)?.checked_add(last_member)?;
     let result = DeviceMemory::new(elements.checked_mul(d.ty.size())? as usize).ok()?;
-    let trial = Gemm { d: result.address(), ..*gemm };
+    let trial = Gemm { d: result.address().into(), ..*gemm };
     let ranked = (0..HIPBLASLT_CANDIDATES).map(|rank| (Route::Hipblaslt, rank));
     let timed = ranked.chain([(Route::Rocblas, 0), (Route::Own, 0)]).filter_map(|(route, rank)| {
         let choice = Choice::of(route, rank, session, gemm, extras)?;

@@ -7,16 +7,16 @@
 use std::sync::atomic::Ordering;
 
 use super::attributes::{ALGORITHM, PREFERENCE};
+use super::descriptor;
+use super::handle::{LtHandle, pool_of};
 use super::operation::{Matmul, check_types};
-use super::{descriptor, engines};
 use crate::context::Context;
 use crate::cuda::*;
 use crate::gemm::problem::{Epilogue, Extras, Gemm, placeholder};
 use crate::gemm::{self, CACHE_CAPACITY};
-use crate::handle::Handle;
 use crate::pointer::{Out, Ptr};
 use crate::session::Session;
-use crate::status::{Error, Outcome, Result, Route, require};
+use crate::status::{Error, Result, Route, ensure_valid};
 use crate::types::{ComputeType, DataType, Type};
 use crate::version::Version;
 
@@ -36,14 +36,15 @@ pub(super) fn route(algorithm: Ptr) -> Result<Option<Route>> {
     id(algorithm).map(route_of)
 }
 
-fn write_with_id(algorithm: Ptr, id: i32) -> Outcome {
+fn write_with_id(algorithm: Ptr, id: i32) -> Result<()> {
     let values = [(CUBLASLT_ALGO_CONFIG_ID.0, id.into())];
     ALGORITHM.initialise(algorithm, size_of::<cublasLtMatmulAlgo_t>(), &values)
 }
 
 fn with_id(id: i32) -> Result<cublasLtMatmulAlgo_t> {
     let mut algorithm = cublasLtMatmulAlgo_t { data: [0; 8] };
-    write_with_id(Ptr::of_mut(&mut algorithm), id)?;
+    // SAFETY: `write_with_id` writes one algorithm, and does not keep the pointer.
+    write_with_id(unsafe { Ptr::of_mut(&mut algorithm) }, id)?;
     Ok(algorithm)
 }
 
@@ -54,7 +55,7 @@ fn result(algo: cublasLtMatmulAlgo_t) -> Heuristic {
 }
 
 /// The route that the matmul would take with this algorithm.
-fn foresee(session: &mut Session, matmul: &Matmul, id: i32) -> Result<Route> {
+fn predict_route(session: &mut Session, matmul: &Matmul, id: i32) -> Result<Route> {
     let or_placeholder = |pointer: Ptr| if pointer.is_null() { placeholder() } else { pointer };
     let Extras { bias, aux, .. } = matmul.extras;
     let extras = Extras { bias: or_placeholder(bias), aux: or_placeholder(aux), ..matmul.extras };
@@ -63,60 +64,66 @@ fn foresee(session: &mut Session, matmul: &Matmul, id: i32) -> Result<Route> {
     if problem.d.ty.is_fp8() {
         problem.c = problem.d;
     }
-    gemm::foresee(session, problem, &extras, route_of(id))
+    gemm::predict_route(session, problem, &extras, route_of(id))
 }
 
 /// The overlay's own choice comes first, then each other route that serves the problem.
 pub fn heuristics(
-    handle: Handle,
+    handle: LtHandle,
     descriptor: Ptr,
     layouts: [Ptr; 4],
     preference: Ptr,
     requested: i32,
     results: Out<Heuristic>,
     count: Out<i32>,
-) -> Outcome {
-    handle.require_live()?;
-    require(requested > 0 && !results.is_null(), "there is no room for a result")?;
+) -> Result<()> {
+    handle.ensure_live_anywhere()?;
+    ensure_valid(
+        requested > 0 && !results.is_null(),
+        "no result is requested, or the array is null",
+    )?;
     let preference = PREFERENCE.open(preference)?;
-    count.answer(0)?;
+    count.write(0)?;
     let matmul = Matmul::read(descriptor, layouts)?;
-    let engines = engines::of(handle)?;
-    let session = &mut Session::new(&engines, Context::default())?;
+    let pool = pool_of(handle)?;
+    let session = &mut Session::new(&pool, Context::default())?;
     // The matmul usually brings this much, and then finds its plan made.
     session.workspace_limit =
         preference.integer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES.0) as usize;
 
     let limited =
         preference.word(CUBLASLT_MATMUL_PREF_SEARCH_MODE.0) == CUBLASLT_SEARCH_LIMITED_BY_ALGO_ID.0;
-    let first = if limited { id(results.address()).unwrap_or(0) } else { 0 };
-    let best = foresee(session, &matmul, first)?;
-    results.write_at(0, result(with_id(first)?))?;
+    // SAFETY: the application promised at least one result, and a result starts with its algorithm.
+    let given = unsafe { Ptr::new(results.untyped()) };
+    let first = if limited { id(given).unwrap_or(0) } else { 0 };
+    let best = predict_route(session, &matmul, first)?;
+    results.write(result(with_id(first)?))?;
     let mut found = 1;
     for id in (1..IDS).filter(|&id| !limited && route_of(id) != Some(best)) {
         if found < requested
-            && let Ok(route) = foresee(session, &matmul, id)
+            && let Ok(route) = predict_route(session, &matmul, id)
             && route_of(id) == Some(route)
         {
-            results.write_at(found as usize, result(with_id(id)?))?;
+            // SAFETY: the array has `requested` elements.
+            unsafe { results.write_at(found as usize, result(with_id(id)?)) }?;
             found += 1;
         }
     }
-    count.answer(found)
+    count.write(found)
 }
 
 pub fn check(
-    handle: Handle,
+    handle: LtHandle,
     descriptor: Ptr,
     layouts: [Ptr; 4],
     algorithm: Ptr,
     verdict: Out<Heuristic>,
-) -> Outcome {
-    handle.require_live()?;
+) -> Result<()> {
+    handle.ensure_live_anywhere()?;
     let matmul = Matmul::read(descriptor, layouts)?;
-    let engines = engines::of(handle)?;
-    foresee(&mut Session::new(&engines, Context::default())?, &matmul, id(algorithm)?)?;
-    verdict.answer(result(algorithm.read_host(0)?))
+    let pool = pool_of(handle)?;
+    predict_route(&mut Session::new(&pool, Context::default())?, &matmul, id(algorithm)?)?;
+    verdict.write(result(cublasLtMatmulAlgo_t { data: algorithm.read_host(0)? }))
 }
 
 fn check_data_types(compute: ComputeType, scale: DataType, types: [DataType; 4]) -> Result<()> {
@@ -125,32 +132,33 @@ fn check_data_types(compute: ComputeType, scale: DataType, types: [DataType; 4])
 }
 
 pub fn ids(
-    handle: Handle,
+    handle: LtHandle,
     compute: ComputeType,
     scale: DataType,
     types: [DataType; 4],
     requested: i32,
     ids: Out<i32>,
     count: Out<i32>,
-) -> Outcome {
-    handle.require_live()?;
-    require(requested > 0, "there is no room for an id")?;
+) -> Result<()> {
+    handle.ensure_live_anywhere()?;
+    ensure_valid(requested > 0, "no id is requested")?;
     let found =
         if check_data_types(compute, scale, types).is_ok() { requested.min(IDS) } else { 0 };
-    (0..found).try_for_each(|id| ids.write_at(id as usize, id))?;
-    count.answer(found)
+    // SAFETY: the array has `requested` elements.
+    (0..found).try_for_each(|id| unsafe { ids.write_at(id as usize, id) })?;
+    count.write(found)
 }
 
 pub fn initialise(
-    handle: Handle,
+    handle: LtHandle,
     compute: ComputeType,
     scale: DataType,
     types: [DataType; 4],
     id: i32,
     algorithm: Ptr,
-) -> Outcome {
-    handle.require_live()?;
-    require(id >= 0 && !algorithm.is_null(), "the id is negative, or the algorithm null")?;
+) -> Result<()> {
+    handle.ensure_live_anywhere()?;
+    ensure_valid(id >= 0 && !algorithm.is_null(), "the id is negative, or the algorithm null")?;
     check_data_types(compute, scale, types).map_err(|error| Error::unsupported(error.reason))?;
     write_with_id(algorithm, id)
 }
@@ -161,8 +169,8 @@ pub fn configure(
     attribute: i32,
     from: Ptr,
     bytes: usize,
-) -> Outcome {
-    require(attribute != CUBLASLT_ALGO_CONFIG_ID.0, "an algorithm's id cannot be changed")?;
+) -> Result<()> {
+    ensure_valid(attribute != CUBLASLT_ALGO_CONFIG_ID.0, "an algorithm's id cannot be changed")?;
     ALGORITHM.set(version, algorithm, attribute, from, bytes)
 }
 
@@ -174,16 +182,16 @@ pub fn capability(
     to: Ptr,
     bytes: usize,
     written: Out<usize>,
-) -> Outcome {
+) -> Result<()> {
     /// `CUBLASLT_NUMERICAL_IMPL_FLAGS_FMA` and `_ACCUMULATOR_32F`, which are macros.
     const NUMERICS: u64 = 0x01 | 0x02 << 8;
     id(algorithm)?;
     let word: i32 = match attribute {
         CUBLASLT_ALGO_CAP_NUMERICAL_IMPL_FLAGS => {
-            return descriptor::answer(&NUMERICS.to_le_bytes(), to, bytes, written);
+            return descriptor::write_attribute(&NUMERICS.to_le_bytes(), to, bytes, written);
         }
         // There are no tiles or stages to choose from.
-        CUBLASLT_ALGO_CAP_TILE_IDS | CUBLASLT_ALGO_CAP_STAGES_IDS => return written.answer(0),
+        CUBLASLT_ALGO_CAP_TILE_IDS | CUBLASLT_ALGO_CAP_STAGES_IDS => return written.write(0),
         CUBLASLT_ALGO_CAP_STRIDED_BATCH_SUPPORT
         | CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT
         | CUBLASLT_ALGO_CAP_MIN_ALIGNMENT_A_BYTES
@@ -202,14 +210,14 @@ pub fn capability(
             _ => return Err(Error::invalid("there is no such capability")),
         },
     };
-    descriptor::answer(&word.to_le_bytes(), to, bytes, written)
+    descriptor::write_attribute(&word.to_le_bytes(), to, bytes, written)
 }
 
 pub fn cache_capacity() -> usize {
     CACHE_CAPACITY.load(Ordering::Relaxed)
 }
 
-pub fn set_cache_capacity(capacity: usize) -> Outcome {
+pub fn set_cache_capacity(capacity: usize) -> Result<()> {
     CACHE_CAPACITY.store(capacity, Ordering::Relaxed);
-    Ok(Route::Host)
+    Ok(())
 }

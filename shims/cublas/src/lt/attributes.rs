@@ -194,8 +194,8 @@ pub fn of_grouped_layout(
         (CUBLASLT_MATRIX_LAYOUT_TYPE.0, ty.0.into()),
         (CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT.0, groups.into()),
         (CUBLASLT_MATRIX_LAYOUT_BATCH_MODE.0, CUBLASLT_BATCH_MODE_GROUPED.0.into()),
-        (CUBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_ARRAY.0, rows.0 as i64),
-        (CUBLASLT_GROUPED_MATRIX_LAYOUT_COLS_ARRAY.0, columns.0 as i64),
-        (CUBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY.0, ld.0 as i64),
+        (CUBLASLT_GROUPED_MATRIX_LAYOUT_ROWS_ARRAY.0, rows.address() as i64),
+        (CUBLASLT_GROUPED_MATRIX_LAYOUT_COLS_ARRAY.0, columns.address() as i64),
+        (CUBLASLT_GROUPED_MATRIX_LAYOUT_LD_ARRAY.0, ld.address() as i64),
     ]
 }

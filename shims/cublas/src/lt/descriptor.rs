@@ -9,13 +9,14 @@ use std::ops::RangeInclusive;
 use std::sync::Mutex;
 
 use crate::pointer::{Out, Ptr};
-use crate::report::lock;
-use crate::status::{Error, Outcome, Result, Route, require};
+use crate::status::{Error, Result, ensure_valid};
 use crate::version::Version;
+use shimforge_common::pointer::RawPtr;
+use shimforge_common::sync::lock;
 
 const HEADER: usize = 4;
-const MOST_BYTES: usize = 256;
-const MOST_IDS: usize = 48;
+const MAX_BYTES: usize = 256;
+const MAX_IDS: usize = 48;
 
 pub struct Attribute {
     pub id: i32,
@@ -37,15 +38,15 @@ pub struct Kind {
     /// The least memory that NVIDIA's library accepts for one.
     least_bytes: usize,
     /// By version, then by id.
-    places: [[Option<Place>; MOST_IDS]; 3],
+    places: [[Option<Place>; MAX_IDS]; 3],
     /// Where the last version that has each attribute keeps it. That is where all of them do.
-    newest: [Option<Place>; MOST_IDS],
+    newest: [Option<Place>; MAX_IDS],
 }
 
 impl Kind {
     pub const fn new(tag: u16, least_bytes: usize, attributes: &[Attribute]) -> Self {
         let mut kind =
-            Self { tag, least_bytes, places: [[None; MOST_IDS]; 3], newest: [None; MOST_IDS] };
+            Self { tag, least_bytes, places: [[None; MAX_IDS]; 3], newest: [None; MAX_IDS] };
         let (mut index, mut offset) = (0, HEADER);
         while index < attributes.len() {
             let Attribute { id, bytes, default, ref versions } = attributes[index];
@@ -59,7 +60,7 @@ impl Kind {
             kind.newest[id as usize] = place;
             (index, offset) = (index + 1, offset + bytes);
         }
-        assert!(offset <= MOST_BYTES);
+        assert!(offset <= MAX_BYTES);
         kind
     }
 
@@ -73,40 +74,45 @@ impl Kind {
     pub(super) fn open(&'static self, address: Ptr) -> Result<Descriptor> {
         let [tag, length] = address.read_host::<[u16; 2]>(0)?;
         let length = usize::from(length);
-        let is_ours = tag == self.tag && (HEADER..=MOST_BYTES).contains(&length);
-        require(is_ours, "a descriptor is uninitialised, destroyed or of another kind")?;
+        let is_ours = tag == self.tag && (HEADER..=MAX_BYTES).contains(&length);
+        ensure_valid(is_ours, "a descriptor is uninitialised, destroyed or of another kind")?;
         Ok(Descriptor { kind: self, address, length })
     }
 
     /// Makes a descriptor with these attributes set, in memory of `bytes`.
     #[inline(always)]
-    pub fn initialise(&'static self, address: Ptr, bytes: usize, values: &[(i32, i64)]) -> Outcome {
-        require(!address.is_null(), "the descriptor is null")?;
-        let made = Descriptor { kind: self, address, length: bytes.min(MOST_BYTES) };
+    pub fn initialise(
+        &'static self,
+        address: Ptr,
+        bytes: usize,
+        values: &[(i32, i64)],
+    ) -> Result<()> {
+        ensure_valid(!address.is_null(), "the descriptor is null")?;
+        let made = Descriptor { kind: self, address, length: bytes.min(MAX_BYTES) };
         let fits = |&(id, value): &(i32, i64)| {
             let place = made.newest(id);
             made.locate(place).is_some() || value == place.default
         };
-        if bytes < self.least_bytes || (bytes < MOST_BYTES && !values.iter().all(fits)) {
+        if bytes < self.least_bytes || (bytes < MAX_BYTES && !values.iter().all(fits)) {
             return Err(TOO_SMALL);
         }
-        address.write_host_bytes(&[0; MOST_BYTES][..made.length])?;
+        address.write_host_bytes(&[0; MAX_BYTES][..made.length])?;
         values.iter().try_for_each(|&(id, value)| made.write(made.newest(id), value))?;
         let header = [self.tag, made.length as u16].map(u16::to_le_bytes);
-        address.write_host_bytes(header.as_flattened()).map(|()| Route::Host)
+        address.write_host_bytes(header.as_flattened())
     }
 
     #[inline(always)]
-    pub fn create(&'static self, result: Out<Ptr>, values: &[(i32, i64)]) -> Outcome {
-        require(!result.is_null(), "the descriptor has nowhere to go")?;
+    pub fn create(&'static self, result: Out<Ptr>, values: &[(i32, i64)]) -> Result<()> {
+        ensure_valid(!result.is_null(), "the pointer that receives the descriptor is null")?;
         let address = heap::allocate();
-        self.initialise(address, MOST_BYTES, values)?;
-        result.answer(address)
+        self.initialise(address, MAX_BYTES, values)?;
+        result.write(address)
     }
 
-    pub fn destroy(&'static self, address: Ptr) -> Outcome {
+    pub fn destroy(&'static self, address: Ptr) -> Result<()> {
         heap::release(address);
-        Ok(Route::Host)
+        Ok(())
     }
 
     pub fn set(
@@ -116,10 +122,10 @@ impl Kind {
         id: i32,
         from: Ptr,
         bytes: usize,
-    ) -> Outcome {
+    ) -> Result<()> {
         let (descriptor, place) = (self.open(address)?, self.place(version, id)?);
-        require(bytes == place.bytes, "the attribute has another size")?;
-        descriptor.write(place, read_integer(from, bytes)?).map(|()| Route::Host)
+        ensure_valid(bytes == place.bytes, "the attribute has another size")?;
+        descriptor.write(place, read_integer(from, bytes)?)
     }
 
     pub fn get(
@@ -130,22 +136,27 @@ impl Kind {
         to: Ptr,
         bytes: usize,
         written: Out<usize>,
-    ) -> Outcome {
+    ) -> Result<()> {
         let (descriptor, place) = (self.open(address)?, self.place(version, id)?);
-        answer(&descriptor.read(place).to_le_bytes()[..place.bytes], to, bytes, written)
+        write_attribute(&descriptor.read(place).to_le_bytes()[..place.bytes], to, bytes, written)
     }
 }
 
 const TOO_SMALL: Error = Error::no_memory("the descriptor's memory is too small");
 
-/// How every getter answers. With a size of zero, the caller asks only for the size.
-pub(super) fn answer(value: &[u8], to: Ptr, bytes: usize, written: Out<usize>) -> Outcome {
+/// The reply of every getter. With a size of zero, the caller asks only for the size.
+pub(super) fn write_attribute(
+    value: &[u8],
+    to: Ptr,
+    bytes: usize,
+    written: Out<usize>,
+) -> Result<()> {
     if bytes == 0 {
-        return written.answer(value.len());
+        return written.write(value.len());
     }
-    require(bytes == value.len(), "the attribute has another size")?;
+    ensure_valid(bytes == value.len(), "the attribute has another size")?;
     to.write_host_bytes(value)?;
-    if written.is_null() { Ok(Route::Host) } else { written.answer(bytes) }
+    if written.is_null() { Ok(()) } else { written.write(bytes) }
 }
 
 /// Sign-extended.
@@ -170,7 +181,7 @@ pub(super) struct Descriptor {
 impl Descriptor {
     #[inline(always)]
     fn newest(&self, id: i32) -> Place {
-        self.kind.newest[id as usize].expect("the overlay names only attributes in its own tables")
+        self.kind.newest[id as usize].expect("the shim names only attributes in its own tables")
     }
 
     /// Where an attribute is, if the descriptor is long enough to hold it.
@@ -214,7 +225,9 @@ impl Descriptor {
 
     #[inline(always)]
     pub fn pointer(&self, id: i32) -> Ptr {
-        Ptr(self.integer(id) as usize)
+        // SAFETY: the application set the attribute, and promised the memory for the calls that
+        // are given this descriptor.
+        unsafe { Ptr::new(RawPtr(self.integer(id) as usize)) }
     }
 
     #[inline(always)]
@@ -235,7 +248,7 @@ mod heap {
     use super::*;
 
     struct Blocks {
-        live: FxHashSet<usize>,
+        live: FxHashSet<u64>,
         free: Vec<Ptr>,
     }
 
@@ -244,9 +257,10 @@ mod heap {
 
     pub fn allocate() -> Ptr {
         let mut blocks = lock(&BLOCKS);
-        let fresh = || Ptr::of_mut(Box::leak(Box::new([0_u64; MOST_BYTES / 8])));
+        // SAFETY: the block is never freed, and holds the largest descriptor.
+        let fresh = || unsafe { Ptr::of_mut(Box::leak(Box::new([0_u64; MAX_BYTES / 8]))) };
         let block = blocks.free.pop().unwrap_or_else(fresh);
-        blocks.live.insert(block.0);
+        blocks.live.insert(block.address());
         block
     }
 
@@ -254,7 +268,7 @@ mod heap {
     /// that was already released.
     pub fn release(block: Ptr) {
         let mut blocks = lock(&BLOCKS);
-        if blocks.live.remove(&block.0) {
+        if blocks.live.remove(&block.address()) {
             block.write_host_bytes(&[0; HEADER]).ok();
             blocks.free.push(block);
         }

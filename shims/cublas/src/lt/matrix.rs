@@ -5,9 +5,9 @@ use shimforge_kernels::{Order, Reorder};
 use super::attributes::LAYOUT;
 use crate::cuda::*;
 use crate::gemm::problem::Layout;
-use crate::pointer::{Ptr, require_pointers};
+use crate::pointer::{Ptr, ensure_non_null};
 use crate::session::Session;
-use crate::status::{Error, Result, require, support};
+use crate::status::{Error, Result, ensure_supported, ensure_valid};
 use crate::types::{Operation, Type};
 
 #[derive(Clone, Copy)]
@@ -33,8 +33,8 @@ impl Matrix {
         let stride = layout.integer(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET.0);
         let plane = layout.integer(CUBLASLT_MATRIX_LAYOUT_PLANE_OFFSET.0);
         let ty = Type::parse(cudaDataType(layout.word(CUBLASLT_MATRIX_LAYOUT_TYPE.0)))?;
-        require(rows >= 0 && columns >= 0 && batch >= 0, "a size is negative")?;
-        support(plane == 0, "no route reads planar complex matrices")?;
+        ensure_valid(rows >= 0 && columns >= 0 && batch >= 0, "a size is negative")?;
+        ensure_supported(plane == 0, "no route reads planar complex matrices")?;
         let indirect = match cublasLtBatchMode_t(layout.word(CUBLASLT_MATRIX_LAYOUT_BATCH_MODE.0)) {
             CUBLASLT_BATCH_MODE_STRIDED => false,
             CUBLASLT_BATCH_MODE_POINTER_ARRAY => true,
@@ -56,8 +56,8 @@ impl Matrix {
             _ => return Err(Error::invalid("there is no such order")),
         };
         let fits = u64::try_from(ld).is_ok_and(|ld| ld >= least_ld || (broadcast && ld == 0));
-        require(fits, "a leading dimension is too small")?;
-        support(tiles.is_none() || !indirect, "tiled orders take no arrays of pointers")?;
+        ensure_valid(fits, "a leading dimension is too small")?;
+        ensure_supported(tiles.is_none() || !indirect, "tiled orders take no arrays of pointers")?;
         let op = Operation { transposed: order == CUBLASLT_ORDER_ROW, conjugated: false };
         // AMD's libraries refuse a leading dimension of zero even for an empty matrix.
         let own = Layout { ty, op, ld: if least_ld == 0 { ld.max(1) } else { ld }, stride };
@@ -73,7 +73,7 @@ impl Matrix {
     }
 
     /// Where the routes should write the matrix. A tiled one then needs [`Matrix::store`].
-    pub fn room(&self, session: &mut Session, address: Ptr) -> Result<Ptr> {
+    pub fn staging(&self, session: &mut Session, address: Ptr) -> Result<Ptr> {
         if self.tiles.is_none() || address.is_null() {
             return Ok(address);
         }
@@ -82,28 +82,28 @@ impl Matrix {
 
     /// Where the routes can read the matrix.
     pub fn load(&self, session: &mut Session, address: Ptr) -> Result<Ptr> {
-        let room = self.room(session, address)?;
-        if room != address {
-            self.reorder(session, address, room, false)?;
+        let staging = self.staging(session, address)?;
+        if staging != address {
+            self.reorder(session, address, staging, false)?;
         }
-        Ok(room)
+        Ok(staging)
     }
 
-    pub fn store(&self, session: &mut Session, room: Ptr, address: Ptr) -> Result<()> {
-        if room == address { Ok(()) } else { self.reorder(session, address, room, true) }
+    pub fn store(&self, session: &mut Session, staging: Ptr, address: Ptr) -> Result<()> {
+        if staging == address { Ok(()) } else { self.reorder(session, address, staging, true) }
     }
 
     fn reorder(
         &self,
         session: &mut Session,
         address: Ptr,
-        room: Ptr,
+        staging: Ptr,
         to_tiles: bool,
     ) -> Result<()> {
         let Some((order, own)) = self.tiles else { return Ok(()) };
-        require_pointers(&[address])?;
+        ensure_non_null(&[address])?;
         let tiled = (own.matrix(address, false)?, order);
-        let plain = (self.layout.matrix(room, false)?, Order::Strided);
+        let plain = (self.layout.matrix(staging, false)?, Order::Strided);
         let (from, to) = if to_tiles { (plain, tiled) } else { (tiled, plain) };
         let [m, n, batch] = [self.rows, self.columns, self.batch].map(|size| size as u64);
         let plan =

@@ -1,9 +1,12 @@
 //! cuBLASLt: its descriptors, and the calls that read them.
 
+#[allow(unsafe_code)]
 pub mod algorithm;
 pub mod attributes;
+#[allow(unsafe_code)]
 pub mod descriptor;
-pub(crate) mod engines;
+#[allow(unsafe_code)]
+pub mod handle;
 pub mod matmul;
 mod matrix;
 mod operation;

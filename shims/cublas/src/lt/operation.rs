@@ -6,7 +6,7 @@ use super::matrix::Matrix;
 use crate::cuda::*;
 use crate::gemm::problem::{self, Epilogue, Extras, Fusion, Gemm, Layout, Problem, Scalars};
 use crate::pointer::Ptr;
-use crate::status::{Error, Result, require, support};
+use crate::status::{Error, Result, ensure_supported, ensure_valid};
 use crate::types::{ComputeType, DataType, Operation, Type};
 
 pub struct Matmul {
@@ -24,14 +24,17 @@ pub fn check_types(compute: ComputeType, scale: DataType, [a, b, c, d]: [Type; 4
     let precision = problem::precision(compute)?;
     let wanted = if a.is_fp8() && b.is_fp8() {
         let paired = if d.is_fp8() { c.is_half() || c == d } else { c == d };
-        require(paired, "C's type does not go with D's")?;
-        support(precision == F32 && (d.is_fp8() || d.sum() == F32), "FP8 has no such product")?;
+        ensure_valid(paired, "C's type does not go with D's")?;
+        ensure_supported(
+            precision == F32 && (d.is_fp8() || d.accumulator() == F32),
+            "FP8 has no such product",
+        )?;
         F32
     } else {
-        require(a == b && c == d, "A and B, or C and D, differ in type")?;
+        ensure_valid(a == b && c == d, "A and B, or C and D, differ in type")?;
         if (precision, a, d) == (I32, I8, I8) { F32 } else { problem::scale_type(precision, a, d)? }
     };
-    require(Type::parse(scale) == Ok(wanted), "the scale type does not go with the others")?;
+    ensure_valid(Type::parse(scale) == Ok(wanted), "the scale type does not go with the others")?;
     Ok(wanted)
 }
 
@@ -47,15 +50,15 @@ impl Matmul {
         let operation = |attribute| Operation::parse(cublasOperation_t(word(attribute)));
         let ((m, k), layout_a) = a.under(operation(CUBLASLT_MATMUL_DESC_TRANSA)?);
         let ((inner, n), layout_b) = b.under(operation(CUBLASLT_MATMUL_DESC_TRANSB)?);
-        support(
+        ensure_supported(
             operation(CUBLASLT_MATMUL_DESC_TRANSC)? == Operation::NONE,
             "C cannot be transposed",
         )?;
         let agree =
             k == inner && [c, d].iter().all(|result| (result.rows, result.columns) == (m, n));
-        require(agree, "the matrices' shapes do not agree")?;
-        require(matrices.iter().all(|x| x.batch == d.batch), "the batch counts differ")?;
-        require(matrices.iter().all(|x| x.indirect == d.indirect), "the batch modes differ")?;
+        ensure_valid(agree, "the matrices' shapes do not agree")?;
+        ensure_valid(matrices.iter().all(|x| x.batch == d.batch), "the batch counts differ")?;
+        ensure_valid(matrices.iter().all(|x| x.indirect == d.indirect), "the batch modes differ")?;
 
         let compute = cublasComputeType_t(word(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE));
         let scale = cudaDataType(word(CUBLASLT_MATMUL_DESC_SCALE_TYPE));
@@ -96,12 +99,15 @@ impl Matmul {
 #[inline(always)]
 fn refuse_the_unserved(descriptor: &Descriptor) -> Result<()> {
     let fill = descriptor.word(CUBLASLT_MATMUL_DESC_FILL_MODE.0);
-    support(fill == CUBLAS_FILL_MODE_FULL.0, "no route writes only a triangle of D")?;
-    support(descriptor.leaves_unset(&SYNC_COUNTERS), "no route synchronises through counters")?;
+    ensure_supported(fill == CUBLAS_FILL_MODE_FULL.0, "no route writes only a triangle of D")?;
+    ensure_supported(
+        descriptor.leaves_unset(&SYNC_COUNTERS),
+        "no route synchronises through counters",
+    )?;
     let strides =
         [CUBLASLT_MATMUL_DESC_ALPHA_BATCH_STRIDE.0, CUBLASLT_MATMUL_DESC_BETA_BATCH_STRIDE.0];
     let refusal = "no route takes a scalar for each member of a batch";
-    support(descriptor.leaves_unset(&strides), refusal)?;
+    ensure_supported(descriptor.leaves_unset(&strides), refusal)?;
     let scaling = [
         CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER.0,
         CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER.0,
@@ -109,7 +115,7 @@ fn refuse_the_unserved(descriptor: &Descriptor) -> Result<()> {
         CUBLASLT_MATMUL_DESC_D_SCALE_MODE.0,
         CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER.0,
     ];
-    support(descriptor.leaves_unset(&scaling), "no route has this kind of scaling")
+    ensure_supported(descriptor.leaves_unset(&scaling), "no route has this kind of scaling")
 }
 
 #[inline(always)]
@@ -141,9 +147,9 @@ fn extras(descriptor: &Descriptor, problem: &Problem) -> Result<Extras> {
     if epilogue.uses_aux() {
         let ld = integer(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD);
         let stride = stride(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE);
-        require(ld >= problem.m, "the auxiliary buffer's leading dimension is too small")?;
+        ensure_valid(ld >= problem.m, "the auxiliary buffer's leading dimension is too small")?;
         let in_bytes = !epilogue.uses_mask() || (ld % 8 == 0 && stride % 8 == 0);
-        require(in_bytes, "the ReLU mask's strides are not whole bytes")?;
+        ensure_valid(in_bytes, "the ReLU mask's strides are not whole bytes")?;
         let ty = type_or(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, problem.d.ty)?;
         fusion.aux = Layout { ty, op: Operation::NONE, ld, stride };
         extras.aux = descriptor.pointer(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER.0);
@@ -160,7 +166,7 @@ fn extras(descriptor: &Descriptor, problem: &Problem) -> Result<Extras> {
         descriptor.pointer(CUBLASLT_MATMUL_DESC_AMAX_D_POINTER.0),
     ];
     fusion.scaled = extras.scales.map(|scale| !scale.is_null());
-    require(fp8 || fusion.scaled == [false; 5], "scale pointers go only with FP8")?;
+    ensure_valid(fp8 || fusion.scaled == [false; 5], "scale pointers go only with FP8")?;
     let mode_a = descriptor.word(CUBLASLT_MATMUL_DESC_A_SCALE_MODE.0);
     let mode_b = descriptor.word(CUBLASLT_MATMUL_DESC_B_SCALE_MODE.0);
     fusion.outer_scales = match [mode_a, mode_b].map(cublasLtMatmulMatrixScale_t) {

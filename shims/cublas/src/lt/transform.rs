@@ -4,34 +4,32 @@
 use shimforge_kernels::{Scalar, Transform};
 
 use super::attributes::TRANSFORM;
-use super::engines;
+use super::handle::{LtHandle, pool_of};
 use super::matrix::Matrix;
-use crate::backend::hip;
 use crate::context::Context;
 use crate::cuda::*;
-use crate::handle::Handle;
-use crate::pointer::{Ptr, require_pointers};
+use crate::pointer::{Ptr, Stream, ensure_non_null};
 use crate::session::Session;
-use crate::status::{Error, Outcome, Result, Route, require};
+use crate::status::{Error, Outcome, Result, Route, ensure_valid};
 use crate::types::{Operation, Type};
 
 /// `C = alpha · op(A) + beta · op(B)`. Each matrix is its address and its layout.
 pub fn run(
-    handle: Handle,
+    handle: LtHandle,
     descriptor: Ptr,
     [alpha, beta]: [Ptr; 2],
     [a, b, (c, c_layout)]: [(Ptr, Ptr); 3],
-    stream: Ptr,
+    stream: Stream,
 ) -> Outcome {
-    handle.require_live()?;
+    handle.ensure_live_anywhere()?;
     let descriptor = TRANSFORM.open(descriptor)?;
     let word = |attribute: cublasLtMatrixTransformDescAttributes_t| descriptor.word(attribute.0);
     let scale = Type::parse(cudaDataType(word(CUBLASLT_MATRIX_TRANSFORM_DESC_SCALE_TYPE)))?;
     let mode = cublasLtPointerMode_t(word(CUBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE));
     let result = Matrix::read(c_layout, false)?;
-    let context = Context { stream: hip::stream(stream), ..Context::default() };
-    let engines = engines::of(handle)?;
-    let session = &mut Session::new(&engines, context)?;
+    let context = Context { stream: stream.canonical(), ..Context::default() };
+    let pool = pool_of(handle)?;
+    let session = &mut Session::new(&pool, context)?;
 
     // An operand may be null if its factor is zero or null.
     let mut term = |factor: Ptr, (address, layout): (Ptr, Ptr), trans| -> Result<_> {
@@ -48,23 +46,23 @@ pub fn run(
         }
         let matrix = Matrix::read(layout, false)?;
         let (shape, layout) = matrix.under(Operation::parse(cublasOperation_t(word(trans)))?);
-        require(shape == (result.rows, result.columns), "the matrices' shapes do not agree")?;
-        require(matrix.batch == result.batch, "the batch counts differ")?;
-        require_pointers(&[address])?;
+        ensure_valid(shape == (result.rows, result.columns), "the matrices' shapes do not agree")?;
+        ensure_valid(matrix.batch == result.batch, "the batch counts differ")?;
+        ensure_non_null(&[address])?;
         Ok((factor, Some(layout.matrix(matrix.load(session, address)?, matrix.indirect)?)))
     };
     if [result.rows, result.columns, result.batch].contains(&0) {
         return Ok(Route::Host);
     }
-    require_pointers(&[c])?;
+    ensure_non_null(&[c])?;
     let (alpha, a) = term(alpha, a, CUBLASLT_MATRIX_TRANSFORM_DESC_TRANSA)?;
     let (beta, b) = term(beta, b, CUBLASLT_MATRIX_TRANSFORM_DESC_TRANSB)?;
 
-    let room = result.room(session, c)?;
-    let d = result.layout.matrix(room, result.indirect)?;
+    let staging = result.staging(session, c)?;
+    let d = result.layout.matrix(staging, result.indirect)?;
     let [m, n, batch] = [result.rows, result.columns, result.batch].map(|size| size as u64);
     let transform = Transform { m, n, batch, alpha, a: a.unwrap_or(d), beta, b, d };
     session.launch(&transform.plan(&session.device.target)?)?;
-    result.store(session, room, c)?;
+    result.store(session, staging, c)?;
     Ok(Route::Own)
 }

@@ -68,7 +68,7 @@ fn each_version_answers_as_itself_and_loads_nothing_to_do_so() {
             assert_eq!([answer, rig.call("cublasLtGetVersion", &[])], [number; 2]);
             assert_eq!(rig.call("cublasGetCudartVersion", &[]), cudart);
             rig.ok("cublasLtGetProperty", &[0, by_mut(&mut answer)]);
-            assert_eq!(answer, version as i32);
+            assert_eq!(answer, i32::from(version));
 
             // Preference 13 is an SM count in version 11, nothing in 12, and a size in 13.
             let (preference, mut bytes) =
@@ -77,7 +77,7 @@ fn each_version_answers_as_itself_and_loads_nothing_to_do_so() {
                 "cublasLtMatmulPreferenceGetAttribute",
                 &[preference, 13, 0, 0, by_mut(&mut bytes)],
             );
-            assert_eq!(bytes, [4, 0, 8][version as usize - 11]);
+            assert_eq!(bytes, [4, 0, 8][usize::from(version) - 11]);
         }
         assert!(!loaded().iter().any(|library| library.contains("amdhip")));
     })

@@ -104,7 +104,7 @@ fn a_hipblaslt_that_makes_no_handle_does_not_take_rocblas_with_it() {
 fn hipblaslt_is_found_under_either_name_and_past_a_forwarder() {
     let rename = |stack: &Stack| {
         if stack.windows {
-            fs::copy(hipblaslt(stack), stack.overlay.join("libhipblaslt.dll")).unwrap();
+            fs::copy(hipblaslt(stack), stack.shims.join("libhipblaslt.dll")).unwrap();
             fs::rename(hipblaslt(stack), stack.in_sdk("hipblaslt.dll", "")).unwrap();
         }
     };
@@ -132,7 +132,7 @@ fn hip_path_may_have_quotes_and_a_trailing_backslash() {
 #[test]
 fn a_damaged_code_object_leaves_amds_routes() {
     let cut_short = |stack: &Stack| {
-        let file = stack.overlay.join("kernels/gfx1030.hsaco");
+        let file = stack.shims.join("kernels/gfx1030.hsaco");
         replace(&file, &fs::read(&file).unwrap()[..4096]);
     };
     tampered("gfx1030", cut_short, |replay| {

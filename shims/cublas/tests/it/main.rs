@@ -24,7 +24,7 @@ mod batches;
 mod columns;
 mod conformance;
 mod exports;
-mod express;
+mod fast_path;
 mod handles;
 mod hazards;
 mod loader;

@@ -7,7 +7,7 @@ use shimforge_probe::library::{Library, by_mut, by_ref};
 
 use crate::stack::Stack;
 
-const CHILD: &str = "SHIMFORGE_OVERLAY_TEST_CHILD";
+const CHILD: &str = "SHIMFORGE_TEST_CHILD";
 
 pub const NOT_INITIALIZED: i32 = 1;
 pub const ALLOC_FAILED: i32 = 3;
@@ -56,7 +56,7 @@ impl Scenario {
         } else {
             "SHIMFORGE_TEST_STACK_LINUX"
         };
-        command.env(built, stack.overlay.parent().unwrap()).env(CHILD, "1");
+        command.env(built, stack.shims.parent().unwrap()).env(CHILD, "1");
         let output = command.envs(variables.iter().copied()).output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
         let finished =

@@ -9,7 +9,6 @@ use shimforge_testkit::full;
 use crate::matmul::*;
 use crate::rig::*;
 use crate::stack::Stack;
-use crate::tables;
 
 /// The ids of the algorithms that ask for hipBLASLt, rocBLAS and our kernels.
 const ROUTES: [i64; 3] = [1, 2, 3];
@@ -92,9 +91,9 @@ fn the_routes_agree(stack: fn() -> Stack) {
 }
 
 fn default_targets() -> Vec<String> {
-    let toolchain = tables::read("toolchain.toml");
+    let toolchain = shimforge_harness::read("toolchain.toml");
     let list = toolchain.split_once("\ngfx = [").unwrap().1.split_once(']').unwrap().0;
-    tables::words(list).map(Into::into).collect()
+    list.split('"').skip(1).step_by(2).map(Into::into).collect()
 }
 
 #[test]

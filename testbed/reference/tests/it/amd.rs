@@ -52,7 +52,7 @@ fn answer(device: &Device, variables: &mut BTreeMap<String, Box<[i64; 8]>>, call
     answer
 }
 
-fn replay(library: &str, gfx: &str) {
+fn replay(library: &str, gfx: &str, recorded_calls: usize) {
     run(&playing(gfx), |device| {
         let path =
             Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("amd/{library}-{gfx}.txt.gz"));
@@ -68,32 +68,32 @@ fn replay(library: &str, gfx: &str) {
                 differences += 1;
             }
         }
-        assert!(calls.lines().count() > 5, "the recording is nearly empty");
+        assert_eq!(calls.lines().count(), recorded_calls);
         assert_eq!(differences, 0);
     });
 }
 
 #[test]
 fn rocblas_checks_arguments_and_waits_as_recorded() {
-    replay("rocblas", "gfx1100");
+    replay("rocblas", "gfx1100", 19416);
 }
 
 #[test]
 fn rocsolver_checks_arguments_and_waits_as_recorded() {
-    replay("rocsolver", "gfx1100");
+    replay("rocsolver", "gfx1100", 2164);
 }
 
 #[test]
 fn hipblaslt_answers_as_recorded_on_rdna4() {
-    replay("hipblaslt", "gfx1200");
+    replay("hipblaslt", "gfx1200", 2990);
 }
 
 #[test]
 fn hipblaslt_answers_as_recorded_on_rdna3() {
-    replay("hipblaslt", "gfx1100");
+    replay("hipblaslt", "gfx1100", 2990);
 }
 
 #[test]
 fn hipblaslt_answers_as_recorded_on_rdna2() {
-    replay("hipblaslt", "gfx1030");
+    replay("hipblaslt", "gfx1030", 14);
 }

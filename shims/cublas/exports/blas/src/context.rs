@@ -2,50 +2,54 @@
 
 use std::ffi::c_char;
 
-use shimforge_cublas::handle::{self, Handle, Hint};
-use shimforge_cublas::report::loggers;
-use shimforge_cublas::status::describe;
+use shimforge_common::pointer::RawPtr;
+use shimforge_cublas::api::describe;
+use shimforge_cublas::handle::{Hint, State};
+use shimforge_cublas::loggers;
+use shimforge_cublas::version::Version;
 
 use crate::prelude::*;
 
-functions! {
+exports! {
     via "host"
-    cublasCreate_v2(handle: Out<Handle>) => handle::create(handle);
-    cublasDestroy_v2(handle: Handle) => handle::destroy(handle);
-    cublasSetStream_v2(handle: Handle, stream: Ptr) => handle.state()?.set_stream(stream);
-    cublasGetStream_v2(handle: Handle, stream: Out<Ptr>) => stream.answer(handle.state()?.stream());
-    cublasSetWorkspace_v2(handle: Handle, workspace: Ptr, bytes: usize) =>
+    cublasCreate_v2(handle: Out<Handle>) => Handle::create(handle, State::new);
+    // SAFETY: cuBLAS forbids destroying a handle during another call on it.
+    cublasDestroy_v2(handle: Handle) => unsafe { handle.destroy() };
+    cublasSetStream_v2(handle: Handle, stream: Stream) => handle.state()?.set_stream(stream);
+    cublasGetStream_v2(handle: Handle, stream: Out<Stream>) =>
+        stream.write(handle.state()?.stream());
+    cublasSetWorkspace_v2(handle: Handle, workspace: DevicePtr, bytes: usize) =>
         handle.state()?.set_workspace(workspace, bytes);
     cublasSetPointerMode_v2(handle: Handle, mode: cublasPointerMode_t) =>
         handle.state()?.set_pointer_mode(mode);
     cublasGetPointerMode_v2(handle: Handle, mode: Out<cublasPointerMode_t>) =>
-        mode.answer(handle.state()?.pointer_mode());
+        mode.write(handle.state()?.pointer_mode());
     cublasSetAtomicsMode(handle: Handle, mode: cublasAtomicsMode_t) =>
         handle.state()?.set_atomics_mode(mode);
     cublasGetAtomicsMode(handle: Handle, mode: Out<cublasAtomicsMode_t>) =>
-        mode.answer(handle.state()?.atomics_mode());
+        mode.write(handle.state()?.atomics_mode());
     cublasGetMathMode(handle: Handle, mode: Out<i32>) =>
-        mode.answer(handle.state()?.hint(Hint::MathMode));
-    cublasSetFixedPointEmulationMantissaBitCountPointer(handle: Handle, pointer: Ptr) =>
+        mode.write(handle.state()?.hint(Hint::MathMode));
+    cublasSetFixedPointEmulationMantissaBitCountPointer(handle: Handle, pointer: RawPtr) =>
         handle.state()?.set_mantissa_bit_count_pointer(pointer);
-    cublasGetFixedPointEmulationMantissaBitCountPointer(handle: Handle, pointer: Out<Ptr>) =>
-        pointer.answer(handle.state()?.mantissa_bit_count_pointer());
+    cublasGetFixedPointEmulationMantissaBitCountPointer(handle: Handle, pointer: Out<RawPtr>) =>
+        pointer.write(handle.state()?.mantissa_bit_count_pointer());
     cublasLoggerConfigure(on: i32, stdout: i32, stderr: i32, file: Text) =>
         loggers::configure(on, stdout, stderr, file);
     cublasSetLoggerCallback(callback: cublasLogCallback) => loggers::set_callback(callback);
     cublasGetLoggerCallback(callback: Out<cublasLogCallback>) =>
-        callback.answer(loggers::callback());
+        callback.write(loggers::callback());
 }
 
 /// Defines the setter and the getter of a [`Hint`]. An enum's number is its field `0`.
 macro_rules! hints {
     (via $routes:literal $($hint:ident: $ty:ident $(.$field:tt)? => $set:ident $get:ident;)*) => {$(
-        functions! {
+        exports! {
             via $routes
             $set(handle: Handle, value: $ty) =>
                 handle.state()?.set_hint(Hint::$hint, value$(.$field)?);
             $get(handle: Handle, value: Out<i32>) =>
-                value.answer(handle.state()?.hint(Hint::$hint));
+                value.write(handle.state()?.hint(Hint::$hint));
         }
     )*};
 }
@@ -67,23 +71,25 @@ hints! {
     EnvironmentMode: i32 => cublasSetEnvironmentMode cublasGetEnvironmentMode;
 }
 
-versioned! {
+versioned_exports! {
     via "host"
     // cuBLAS answers this one without looking at the handle.
-    cublasGetVersion_v2(handle: Handle, version: Out<i32>) => version.answer(VERSION.number());
-    cublasGetVersion(version: Out<i32>) => version.answer(VERSION.number());
+    cublasGetVersion_v2(handle: Handle, version: Out<i32>) =>
+        version.write(Version::of(VERSION).number());
+    cublasGetVersion(version: Out<i32>) =>
+        version.write(Version::of(VERSION).number());
     cublasGetProperty(property: libraryPropertyType, value: Out<i32>) =>
-        VERSION.property(property, value);
+        Version::of(VERSION).property(property, value);
     cublasSetMathMode(handle: Handle, mode: cublasMath_t) =>
-        handle.state()?.set_math_mode(VERSION, mode);
+        handle.state()?.set_math_mode(Version::of(VERSION), mode);
 }
 
-versioned! {
+versioned_exports! {
     via "host"
-    cublasGetCudartVersion() -> usize { VERSION.cudart() }
+    cublasGetCudartVersion() -> usize { Version::of(VERSION).cudart() }
 }
 
-answers! {
+infallible_exports! {
     via "host"
     cublasGetStatusName(status: Status) -> *const c_char { describe(status)[0].as_ptr() }
     cublasGetStatusString(status: Status) -> *const c_char { describe(status)[1].as_ptr() }

@@ -8,57 +8,67 @@ use crate::prelude::*;
 /// export, the types `A` and `B` of its scalars, and the value by which the core tells it apart.
 macro_rules! legacy {
     (
-        @rows $parameters:tt $result:tt $core:path,
+        @rows $routes:literal $parameters:tt $result:tt $core:path,
         $($name:ident $(<$a:ty $(, $b:ty)?>)? = $value:expr;)*
     ) => {$(
         const _: () = {
             $(type A = Value<$a>; $(type B = Value<$b>;)?)?
-            legacy!(@export $name $parameters $result $core, $value);
+            legacy!(@export $routes $name $parameters $result $core, $value);
         };
     )*};
-    (@export $name:ident ($($parameter:ident: $ty:ty),* $(,)?) [] $core:path, $value:expr) => {
-        export!($name($($parameter: $ty),*) -> () {
+    (
+        @export $routes:literal $name:ident ($($parameter:ident: $ty:ty),* $(,)?) []
+        $core:path, $value:expr
+    ) => {
+        export!(via $routes $name($($parameter: $ty),*) -> () {
             $(let mut $parameter = $parameter;)*
             legacy::call(stringify!($name), &mut |handle| {
-                $core(handle, $value, $($parameter.modern()),*)
+                // SAFETY: the parameters outlive the call.
+                $core(handle, $value, $(unsafe { $parameter.modern() }),*)
             });
         });
     };
     (
-        @export $name:ident ($($parameter:ident: $ty:ty),*) [$result:ident] $core:path, $value:expr
+        @export $routes:literal $name:ident ($($parameter:ident: $ty:ty),*) [$result:ident]
+        $core:path, $value:expr
     ) => {
-        export!($name($($parameter: $ty),*) -> $result {
+        export!(via $routes $name($($parameter: $ty),*) -> $result {
             $(let mut $parameter = $parameter;)*
             let mut result = $result::default();
             legacy::call(stringify!($name), &mut |handle| {
-                $core(handle, $value, $($parameter.modern(),)* result.modern())
+                // SAFETY: the result outlives the call.
+                let result = unsafe { result.modern() };
+                // SAFETY: so do the parameters.
+                $core(handle, $value, $(unsafe { $parameter.modern() },)* result)
             });
             result
         });
     };
     ($parameters:tt $(-> $result:ident)? $core:path, via $routes:literal { $($rows:tt)* }) => {
-        legacy!(@rows $parameters [$($result)?] $core, $($rows)*);
+        legacy!(@rows $routes $parameters [$($result)?] $core, $($rows)*);
     };
 }
 
-functions! {
+exports! {
     via "host"
-    cublasInit() => legacy::handle().map(|_| Route::Host);
+    cublasInit() => legacy::handle().map(drop);
     cublasShutdown() => legacy::shut_down();
-    cublasSetKernelStream(stream: Ptr) => legacy::handle()?.set_stream(stream);
+    cublasSetKernelStream(stream: Stream) => legacy::handle()?.set_stream(stream);
 }
 
-functions! {
+exports! {
     via "hip"
-    cublasAlloc(n: i32, element: i32, address: Out<Ptr>) => legacy::allocate(n, element, address);
-    cublasFree(address: Ptr) => legacy::free(address);
+    cublasAlloc(n: i32, element: i32, address: Out<DevicePtr>) =>
+        legacy::allocate(n, element, address);
+    cublasFree(address: DevicePtr) => legacy::free(address);
 }
 
-answers! {
+infallible_exports! {
     via "host"
     cublasGetError() -> Status { legacy::take_status() }
     cublasXerbla(routine: Text, position: i32) -> () {
-        guarded!("cublasXerbla", (routine, position) => legacy::xerbla(routine, position));
+        guarded!(crate::Cublas, "cublasXerbla", (routine, position) =>
+            legacy::xerbla(routine, position));
     }
 }
 

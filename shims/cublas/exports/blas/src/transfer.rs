@@ -18,11 +18,11 @@ macro_rules! copies {
         @form $copy:ident $kind:ident [$($size:ident),*] $name:ident $int:ident
         $on:expr, $($stream:ident)?
     ) => {
-        functions! {
+        exports! {
             via "hip"
             $name(
                 $($size: $int,)* from: Ptr, from_step: $int, to: Ptr, to_step: $int
-                $(, $stream: Ptr)?
+                $(, $stream: Stream)?
             ) => {
                 let (from, to) = ((from, from_step.into()), (to, to_step.into()));
                 $copy($kind, [$($size.into()),*], from, to, $on)

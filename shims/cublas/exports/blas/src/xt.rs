@@ -3,7 +3,7 @@
 use crate::prelude::*;
 
 unsupported! {
-    "the overlay lacks the multi-GPU Xt API":
+    "the multi-GPU Xt API is not implemented":
     cublasXtCgemm cublasXtChemm cublasXtCher2k cublasXtCherk cublasXtCherkx cublasXtCreate
     cublasXtCspmm cublasXtCsymm cublasXtCsyr2k cublasXtCsyrk cublasXtCsyrkx cublasXtCtrmm
     cublasXtCtrsm cublasXtDestroy cublasXtDeviceSelect cublasXtDgemm cublasXtDspmm cublasXtDsymm

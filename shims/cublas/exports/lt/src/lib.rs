@@ -1,44 +1,48 @@
-//! The exports of cuBLASLt 11, 12 and 13. See `shimforge_cublas::edge` for the macros.
+//! The exports of cuBLASLt 11, 12 and 13. The macros are in `shimforge_common::ffi`.
 
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use shimforge_cublas::cuda::*;
-use shimforge_cublas::handle::{self, Handle};
+use shimforge_common::{exports, infallible_exports, versioned_exports};
+use shimforge_cublas::api::{Cublas, Status, describe};
+use shimforge_cublas::cuda::{self, *};
+use shimforge_cublas::loggers;
 use shimforge_cublas::lt::algorithm::{self, Heuristic};
 use shimforge_cublas::lt::attributes::{
     ALGORITHM, EMULATION, LAYOUT, MATMUL, PREFERENCE, TRANSFORM,
 };
+use shimforge_cublas::lt::handle::{self, LtHandle};
 use shimforge_cublas::lt::{attributes, matmul, transform};
-use shimforge_cublas::pointer::{Out, Ptr, Text};
-use shimforge_cublas::report::loggers;
-use shimforge_cublas::status::{Status, describe};
+use shimforge_cublas::pointer::{DevicePtr, Out, Ptr, Stream, Text};
 use shimforge_cublas::types::{ComputeType, DataType};
-use shimforge_cublas::{answers, functions, versioned};
+use shimforge_cublas::version::Version;
 
-versioned! {
+shimforge_common::library!(bindings: cuda, api: Cublas, versions: [11, 12, 13]);
+
+versioned_exports! {
     via "host"
-    cublasLtGetVersion() -> usize { VERSION.number() as usize }
-    cublasLtGetCudartVersion() -> usize { VERSION.cudart() }
+    cublasLtGetVersion() -> usize { Version::of(VERSION).number() as usize }
+    cublasLtGetCudartVersion() -> usize { Version::of(VERSION).cudart() }
 }
 
-answers! {
+infallible_exports! {
     via "host"
     cublasLtGetStatusName(status: Status) -> *const c_char { describe(status)[0].as_ptr() }
     cublasLtGetStatusString(status: Status) -> *const c_char { describe(status)[1].as_ptr() }
-    // The overlay computes nothing on the CPU, so the mask only has to be remembered.
+    // The shim computes nothing on the CPU, so the mask only has to be remembered.
     cublasLtDisableCpuInstructionsSetMask(mask: u32) -> u32 {
         static MASK: AtomicU32 = AtomicU32::new(0);
         MASK.swap(mask, Ordering::Relaxed)
     }
 }
 
-functions! {
+exports! {
     via "host"
-    cublasLtCreate(handle: Out<Handle>) => handle::create_lt(handle);
-    cublasLtDestroy(handle: Handle) => handle::destroy_lt(handle);
+    cublasLtCreate(handle: Out<LtHandle>) => handle::create(handle);
+    // SAFETY: cuBLASLt forbids destroying a handle during another call on it.
+    cublasLtDestroy(handle: LtHandle) => unsafe { handle::destroy(handle) };
     cublasLtHeuristicsCacheGetCapacity(capacity: Out<usize>) =>
-        capacity.answer(algorithm::cache_capacity());
+        capacity.write(algorithm::cache_capacity());
     cublasLtHeuristicsCacheSetCapacity(capacity: usize) => algorithm::set_cache_capacity(capacity);
     cublasLtLoggerSetCallback(callback: cublasLtLoggerCallback_t) =>
         loggers::set_lt_callback(callback);
@@ -49,12 +53,12 @@ functions! {
     cublasLtLoggerForceDisable() => loggers::disable_lt();
 }
 
-functions! {
+exports! {
     via "hipblaslt rocblas own"
     cublasLtMatmul(
-        handle: Handle, descriptor: Ptr, alpha: Ptr, a: Ptr, a_layout: Ptr, b: Ptr, b_layout: Ptr,
+        handle: LtHandle, descriptor: Ptr, alpha: Ptr, a: Ptr, a_layout: Ptr, b: Ptr, b_layout: Ptr,
         beta: Ptr, c: Ptr, c_layout: Ptr, d: Ptr, d_layout: Ptr,
-        algo: Ptr, workspace: Ptr, bytes: usize, stream: Ptr,
+        algo: Ptr, workspace: DevicePtr, bytes: usize, stream: Stream,
     ) => {
         let (scalars, layouts) = ([alpha, beta], [a_layout, b_layout, c_layout, d_layout]);
         let workspace = (workspace, bytes);
@@ -62,65 +66,65 @@ functions! {
     };
 }
 
-functions! {
+exports! {
     via "own"
     cublasLtMatrixTransform(
-        handle: Handle, descriptor: Ptr, alpha: Ptr, a: Ptr, a_layout: Ptr,
-        beta: Ptr, b: Ptr, b_layout: Ptr, c: Ptr, c_layout: Ptr, stream: Ptr,
+        handle: LtHandle, descriptor: Ptr, alpha: Ptr, a: Ptr, a_layout: Ptr,
+        beta: Ptr, b: Ptr, b_layout: Ptr, c: Ptr, c_layout: Ptr, stream: Stream,
     ) => {
         let matrices = [(a, a_layout), (b, b_layout), (c, c_layout)];
         transform::run(handle, descriptor, [alpha, beta], matrices, stream)
     };
 }
 
-functions! {
+exports! {
     via "host"
     cublasLtMatmulAlgoGetHeuristic(
-        handle: Handle, descriptor: Ptr, a: Ptr, b: Ptr, c: Ptr, d: Ptr,
+        handle: LtHandle, descriptor: Ptr, a: Ptr, b: Ptr, c: Ptr, d: Ptr,
         preference: Ptr, wanted: i32, results: Out<Heuristic>, count: Out<i32>,
     ) => algorithm::heuristics(
         handle, descriptor, [a, b, c, d], preference, wanted, results, count,
     );
     cublasLtMatmulAlgoCheck(
-        handle: Handle, descriptor: Ptr, a: Ptr, b: Ptr, c: Ptr, d: Ptr,
+        handle: LtHandle, descriptor: Ptr, a: Ptr, b: Ptr, c: Ptr, d: Ptr,
         algo: Ptr, result: Out<Heuristic>,
     ) => algorithm::check(handle, descriptor, [a, b, c, d], algo, result);
     cublasLtMatmulAlgoGetHeuristicForStream(
-        handle: Handle, descriptor: Ptr, a: Ptr, b: Ptr, c: Ptr, d: Ptr,
-        preference: Ptr, wanted: i32, results: Out<Heuristic>, count: Out<i32>, stream: Ptr,
+        handle: LtHandle, descriptor: Ptr, a: Ptr, b: Ptr, c: Ptr, d: Ptr,
+        preference: Ptr, wanted: i32, results: Out<Heuristic>, count: Out<i32>, stream: Stream,
     ) => algorithm::heuristics(
         handle, descriptor, [a, b, c, d], preference, wanted, results, count,
     );
     cublasLtMatmulAlgoCheckForStream(
-        handle: Handle, descriptor: Ptr, a: Ptr, b: Ptr, c: Ptr, d: Ptr,
-        algo: Ptr, result: Out<Heuristic>, stream: Ptr,
+        handle: LtHandle, descriptor: Ptr, a: Ptr, b: Ptr, c: Ptr, d: Ptr,
+        algo: Ptr, result: Out<Heuristic>, stream: Stream,
     ) => algorithm::check(handle, descriptor, [a, b, c, d], algo, result);
     cublasLtMatmulAlgoGetIds(
-        handle: Handle, compute: ComputeType, scale: DataType,
+        handle: LtHandle, compute: ComputeType, scale: DataType,
         a: DataType, b: DataType, c: DataType, d: DataType,
         wanted: i32, ids: Out<i32>, count: Out<i32>,
     ) => algorithm::ids(handle, compute, scale, [a, b, c, d], wanted, ids, count);
     cublasLtMatmulAlgoInit(
-        handle: Handle, compute: ComputeType, scale: DataType,
+        handle: LtHandle, compute: ComputeType, scale: DataType,
         a: DataType, b: DataType, c: DataType, d: DataType, id: i32, algo: Ptr,
     ) => algorithm::initialise(handle, compute, scale, [a, b, c, d], id, algo);
 }
 
-versioned! {
+versioned_exports! {
     via "host"
     cublasLtGetProperty(property: libraryPropertyType, value: Out<i32>) =>
-        VERSION.property(property, value);
+        Version::of(VERSION).property(property, value);
     cublasLtMatmulAlgoCapGetAttribute(
         algo: Ptr, id: cublasLtMatmulAlgoCapAttributes_t,
         to: Ptr, bytes: usize, written: Out<usize>,
-    ) => algorithm::capability(VERSION, algo, id, to, bytes, written);
+    ) => algorithm::capability(Version::of(VERSION), algo, id, to, bytes, written);
     cublasLtMatmulAlgoConfigSetAttribute(
         algo: Ptr, id: cublasLtMatmulAlgoConfigAttributes_t, from: Ptr, bytes: usize,
-    ) => algorithm::configure(VERSION, algo, id.0, from, bytes);
+    ) => algorithm::configure(Version::of(VERSION), algo, id.0, from, bytes);
     cublasLtMatmulAlgoConfigGetAttribute(
         algo: Ptr, id: cublasLtMatmulAlgoConfigAttributes_t,
         to: Ptr, bytes: usize, written: Out<usize>,
-    ) => ALGORITHM.get(VERSION, algo, id.0, to, bytes, written);
+    ) => ALGORITHM.get(Version::of(VERSION), algo, id.0, to, bytes, written);
 }
 
 /// Defines the two ways to make a descriptor, from the attributes that `$values` starts it with.
@@ -129,7 +133,7 @@ macro_rules! constructors {
         $create:ident $init:ident ($($parameter:ident: $ty:ty),* $(,)?)
             => $kind:ident, $values:expr;
     )*) => {$(
-        functions! {
+        exports! {
             via $routes
             $create(result: Out<Ptr> $(, $parameter: $ty)*) => $kind.create(result, &$values);
             $init(memory: Ptr, bytes: usize $(, $parameter: $ty)*) =>
@@ -158,16 +162,16 @@ constructors! {
 /// Defines the functions that every kind of descriptor has. `$id` is the enum of its attributes.
 macro_rules! descriptors {
     (via $routes:literal $($kind:ident, $id:ty: $destroy:ident $set:ident $get:ident;)*) => {$(
-        functions! {
+        exports! {
             via $routes
             $destroy(descriptor: Ptr) => $kind.destroy(descriptor);
         }
-        versioned! {
+        versioned_exports! {
             via $routes
             $set(descriptor: Ptr, id: $id, from: Ptr, bytes: usize) =>
-                $kind.set(VERSION, descriptor, id.0, from, bytes);
+                $kind.set(Version::of(VERSION), descriptor, id.0, from, bytes);
             $get(descriptor: Ptr, id: $id, to: Ptr, bytes: usize, written: Out<usize>) =>
-                $kind.get(VERSION, descriptor, id.0, to, bytes, written);
+                $kind.get(Version::of(VERSION), descriptor, id.0, to, bytes, written);
         }
     )*};
 }

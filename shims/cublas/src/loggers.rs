@@ -3,16 +3,17 @@
 use std::ffi::{CString, c_char, c_void};
 use std::fs::File;
 use std::io::Write;
-use std::sync::atomic::Ordering;
 use std::sync::{LazyLock, Mutex};
 
+use shimforge_common::environment::variable;
+use shimforge_common::report;
+use shimforge_common::status::HOST_ROUTE;
+use shimforge_common::sync::lock;
 use shimforge_rocm::module::Module;
 
-use super::{WATCHED, lock};
 use crate::cuda::{cublasLogCallback, cublasLtLoggerCallback_t};
 use crate::pointer::{Ptr, Text};
-use crate::settings::variable;
-use crate::status::{Error, Outcome, Route, require};
+use crate::status::{Error, Result, ensure_valid};
 
 const ERRORS: i32 = 1;
 const LAUNCHES: i32 = 2;
@@ -55,7 +56,13 @@ impl Loggers {
         if loggers.lt_mask != 0 {
             loggers.lt_file = variable("CUBLASLT_LOG_FILE").as_deref().and_then(open);
         }
+        loggers.publish();
         loggers
+    }
+
+    /// Tells the exports whether to report their calls here.
+    fn publish(&self) {
+        report::set_logger_on(self.is_on() || (self.lt_mask != 0 && !self.lt_disabled));
     }
 
     fn is_on(&self) -> bool {
@@ -69,29 +76,26 @@ impl Loggers {
 
 /// As in NVIDIA's libraries, `%i` stands for the process's id.
 fn open(path: &str) -> Option<File> {
-    super::append_to(path.replace("%i", &std::process::id().to_string()).as_ref()).ok()
+    report::append_to(path.replace("%i", &std::process::id().to_string()).as_ref()).ok()
 }
 
 fn mask_up_to(level: i32) -> i32 {
     (1 << level) - 1
 }
 
-/// Says whether a logger is on, and decides whether later calls must report.
-pub(super) fn update_watch(others_watch: bool) -> bool {
-    let loggers = lock(&LOGGERS);
-    let on = loggers.is_on() || (loggers.lt_mask != 0 && !loggers.lt_disabled);
-    WATCHED.store(on || others_watch, Ordering::Relaxed);
-    on
+/// Reads the environment, the first time.
+pub(crate) fn init() {
+    LazyLock::force(&LOGGERS);
 }
 
-fn change(edit: impl FnOnce(&mut Loggers)) -> Outcome {
+fn change(edit: impl FnOnce(&mut Loggers)) -> Result<()> {
     let mut loggers = lock(&LOGGERS);
     edit(&mut loggers);
-    WATCHED.store(true, Ordering::Relaxed);
-    Ok(Route::Host)
+    loggers.publish();
+    Ok(())
 }
 
-pub(super) fn write(name: &str, outcome: Outcome, text: &str) {
+pub(crate) fn write(name: &str, outcome: Result<&str>, text: &str) {
     let c_string = |text: &str| CString::new(text).unwrap_or_default();
     let loggers = lock(&LOGGERS);
     if !name.starts_with("cublasLt") {
@@ -113,7 +117,7 @@ pub(super) fn write(name: &str, outcome: Outcome, text: &str) {
     }
     let (level, label) = match outcome {
         Err(_) if loggers.lt_wants(ERRORS) => (ERRORS, "Error"),
-        Ok(route) if route != Route::Host && loggers.lt_wants(LAUNCHES) => (LAUNCHES, "Trace"),
+        Ok(route) if route != HOST_ROUTE && loggers.lt_wants(LAUNCHES) => (LAUNCHES, "Trace"),
         _ if loggers.lt_wants(API_TRACE) => (API_TRACE, "Api"),
         _ => return,
     };
@@ -152,14 +156,14 @@ fn put(line: &CString, stream: Ptr) {
     }
 }
 
-pub fn configure(on: i32, stdout: i32, stderr: i32, file: Text) -> Outcome {
+pub fn configure(on: i32, stdout: i32, stderr: i32, file: Text) -> Result<()> {
     change(|loggers| {
         (loggers.on, loggers.stdout, loggers.stderr) = (Some(on != 0), stdout != 0, stderr != 0);
         loggers.file = file.read().as_deref().filter(|_| on != 0).and_then(open);
     })
 }
 
-pub fn set_callback(callback: cublasLogCallback) -> Outcome {
+pub fn set_callback(callback: cublasLogCallback) -> Result<()> {
     change(|loggers| loggers.callback = callback)
 }
 
@@ -167,29 +171,29 @@ pub fn callback() -> cublasLogCallback {
     lock(&LOGGERS).callback
 }
 
-pub fn set_lt_callback(callback: cublasLtLoggerCallback_t) -> Outcome {
+pub fn set_lt_callback(callback: cublasLtLoggerCallback_t) -> Result<()> {
     change(|loggers| loggers.lt_callback = callback)
 }
 
-pub fn set_lt_stream(stream: Ptr) -> Outcome {
+pub fn set_lt_stream(stream: Ptr) -> Result<()> {
     change(|loggers| (loggers.lt_stream, loggers.lt_file) = (stream, None))
 }
 
-pub fn open_lt_file(path: Text) -> Outcome {
+pub fn open_lt_file(path: Text) -> Result<()> {
     let Some(path) = path.read() else { return set_lt_stream(Ptr::NULL) };
     let file = open(&path).ok_or(Error::invalid("the log file cannot be opened"))?;
     change(|loggers| loggers.lt_file = Some(file))
 }
 
-pub fn set_lt_level(level: i32) -> Outcome {
-    require((0..=API_TRACE).contains(&level), "the level is not from 0 to 5")?;
+pub fn set_lt_level(level: i32) -> Result<()> {
+    ensure_valid((0..=API_TRACE).contains(&level), "the level is not from 0 to 5")?;
     set_lt_mask(mask_up_to(level))
 }
 
-pub fn set_lt_mask(mask: i32) -> Outcome {
+pub fn set_lt_mask(mask: i32) -> Result<()> {
     change(|loggers| loggers.lt_mask = mask)
 }
 
-pub fn disable_lt() -> Outcome {
+pub fn disable_lt() -> Result<()> {
     change(|loggers| loggers.lt_disabled = true)
 }

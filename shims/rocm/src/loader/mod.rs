@@ -3,36 +3,43 @@
 //! Device pointers and streams mean nothing to a second runtime, so the runtime that the process
 //! already has always wins, and a math library built for the other one is refused.
 
+mod table;
+
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use crate::kernel_folder;
+pub use self::table::Library;
+use self::table::{Description, KernelFiles};
 use crate::module::{Module, own_folder};
 
 /// The majors of the HIP runtime, in ZLUDA's order of preference.
 const MAJORS: [u32; 2] = [7, 6];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Library {
-    Hip,
-    Rocblas,
-    Rocsolver,
-    Hipblaslt,
-}
-
 impl Library {
+    /// AMD's spelling, for messages.
+    pub fn title(self) -> &'static str {
+        self.description().title
+    }
+
     /// The module, loaded on first use, or why there is none.
     pub fn module(self) -> Result<Module, &'static str> {
-        static MATH: [OnceLock<Result<Module, String>>; 4] = [const { OnceLock::new() }; 4];
         let runtime = runtime()?;
         if self == Self::Hip {
             return Ok(runtime.module);
         }
-        MATH[self as usize]
-            .get_or_init(|| self.load_for(runtime))
-            .as_ref()
-            .copied()
-            .map_err(|e| &**e)
+        self.cell().get_or_init(|| self.load_for(runtime)).as_ref().copied().map_err(|e| &**e)
+    }
+
+    pub(crate) fn kernel_files(self) -> Option<&'static KernelFiles> {
+        self.description().kernel_files.as_ref()
+    }
+
+    /// The kernel folder that a copy in `home` reads, unless a variable names another. `None` for a
+    /// library that has no kernel files.
+    pub(crate) fn kernel_folder(self, home: &Path) -> Option<PathBuf> {
+        let folders = self.kernel_files()?.folders.iter();
+        let mut paths = folders.map(|folder| home.join(folder).components().collect::<PathBuf>());
+        paths.clone().find(|path| path.is_dir()).or_else(|| paths.next_back())
     }
 
     /// The folder from which the library is or would be loaded. Unless only the system's search
@@ -48,20 +55,9 @@ impl Library {
     }
 
     fn names(self, major: u32) -> &'static [&'static str] {
-        match (cfg!(windows), self, major) {
-            (true, Self::Hip, 6) => &["amdhip64_6.dll"],
-            (true, Self::Hip, _) => &["amdhip64_7.dll"],
-            (true, Self::Rocblas, _) => &["rocblas.dll"],
-            (true, Self::Rocsolver, _) => &["rocsolver.dll"],
-            (true, Self::Hipblaslt, _) => &["libhipblaslt.dll", "hipblaslt.dll"],
-            (false, Self::Hip, 6) => &["libamdhip64.so.6"],
-            (false, Self::Hip, _) => &["libamdhip64.so.7"],
-            (false, Self::Rocblas, 6) => &["librocblas.so.4"],
-            (false, Self::Rocblas, _) => &["librocblas.so.5"],
-            (false, Self::Rocsolver, _) => &["librocsolver.so.0"],
-            (false, Self::Hipblaslt, 6) => &["libhipblaslt.so.0"],
-            (false, Self::Hipblaslt, _) => &["libhipblaslt.so.1"],
-        }
+        let Description { windows, linux, .. } = self.description();
+        let [for_hip_6, for_hip_7] = if cfg!(windows) { windows } else { linux };
+        if major == 6 { for_hip_6 } else { for_hip_7 }
     }
 
     fn loaded(self, major: u32) -> Option<Module> {
@@ -82,7 +78,7 @@ impl Library {
 
     /// A hipBLASLt with no kernels beside it is the stack's forwarder to the SDK's other name.
     pub fn lacks_kernels(self, folder: &Path) -> bool {
-        self == Self::Hipblaslt && !kernel_folder::beside(self, folder).is_dir()
+        self == Self::Hipblaslt && !self.kernel_folder(folder).is_some_and(|it| it.is_dir())
     }
 
     fn load_for(self, runtime: Runtime) -> Result<Module, String> {

@@ -1,4 +1,4 @@
-//! When the express path is taken, and that no product allocates once its problem is known.
+//! When the fast path is taken, and that no product allocates once its problem is known.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -7,8 +7,8 @@ use shimforge_probe::library::by_ref;
 
 use crate::rig::*;
 
-/// Only the express path calls rocBLAS's typed products.
-fn is_express(rig: &Rig, product: &Product, handle: i64) -> bool {
+/// Only the fast path calls rocBLAS's typed products.
+fn takes_fast_path(rig: &Rig, product: &Product, handle: i64) -> bool {
     let before = rig.count("calls:rocblas_sgemm$");
     product.run(rig, handle);
     rig.count("calls:rocblas_sgemm$") > before
@@ -22,7 +22,7 @@ fn it_stays_open_while_the_settings_come_back_to_what_they_were() {
         let with = |stream, bytes| {
             rig.ok("cublasSetStream_v2", &[handle, stream]);
             rig.ok("cublasSetWorkspace_v2", &[handle, workspace, bytes]);
-            let taken = is_express(rig, &product, handle);
+            let taken = takes_fast_path(rig, &product, handle);
             rig.ok("hipStreamSynchronize", &[stream]);
             assert_eq!(rig.count("pending"), 0, "work went to another stream");
             taken
@@ -92,7 +92,7 @@ fn with_several_gpus_it_is_open_only_while_the_handles_own_is_current() {
         let (product, handle) = (Product::new(rig), rig.handle());
         let taken = [1, 1, 0, 1].map(|device| {
             rig.ok("hipSetDevice", &[device]);
-            is_express(rig, &product, handle)
+            takes_fast_path(rig, &product, handle)
         });
         assert_eq!(taken, [false, true, false, true]);
         product.assert_ran(rig, 4);

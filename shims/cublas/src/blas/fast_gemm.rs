@@ -1,8 +1,8 @@
-//! The shortest way from a GEMM's export to rocBLAS.
+//! The fast path: a GEMM that goes from its export straight to rocBLAS, with no session.
 //!
-//! It is open while the handle is set as it was when this thread's last call on it went straight
-//! to rocBLAS. Whatever is unusual, or rocBLAS refuses, is left to the full path, which
-//! checks every argument and gives the reason. `None` means that nothing was done.
+//! It is enabled while the handle has the settings with which this thread's last call on it went
+//! straight to rocBLAS. An unusual call, or one that rocBLAS refuses, is left to the full path,
+//! which checks every argument and gives the reason. `None` means that nothing was done.
 
 use std::mem::MaybeUninit;
 
@@ -11,14 +11,16 @@ use shimforge_rocm::kernel_name::is_large;
 use shimforge_rocm::rocblas::*;
 
 use crate::backend::rocblas::{Arguments, Stride};
-use crate::batch::MOST_MEMBERS;
+use crate::batch::MAX_BATCH;
 use crate::cuda::*;
-use crate::gemm::{MOST_COLUMNS, SHORT_K, rounds_bf16_products};
+use crate::gemm::{MAX_COLUMNS, SHORT_K, rounds_bf16_products};
 use crate::handle::Handle;
 use crate::pointer::Ptr;
-use crate::status::{AmdStatus, Outcome, Route};
+use shimforge_common::amd::AmdStatus;
+use crate::status::{Outcome, Route};
 use crate::types::{ComputeType, DataType, Op, Type};
-use crate::{Form, form};
+use crate::backend::rocblas::Form;
+use crate::form;
 
 /// rocBLAS checks the leading dimensions of a product that is not empty just as cuBLAS does. A large
 /// product may have a better route, and one with a long k may want scratch.
@@ -26,12 +28,12 @@ use crate::{Form, form};
 fn enter(
     handle: Handle, [transa, transb]: [Op; 2], [m, n, k]: [i64; 3], count: i64,
 ) -> Option<(rocblas_handle, rocblas_operation, rocblas_operation)> {
-    let rocblas = handle.state().ok()?.express()?;
+    let rocblas = handle.state().ok()?.try_fast_path()?;
     let known = |op: Op| (CUBLAS_OP_N.0..=CUBLAS_OP_C.0).contains(&op.0);
     // Both libraries number N, T and C in that order.
     let convert = |op: Op| rocblas_operation(op.0.wrapping_add(rocblas_operation_none.0));
     let fits = m > 0 && (1..=SHORT_K).contains(&k)
-        && (1..=MOST_COLUMNS).contains(&n) && (1..=MOST_MEMBERS).contains(&count);
+        && (1..=MAX_COLUMNS).contains(&n) && (1..=MAX_BATCH).contains(&count);
     (known(transa) && known(transb) && fits && !is_large([m, n, k, count]))
         .then_some((rocblas, convert(transa), convert(transb)))
 }
@@ -81,25 +83,27 @@ pub fn strided(
     call(form, rocblas, (opa, opb, m, n, k, alpha, a, lda, sa, b, ldb, sb, beta, c, ldc, sc, count))
 }
 
-/// An f16 scalar as an f32. Nearly all are one or zero, which need neither `room` nor a conversion.
+/// An f16 scalar as an f32. Nearly all are one or zero, which need neither `storage` nor a conversion.
 #[inline(always)]
-fn widen(scalar: Ptr, room: &mut MaybeUninit<f32>) -> Option<Ptr> {
+fn widen(scalar: Ptr, storage: &mut MaybeUninit<f32>) -> Option<Ptr> {
     const ONE: u16 = f16::ONE.to_bits();
     static USUAL: [f32; 2] = [0.0, 1.0];
     let bits: u16 = scalar.read_host(0).ok()?;
     if bits != 0 && bits != ONE {
         std::hint::cold_path();
-        return Some(Ptr::of(room.write(f16::from_bits(bits).to_f32_const())));
+        // SAFETY: the caller keeps `storage` until rocBLAS has read the f32.
+        return Some(unsafe { Ptr::of(storage.write(f16::from_bits(bits).to_f32_const())) });
     }
-    Some(Ptr::of(&USUAL[usize::from(bits >> ONE.ilog2() & 1)]))
+    // SAFETY: it is a static, and rocBLAS reads one f32.
+    Some(unsafe { Ptr::of(&USUAL[usize::from(bits >> ONE.ilog2() & 1)]) })
 }
 
 /// rocBLAS's types of the inputs, the output and the sum, and the scalars in the type of the sum.
-/// Half scalars are widened into `room`.
+/// Half scalars are widened into `storage`.
 #[inline(always)]
 fn translate(
     [a, b, c]: [DataType; 3], compute: ComputeType, [alpha, beta]: [Ptr; 2],
-    room: &mut [MaybeUninit<f32>; 2],
+    storage: &mut [MaybeUninit<f32>; 2],
 ) -> Option<([rocblas_datatype; 3], [Ptr; 2])> {
     let single = matches!(
         compute,
@@ -110,7 +114,7 @@ fn translate(
         _ if a != b => return None,
         (CUDA_R_16F, CUDA_R_16F) if single => [Type::F16, Type::F16, Type::F32],
         (CUDA_R_16F, CUDA_R_16F) if compute == CUBLAS_COMPUTE_16F => {
-            scalars = [widen(alpha, &mut room[0])?, widen(beta, &mut room[1])?];
+            scalars = [widen(alpha, &mut storage[0])?, widen(beta, &mut storage[1])?];
             [Type::F16, Type::F16, Type::F32]
         }
         (CUDA_R_16BF, CUDA_R_16BF) if single => [Type::BF16, Type::BF16, Type::F32],
@@ -137,9 +141,9 @@ pub fn plain_ex(
     beta: Ptr, c: Ptr, c_type: DataType, ldc: i64, compute: ComputeType, _: cublasGemmAlgo_t,
 ) -> Option<Outcome> {
     let (rocblas, opa, opb) = enter(handle, [transa, transb], [m, n, k], 1)?;
-    let room = &mut [MaybeUninit::uninit(); 2];
+    let storage = &mut [MaybeUninit::uninit(); 2];
     let ([input, output, sum], [alpha, beta]) =
-        translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;
+        translate([a_type, b_type, c_type], compute, [alpha, beta], storage)?;
     call(form!(F32, rocblas_gemm_ex), rocblas, (
         opa, opb, m, n, k, alpha, a, input, lda, b, input, ldb, beta,
         c, output, ldc, c, output, ldc, sum, STANDARD, 0_i32, 0_u32,
@@ -157,9 +161,9 @@ pub fn batched_ex(
     if a_type == CUDA_R_16BF && rounds_bf16_products([m, n, k], count) {
         return None;
     }
-    let room = &mut [MaybeUninit::uninit(); 2];
+    let storage = &mut [MaybeUninit::uninit(); 2];
     let ([input, output, sum], [alpha, beta]) =
-        translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;
+        translate([a_type, b_type, c_type], compute, [alpha, beta], storage)?;
     call(form!(F32, rocblas_gemm_batched_ex), rocblas, (
         opa, opb, m, n, k, alpha, a, input, lda, b, input, ldb, beta,
         c, output, ldc, c, output, ldc, count, sum, STANDARD, 0_i32, 0_u32,
@@ -178,9 +182,9 @@ pub fn strided_ex(
     if a_type == CUDA_R_16BF && rounds_bf16_products([m, n, k], count) {
         return None;
     }
-    let room = &mut [MaybeUninit::uninit(); 2];
+    let storage = &mut [MaybeUninit::uninit(); 2];
     let ([input, output, sum], [alpha, beta]) =
-        translate([a_type, b_type, c_type], compute, [alpha, beta], room)?;
+        translate([a_type, b_type, c_type], compute, [alpha, beta], storage)?;
     let (sa, sb, sc) = (Stride(stride_a), Stride(stride_b), Stride(stride_c));
     call(form!(F32, rocblas_gemm_strided_batched_ex), rocblas, (
         opa, opb, m, n, k, alpha, a, input, lda, sa, b, input, ldb, sb, beta,
@@ -245,8 +249,10 @@ pub fn mixed(
 #[test]
 fn widening_is_exact() {
     for bits in 0..=u16::MAX {
-        let room = &mut MaybeUninit::uninit();
-        let widened = widen(Ptr::of(&bits), room).unwrap().read_host::<u32>(0).unwrap();
+        let storage = &mut MaybeUninit::uninit();
+        // SAFETY: `widen` reads one f16 at once.
+        let scalar = unsafe { Ptr::of(&bits) };
+        let widened = widen(scalar, storage).unwrap().read_host::<u32>(0).unwrap();
         assert_eq!(widened, f16::from_bits(bits).to_f32().to_bits(), "{bits:#x}");
     }
 }

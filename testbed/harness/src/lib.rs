@@ -1,0 +1,22 @@
+//! Test support for any shim in the catalogue. A shim's tests name it once:
+//!
+//! ```text
+//! #[derive(Clone)]
+//! struct Toy;
+//! impl Subject for Toy { const NAME: &str = "toy"; }
+//! ```
+//!
+//! Then [`Stack<Toy>`] replays cases through its built libraries, [`exports`] checks them against
+//! their lists, [`FunctionTable`] says what works, and [`page`] generates the files that show it.
+
+pub mod exports;
+mod lists;
+pub mod page;
+mod stack;
+mod subject;
+mod table;
+
+pub use self::lists::{declared, listed_exports, read};
+pub use self::stack::{Replay, Stack, statistics};
+pub use self::subject::Subject;
+pub use self::table::FunctionTable;
