@@ -74,7 +74,7 @@ static double now(void) {
 }
 
 #define REPEAT(call) for (int i = 0; i < CALLS; i++) status |= (call)
-// As PyTorch does before every product.
+// As PyTorch does before every GEMM.
 #define SETTERS() (set_stream(h, 0) | set_workspace(h, workspace, sizeof workspace))
 
 static double round_of(int l, int form, P library, P h) {

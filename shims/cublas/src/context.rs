@@ -7,7 +7,7 @@ use shimforge_common::pointer::{RawPtr, Stream};
 use shimforge_common::scratch::Buffer;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Context {
+pub(crate) struct Context {
     pub stream: Stream,
     /// The application's, or empty.
     pub workspace: Buffer,
@@ -26,7 +26,7 @@ enum Field {
 
 /// A context that threads share. Each field is read and written on its own.
 #[derive(Default)]
-pub struct SharedContext([AtomicUsize; Field::Atomics as usize + 1]);
+pub(crate) struct SharedContext([AtomicUsize; Field::Atomics as usize + 1]);
 
 impl SharedContext {
     #[inline(always)]
@@ -40,36 +40,36 @@ impl SharedContext {
     }
 
     /// As the application named it.
-    pub fn stream(&self) -> Stream {
+    pub(crate) fn stream(&self) -> Stream {
         // SAFETY: `set_stream` stored it, and the application keeps a handle's stream alive for
         // the calls that use it.
         unsafe { Stream::from_address(self.get(Field::Stream)) }
     }
 
     #[inline(always)]
-    pub fn set_stream(&self, stream: Stream) {
+    pub(crate) fn set_stream(&self, stream: Stream) {
         self.set(Field::Stream, stream.address());
     }
 
     #[inline(always)]
-    pub fn set_workspace(&self, Buffer { address, bytes }: Buffer) {
+    pub(crate) fn set_workspace(&self, Buffer { address, bytes }: Buffer) {
         self.set(Field::Workspace, address.untyped().0);
         self.set(Field::WorkspaceBytes, bytes);
     }
 
-    pub fn device_scalars(&self) -> bool {
+    pub(crate) fn device_scalars(&self) -> bool {
         self.get(Field::DeviceScalars) != 0
     }
 
-    pub fn set_device_scalars(&self, on: bool) {
+    pub(crate) fn set_device_scalars(&self, on: bool) {
         self.set(Field::DeviceScalars, on.into());
     }
 
-    pub fn set_atomics(&self, on: bool) {
+    pub(crate) fn set_atomics(&self, on: bool) {
         self.set(Field::Atomics, on.into());
     }
 
-    pub fn load(&self) -> Context {
+    pub(crate) fn load(&self) -> Context {
         Context {
             stream: self.stream().canonical(),
             workspace: Buffer {
@@ -82,13 +82,13 @@ impl SharedContext {
         }
     }
 
-    pub fn copy_from(&self, other: &Self) {
+    pub(crate) fn copy_from(&self, other: &Self) {
         self.0.iter().zip(&other.0).for_each(|(to, from)| to.store(from.load(Relaxed), Relaxed));
     }
 
     /// The workspace comes first, since it is what most often differs.
     #[inline(always)]
-    pub fn equals(&self, other: &Self) -> bool {
+    pub(crate) fn equals(&self, other: &Self) -> bool {
         use Field::*;
         let same = |field| self.get(field) == other.get(field);
         same(Workspace)

@@ -17,7 +17,7 @@ use crate::backend::own::OwnKernels;
 use crate::status::{Error, Result};
 
 /// A [`Gpu`], with what cuBLAS knows of it.
-pub struct Device {
+pub(crate) struct Device {
     gpu: &'static Gpu,
     pub target: Target,
     rocblas: Result<KernelFiles, String>,
@@ -37,7 +37,7 @@ impl Deref for Device {
 }
 
 impl Device {
-    pub fn current() -> Result<&'static Self> {
+    pub(crate) fn current() -> Result<&'static Self> {
         static DEVICES: PerGpu<Device> = PerGpu::new();
         let gpu = Gpu::current()?;
         Ok(DEVICES.get_or_init(gpu, || Self::new(gpu)))
@@ -64,13 +64,13 @@ impl Device {
         }
     }
 
-    pub fn rocblas_kernels(&'static self) -> Result<&'static KernelFiles> {
+    pub(crate) fn rocblas_kernels(&'static self) -> Result<&'static KernelFiles> {
         self.rocblas.as_ref().map_err(|reason| Error::unsupported(reason))
     }
 
     /// Tells SDKs apart by HIP's version, and by the sizes of the libraries and kernel files that
     /// serve this GPU. An SDK that is moved or copied keeps it.
-    pub fn sdk_fingerprint(&self) -> u64 {
+    pub(crate) fn sdk_fingerprint(&self) -> u64 {
         *self.sdk_fingerprint.get_or_init(|| {
             let used = [(Library::Rocblas, &self.rocblas), (Library::Hipblaslt, &self.hipblaslt)];
             let sizes = used.map(|(library, kernels)| {
@@ -82,7 +82,7 @@ impl Device {
     }
 
     /// The one hipBLASLt handle, if that library serves this device, which must be current.
-    pub fn hipblaslt(&self) -> Option<Result<Arc<Hipblaslt>>> {
+    pub(crate) fn hipblaslt(&self) -> Option<Result<Arc<Hipblaslt>>> {
         self.hipblaslt.as_ref().ok()?;
         let mut place = lock(&self.hipblaslt_handle);
         let usable = place.upgrade().filter(|handle| handle.has_its_memory());
@@ -92,11 +92,11 @@ impl Device {
 
     /// Loads our kernels unless they are loaded. This device must be current. Only a lack of memory
     /// is an error: [`Device::kernels`] gives any other reason to the calls that need them.
-    pub fn load_kernels(&self) -> Result<()> {
+    pub(crate) fn load_kernels(&self) -> Result<()> {
         self.kernels.load()
     }
 
-    pub fn kernels(&'static self) -> Result<&'static OwnKernels> {
+    pub(crate) fn kernels(&'static self) -> Result<&'static OwnKernels> {
         self.kernels.get()
     }
 }

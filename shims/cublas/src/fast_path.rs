@@ -19,7 +19,7 @@ use crate::device::Device;
 const CHECK_DEVICE: usize = 1;
 
 #[derive(Default)]
-pub struct FastPath {
+pub(crate) struct FastPath {
     /// `owner` while the handle's context equals `bound`, and otherwise zero.
     enabled_for: AtomicUsize,
     /// Whether another thread may have changed the context since `bound` was copied from it.
@@ -33,7 +33,7 @@ pub struct FastPath {
 
 impl FastPath {
     /// For the owner. It succeeds if `rocblas` is set to `context`, with scalars on the host.
-    pub fn try_enable(&self, device: &Device, rocblas: &Rocblas, context: &SharedContext) {
+    pub(crate) fn try_enable(&self, device: &Device, rocblas: &Rocblas, context: &SharedContext) {
         // A change that the copy below misses sets `invalidated` again after this.
         if self.invalidated.load(Relaxed) {
             self.invalidated.swap(false, Acquire);
@@ -51,7 +51,7 @@ impl FastPath {
     }
 
     /// For the owner, before it does anything else with its rocBLAS handle.
-    pub fn disable(&self) {
+    pub(crate) fn disable(&self) {
         self.owner.store(0, Relaxed);
         self.enabled_for.store(0, Relaxed);
     }
@@ -59,7 +59,7 @@ impl FastPath {
     /// For any thread, after it has changed the handle's context. PyTorch sets the stream and the
     /// workspace before every GEMM, mostly to what they were, and that must keep the path enabled.
     #[inline(always)]
-    pub fn on_state_change(&self, context: &SharedContext) {
+    pub(crate) fn on_state_change(&self, context: &SharedContext) {
         let owner = self.owner.load(Relaxed);
         if owner & !CHECK_DEVICE == thread::id() {
             self.enabled_for.store(if self.bound.equals(context) { owner } else { 0 }, Relaxed);
@@ -71,7 +71,7 @@ impl FastPath {
     /// rocBLAS's handle, if this thread may call it directly. While a log or the statistics are on,
     /// it may not, since the fast path reports nothing.
     #[inline(always)]
-    pub fn try_enter(&self) -> Option<rocblas_handle> {
+    pub(crate) fn try_enter(&self) -> Option<rocblas_handle> {
         let difference = self.enabled_for.load(Relaxed) ^ thread::id();
         let is_enabled =
             difference == 0 || (difference == CHECK_DEVICE && hip::is_current(&self.ordinal));

@@ -17,7 +17,7 @@ use shimforge_common::scratch::Scratch;
 use shimforge_common::sync::lock;
 
 /// The order of the fields is the order in which they must be dropped.
-pub struct BackendHandles {
+pub(crate) struct BackendHandles {
     /// Whether rocBLAS gets every GEMM that it supports, except large ones.
     pub rocblas_first: bool,
     /// The cache of `gemm`, whose type this module cannot name: its entries run on a session.
@@ -53,7 +53,9 @@ impl BackendHandles {
 fn optional<T>(name: &str, made: Option<Result<T>>) -> Result<Option<T>> {
     match made {
         Some(Err(error)) if error.kind != ErrorKind::NoMemory => {
-            report::warn(&format!("{name} is lost to this handle: {error}"));
+            report::warn(&format!(
+                "{name} failed to initialise, so this handle does without it: {error}"
+            ));
             Ok(None)
         }
         made => made.transpose(),
@@ -61,7 +63,7 @@ fn optional<T>(name: &str, made: Option<Result<T>>) -> Result<Option<T>> {
 }
 
 /// The [`BackendHandles`] of one cuBLAS handle on one device: one for each concurrent call.
-pub struct BackendPool {
+pub(crate) struct BackendPool {
     pub device: &'static Device,
     #[allow(clippy::vec_box, reason = "one is moved at every call")]
     idle: Mutex<Vec<Box<BackendHandles>>>,
@@ -69,7 +71,7 @@ pub struct BackendPool {
 }
 
 impl BackendPool {
-    pub fn new(device: &'static Device) -> Self {
+    pub(crate) fn new(device: &'static Device) -> Self {
         Self {
             device,
             idle: Mutex::default(),
@@ -78,18 +80,18 @@ impl BackendPool {
     }
 
     /// With one set of handles made, so that a failure is reported now.
-    pub fn prepared(device: &'static Device) -> Result<Self> {
+    pub(crate) fn prepared(device: &'static Device) -> Result<Self> {
         let pool = Self::new(device);
         pool.put_back(pool.take()?);
         Ok(pool)
     }
 
-    pub fn take(&self) -> Result<Box<BackendHandles>> {
+    pub(crate) fn take(&self) -> Result<Box<BackendHandles>> {
         let idle = lock(&self.idle).pop();
         idle.map_or_else(|| BackendHandles::new(self.device).map(Box::new), Ok)
     }
 
-    pub fn put_back(&self, backends: Box<BackendHandles>) {
+    pub(crate) fn put_back(&self, backends: Box<BackendHandles>) {
         lock(&self.idle).push(backends);
     }
 }

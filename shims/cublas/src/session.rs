@@ -16,7 +16,7 @@ use crate::settings;
 use crate::status::{Error, ErrorKind, Outcome, Result, Route};
 
 /// The order of the fields is the order in which they must be dropped.
-pub struct Session<'handle> {
+pub(crate) struct Session<'handle> {
     pub device: &'static Device,
     /// Its workspace is the part of the application's that the call has not yet taken.
     pub context: Context,
@@ -30,29 +30,29 @@ pub struct Session<'handle> {
 }
 
 impl<'handle> Session<'handle> {
-    pub fn new(pool: &'handle BackendPool, context: Context) -> Result<Self> {
+    pub(crate) fn new(pool: &'handle BackendPool, context: Context) -> Result<Self> {
         let (device, _entered) = (pool.device, pool.device.enter()?);
         let (backends, scratch) = (Some(pool.take()?), CallScratch::new(&pool.scratch));
         Ok(Self { device, context, workspace_limit: 0, pool, backends, scratch, _entered })
     }
 
-    pub fn backends(&mut self) -> &mut BackendHandles {
+    pub(crate) fn backends(&mut self) -> &mut BackendHandles {
         self.backends.as_mut().expect("a session has its handles until it is dropped")
     }
 
     /// Scratch memory that nothing else touches until the session ends.
-    pub fn scratch(&mut self, bytes: usize) -> Result<Buffer> {
+    pub(crate) fn scratch(&mut self, bytes: usize) -> Result<Buffer> {
         self.scratch.take(&mut self.context.workspace, self.context.stream, bytes)
     }
 
     /// The same for a size that was computed from the call's arguments.
-    pub fn reserve(&mut self, bytes: i64) -> Result<Ptr> {
+    pub(crate) fn reserve(&mut self, bytes: i64) -> Result<Ptr> {
         const TOO_MUCH: Error = Error::no_memory("the call needs too much scratch memory");
         Ok(self.scratch(usize::try_from(bytes).map_err(|_| TOO_MUCH)?)?.address.into())
     }
 
     /// Runs one step of a call. Later steps can use its scratch again, being on the same stream.
-    pub fn with_own_scratch<T>(&mut self, step: impl FnOnce(&mut Self) -> T) -> T {
+    pub(crate) fn with_scratch_scope<T>(&mut self, step: impl FnOnce(&mut Self) -> T) -> T {
         let (workspace, mark) = (self.context.workspace, self.scratch.mark());
         let result = step(self);
         self.context.workspace = workspace;
@@ -61,9 +61,9 @@ impl<'handle> Session<'handle> {
     }
 
     /// Runs one of our kernels' plans.
-    pub fn launch(&mut self, plan: &Plan) -> Outcome {
+    pub(crate) fn launch(&mut self, plan: &Plan) -> Outcome {
         let kernels = self.device.kernels()?;
-        self.with_own_scratch(|session| {
+        self.with_scratch_scope(|session| {
             // A plan does without scratch memory if it must.
             let scratch = match plan.scratch_bytes() as usize {
                 0 => None,
@@ -79,13 +79,13 @@ impl<'handle> Session<'handle> {
     }
 
     /// Whether a routine that both rocBLAS and our kernels have should go to ours.
-    pub fn prefers_own(&mut self) -> bool {
+    pub(crate) fn prefers_own(&mut self) -> bool {
         self.backends().rocblas.is_none() || settings::get().route == Some(Route::Own)
     }
 
     /// Runs our kernels if they are `wanted` and can serve it. `None` leaves it to rocBLAS,
     /// which also decides about null pointers, since a zero scalar on the device may allow them.
-    pub fn try_own(
+    pub(crate) fn try_own(
         &mut self,
         wanted: bool,
         plan: impl FnOnce(&Target) -> Result<Plan>,
@@ -103,7 +103,7 @@ impl<'handle> Session<'handle> {
 
     /// Has `compute` write a scalar of `bytes` to device memory, and delivers it where the pointer
     /// mode says. As in cuBLAS, a result on the host is waited for.
-    pub fn deliver(
+    pub(crate) fn deliver(
         &mut self,
         result: Ptr,
         bytes: i64,
@@ -121,18 +121,18 @@ impl<'handle> Session<'handle> {
         Ok(route)
     }
 
-    pub fn rocblas(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
+    pub(crate) fn rocblas(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
         // Without a workspace these two use a slower kernel. Other routines that need one fail.
         let is_faster = ["gemv", "trsm"].iter().any(|family| form.narrow.name().contains(family));
-        let offer = if is_faster { Offer::AsAsked } else { Offer::Bytes(0) };
+        let offer = if is_faster { Offer::Queried } else { Offer::Bytes(0) };
         self.call_rocblas(offer, &|handle| arguments.call(form, false, handle))
     }
 
-    pub fn rocsolver(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
+    pub(crate) fn rocsolver(&mut self, form: &Form, arguments: impl Arguments) -> Outcome {
         self.rocblas(form, arguments).map(|_| Route::Rocsolver)
     }
 
-    pub fn with_rocblas(
+    pub(crate) fn with_rocblas(
         &mut self,
         call: impl Fn(rocblas_handle) -> Result<rocblas_status>,
     ) -> Outcome {
@@ -144,13 +144,13 @@ impl<'handle> Session<'handle> {
     ///
     /// What it gets never depends on earlier calls, because rocBLAS chooses its kernels, and so the
     /// order of its additions, by the size of its workspace.
-    pub fn call_rocblas(&mut self, offer: Offer, call: Call) -> Outcome {
-        self.with_own_scratch(|session| {
+    pub(crate) fn call_rocblas(&mut self, offer: Offer, call: Call) -> Outcome {
+        self.with_scratch_scope(|session| {
             let mut workspace = session.context.workspace;
             let wanted = match offer {
                 _ if workspace.bytes > 0 => 0,
                 Offer::Bytes(bytes) => bytes,
-                Offer::AsAsked => needed_bytes(session.bind(workspace)?, call),
+                Offer::Queried => needed_bytes(session.bind(workspace)?, call),
             };
             if wanted > 0 {
                 let wanted = wanted.min(settings::get().workspace_bytes);

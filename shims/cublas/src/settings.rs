@@ -9,14 +9,14 @@ use crate::status::Route;
 
 const DEFAULT_WORKSPACE_MIB: usize = 32;
 
-pub struct Settings {
+pub(crate) struct Settings {
     /// The route to try before the others.
     pub route: Option<Route>,
     pub workspace_bytes: usize,
     pub tuning_table: Option<PathBuf>,
 }
 
-pub fn get() -> &'static Settings {
+pub(crate) fn get() -> &'static Settings {
     static SETTINGS: OnceLock<Settings> = OnceLock::new();
     SETTINGS.get_or_init(|| {
         let route = parse("SHIMFORGE_BLAS_ROUTE", "auto, hipblaslt, rocblas or own", |name| {

@@ -185,10 +185,10 @@ pub(crate) struct Operation {
 }
 
 impl Operation {
-    pub const NONE: Self = Self { transposed: false, conjugated: false };
+    pub(crate) const NONE: Self = Self { transposed: false, conjugated: false };
 
     #[inline(always)]
-    pub fn parse(op: Op) -> Result<Self> {
+    pub(crate) fn parse(op: Op) -> Result<Self> {
         match op {
             CUBLAS_OP_N | CUBLAS_OP_T | CUBLAS_OP_C => {
                 Ok(Self { transposed: op != CUBLAS_OP_N, conjugated: op == CUBLAS_OP_C })
@@ -199,13 +199,13 @@ impl Operation {
 
     /// The shape of a matrix's counterpart under this operation.
     #[inline(always)]
-    pub const fn apply(self, rows: i64, columns: i64) -> (i64, i64) {
+    pub(crate) const fn apply(self, rows: i64, columns: i64) -> (i64, i64) {
         if self.transposed { (columns, rows) } else { (rows, columns) }
     }
 
     /// Conjugation is dropped for real types, for which not every rocBLAS routine accepts it.
     #[inline(always)]
-    pub const fn rocblas(self, ty: Type) -> rocblas_operation {
+    pub(crate) const fn rocblas(self, ty: Type) -> rocblas_operation {
         match (self.transposed, self.conjugated && ty.is_complex()) {
             (false, _) => rocblas_operation_none,
             (true, false) => rocblas_operation_transpose,
@@ -213,7 +213,7 @@ impl Operation {
         }
     }
 
-    pub fn matrix(self, a: Ptr, ty: Type, ld: i64) -> Result<kernels::Matrix> {
+    pub(crate) fn matrix(self, a: Ptr, ty: Type, ld: i64) -> Result<kernels::Matrix> {
         let matrix = kernels::Matrix::column_major(a.address(), ty.own()?, ld);
         let matrix = if self.transposed { matrix.transposed() } else { matrix };
         Ok(if self.conjugated { matrix.conjugated() } else { matrix })

@@ -43,7 +43,7 @@ pub struct Args {
     pub origin: [i64; 3],
     pub m: i64,
     pub n: i64,
-    /// The length of the sum. The copy kernel takes the size of an element here.
+    /// The k dimension. The copy kernel takes the size of an element here.
     pub k: i64,
     /// If not zero, the grid's z counts slices of k with this length instead of batch members.
     pub slice_length: i64,
@@ -83,7 +83,7 @@ impl Args {
     pub const FUNCTION_RELU_GRADIENT: u32 = 3;
     pub const FUNCTION_GELU_GRADIENT: u32 = 4;
 
-    /// Integer sums are scaled as integers, not as f32.
+    /// Integer accumulators are scaled as integers, not as f32.
     pub const INTEGER_SCALE: u32 = 1;
     /// A zero alpha multiplies like any other, so that NaN stays NaN.
     pub const STRICT_ALPHA: u32 = 2;

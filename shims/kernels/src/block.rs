@@ -27,10 +27,10 @@ impl Tiling {
     /// No block has more than `elements`, or than 128 × 128 if that is more. Members stay whole if
     /// they can. Otherwise blocks are as square as they can be, which reads A and B least often.
     pub fn new([m, n, batch]: [u64; 3], elements: u64) -> Self {
-        let room = elements.max(STEP * STEP);
-        let beside = |other: u64| room / other / STEP * STEP;
-        let (rows, columns, side) = (m.max(1), n.max(1), room.isqrt() / STEP * STEP);
-        let step = match room / rows.saturating_mul(columns) {
+        let capacity = elements.max(STEP * STEP);
+        let beside = |other: u64| capacity / other / STEP * STEP;
+        let (rows, columns, side) = (m.max(1), n.max(1), capacity.isqrt() / STEP * STEP);
+        let step = match capacity / rows.saturating_mul(columns) {
             0 if columns <= side => [beside(columns).min(rows), columns, 1],
             0 => [side.min(rows), beside(side.min(rows)).min(columns), 1],
             members => [rows, columns, members.min(batch.max(1))],
@@ -70,11 +70,12 @@ impl Block {
         Vector(Self { row, ..self }.of(vector))
     }
 
-    fn of_scalar(self, scalar: Scalar, rows: u64) -> Scalar {
-        match scalar {
+    /// Alpha and beta, either of which may have one value for each of `rows` rows.
+    fn of_factors(self, factors: [Scalar; 2], rows: u64) -> [Scalar; 2] {
+        factors.map(|factor| match factor {
             Scalar::PerRow(vector) => Scalar::PerRow(self.of_vector(vector, rows)),
             uniform => uniform,
-        }
+        })
     }
 
     fn of_mask(self, mask: Mask) -> Mask {
@@ -88,35 +89,22 @@ impl Block {
 impl Gemm {
     #[must_use]
     pub fn part(&self, block: Block) -> Self {
-        Self {
-            m: block.m,
-            n: block.n,
-            batch: block.batch,
-            a: Block { column: 0, ..block }.of(self.a),
-            b: Block { row: 0, ..block }.of(self.b),
-            c: block.of(self.c),
-            d: block.of(self.d),
-            alpha: block.of_scalar(self.alpha, self.m),
-            beta: block.of_scalar(self.beta, self.m),
-            bias: self.bias.map(|bias| block.of_vector(bias, self.m)),
-            ..*self
-        }
+        let Block { m, n, batch, .. } = block;
+        let [alpha, beta] = block.of_factors([self.alpha, self.beta], self.m);
+        let (a, b) =
+            (Block { column: 0, ..block }.of(self.a), Block { row: 0, ..block }.of(self.b));
+        let (c, d) = (block.of(self.c), block.of(self.d));
+        let bias = self.bias.map(|bias| block.of_vector(bias, self.m));
+        Self { m, n, batch, a, b, c, d, alpha, beta, bias, ..*self }
     }
 }
 
 impl Transform {
     #[must_use]
     pub fn part(&self, block: Block) -> Self {
-        Self {
-            m: block.m,
-            n: block.n,
-            batch: block.batch,
-            alpha: block.of_scalar(self.alpha, self.m),
-            a: block.of(self.a),
-            beta: block.of_scalar(self.beta, self.m),
-            b: self.b.map(|b| block.of(b)),
-            d: block.of(self.d),
-        }
+        let [alpha, beta] = block.of_factors([self.alpha, self.beta], self.m);
+        let (a, b, d) = (block.of(self.a), self.b.map(|b| block.of(b)), block.of(self.d));
+        Self { m: block.m, n: block.n, batch: block.batch, alpha, a, beta, b, d }
     }
 }
 

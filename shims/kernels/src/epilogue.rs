@@ -10,7 +10,8 @@
 //! | `BGRADA`, `BGRADB` | [`RowSums`] of op(A), or of op(B) transposed |
 
 use crate::args::View;
-use crate::plan::{Stage, require, require_sizes};
+use crate::refusal::{ensure_sizes, ensure_supported};
+use crate::stage::Stage;
 use crate::{Address, Args, Gemm, Kernel, Matrix, Path, Plan, Target, Type, Unsupported, Vector};
 
 /// ReLU's column-major bit mask: set where its input was at least zero, lowest bit first.
@@ -68,11 +69,14 @@ impl Epilogue {
     }
 
     pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
-        require_sizes(&[self.m, self.n, self.batch])?;
+        ensure_sizes(&[self.m, self.n, self.batch])?;
         let wide = self.d.element.widened();
         let view = |matrix: Matrix| {
             let fits = matrix.element.is_real_float() && matrix.element.widened() == wide;
-            require(fits, "an epilogue's operands must be all f64, or all f32, f16 or bf16")?;
+            ensure_supported(
+                fits,
+                "an epilogue's operands must be all f64, or all f32, f16 or bf16",
+            )?;
             Ok(matrix.view)
         };
         let mut args = Args::sized([self.m, self.n, 0]);
@@ -92,7 +96,7 @@ impl Epilogue {
         let is_plain = aux.is_none() && !transposes && self.input == self.d && wide == Type::F32;
         if let Some(aux) = aux {
             args.aux = aux?;
-            require(args.aux.address != 0, "the epilogue's auxiliary pointer is null")?;
+            ensure_supported(args.aux.address != 0, "the epilogue's auxiliary pointer is null")?;
         } else if transposes {
             args.transpose_result();
             args.a = args.a.transposed();
@@ -119,7 +123,7 @@ impl Epilogue {
 
 impl Mask {
     fn view(self) -> Result<View, Unsupported> {
-        require(
+        ensure_supported(
             self.ld % 8 == 0 && self.batch_stride % 8 == 0,
             "the ReLU mask's strides are not whole bytes",
         )?;
@@ -145,11 +149,11 @@ impl RowSums {
     }
 
     fn stage(&self, target: &Target) -> Result<Stage, Unsupported> {
-        require_sizes(&[self.rows, self.columns, self.batch])?;
+        ensure_sizes(&[self.rows, self.columns, self.batch])?;
         let (input, output) = (self.input.element, self.output.element());
         let refusal = "a bias gradient's operands must be both f64, or both f32, f16 or bf16";
-        require(input.is_real_float() && output.is_real_float(), refusal)?;
-        require(input.widened() == output.widened(), refusal)?;
+        ensure_supported(input.is_real_float() && output.is_real_float(), refusal)?;
+        ensure_supported(input.widened() == output.widened(), refusal)?;
         let ones = Matrix::with_strides(0, input, 0, 0);
         let shape = [self.rows, self.rows.min(1), self.columns];
         let product = Gemm::new(shape, self.input, ones, self.output.column(self.rows));

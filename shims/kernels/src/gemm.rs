@@ -1,9 +1,10 @@
-//! Matrix products, and the choice among their kernels.
+//! GEMM, and the choice among its kernels.
 
-use crate::plan::{Split, Stage, require, require_sizes};
+use crate::refusal::{ensure_sizes, ensure_supported};
+use crate::stage::{Split, Stage};
 use crate::transform::combine_kernel;
 use crate::{
-    Args, Kernel, MAX_SCRATCH_BYTES, Matrix, Plan, Scalar, Target, Type, Unit, Unsupported, Vector,
+    Args, Kernel, MAX_SCRATCH_BYTES, Matrix, Scalar, Target, Type, Unit, Unsupported, Vector,
 };
 
 /// A function that a GEMM applies to its result. GELU is the tanh form.
@@ -28,7 +29,7 @@ pub enum Path {
 
 /// `D = activation(alpha · A·B + beta · C + bias)` for each member of a batch.
 ///
-/// | A and B | C and D | Sums in | Scales in |
+/// | A and B | C and D | Accumulator | Alpha and beta |
 /// |---|---|---|---|
 /// | f32, f16 or bf16 | f32, f16, bf16 or int8 | f32 | f32 |
 /// | int8 | int32 | int32 | int32 |
@@ -71,17 +72,6 @@ impl Gemm {
         Self { m, n, k, batch: 1, a, b, c: d, d, alpha, beta, bias: None, activation }
     }
 
-    pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
-        self.plan_on(self.path(target), target)
-    }
-
-    /// Plans on the given path, whatever the shape. It fails if the path lacks these types.
-    pub fn plan_on(&self, path: Path, target: &Target) -> Result<Plan, Unsupported> {
-        self.check()?;
-        let stage = self.stage(path, target);
-        Ok(Plan::of(target, stage.ok_or(Unsupported("that GEMM path lacks these types"))?))
-    }
-
     /// The path that [`Gemm::plan`] takes.
     pub fn path(&self, target: &Target) -> Path {
         let (short, long) = (self.m.min(self.n), self.m.max(self.n));
@@ -104,30 +94,30 @@ impl Gemm {
         if self.d.element == Type::I32 { Type::I32 } else { self.d.element.widened() }
     }
 
-    fn check(&self) -> Result<(), Unsupported> {
-        require_sizes(&[self.m, self.n, self.k, self.batch])?;
+    pub(crate) fn check(&self) -> Result<(), Unsupported> {
+        ensure_sizes(&[self.m, self.n, self.k, self.batch])?;
         let (input, output, scale) = (self.a.element, self.d.element, self.scale());
-        require(input == self.b.element, "A and B differ in type")?;
+        ensure_supported(input == self.b.element, "A and B differ in type")?;
         let served = match (input, output) {
             (Type::I32, _) | (_, Type::C8) => false,
             (_, Type::I32) => input == Type::I8,
             _ => input.widened() == scale,
         };
-        require(served, "no kernel multiplies this input type into this output type")?;
+        ensure_supported(served, "no kernel multiplies this input type into this output type")?;
         let readable = |element: Type| match scale {
             Type::I32 => element == Type::I32,
             _ => element.widened() == scale,
         };
-        require(readable(self.c.element), "C's type does not go with D's")?;
-        require(
+        ensure_supported(readable(self.c.element), "C's type does not go with D's")?;
+        ensure_supported(
             self.bias.is_none_or(|bias| readable(bias.element())),
             "the bias has the wrong type",
         )?;
-        require(
+        ensure_supported(
             self.alpha.fits(scale) && self.beta.fits(scale),
             "alpha or beta has the wrong type",
         )?;
-        require(
+        ensure_supported(
             self.activation == Activation::None || scale.is_real_float(),
             "activations need a real floating-point scale type",
         )

@@ -267,3 +267,17 @@ impl Scalar {
         }
     }
 }
+
+/// The side of the other operand on which A stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Left,
+    Right,
+}
+
+/// The half of a matrix, as it is stored, that holds the triangle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Triangle {
+    Lower,
+    Upper,
+}

@@ -1,8 +1,9 @@
 //! Bit-for-bit copies between storage orders.
 
 use crate::args::View;
-use crate::plan::{Stage, require, require_sizes};
-use crate::{Args, Kernel, Matrix, Plan, Target, Triangle, Unsupported};
+use crate::refusal::{ensure_sizes, ensure_supported};
+use crate::stage::Stage;
+use crate::{Args, Kernel, Matrix, Triangle, Unsupported};
 
 /// How a matrix is stored. All but `Strided` start from a [`Matrix::column_major`].
 #[repr(u32)]
@@ -31,19 +32,15 @@ pub struct Reorder {
 }
 
 impl Reorder {
-    pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
-        Ok(Plan::of(target, self.stage()?))
-    }
-
     pub(crate) fn stage(&self) -> Result<Stage, Unsupported> {
         let Self { m, n, batch, from: (from, from_order), to: (to, to_order), triangle } = *self;
-        require_sizes(&[m, n, batch])?;
-        require(from.element == to.element, "a copy cannot change the type")?;
-        require(
+        ensure_sizes(&[m, n, batch])?;
+        ensure_supported(from.element == to.element, "a copy cannot change the type")?;
+        ensure_supported(
             ![from_order, to_order].contains(&Order::Packed) || (triangle.is_some() && m == n),
             "only a triangle of a square matrix can be packed",
         )?;
-        require(
+        ensure_supported(
             (from.view.flags | to.view.flags) & View::CONJUGATE == 0,
             "a copy cannot conjugate",
         )?;

@@ -1,10 +1,11 @@
-//! Products in which A or the result is symmetric or Hermitian, and has one triangle stored.
+//! GEMMs in which A or the result is symmetric or Hermitian, and has one triangle stored.
 //!
 //! Their kernel is the general GEMM's. So that most of a large f32 problem runs on the faster tiled
 //! kernel, it is cut into panels, and only their diagonal blocks need to know of the triangle.
 
-use crate::plan::{Body, Stage, require, require_sizes};
-use crate::{Args, Gemm, Kernel, Matrix, Plan, Scalar, Side, Target, Triangle, Type, Unsupported};
+use crate::refusal::{ensure_sizes, ensure_supported};
+use crate::stage::Stage;
+use crate::{Args, Gemm, Kernel, Matrix, Scalar, Side, Target, Triangle, Type, Unsupported};
 
 const KERNELS: [Kernel; 4] =
     [Kernel::SymmetricF32, Kernel::SymmetricF64, Kernel::SymmetricC32, Kernel::SymmetricC64];
@@ -26,7 +27,7 @@ pub struct Symm {
 }
 
 impl Symm {
-    pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
+    pub(crate) fn panels(&self) -> Result<Panels, Unsupported> {
         let Self { m, n, hermitian, alpha, a, b, beta, c, .. } = *self;
         // B·A is (Aᵀ·Bᵀ)ᵀ, and Aᵀ is A, or for a Hermitian matrix its conjugate.
         let (right, upper) = (self.side == Side::Right, self.triangle == Triangle::Upper);
@@ -36,7 +37,7 @@ impl Symm {
             true => Gemm::new([n, m, n], a, b.transposed(), c.transposed()),
             false => Gemm::new([m, n, m], a, b, c),
         };
-        Panels::plan(Gemm { alpha, beta, ..product }, Shape::Mirrored, hermitian, target)
+        Panels::new(Gemm { alpha, beta, ..product }, Shape::Mirrored, hermitian)
     }
 }
 
@@ -59,7 +60,7 @@ pub struct RankUpdate {
 }
 
 impl RankUpdate {
-    pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
+    pub(crate) fn panels(&self) -> Result<Panels, Unsupported> {
         let Self { n, k, hermitian, with_transpose, alpha, a, b, beta, c, .. } = *self;
         let b = if hermitian { b.conjugated() } else { b };
         let product = match self.triangle {
@@ -67,7 +68,7 @@ impl RankUpdate {
             Triangle::Upper => Gemm::new([n, n, k], b, a.transposed(), c.transposed()),
         };
         let shape = Shape::Lower { with_transpose };
-        Panels::plan(Gemm { alpha, beta, ..product }, shape, hermitian, target)
+        Panels::new(Gemm { alpha, beta, ..product }, shape, hermitian)
     }
 }
 
@@ -89,16 +90,11 @@ pub(crate) struct Panels {
 }
 
 impl Panels {
-    fn plan(
-        product: Gemm,
-        shape: Shape,
-        hermitian: bool,
-        target: &Target,
-    ) -> Result<Plan, Unsupported> {
+    fn new(product: Gemm, shape: Shape, hermitian: bool) -> Result<Self, Unsupported> {
         let Gemm { m, n, k, a, b, d, alpha, beta, .. } = product;
-        require_sizes(&[m, n, k])?;
+        ensure_sizes(&[m, n, k])?;
         let kernel = Kernel::for_type(KERNELS, d.element)?;
-        require(
+        ensure_supported(
             a.element == b.element
                 && (a.element == d.element || (a.element, d.element) == (Type::C8, Type::C32)),
             "the matrices differ in type",
@@ -108,14 +104,14 @@ impl Panels {
             Scalar::Device { element, .. } => [d.element, d.element.part()].contains(&element),
             Scalar::PerRow(_) => false,
         };
-        require(fits(alpha) && fits(beta), "alpha or beta has the wrong type")?;
+        ensure_supported(fits(alpha) && fits(beta), "alpha or beta has the wrong type")?;
         // With no terms there is nothing to gain, and a GEMM would rewrite what BLAS leaves alone.
         let in_panels = d.element == Type::F32 && alpha != Scalar::ZERO && k > 0;
         let width = if in_panels { (m / 8).next_multiple_of(128).max(256) } else { m.max(1) };
-        Ok(Plan::new(target, Body::Symmetric(Self { product, shape, hermitian, kernel, width })))
+        Ok(Self { product, shape, hermitian, kernel, width })
     }
 
-    pub fn stage(&self, index: u64, target: &Target) -> Option<Stage> {
+    pub(crate) fn stage(&self, index: u64, target: &Target) -> Option<Stage> {
         let Gemm { m, n, k, a, b, d, .. } = self.product;
         let parts = match self.shape {
             Shape::Mirrored => 3,

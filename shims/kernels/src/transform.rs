@@ -1,7 +1,8 @@
 //! Scaled sums of two matrices, with any change of order or type.
 
-use crate::plan::{Stage, require, require_sizes};
-use crate::{Args, Kernel, Matrix, Plan, Scalar, Target, Type, Unsupported};
+use crate::refusal::{ensure_sizes, ensure_supported};
+use crate::stage::Stage;
+use crate::{Args, Kernel, Matrix, Scalar, Type, Unsupported};
 
 /// `D = alpha · A + beta · B`, all m × n. This is `cublasLtMatrixTransform`, and also `geam`.
 ///
@@ -20,12 +21,8 @@ pub struct Transform {
 }
 
 impl Transform {
-    pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
-        Ok(Plan::of(target, self.stage(0)?))
-    }
-
     pub(crate) fn stage(&self, flags: u32) -> Result<Stage, Unsupported> {
-        require_sizes(&[self.m, self.n, self.batch])?;
+        ensure_sizes(&[self.m, self.n, self.batch])?;
         let beta = if self.b.is_some() { self.beta } else { Scalar::ZERO };
         let b = self.b.unwrap_or(self.d);
         let matrices = [self.a, b, self.d];
@@ -38,11 +35,14 @@ impl Transform {
             && whole(&beta);
         let wide = self.d.element.widened();
         let scale = if integer { Type::I32 } else { wide };
-        require(
+        ensure_supported(
             self.d.element != Type::C8 && matrices.iter().all(|x| x.element.widened() == wide),
             "no kernel converts between these types",
         )?;
-        require(self.alpha.fits(scale) && beta.fits(scale), "alpha or beta has the wrong type")?;
+        ensure_supported(
+            self.alpha.fits(scale) && beta.fits(scale),
+            "alpha or beta has the wrong type",
+        )?;
 
         let ignores_a = self.alpha == Scalar::ZERO && flags & Args::STRICT_ALPHA == 0;
         let mut args = Args { flags, ..Args::sized([self.m, self.n, (!ignores_a).into()]) };

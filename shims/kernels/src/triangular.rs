@@ -1,8 +1,10 @@
-//! Triangular solves and products: small diagonal blocks by their own kernel, the rest by GEMM.
+//! `trsm` and `trmm`: small diagonal blocks by their own kernel, the rest by GEMM.
 
-use crate::plan::{Body, Stage, require, require_sizes};
+use crate::refusal::{ensure_sizes, ensure_supported};
+use crate::stage::Stage;
 use crate::{
-    Args, Gemm, Kernel, Matrix, Order, Plan, Reorder, Scalar, Target, Transform, Unsupported,
+    Args, Gemm, Kernel, Matrix, Order, Reorder, Scalar, Side, Target, Transform, Triangle,
+    Unsupported,
 };
 
 /// Rows in a diagonal block.
@@ -10,20 +12,6 @@ const BLOCK: u64 = 32;
 
 const KERNELS: [Kernel; 4] =
     [Kernel::TriangularF32, Kernel::TriangularF64, Kernel::TriangularC32, Kernel::TriangularC64];
-
-/// The side of the other operand on which A stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    Left,
-    Right,
-}
-
-/// The half of a matrix, as it is stored, that holds the triangle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Triangle {
-    Lower,
-    Upper,
-}
 
 /// A triangular A beside an m × n B, in f32, f64, c32 or c64.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,30 +30,21 @@ pub struct Triangular {
 }
 
 impl Triangular {
-    /// `trsm`: solves `op(A)·X = alpha · B` or `X·op(A) = alpha · B`. X replaces B.
-    pub fn solve(&self, target: &Target) -> Result<Plan, Unsupported> {
-        self.plan(None, target)
-    }
-
-    /// `trmm`: `C = alpha · op(A)·B` or `C = alpha · B·op(A)`. C may be B.
-    pub fn multiply(&self, c: Matrix, target: &Target) -> Result<Plan, Unsupported> {
-        self.plan(Some(c), target)
-    }
-
-    fn plan(&self, product: Option<Matrix>, target: &Target) -> Result<Plan, Unsupported> {
+    /// A solve, or with `product` a multiplication into that matrix.
+    pub(crate) fn steps(&self, product: Option<Matrix>) -> Result<Steps, Unsupported> {
         let Self { m, n, batch, alpha, a, b, .. } = *self;
         let d = product.unwrap_or(b);
-        require_sizes(&[m, n, batch])?;
+        ensure_sizes(&[m, n, batch])?;
         let kernel = Kernel::for_type(KERNELS, d.element)?;
-        require([a.element, b.element] == [d.element; 2], "the matrices differ in type")?;
-        require(
+        ensure_supported([a.element, b.element] == [d.element; 2], "the matrices differ in type")?;
+        ensure_supported(
             alpha.fits(d.element) && !matches!(alpha, Scalar::PerRow(_)),
             "alpha has the wrong type",
         )?;
         if alpha == Scalar::ZERO || [m, n, batch].contains(&0) {
             let zero = Scalar::ZERO;
-            return Transform { m, n, batch, alpha: zero, a: d, beta: zero, b: None, d }
-                .plan(target);
+            let clear = Transform { m, n, batch, alpha: zero, a: d, beta: zero, b: None, d };
+            return clear.stage(0).map(Steps::Zero);
         }
         let (from, to) = ((b, Order::Strided), (d, Order::Strided));
         let copy = (d != b).then(|| Reorder { m, n, batch, from, to, triangle: None }.stage());
@@ -85,8 +64,14 @@ impl Triangular {
             a: if flip { a.transposed() } else { a },
             b: if right { d.transposed() } else { d },
         };
-        Ok(Plan::new(target, Body::Triangular(blocks)))
+        Ok(Steps::Blocks(blocks))
     }
+}
+
+pub(crate) enum Steps {
+    /// The result is zero or empty.
+    Zero(Stage),
+    Blocks(Blocks),
 }
 
 /// A on the left of `sides` columns of B, which the result replaces.
@@ -107,9 +92,9 @@ pub(crate) struct Blocks {
 }
 
 impl Blocks {
-    /// Diagonal blocks alternate with updates. A product undoes a solve, and so takes its steps in
+    /// Diagonal blocks alternate with updates. `trmm` undoes `trsm`, and so takes its steps in
     /// reverse.
-    pub fn stage(&self, index: u64, target: &Target) -> Option<Stage> {
+    pub(crate) fn stage(&self, index: u64, target: &Target) -> Option<Stage> {
         let Some(index) = index.checked_sub(self.copy.is_some().into()) else { return self.copy };
         let from_the_end = (2 * (self.order.div_ceil(BLOCK) - 1)).checked_sub(index)?;
         let step = if self.multiply { from_the_end } else { index };
@@ -150,7 +135,7 @@ impl Blocks {
     }
 
     /// Subtracts solved rows from those that come next, or adds rows not yet multiplied, in the
-    /// order that recursive halving would, so that most of the work falls in a few large products.
+    /// order that recursive halving would, so that most of the work falls in a few large GEMMs.
     fn update(&self, blocks_solved: u64, target: &Target) -> Option<Stage> {
         let solved = blocks_solved * BLOCK;
         let span = BLOCK << blocks_solved.trailing_zeros();

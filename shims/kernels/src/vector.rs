@@ -3,7 +3,8 @@
 //! These do the arithmetic for any increment. BLAS's special cases are the caller's: scal and nrm2
 //! with an increment below 1, and gemv's early return when a size is zero.
 
-use crate::plan::{Split, Stage, require, require_sizes};
+use crate::refusal::{ensure_sizes, ensure_supported};
+use crate::stage::{Split, Stage};
 use crate::{
     Address, Args, Gemm, Kernel, Matrix, Order, Plan, Reorder, Scalar, Target, Transform, Type,
     Unsupported, Vector,
@@ -117,7 +118,7 @@ pub struct Dot {
 
 impl Dot {
     pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
-        require(self.x.element() == self.y.element(), "x and y differ in type")?;
+        ensure_supported(self.x.element() == self.y.element(), "x and y differ in type")?;
         let sum = self.x.element().widened();
         let kernel = if sum == Type::F64 { Kernel::DotF64 } else { Kernel::DotF32 };
         let Self { n, batch, x, y, result } = *self;
@@ -160,8 +161,11 @@ pub struct Extreme {
 impl Extreme {
     pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
         let Self { n, x, smallest, result, wide } = *self;
-        require_sizes(&[n])?;
-        require(x.element().part().is_real_float(), "iamax takes a floating-point vector")?;
+        ensure_sizes(&[n])?;
+        ensure_supported(
+            x.element().part().is_real_float(),
+            "iamax takes a floating-point vector",
+        )?;
         let mut args = Args::sized([1, 1, n]);
         args.a = x.column(n).transposed().view;
         args.d = Matrix::column_major(result, Type::I32, 0).view;
@@ -188,7 +192,7 @@ pub struct Rotmg {
 impl Rotmg {
     pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
         let Self { element, d1, d2, x1, y1, param } = *self;
-        require(matches!(element, Type::F32 | Type::F64), "rotmg takes f32 or f64")?;
+        ensure_supported(matches!(element, Type::F32 | Type::F64), "rotmg takes f32 or f64")?;
         let [a, b, c, bias, d] =
             [d1, d2, x1, y1, param].map(|address| Matrix::column_major(address, element, 0).view);
         let args = Args { a, b, c, bias, d, ..Args::default() };
@@ -210,10 +214,10 @@ struct Reduction {
 impl Reduction {
     fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
         let Self { kernel, partial, n, batch, x, y, result } = *self;
-        require_sizes(&[n, batch])?;
+        ensure_sizes(&[n, batch])?;
         let input = if kernel == Kernel::Nrm2 { x.element().part() } else { x.element() };
         let output = result.element();
-        require(
+        ensure_supported(
             input.is_real_float() && output.is_real_float() && input.widened() == output.widened(),
             "a reduction's operands must be all f64, or all f32, f16 or bf16",
         )?;
@@ -222,7 +226,7 @@ impl Reduction {
         args.b = y.map(|y| y.column(n).view).unwrap_or_default();
         args.d = result.column(batch).view;
         args.d.batch_stride = args.d.row_stride;
-        require(!args.d.is_indirect(), "a reduction's results must lie in one array")?;
+        ensure_supported(!args.d.is_indirect(), "a reduction's results must lie in one array")?;
 
         let split = slices_of(&args, kernel, partial, target).filter(|_| batch == 1);
         Ok(Plan::of(target, Stage { kernel, blocks: [1, 1, batch], args, split }))

@@ -87,7 +87,9 @@ macro_rules! signatures {
     };
 }
 
-signatures!(A B C D E F G H I J K L M N O P Q R S T U V W X Y AA AB AC AD AE AF AG AH AI AJ AK AL AM AN AO);
+signatures! {
+    A B C D E F G H I J K L M N O P Q R S T U V W X Y AA AB AC AD AE AF AG AH AI AJ AK AL AM AN AO
+}
 
 #[cfg(test)]
 mod tests {

@@ -64,13 +64,13 @@ mod unix {
         safe static environ: AtomicPtr<*const c_char>;
     }
 
-    pub struct Change {
+    pub(super) struct Change {
         before: *mut *const c_char,
         during: *mut *const c_char,
     }
 
     impl Change {
-        pub fn new(variables: &[(&str, &str)]) -> Self {
+        pub(super) fn new(variables: &[(&str, &str)]) -> Self {
             // The last array and its entries, to be used again if the same is wanted.
             static LAST: Mutex<(Vec<CString>, usize)> = Mutex::new((Vec::new(), 0));
             let before = environ.load(Acquire);

@@ -13,6 +13,11 @@ use crate::loader::Library;
 /// Past this many characters, a kernel file's path crashes the first GEMM on Windows.
 pub const WINDOWS_PATH_LIMIT: usize = 259;
 
+/// The GPUs for which the rocBLAS of AMD's Windows SDK has kernels. The reference device imitates
+/// that, and the tool writes its kernel folder. A shim always reads the real folder.
+pub const ROCBLAS_TARGETS: [&str; 8] =
+    ["gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1150", "gfx1151", "gfx1200", "gfx1201"];
+
 /// The kernel folder that a copy of `library` in `home` reads, unless a variable names another.
 /// It is empty for a library that has no kernel files.
 pub fn beside(library: Library, home: &Path) -> PathBuf {

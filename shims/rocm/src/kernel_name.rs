@@ -26,7 +26,7 @@ pub struct CppString {
 pub struct Tile {
     pub rows: u64,
     pub columns: u64,
-    /// The terms of each sum that it takes in one step.
+    /// How much of the k dimension it takes in one step.
     pub depth: u64,
     /// Whether it multiplies with the matrix instructions.
     pub wmma: bool,
@@ -44,7 +44,7 @@ impl Tile {
             })
         };
         let [rows, columns, depth] = sizes("MT")?;
-        // An operand that goes straight to registers, and whose sums run across its columns.
+        // An operand that goes straight to registers, and whose k dimension runs across its columns.
         let unbounded = [["_DTVA1_", "_Ailk_"], ["_DTVB1_", "_Bjlk_"]].map(|signs| {
             kernel.contains("_ISA12") && signs.iter().all(|sign| kernel.contains(sign))
         });
@@ -65,7 +65,7 @@ impl Tile {
     }
 }
 
-/// Whether a product's speed depends on its kernel's tile: it has the work of 512³ at least, and
+/// Whether a GEMM's speed depends on its kernel's tile: it has the work of 512³ at least, and
 /// is not so thin that any kernel must wait for memory.
 #[inline(always)]
 pub fn is_large([m, n, k, batch]: [i64; 4]) -> bool {

@@ -30,12 +30,14 @@ macro_rules! c_enum {
     };
 }
 
-/// Declares a module that holds one generated file and sees the modules that it builds on.
-/// `module = "FILE"` takes it from `vendor/bindings`, and `module in "PATH"` from the crate's folder.
+/// Declares a module that holds one generated file and sees the modules that it builds on. `module
+/// = "FILE"` takes it from `vendor/bindings`, and `module in "PATH"` from the crate's folder.
 #[macro_export]
 macro_rules! bindings {
     ($(#[$doc:meta])* $module:ident = $file:literal $(, $base:ident)*) => {
-        $crate::bindings!($(#[$doc])* $module in concat!("../../vendor/bindings/", $file) $(, $base)*);
+        $crate::bindings! {
+            $(#[$doc])* $module in concat!("../../vendor/bindings/", $file) $(, $base)*
+        }
     };
     ($(#[$doc:meta])* $module:ident in $path:expr $(, $base:ident)*) => {
         $(#[$doc])*

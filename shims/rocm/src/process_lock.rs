@@ -3,7 +3,7 @@
 //! Each library has its own copy of this crate, and so of any `static`. Only the system can hold a
 //! lock that they share.
 
-pub use system::ProcessLock;
+pub(crate) use system::ProcessLock;
 
 #[cfg(windows)]
 mod system {
@@ -16,10 +16,10 @@ mod system {
     };
 
     /// A mutex that is named after the process. The thread that takes it must drop it.
-    pub struct ProcessLock(OwnedHandle);
+    pub(crate) struct ProcessLock(OwnedHandle);
 
     impl ProcessLock {
-        pub fn take() -> io::Result<Self> {
+        pub(crate) fn take() -> io::Result<Self> {
             let name = format!("Local\\shimforge-{}\0", std::process::id());
             let name = Vec::from_iter(name.encode_utf16());
             // SAFETY: the name ends in a zero, and the attributes may be null. The result is null,
@@ -50,10 +50,10 @@ mod system {
     use std::io;
 
     /// A lock on the folder that stands for the process.
-    pub struct ProcessLock(File);
+    pub(crate) struct ProcessLock(File);
 
     impl ProcessLock {
-        pub fn take() -> io::Result<Self> {
+        pub(crate) fn take() -> io::Result<Self> {
             let folder = File::open("/proc/self")?;
             loop {
                 match folder.lock() {

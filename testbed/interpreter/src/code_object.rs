@@ -11,9 +11,9 @@ use object::{
 };
 use rmpv::ValueRef;
 
-use crate::Target;
+use crate::Processor;
 use crate::fault::{Fault, Result, fault};
-use crate::machine::IMAGE_BASE;
+use crate::memory::IMAGE_BASE;
 
 const NT_AMDGPU_METADATA: u32 = 32;
 const R_AMDGPU_ABS64: u32 = 3;
@@ -23,7 +23,7 @@ const MAX_IMAGE_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Debug)]
 pub struct CodeObject {
-    target: Target,
+    target: Processor,
     kernels: Vec<Kernel>,
     /// The place of each kernel in `kernels`, by its name.
     index: HashMap<String, usize>,
@@ -110,7 +110,7 @@ impl CodeObject {
     }
 
     /// Reads only the target, which is much quicker for a library of thousands of kernels.
-    pub fn target_of(bytes: &[u8]) -> Result<Target> {
+    pub fn target_of(bytes: &[u8]) -> Result<Processor> {
         let file = open(bytes)?;
         target(&file, metadata(&file).next().transpose()?.as_ref())
     }
@@ -123,7 +123,7 @@ impl CodeObject {
         usize::try_from(header.e_shoff(LE).checked_add(table)?).ok()
     }
 
-    pub fn target(&self) -> &Target {
+    pub fn target(&self) -> &Processor {
         &self.target
     }
 
@@ -178,10 +178,10 @@ fn metadata<'a>(file: &ElfFile64<'a, LE>) -> impl Iterator<Item = Result<ValueRe
     })
 }
 
-fn target(file: &ElfFile64<'_, LE>, note: Option<&ValueRef<'_>>) -> Result<Target> {
+fn target(file: &ElfFile64<'_, LE>, note: Option<&ValueRef<'_>>) -> Result<Processor> {
     let note = note.ok_or_else(|| malformed("it has no AMDGPU metadata note"))?;
-    let from_flags = |fault| Target::from_elf_flags(file.elf_header().e_flags(LE)).ok_or(fault);
-    text(note, "amdhsa.target").map(Target::new).or_else(from_flags)
+    let from_flags = |fault| Processor::from_elf_flags(file.elf_header().e_flags(LE)).ok_or(fault);
+    text(note, "amdhsa.target").map(Processor::new).or_else(from_flags)
 }
 
 /// The image, relocated to [`IMAGE_BASE`], and the part of it that holds instructions.

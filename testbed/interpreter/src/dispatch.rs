@@ -16,7 +16,7 @@ const DYNAMIC_STACK_BYTES: u32 = 4096;
 
 /// The fields of a kernel descriptor that decide how it starts.
 #[derive(Clone, Copy)]
-pub struct Descriptor {
+pub(crate) struct Descriptor {
     pub entry: u64,
     rsrc1: u32,
     rsrc2: u32,
@@ -24,7 +24,7 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
-    pub fn read(kernel: &Kernel, image: &[u8]) -> Result<Self> {
+    pub(crate) fn read(kernel: &Kernel, image: &[u8]) -> Result<Self> {
         let bytes = image.get(kernel.descriptor as usize..).and_then(<[u8]>::first_chunk::<64>);
         let bytes = bytes.ok_or_else(|| fault!(Malformed, "{} has no descriptor", kernel.name))?;
         let word = |offset: usize| u32::from_le_bytes(bytes.as_chunks().0[offset / 4]);
@@ -32,7 +32,7 @@ impl Descriptor {
         Ok(Self { entry, rsrc1: word(48), rsrc2: word(52), properties: word(56) })
     }
 
-    pub fn check_modelled(&self, kernel: &Kernel) -> Result<()> {
+    pub(crate) fn check_modelled(&self, kernel: &Kernel) -> Result<()> {
         let problem = if self.rsrc1 >> 12 & 0xf != 0 {
             "does not round to nearest"
         } else if self.properties >> 16 != 0 {
@@ -43,17 +43,17 @@ impl Descriptor {
         Err(fault!(Unsupported, "{} {problem}, which the interpreter does not model", kernel.name))
     }
 
-    pub fn allocated_vgprs(&self) -> usize {
+    pub(crate) fn allocated_vgprs(&self) -> usize {
         (8 * ((self.rsrc1 & 63) as usize + 1)).min(VGPRS)
     }
 
-    pub fn scratch_bytes(&self, kernel: &Kernel) -> usize {
+    pub(crate) fn scratch_bytes(&self, kernel: &Kernel) -> usize {
         let dynamic = if self.properties >> 11 & 1 != 0 { DYNAMIC_STACK_BYTES } else { 0 };
         kernel.scratch_bytes as usize + dynamic as usize
     }
 
     /// Prepares wave number `index` of workgroup `group`.
-    pub fn start(
+    pub(crate) fn start(
         &self,
         wave: &mut Wave,
         mode: Mode,
@@ -128,7 +128,11 @@ impl Descriptor {
     }
 }
 
-pub fn check_launch(kernel: &Kernel, launch: &Launch<'_>, generation: Generation) -> Result<()> {
+pub(crate) fn check_launch(
+    kernel: &Kernel,
+    launch: &Launch<'_>,
+    generation: Generation,
+) -> Result<()> {
     let narrow_grid = launch.checks == Checks::Strict || generation == Generation::Rdna4;
     let Launch { grid, block, args, .. } = *launch;
     let items: u128 = block.iter().map(|&size| u128::from(size)).product();
@@ -155,7 +159,7 @@ pub fn check_launch(kernel: &Kernel, launch: &Launch<'_>, generation: Generation
 }
 
 /// The whole argument segment, with the hidden arguments filled in.
-pub fn kernarg(kernel: &Kernel, launch: &Launch<'_>) -> Result<Vec<u8>> {
+pub(crate) fn kernarg(kernel: &Kernel, launch: &Launch<'_>) -> Result<Vec<u8>> {
     let mut bytes = launch.args.to_vec();
     // The compiler may widen a scalar load up to the end of the cache line.
     bytes.resize((kernel.kernarg_bytes as usize).next_multiple_of(64), 0);
@@ -181,7 +185,7 @@ pub fn kernarg(kernel: &Kernel, launch: &Launch<'_>) -> Result<Vec<u8>> {
 }
 
 /// The HSA kernel dispatch packet, as far as kernels read it.
-pub fn packet(kernel: &Kernel, launch: &Launch<'_>) -> [u8; 64] {
+pub(crate) fn packet(kernel: &Kernel, launch: &Launch<'_>) -> [u8; 64] {
     let Launch { grid, block, .. } = *launch;
     let words = [
         dimensions(launch) << 16,

@@ -1,5 +1,10 @@
 //! Global memory, which the caller of a launch supplies.
 
+/// Where the interpreter maps what a runtime would have put in device memory. The address
+/// is canonical, because kernels sign-extend the 48-bit program counter.
+pub(crate) const RESERVED: u64 = 0xffff_8000 << 32;
+pub(crate) const IMAGE_BASE: u64 = RESERVED + (1 << 32);
+
 /// Device memory. An access that is not wholly inside one allocation must be refused, with a
 /// description; the launch then ends in [`FaultKind::OutOfBounds`](crate::FaultKind).
 ///

@@ -4,7 +4,7 @@ use half::f16;
 use multiversion::multiversion;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Type {
+pub(crate) enum Type {
     U16,
     I16,
     F16,
@@ -22,7 +22,7 @@ pub enum Type {
 
 impl Type {
     /// From a mnemonic's suffix.
-    pub fn parse(suffix: &str) -> Option<Self> {
+    pub(crate) fn parse(suffix: &str) -> Option<Self> {
         Some(match suffix {
             "u16" | "b16" => Self::U16,
             "i16" => Self::I16,
@@ -37,7 +37,7 @@ impl Type {
         })
     }
 
-    pub fn bits(self) -> u32 {
+    pub(crate) fn bits(self) -> u32 {
         match self {
             Self::U16 | Self::I16 | Self::F16 => 16,
             Self::U64 | Self::I64 | Self::F64 => 64,
@@ -45,27 +45,27 @@ impl Type {
         }
     }
 
-    pub fn registers(self) -> usize {
+    pub(crate) fn registers(self) -> usize {
         self.bits().div_ceil(32) as usize
     }
 
-    pub fn is_float(self) -> bool {
+    pub(crate) fn is_float(self) -> bool {
         matches!(self, Self::F16 | Self::F32 | Self::F64)
     }
 
-    pub fn is_signed(self) -> bool {
+    pub(crate) fn is_signed(self) -> bool {
         matches!(self, Self::I16 | Self::I32 | Self::I64)
     }
 
     /// Keeps this type's bits and extends them to 64, with the sign if it is a signed integer.
-    pub fn extend(self, bits: u64) -> u64 {
+    pub(crate) fn extend(self, bits: u64) -> u64 {
         let spare = 64 - self.bits();
         let top = bits << spare;
         if self.is_signed() { (top as i64 >> spare) as u64 } else { top >> spare }
     }
 
     /// Exact for every type but the 64-bit integers.
-    pub fn to_number(self, bits: u64) -> f64 {
+    pub(crate) fn to_number(self, bits: u64) -> f64 {
         match self {
             Self::F16 => widen_f16(bits as u16).into(),
             Self::F32 => f32::from_bits(bits as u32).into(),
@@ -75,7 +75,7 @@ impl Type {
     }
 
     /// Floats round to nearest even. Integers truncate and saturate, and NaN gives 0.
-    pub fn to_bits(self, number: f64) -> u64 {
+    pub(crate) fn to_bits(self, number: f64) -> u64 {
         match self {
             Self::F16 => narrow_f16(round_to_odd(number)).into(),
             Self::F32 => (number as f32).to_bits().into(),
@@ -90,7 +90,7 @@ impl Type {
     }
 
     /// The smallest positive normal number of a float type.
-    pub fn min_normal(self) -> f64 {
+    pub(crate) fn min_normal(self) -> f64 {
         match self {
             Self::F16 => f16::MIN_POSITIVE.to_f64_const(),
             Self::F32 => f32::MIN_POSITIVE.into(),
@@ -101,7 +101,7 @@ impl Type {
 
 /// Written without calls or early returns, so that loops over lanes vectorise.
 #[inline(always)]
-pub fn widen_f16(bits: u16) -> f32 {
+pub(crate) fn widen_f16(bits: u16) -> f32 {
     let magnitude = u32::from(bits & 0x7fff);
     let widened = if magnitude < 0x400 {
         (magnitude as i32 as f32 * (1.0 / 16_777_216.0)).to_bits()
@@ -113,17 +113,17 @@ pub fn widen_f16(bits: u16) -> f32 {
 }
 
 #[inline(always)]
-pub fn widen_bf16(bits: u16) -> f32 {
+pub(crate) fn widen_bf16(bits: u16) -> f32 {
     f32::from_bits(u32::from(bits) << 16)
 }
 
 #[inline(never)]
-pub fn narrow_f16(number: f32) -> u16 {
+pub(crate) fn narrow_f16(number: f32) -> u16 {
     f16::from_f32_const(number).to_bits()
 }
 
 #[inline(never)]
-pub fn narrow_bf16(number: f32) -> u16 {
+pub(crate) fn narrow_bf16(number: f32) -> u16 {
     half::bf16::from_f32_const(number).to_bits()
 }
 
@@ -149,12 +149,12 @@ pub fn fma_f32(a: f32, b: f32, c: f32) -> f32 {
 }
 
 /// 2 to the power of `exponent`, which must give a normal number.
-pub fn power_of_two(exponent: i32) -> f64 {
+pub(crate) fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
 /// Splits a finite, non-zero number into a mantissa in [0.5, 1) and an exponent.
-pub fn frexp(number: f64) -> (f64, i32) {
+pub(crate) fn frexp(number: f64) -> (f64, i32) {
     if number == 0.0 || !number.is_finite() {
         return (number, 0);
     }
@@ -165,7 +165,7 @@ pub fn frexp(number: f64) -> (f64, i32) {
 }
 
 /// Rounds once, even where the result is subnormal.
-pub fn ldexp(number: f64, exponent: i32) -> f64 {
+pub(crate) fn ldexp(number: f64, exponent: i32) -> f64 {
     let (mantissa, own) = frexp(number);
     let total = own.saturating_add(exponent).clamp(-1200, 1200);
     mantissa * power_of_two(total / 2) * power_of_two(total - total / 2)

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::disassembly::Line;
-use crate::{Generation, Kernel, Target};
+use crate::{Generation, Kernel, Processor};
 
 #[derive(Clone, Debug)]
 pub struct Profile {
@@ -57,13 +57,13 @@ impl fmt::Display for Math {
 }
 
 impl Profile {
-    pub(crate) fn new(target: &Target, kernel: &Kernel, lines: &[Line]) -> Self {
+    pub(crate) fn new(target: &Processor, kernel: &Kernel, lines: &[Line]) -> Self {
         let occupancy = occupancy(target, kernel);
         Self { kernel: kernel.clone(), occupancy, inner_loop: inner_loop(lines) }
     }
 }
 
-fn occupancy(target: &Target, kernel: &Kernel) -> Option<Occupancy> {
+fn occupancy(target: &Processor, kernel: &Kernel) -> Option<Occupancy> {
     const SIMDS: u32 = 4;
     let name = target.name();
     let large = matches!(name, "gfx1100" | "gfx1101" | "gfx1151" | "gfx1200" | "gfx1201");

@@ -29,9 +29,9 @@ pub enum Generation {
 
 /// A processor name such as `gfx1100`, without feature suffixes.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Target(String);
+pub struct Processor(String);
 
-impl Target {
+impl Processor {
     /// Takes `gfx1100`, `gfx1010:xnack-` or `amdgcn-amd-amdhsa--gfx1100`.
     pub fn new(id: &str) -> Self {
         let processor = id.rsplit_once("--").map_or(id, |(_, processor)| processor);
@@ -66,7 +66,7 @@ impl Target {
     }
 }
 
-impl fmt::Display for Target {
+impl fmt::Display for Processor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&self.0)
     }

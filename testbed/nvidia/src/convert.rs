@@ -9,7 +9,7 @@ use crate::rocblas::{Handle, Scalar};
 /// Stands for an enum value that AMD does not define. cuBLAS refuses it in turn.
 const INVALID: i32 = -2;
 
-pub trait ToCuda<T> {
+pub(crate) trait ToCuda<T> {
     fn to_cuda(self) -> T;
 }
 
@@ -79,7 +79,7 @@ conversions! {
 /// A status of NVIDIA's other than success.
 pub struct Refusal(pub cublasStatus_t);
 
-pub fn checked(status: cublasStatus_t) -> Result<(), Refusal> {
+pub(crate) fn checked(status: cublasStatus_t) -> Result<(), Refusal> {
     if status == CUBLAS_STATUS_SUCCESS { Ok(()) } else { Err(Refusal(status)) }
 }
 

@@ -82,8 +82,8 @@ same_as_cuda! {
     hipModuleUnload = cuModuleUnload(module: hipModule_t);
 }
 
-/// The Radeon that this device claims to be, which decides the overlay's routes.
-pub fn gfx() -> String {
+/// The Radeon that this device claims to be, which decides the shim's routes.
+pub(crate) fn gfx() -> String {
     std::env::var("SHIMFORGE_NVIDIA_GFX").unwrap_or_else(|_| "gfx1200".into())
 }
 
@@ -124,7 +124,7 @@ exports! { hip, hipError_t;
         ok(hipMemcpy(to, from, size, hipMemcpyDeviceToHost))
     }
 
-    // The overlay's code object stands for the same source compiled by nvcc.
+    // The shim's code object stands for the same source compiled by nvcc.
     fn hipModuleLoadData(module: *mut hipModule_t, image: *const c_void) {
         let header = image.cast::<[u8; 20]>().as_ref().ok_or(hipErrorInvalidValue)?;
         if header[..4] != ELF_MAGIC || header[18..] != ELF_MACHINE_AMDGPU {

@@ -1,6 +1,6 @@
-//! NVIDIA's libraries, loaded so that no call can come back into the overlay.
+//! NVIDIA's libraries, loaded so that no call can come back into the shim.
 //!
-//! The overlay is preloaded under NVIDIA's sonames, and NVIDIA's cuBLAS imports its Lt library by
+//! The shim is preloaded under NVIDIA's sonames, and NVIDIA's cuBLAS imports its Lt library by
 //! soname. So these are copies under other sonames, made by `testbed/clients/stacks.py`, and they are
 //! opened with `RTLD_DEEPBIND`, which looks in their own dependencies before the global scope.
 
@@ -17,7 +17,7 @@ const RTLD_DEEPBIND: c_int = 8;
 const FILES: [&str; 3] = ["libnvdart.so.13", "libnvrealLt.so.13", "libnvreal.so.13"];
 
 /// The folder with those copies and with `kernels.cubin`.
-pub fn folder() -> PathBuf {
+pub(crate) fn folder() -> PathBuf {
     PathBuf::from(std::env::var_os("HIP_PATH").unwrap_or_default()).join("nvidia")
 }
 
@@ -32,19 +32,19 @@ static LIBRARIES: LazyLock<Vec<Library>> = LazyLock::new(|| {
 });
 
 /// A function's address, looked up at its first use.
-pub struct Symbol {
+pub(crate) struct Symbol {
     name: &'static str,
     address: AtomicPtr<c_void>,
 }
 
 impl Symbol {
-    pub const fn new(name: &'static str) -> Self {
+    pub(crate) const fn new(name: &'static str) -> Self {
         Self { name, address: AtomicPtr::new(null_mut()) }
     }
 
     /// Null if no library has it.
     #[inline]
-    pub fn address(&self) -> *mut c_void {
+    pub(crate) fn address(&self) -> *mut c_void {
         let known = self.address.load(Ordering::Acquire);
         if known.is_null() { self.look_up() } else { known }
     }

@@ -13,7 +13,7 @@ use crate::rocblas::Handle;
 ///
 /// # Safety
 /// Both sides must be that large.
-pub unsafe fn copy(
+pub(crate) unsafe fn copy(
     to: *mut c_void,
     to_pitch: i64,
     from: *const c_void,
@@ -36,7 +36,7 @@ pub unsafe fn copy(
 ///
 /// # Safety
 /// The array must have this entry.
-pub unsafe fn entry(
+pub(crate) unsafe fn entry(
     array: *const c_void,
     index: i64,
     handle: &Handle,
@@ -49,7 +49,7 @@ pub unsafe fn entry(
 }
 
 /// Runs `work` with a device array that points to `count` new buffers of `size` bytes each.
-pub fn with_batch(
+pub(crate) fn with_batch(
     handle: &Handle,
     [count, size]: [i64; 2],
     work: &dyn Fn(*mut c_void) -> Result<(), rocblas_status>,

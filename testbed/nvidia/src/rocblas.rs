@@ -10,7 +10,7 @@ use crate::cublas::{cublasAtomicsMode_t, cublasHandle_t, cublasPointerMode_t};
 use crate::libraries::cublas;
 use crate::memory::entry;
 
-pub struct Handle {
+pub(crate) struct Handle {
     pub cublas: cublasHandle_t,
     pub stream: hipStream_t,
     pointer_mode: rocblas_pointer_mode,
@@ -21,7 +21,7 @@ pub struct Handle {
 impl Handle {
     /// # Safety
     /// `handle` must be null or live, and in use on one thread at a time.
-    pub unsafe fn of<'a>(handle: rocblas_handle) -> Result<&'a mut Self, rocblas_status> {
+    pub(crate) unsafe fn of<'a>(handle: rocblas_handle) -> Result<&'a mut Self, rocblas_status> {
         // SAFETY: a live handle is a `Handle` that `rocblas_create_handle` boxed.
         unsafe { handle.cast::<Self>().as_mut() }.ok_or(rocblas_status_invalid_handle)
     }
@@ -41,7 +41,7 @@ impl Handle {
 
 /// Alpha or beta. cuBLAS reads through a null pointer that rocBLAS refuses, and it needs a double
 /// complex aligned to 16 bytes where rocBLAS needs 8.
-pub enum Scalar {
+pub(crate) enum Scalar {
     Host(u128),
     Device(*const c_void),
 }
@@ -49,7 +49,7 @@ pub enum Scalar {
 impl Scalar {
     /// # Safety
     /// In host pointer mode, `pointer` must be null or hold `size` bytes.
-    pub unsafe fn new(
+    pub(crate) unsafe fn new(
         handle: &Handle,
         pointer: *const c_void,
         size: usize,
@@ -68,12 +68,12 @@ impl Scalar {
 
     /// # Safety
     /// As for [`Self::new`], with the size of a `T`.
-    pub unsafe fn of<T>(handle: &Handle, pointer: *const T) -> Result<Self, rocblas_status> {
+    pub(crate) unsafe fn of<T>(handle: &Handle, pointer: *const T) -> Result<Self, rocblas_status> {
         // SAFETY: the caller vouches for the pointer.
         unsafe { Self::new(handle, pointer.cast(), size_of::<T>()) }
     }
 
-    pub fn is_known_zero(&self) -> bool {
+    pub(crate) fn is_known_zero(&self) -> bool {
         matches!(self, Self::Host(0))
     }
 }

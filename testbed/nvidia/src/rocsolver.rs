@@ -1,4 +1,4 @@
-//! The batched rocSOLVER routines that the overlay calls, within the shapes that cuBLAS solves.
+//! The batched rocSOLVER routines that the shim calls, within the shapes that cuBLAS solves.
 
 use std::ptr::null_mut;
 
@@ -9,8 +9,8 @@ use crate::memory::{copy, entry, with_batch};
 use crate::rocblas::Handle;
 
 mod prototypes {
-    pub use shimforge_rocm::rocsolver::*;
-    pub use shimforge_rocm::rocsolver_for_hipblas::*;
+    pub(super) use shimforge_rocm::rocsolver::*;
+    pub(super) use shimforge_rocm::rocsolver_for_hipblas::*;
 }
 
 const NO_PIVOTS: *mut i32 = null_mut();

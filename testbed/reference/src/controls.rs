@@ -9,7 +9,7 @@ use crate::host::Ptr;
 use crate::{os, runtime};
 
 #[derive(Default)]
-pub struct Controls {
+pub(crate) struct Controls {
     pub counters: Counters,
     pub faults: Faults,
     /// The entry point that holds the runtime's lock.
@@ -20,7 +20,7 @@ pub struct Controls {
 }
 
 #[derive(Default)]
-pub struct Counters {
+pub(crate) struct Counters {
     calls: BTreeMap<&'static str, u64>,
     pub synchronizations: u64,
     pub allocations: u64,
@@ -28,7 +28,7 @@ pub struct Counters {
 }
 
 #[derive(Default)]
-pub struct Faults {
+pub(crate) struct Faults {
     pub no_algorithms: bool,
     pub wrong_numbers: bool,
     hang_at_exit: bool,
@@ -80,7 +80,7 @@ impl Faults {
         Some(faults)
     }
 
-    pub fn grants_memory(&mut self) -> bool {
+    pub(crate) fn grants_memory(&mut self) -> bool {
         let granted = self.memory_for != Some(0);
         self.memory_for = self.memory_for.map(|left| left.saturating_sub(1));
         granted
@@ -112,7 +112,7 @@ extern "C" fn hang() {
 }
 
 impl Controls {
-    pub fn from_environment() -> Self {
+    pub(crate) fn from_environment() -> Self {
         let list = variable("SHIMFORGE_REFERENCE_FAULT").unwrap_or_default();
         // Going on without a misspelt fault would let the test that asked for it pass unearned.
         let faults = Faults::parse(&list).unwrap_or_else(|| std::process::abort());
@@ -122,7 +122,7 @@ impl Controls {
     }
 
     /// Notes the start of a call. True if a test wants it to fail.
-    pub fn refuses_call(&mut self, name: &'static str) -> bool {
+    pub(crate) fn refuses_call(&mut self, name: &'static str) -> bool {
         self.call = name;
         *self.counters.calls.entry(name).or_default() += 1;
         if self.trace {
@@ -132,7 +132,7 @@ impl Controls {
     }
 
     /// Notes that the host waits.
-    pub fn waiting(&mut self, what: &str) {
+    pub(crate) fn waiting(&mut self, what: &str) {
         self.counters.synchronizations += 1;
         if self.trace {
             report!("waits for {what}");
@@ -140,7 +140,7 @@ impl Controls {
     }
 
     /// Notes the launch of a kernel, be it a library's or a module's.
-    pub fn launching(&self, description: &str) {
+    pub(crate) fn launching(&self, description: &str) {
         if self.dry || self.trace {
             report!("launch {description}");
         }

@@ -16,7 +16,7 @@ macro_rules! report {
     ($($format:tt)*) => { $crate::export::write_line(&format!($($format)*)) };
 }
 
-pub fn write_line(text: &str) {
+pub(crate) fn write_line(text: &str) {
     let _ = std::io::stderr().write_all(format!("reference device: {text}\n").as_bytes());
 }
 
@@ -38,7 +38,7 @@ macro_rules! export {
     )*};
 }
 
-pub trait Argument {
+pub(crate) trait Argument {
     type Safe;
 
     /// # Safety
@@ -65,7 +65,7 @@ impl<T> Argument for *mut T {
 }
 
 /// An argument that is no pointer.
-pub trait Plain {}
+pub(crate) trait Plain {}
 
 impl<T: Plain> Argument for T {
     type Safe = T;
@@ -91,7 +91,7 @@ plain! {
 }
 
 /// One library's status type.
-pub trait Status: Copy {
+pub(crate) trait Status: Copy {
     const SUCCESS: Self;
     /// The answer to a bug in the device itself.
     const INTERNAL: Self;
@@ -148,7 +148,7 @@ impl From<Null> for hipblasStatus_t {
 }
 
 /// Runs the body of an entry point. It is `dyn` so that hundreds of them share one copy of this.
-pub fn enter<S: Status>(
+pub(crate) fn enter<S: Status>(
     name: &'static str,
     body: &mut dyn FnMut(&mut Runtime) -> Result<(), S>,
 ) -> S {
@@ -165,6 +165,6 @@ pub fn enter<S: Status>(
 }
 
 /// Fails with `status` unless `condition` holds.
-pub fn require<S>(condition: bool, status: S) -> Result<(), S> {
+pub(crate) fn require<S>(condition: bool, status: S) -> Result<(), S> {
     if condition { Ok(()) } else { Err(status) }
 }

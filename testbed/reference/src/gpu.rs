@@ -1,14 +1,11 @@
-//! Which GPUs the device plays, and what AMD ships for each.
+//! Which GPUs the device emulates, and what AMD ships for each.
 
 use std::env;
 
-use shimforge_rocm::kernel_folder::{self, Kernels};
-
-const ROCBLAS_TARGETS: [&str; 8] =
-    ["gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1150", "gfx1151", "gfx1200", "gfx1201"];
+use shimforge_rocm::kernel_folder::{self, Kernels, ROCBLAS_TARGETS};
 
 /// The most workgroups along an axis of 16 bits.
-pub const NARROW_GRID: u32 = 1 << 16;
+pub(crate) const NARROW_GRID: u32 = 1 << 16;
 
 const INTEGRATED: [&str; 9] = [
     "gfx90c", "gfx1033", "gfx1035", "gfx1036", "gfx1103", "gfx1150", "gfx1151", "gfx1152",
@@ -16,7 +13,7 @@ const INTEGRATED: [&str; 9] = [
 ];
 
 #[derive(Clone)]
-pub struct Gpu {
+pub(crate) struct Gpu {
     /// As HIP reports it, with any feature suffix: `gfx1010:xnack-`.
     pub target: String,
     /// Its place among all GPUs, the hidden ones included.
@@ -29,7 +26,7 @@ impl Gpu {
     ///
     /// On Linux the variable orders them too. On Windows it only filters, and its numbers count the
     /// adapters that HIP then rejects (`rocclr/device/pal/paldevice.cpp` in AMD's CLR).
-    pub fn visible() -> Vec<Self> {
+    pub(crate) fn visible() -> Vec<Self> {
         let targets = variable("SHIMFORGE_REFERENCE_GFX").unwrap_or_else(|| "gfx1200".into());
         let adapters: Vec<Option<Self>> = (targets.to_lowercase().split([',', ';', ' ']))
             .filter(|target| !target.is_empty() && *target != "none")
@@ -73,7 +70,7 @@ impl Gpu {
     }
 
     /// The processor name alone.
-    pub fn gfx(&self) -> &str {
+    pub(crate) fn gfx(&self) -> &str {
         self.target.split(':').next().unwrap_or_default()
     }
 
@@ -83,25 +80,25 @@ impl Gpu {
         Some((major.parse().ok()?, i32::from_str_radix(rest, 16).ok()? >> 4))
     }
 
-    pub fn major(&self) -> i32 {
+    pub(crate) fn major(&self) -> i32 {
         self.version().unwrap_or_default().0
     }
 
-    pub fn minor(&self) -> i32 {
+    pub(crate) fn minor(&self) -> i32 {
         self.version().unwrap_or_default().1
     }
 
-    pub fn is_integrated(&self) -> bool {
+    pub(crate) fn is_integrated(&self) -> bool {
         INTEGRATED.contains(&self.gfx())
     }
 
-    pub fn has_hipblaslt(&self) -> bool {
+    pub(crate) fn has_hipblaslt(&self) -> bool {
         self.major() >= 11 && ROCBLAS_TARGETS.contains(&self.gfx())
     }
 
     /// Pairs of compute units, in the largest card with this chip. AMD's libraries choose their
     /// kernels by it.
-    pub fn processors(&self) -> i32 {
+    pub(crate) fn processors(&self) -> i32 {
         match self.gfx() {
             "gfx1100" => 48,
             "gfx1030" => 40,
@@ -114,13 +111,13 @@ impl Gpu {
     }
 
     /// Whether the y and z axes of a grid have only 16 bits.
-    pub fn has_narrow_grids(&self) -> bool {
+    pub(crate) fn has_narrow_grids(&self) -> bool {
         self.major() == 12
     }
 
     /// How many of a GEMM's `n` columns AMD's kernels write. They put tiles, as narrow as eight
     /// columns, on the y axis of the grid.
-    pub fn columns_reached(&self, n: i64) -> i64 {
+    pub(crate) fn columns_reached(&self, n: i64) -> i64 {
         const MOST: i64 = 8 * NARROW_GRID as i64;
         if !self.has_narrow_grids() || n <= MOST {
             return n;
@@ -130,12 +127,12 @@ impl Gpu {
     }
 
     /// Never a card's name, so that no report can be mistaken for one from real hardware.
-    pub fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         format!("shimforge reference device ({})", self.gfx())
     }
 }
 
 /// An environment variable, unless it is unset or empty.
-pub fn variable(name: &str) -> Option<String> {
+pub(crate) fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }

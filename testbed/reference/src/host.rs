@@ -10,7 +10,7 @@ use crate::runtime::is_device_address;
 pub struct Null;
 
 /// A caller's pointer: to host memory, to device memory, or an opaque handle.
-pub struct Ptr<T = c_void>(usize, PhantomData<fn() -> T>);
+pub(crate) struct Ptr<T = c_void>(usize, PhantomData<fn() -> T>);
 
 impl<T> Clone for Ptr<T> {
     fn clone(&self) -> Self {
@@ -21,33 +21,33 @@ impl<T> Clone for Ptr<T> {
 impl<T> Copy for Ptr<T> {}
 
 impl<T> Ptr<T> {
-    pub const NULL: Self = Self(0, PhantomData);
+    pub(crate) const NULL: Self = Self(0, PhantomData);
 
     /// # Safety
     /// Unless `pointer` is null or a device address, it must be valid for every host access that
     /// the API which received it documents, until the work that uses it has run.
-    pub unsafe fn new(pointer: *const T) -> Self {
+    pub(crate) unsafe fn new(pointer: *const T) -> Self {
         Self(pointer.expose_provenance(), PhantomData)
     }
 
-    pub fn address(self) -> u64 {
+    pub(crate) fn address(self) -> u64 {
         self.0 as u64
     }
 
-    pub fn is_null(self) -> bool {
+    pub(crate) fn is_null(self) -> bool {
         self.0 == 0
     }
 
-    pub fn required(self) -> Result<Self, Null> {
+    pub(crate) fn required(self) -> Result<Self, Null> {
         if self.is_null() { Err(Null) } else { Ok(self) }
     }
 
-    pub fn cast<U>(self) -> Ptr<U> {
+    pub(crate) fn cast<U>(self) -> Ptr<U> {
         Ptr(self.0, PhantomData)
     }
 
     /// The pointer `count` elements on.
-    pub fn skip(self, count: usize) -> Self {
+    pub(crate) fn skip(self, count: usize) -> Self {
         Self(self.0.wrapping_add(count.wrapping_mul(size_of::<T>())), PhantomData)
     }
 
@@ -60,23 +60,23 @@ impl<T> Ptr<T> {
         Ok(std::ptr::with_exposed_provenance_mut(self.required()?.0))
     }
 
-    pub fn read(self) -> Result<T, Null> {
+    pub(crate) fn read(self) -> Result<T, Null> {
         // SAFETY: it is a host pointer that is not null, so the promise made to `new` covers it.
         Ok(unsafe { self.on_host()?.read_unaligned() })
     }
 
-    pub fn write(self, value: T) -> Result<(), Null> {
+    pub(crate) fn write(self, value: T) -> Result<(), Null> {
         // SAFETY: as in `read`.
         unsafe { self.on_host()?.write_unaligned(value) };
         Ok(())
     }
 
-    pub fn read_bytes(self, len: usize) -> Result<Vec<u8>, Null> {
+    pub(crate) fn read_bytes(self, len: usize) -> Result<Vec<u8>, Null> {
         // SAFETY: as in `read`.
         Ok(unsafe { std::slice::from_raw_parts(self.on_host()?.cast(), len) }.to_vec())
     }
 
-    pub fn write_bytes(self, bytes: &[u8]) -> Result<(), Null> {
+    pub(crate) fn write_bytes(self, bytes: &[u8]) -> Result<(), Null> {
         // SAFETY: as in `read`.
         unsafe { self.on_host()?.cast::<u8>().copy_from(bytes.as_ptr(), bytes.len()) };
         Ok(())
@@ -85,24 +85,24 @@ impl<T> Ptr<T> {
 
 impl<T> Ptr<*mut T> {
     /// Hands the caller an address or a handle.
-    pub fn write_address(self, address: u64) -> Result<(), Null> {
+    pub(crate) fn write_address(self, address: u64) -> Result<(), Null> {
         self.cast().write(address)
     }
 
     /// Reads a pointer that the caller vouches for as it does for this one.
-    pub fn follow(self) -> Result<Ptr<T>, Null> {
+    pub(crate) fn follow(self) -> Result<Ptr<T>, Null> {
         Ok(Ptr(self.cast().read()?, PhantomData))
     }
 }
 
 impl Ptr<c_char> {
-    pub fn read_text(self) -> Result<String, Null> {
+    pub(crate) fn read_text(self) -> Result<String, Null> {
         // SAFETY: as in `read`; the APIs that call this take a C string.
         Ok(unsafe { CStr::from_ptr(self.on_host()?) }.to_string_lossy().into_owned())
     }
 
     /// Writes as much of `text` as fits `capacity` bytes together with its terminator.
-    pub fn write_text(self, text: &str, capacity: usize) -> Result<(), Null> {
+    pub(crate) fn write_text(self, text: &str, capacity: usize) -> Result<(), Null> {
         let mut bytes: Vec<u8> = text.bytes().take(capacity.checked_sub(1).ok_or(Null)?).collect();
         bytes.push(0);
         self.write_bytes(&bytes)

@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-pub use system::{caller, library_at, reserve_addresses};
+pub(crate) use system::{caller, library_at, reserve_addresses};
 
 /// The folder that holds this library.
-pub fn own_folder() -> Option<PathBuf> {
+pub(crate) fn own_folder() -> Option<PathBuf> {
     static ANCHOR: u8 = 0;
     Some(library_at((&raw const ANCHOR).addr() as u64)?.parent()?.to_owned())
 }
 
 /// Has the C runtime call `handler` when the process exits or this library is unloaded.
-pub fn at_exit(handler: extern "C" fn()) {
+pub(crate) fn at_exit(handler: extern "C" fn()) {
     unsafe extern "C" {
         safe fn atexit(handler: extern "C" fn()) -> i32;
     }
@@ -25,14 +25,14 @@ mod system {
     use std::path::PathBuf;
 
     /// Takes addresses that fault on any host access, and never gives them back.
-    pub fn reserve_addresses(len: usize) -> Option<u64> {
+    pub(crate) fn reserve_addresses(len: usize) -> Option<u64> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
         // SAFETY: an anonymous mapping at an address of the kernel's choice disturbs nothing.
         let start = unsafe { libc::mmap(std::ptr::null_mut(), len, libc::PROT_NONE, flags, -1, 0) };
         (start != libc::MAP_FAILED).then(|| start.addr() as u64)
     }
 
-    pub fn library_at(address: u64) -> Option<PathBuf> {
+    pub(crate) fn library_at(address: u64) -> Option<PathBuf> {
         // SAFETY: `Dl_info` is plain pointers, and on success its name is a C string that lives
         // as long as the library does.
         let name = unsafe {
@@ -44,7 +44,7 @@ mod system {
     }
 
     /// The library or program whose call into this library is in progress.
-    pub fn caller() -> Option<PathBuf> {
+    pub(crate) fn caller() -> Option<PathBuf> {
         let mut frames = [std::ptr::null_mut(); 32];
         // SAFETY: the capacity is that of `frames`.
         let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };

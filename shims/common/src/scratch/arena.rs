@@ -45,7 +45,8 @@ impl Arena {
         self.blocks.iter().map(|block| block.bytes).sum()
     }
 
-    /// Keeps the largest blocks that fit in twice the budget. Freeing the others waits for the device.
+    /// Keeps the largest blocks that fit in twice the budget. Freeing the others waits for the
+    /// device.
     pub(super) fn shrink(&mut self) {
         let mut limit = 2 * self.budget.next_power_of_two();
         if self.bytes() > limit {

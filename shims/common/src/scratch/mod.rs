@@ -1,7 +1,7 @@
 //! Scratch memory on the device, for calls whose workspace is too small.
 //!
-//! Nothing is allocated until a call needs it. Concurrent calls share a few arenas,
-//! whatever the number of handles, threads and streams. Captured calls use an arena that their graph owns.
+//! Nothing is allocated until a call needs it. Concurrent calls share a few arenas, whatever the
+//! number of handles, threads and streams. Captured calls use an arena that their graph owns.
 
 mod arena;
 mod buffer;

@@ -19,7 +19,7 @@ use shimforge_common::scratch::{Buffer, StreamOrder};
 use shimforge_common::sync::lock;
 
 /// A handle takes 25 MiB of the device for counters, so all cuBLAS handles on a device share one.
-pub struct Hipblaslt {
+pub(crate) struct Hipblaslt {
     state: Mutex<State>,
     counters: Option<Allocation>,
 }
@@ -31,18 +31,18 @@ struct State {
 }
 
 /// Exclusive use of the handle, for one call.
-pub struct HandleGuard<'handle> {
+pub(crate) struct HandleGuard<'handle> {
     state: MutexGuard<'handle, State>,
     stream: Stream,
     /// Whether the call may run a kernel that uses a workspace, and so the counters.
     pub has_counters: bool,
 }
 
-pub struct Layout(hipblasLtMatrixLayout_t);
-pub struct Descriptor(hipblasLtMatmulDesc_t);
+pub(crate) struct Layout(hipblasLtMatrixLayout_t);
+pub(crate) struct Descriptor(hipblasLtMatmulDesc_t);
 struct Preference(hipblasLtMatmulPreference_t);
 
-pub type Algorithm = hipblasLtMatmulHeuristicResult_t;
+pub(crate) type Algorithm = hipblasLtMatmulHeuristicResult_t;
 
 /// A GPU's ordinal, and the bytes by which an algorithm names its kernel.
 type Solution = (i32, [u8; 16]);
@@ -66,7 +66,7 @@ destroyed_by! {
 
 impl Layout {
     /// Column-major: matmul accepts the row-major order and ignores it.
-    pub fn new(ty: hipDataType, (rows, columns): (i64, i64), ld: i64) -> Result<Self> {
+    pub(crate) fn new(ty: hipDataType, (rows, columns): (i64, i64), ld: i64) -> Result<Self> {
         let (mut layout, rows, columns) = (ptr::null_mut(), rows as u64, columns as u64);
         // SAFETY: the result goes to a local.
         unsafe {
@@ -78,7 +78,11 @@ impl Layout {
         Ok(Self(layout))
     }
 
-    pub fn set<T>(&self, attribute: hipblasLtMatrixLayoutAttribute_t, value: T) -> Result<()> {
+    pub(crate) fn set<T>(
+        &self,
+        attribute: hipblasLtMatrixLayoutAttribute_t,
+        value: T,
+    ) -> Result<()> {
         let (value, size) = ((&raw const value).cast(), size_of::<T>());
         // SAFETY: the layout is live, and the value has the size that is passed.
         unsafe {
@@ -91,7 +95,7 @@ impl Layout {
 }
 
 impl Descriptor {
-    pub fn new(compute: hipblasComputeType_t, scale: hipDataType) -> Result<Self> {
+    pub(crate) fn new(compute: hipblasComputeType_t, scale: hipDataType) -> Result<Self> {
         let mut descriptor = ptr::null_mut();
         // SAFETY: the result goes to a local.
         unsafe {
@@ -100,7 +104,11 @@ impl Descriptor {
         Ok(Self(descriptor))
     }
 
-    pub fn set<T>(&self, attribute: hipblasLtMatmulDescAttributes_t, value: T) -> Result<()> {
+    pub(crate) fn set<T>(
+        &self,
+        attribute: hipblasLtMatmulDescAttributes_t,
+        value: T,
+    ) -> Result<()> {
         let (value, size) = ((&raw const value).cast(), size_of::<T>());
         // SAFETY: the descriptor is live, and the value has the size that is passed.
         unsafe {
@@ -147,11 +155,11 @@ impl Drop for Hipblaslt {
 }
 
 impl Hipblaslt {
-    pub fn new() -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         let mut handle = ptr::null_mut();
         // SAFETY: the result goes to a local.
         let mut create = || unsafe { call!(Hipblaslt, hipblaslt::hipblasLtCreate(&mut handle)) };
-        // A lack of memory shows in HIP's status. Its own means that it cannot work at all.
+        // A lack of memory shows in HIP's status. A failure of hipBLASLt itself makes it unusable.
         let memory = guarded(|| create().map_err(|error| Error::unsupported(error.reason)));
         let state =
             State { handle: RawPtr(handle.expose_provenance()), order: StreamOrder::default() };
@@ -161,12 +169,12 @@ impl Hipblaslt {
         memory.map(|_| made)
     }
 
-    pub fn has_its_memory(&self) -> bool {
+    pub(crate) fn has_its_memory(&self) -> bool {
         self.counters.is_none_or(Allocation::exists)
     }
 
     /// The tile of an algorithm's kernel, if this hipBLASLt names it. `ordinal` is the handle's GPU.
-    pub fn tile(&self, ordinal: i32, algorithm: &Algorithm) -> Option<Tile> {
+    pub(crate) fn tile(&self, ordinal: i32, algorithm: &Algorithm) -> Option<Tile> {
         type Name =
             unsafe extern "C" fn(hipblasLtHandle_t, *mut hipblasLtMatmulAlgo_t) -> CppString;
         // A name belongs to hipBLASLt's C++ library and cannot be freed here, so each is asked once.
@@ -191,19 +199,19 @@ impl Hipblaslt {
 
     /// Kernels that use a workspace also use the counters, and can deadlock if two of them overlap.
     /// So they are serialised across streams, and a graph, which may run at any time, gets none.
-    pub fn allows_workspace(&self, stream: Stream) -> bool {
+    pub(crate) fn allows_workspace(&self, stream: Stream) -> bool {
         !capture::is_capturing(stream) && self.has_its_memory()
     }
 
     /// `wants_counters` only if [`Hipblaslt::allows_workspace`].
-    pub fn lock(&self, stream: Stream, wants_counters: bool) -> HandleGuard<'_> {
+    pub(crate) fn lock(&self, stream: Stream, wants_counters: bool) -> HandleGuard<'_> {
         let mut state = lock(&self.state);
         let has_counters = wants_counters && state.order.enter(stream).is_ok();
         HandleGuard { state, stream, has_counters }
     }
 
     /// Up to `count` algorithms, best first. Having none is not an error to hipBLASLt.
-    pub fn algorithms(
+    pub(crate) fn algorithms(
         &self,
         descriptor: &Descriptor,
         [a, b, c, d]: &[Layout; 4],
@@ -248,7 +256,7 @@ impl Drop for HandleGuard<'_> {
 }
 
 impl HandleGuard<'_> {
-    pub fn matmul(
+    pub(crate) fn matmul(
         &self,
         descriptor: &Descriptor,
         layouts: &[Layout; 4],

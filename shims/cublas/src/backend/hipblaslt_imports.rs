@@ -1,9 +1,10 @@
 //! Keeps hipBLASLt from ending the process as it makes or destroys a handle.
 //!
-//! It allocates, clears and frees a handle's memory with `hipMalloc`, `hipMemset` and `hipFree`, and
-//! calls `exit(1)` if one fails. `hipMemset` fails while any thread captures a graph, and HIP has no
-//! harmless way to ask whether one does. So hipBLASLt's imports of the three are redirected
-//! here. Outside [`guarded`] the calls go on to HIP, or to another library of ours that did the same.
+//! It allocates, clears and frees a handle's memory with `hipMalloc`, `hipMemset` and `hipFree`,
+//! and calls `exit(1)` if one fails. `hipMemset` fails while any thread captures a graph, and HIP
+//! has no harmless way to ask whether one does. So hipBLASLt's imports of the three are redirected
+//! here. Outside [`guarded`] the calls go on to HIP, or to another library of ours that did the
+//! same.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -33,7 +34,7 @@ static RELEASE: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 
 /// Runs a call of hipBLASLt, and gives the last memory that it allocated, or null. It fails if the
 /// call does, or if HIP failed it.
-pub fn guarded(call: impl FnOnce() -> Result<()>) -> Result<DevicePtr> {
+pub(super) fn guarded(call: impl FnOnce() -> Result<()>) -> Result<DevicePtr> {
     static REDIRECTED: Once = Once::new();
     REDIRECTED.call_once(redirect);
     let _relaxed = capture::relax();

@@ -1,7 +1,7 @@
 //! Checked calls into AMD's math libraries and our own code object.
 
-pub mod hipblaslt;
+pub(crate) mod hipblaslt;
 mod hipblaslt_imports;
-pub mod own;
-pub mod rocblas;
-pub mod rocblas_handles;
+pub(crate) mod own;
+pub(crate) mod rocblas;
+pub(crate) mod rocblas_handles;

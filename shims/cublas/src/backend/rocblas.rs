@@ -42,7 +42,7 @@ macro_rules! form {
 }
 
 /// A value as rocBLAS's 32-bit and 64-bit functions take it. An `i64` is a size.
-pub trait Argument: Copy {
+pub(crate) trait Argument: Copy {
     type Narrow: Class;
     type Wide: Class;
     /// Zero if it fits the 32-bit function.
@@ -71,7 +71,7 @@ impl Argument for i64 {
 /// A batch's stride, which has 64 bits in both forms.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
-pub struct Stride(pub i64);
+pub(crate) struct Stride(pub i64);
 
 impl Class for Stride {
     const CODE: u64 = i64::CODE;
@@ -96,8 +96,8 @@ same_in_both!(Ptr, Stride, i32, u32, rocblas_datatype, rocblas_gemm_algo);
 same_in_both!(rocblas_operation, rocblas_fill, rocblas_diagonal, rocblas_side);
 
 /// A routine's arguments after the handle.
-pub trait Arguments: Copy {
-    /// Calls the 32-bit function if the sizes fit it, unless `wide` insists on the other.
+pub(crate) trait Arguments: Copy {
+    /// Calls the 32-bit function if the sizes fit it, unless `wide` asks for the `_64` one.
     fn call(self, form: &Form, wide: bool, handle: rocblas_handle) -> Result<rocblas_status>;
 }
 
@@ -139,19 +139,19 @@ macro_rules! arguments {
 
 arguments!(A B C D E F G H I J K L M N O P Q R S T U V W X Y Z AA AB);
 
-pub type Call<'a> = &'a dyn Fn(rocblas_handle) -> Result<rocblas_status>;
+pub(crate) type Call<'a> = &'a dyn Fn(rocblas_handle) -> Result<rocblas_status>;
 
 /// The scratch memory that rocBLAS gets when the application gives no workspace.
 #[derive(Clone, Copy)]
-pub enum Offer {
+pub(crate) enum Offer {
     Bytes(usize),
     /// What rocBLAS's size query answers. Some GEMMs run during that query, so this is only for
     /// routines that are known not to.
-    AsAsked,
+    Queried,
 }
 
 /// The workspace that rocBLAS wants for a call, or zero if it does not say.
-pub fn needed_bytes(handle: rocblas_handle, call: Call) -> usize {
+pub(crate) fn needed_bytes(handle: rocblas_handle, call: Call) -> usize {
     let mut bytes = 0;
     if let Ok(start) = function!(Rocblas, rocblas::rocblas_start_device_memory_size_query)
         && let Ok(stop) = function!(Rocblas, rocblas::rocblas_stop_device_memory_size_query)

@@ -18,9 +18,9 @@ use shimforge_common::scratch::Buffer;
 /// Twice the streams in one of PyTorch's pools. A handle holds no device memory.
 const MAX_HANDLES: usize = 64;
 
-/// With these a handle is made without device memory, and so can be made under graph capture. It
-/// also keeps out of hipBLASLt, where it would take the kernels that we have passed over, wait for
-/// the stream to read arrays of pointers, and end the process if a handle could not be made.
+/// With these a handle is made without device memory, and so can be made under graph capture. They
+/// also stop rocBLAS from calling hipBLASLt. There it would take the kernels that our routing
+/// avoids, wait for the stream to read arrays of pointers, and exit if it could not make a handle.
 const SETTINGS: [(&str, &str); 3] = [
     ("ROCBLAS_USE_HIPBLASLT", "0"),
     ("ROCBLAS_DEVICE_MEMORY_SIZE", "0"),
@@ -36,20 +36,20 @@ const NO_WORKSPACE: Buffer = Buffer {
 };
 
 /// Never empty. The handle that was used last comes first.
-pub struct Rocblas(Vec<Handle>);
+pub(crate) struct Rocblas(Vec<Handle>);
 
 impl Rocblas {
-    pub fn new() -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         Ok(Self(vec![Handle::new()?]))
     }
 
     /// The handle that was used last, if it is set to this context.
-    pub fn bound_to(&self, context: Context) -> Option<rocblas_handle> {
+    pub(crate) fn bound_to(&self, context: Context) -> Option<rocblas_handle> {
         (self.0[0].applied == context).then(|| self.0[0].raw)
     }
 
     /// A handle that is set to this context.
-    pub fn bind(&mut self, context: Context) -> Result<rocblas_handle> {
+    pub(crate) fn bind(&mut self, context: Context) -> Result<rocblas_handle> {
         let handles = &mut self.0;
         let on = |stream| handles.iter().position(|handle| handle.applied.stream == stream);
         // The null stream is never destroyed, so it can be replaced.

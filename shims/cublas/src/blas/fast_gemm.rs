@@ -22,8 +22,8 @@ use crate::types::{ComputeType, DataType, Op, Type};
 use crate::backend::rocblas::Form;
 use crate::form;
 
-/// rocBLAS checks the leading dimensions of a product that is not empty just as cuBLAS does. A large
-/// product may have a better route, and one with a long k may want scratch.
+/// rocBLAS checks the leading dimensions of a GEMM that is not empty just as cuBLAS does. A large
+/// GEMM may have a better route, and one with a long k may want scratch.
 #[inline(always)]
 fn enter(
     handle: Handle, [transa, transb]: [Op; 2], [m, n, k]: [i64; 3], count: i64,
@@ -83,7 +83,8 @@ pub fn strided(
     call(form, rocblas, (opa, opb, m, n, k, alpha, a, lda, sa, b, ldb, sb, beta, c, ldc, sc, count))
 }
 
-/// An f16 scalar as an f32. Nearly all are one or zero, which need neither `storage` nor a conversion.
+/// An f16 scalar as an f32. Nearly all are one or zero, which need neither `storage` nor a
+/// conversion.
 #[inline(always)]
 fn widen(scalar: Ptr, storage: &mut MaybeUninit<f32>) -> Option<Ptr> {
     const ONE: u16 = f16::ONE.to_bits();
@@ -98,8 +99,8 @@ fn widen(scalar: Ptr, storage: &mut MaybeUninit<f32>) -> Option<Ptr> {
     Some(unsafe { Ptr::of(&USUAL[usize::from(bits >> ONE.ilog2() & 1)]) })
 }
 
-/// rocBLAS's types of the inputs, the output and the sum, and the scalars in the type of the sum.
-/// Half scalars are widened into `storage`.
+/// rocBLAS's types of the inputs, the output and the accumulator, and the scalars in the
+/// accumulator type. Half scalars are widened into `storage`.
 #[inline(always)]
 fn translate(
     [a, b, c]: [DataType; 3], compute: ComputeType, [alpha, beta]: [Ptr; 2],
@@ -194,7 +195,7 @@ pub fn strided_ex(
 
 const HALF: DataType = CUDA_R_16F;
 
-/// rocBLAS's `hgemm` sums in f16, so the half forms take its `Ex` functions, to sum in f32.
+/// rocBLAS's `hgemm` accumulates in f16, so the half forms take its `Ex` functions, which use f32.
 #[inline(always)]
 pub fn plain_half(
     handle: Handle, _: &Form, transa: Op, transb: Op, m: i64, n: i64, k: i64,

@@ -115,7 +115,7 @@ pub fn mixed(
     beta: Ptr, c: Ptr, c_type: DataType, ldc: i64,
 ) -> Outcome {
     let types = Types::parse([a_type, b_type, c_type], scale.real())?;
-    ensure_supported(types.scale == scale, "this function has no product of these types")?;
+    ensure_supported(types.scale == scale, "this function has no GEMM of these types")?;
     let (ops, lds) = ([transa, transb], [lda, ldb, ldc]);
     multiply(handle, types, ops, [m, n, k], [alpha, beta], [a, b, c], lds, SINGLE)
 }

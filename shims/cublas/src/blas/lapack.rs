@@ -3,7 +3,7 @@
 use shimforge_rocm::rocblas::rocblas_operation_none;
 
 use super::level3::{Task, triangular};
-use super::{amd_reaches, ensure_ld_or_empty, ensure_sizes};
+use super::{fits_amd_grid, ensure_ld_or_empty, ensure_sizes};
 use crate::backend::rocblas::Form;
 use shimforge_common::hip;
 use crate::backend::rocblas::Stride;
@@ -27,8 +27,9 @@ fn check<const N: usize>(info: Out<i32>, checks: [(bool, i32); N]) -> Result<()>
 }
 
 /// Arrays of pointers cannot be cut into columns, and rocSOLVER ignores a launch that fails.
-fn ensure_reach(session: &Session, columns: i64) -> Result<()> {
-    ensure_supported(amd_reaches(session, columns), "on this GPU a solver takes at most 524,288 columns")
+fn ensure_columns_fit(session: &Session, columns: i64) -> Result<()> {
+    let reason = "on this GPU a solver takes at most 524,288 columns";
+    ensure_supported(fits_amd_grid(session, columns), reason)
 }
 
 /// Where each part of a batch writes its statuses. If the caller wants none, all share one array.
@@ -93,7 +94,7 @@ pub fn getrs(
     }
     let (mut session, op) = (handle.session()?, op?);
     if !pivots.is_null() {
-        ensure_reach(&session, sides)?;
+        ensure_columns_fit(&session, sides)?;
         let (op, stride) = (op.rocblas(pivoting.ty), Stride(n));
         return in_parts(count, |part| {
             let (a, pivots, b) = (part.pointers(a), part.of(pivots, 4 * n), part.pointers(b));
@@ -153,7 +154,7 @@ pub fn geqrf(
         return Ok(Route::Host);
     }
     let mut session = handle.session()?;
-    ensure_reach(&session, n)?;
+    ensure_columns_fit(&session, n)?;
     in_parts(count, |part| {
         session.rocsolver(form, (m, n, part.pointers(a), lda, part.pointers(tau), part.count))
     })
@@ -180,7 +181,7 @@ pub fn gels(
         let stream = session.context.stream;
         return hip::fill(ranks.on_device(), 0, 4 * count as usize, stream).map(|()| Route::Hip);
     }
-    ensure_reach(&session, sides)?;
+    ensure_columns_fit(&session, sides)?;
     let ranks_of = statuses(&mut session, ranks, count)?;
     in_parts(count, |part| {
         let (a, c, ranks) = (part.pointers(a), part.pointers(c), ranks_of(part));

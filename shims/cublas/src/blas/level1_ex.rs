@@ -12,7 +12,8 @@ use crate::status::{Error, Outcome, Result, Route};
 use crate::types::{DataType, Type, Type::*};
 use crate::{form, settings};
 
-// cuBLAS has two answers to types that it lacks, depending on the routine's age.
+// For types that a routine lacks, the older routines of cuBLAS return one status and the newer
+// another.
 const INVALID: Error = Error::invalid("this routine lacks these types");
 const UNSUPPORTED: Error = Error::unsupported("this routine lacks these types");
 

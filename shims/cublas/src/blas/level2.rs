@@ -29,7 +29,7 @@ fn any_gemv(
         Batch::Single => 1,
         Batch::Strided(_, count) | Batch::Pointers(count) => count,
     };
-    // Alone among its kind, gemv takes a negative size for an empty one.
+    // Unlike the other routines, gemv treats a negative size as zero.
     if m <= 0 || n <= 0 {
         return Ok(Route::Host);
     }

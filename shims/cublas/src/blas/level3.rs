@@ -3,7 +3,7 @@
 use shimforge_kernels::{self as kernels, Matrix, RankUpdate, Scalar, Symm, Triangular};
 use shimforge_rocm::rocblas::{rocblas_diagonal_unit, rocblas_side, rocblas_side_left};
 
-use super::{amd_reaches, factor_of, ensure_ld, ensure_sizes};
+use super::{fits_amd_grid, factor_of, ensure_ld, ensure_sizes};
 use crate::batch::in_parts;
 use crate::gemm::MAX_COLUMNS;
 use crate::gemm::problem::Layout;
@@ -17,7 +17,7 @@ use crate::form;
 
 /// Whether our kernels should go first, for a result of this many columns. rocBLAS would wait for
 /// the stream to read scalars from the device, and leaves too many columns unwritten.
-fn suits_ours(session: &Session, columns: i64) -> bool {
+fn own_kernels_first(session: &Session, columns: i64) -> bool {
     session.context.device_scalars || columns > MAX_COLUMNS
 }
 
@@ -26,8 +26,8 @@ fn own_side(side: rocblas_side) -> kernels::Side {
 }
 
 /// Refuses a result that is too wide for rocBLAS on RDNA4, if there are no kernels of ours.
-fn ensure_reach(session: &Session, columns: i64) -> Result<()> {
-    if amd_reaches(session, columns) { Ok(()) } else { session.device.kernels().map(drop) }
+fn ensure_columns_fit(session: &Session, columns: i64) -> Result<()> {
+    if fits_amd_grid(session, columns) { Ok(()) } else { session.device.kernels().map(drop) }
 }
 
 /// With `hermitian`, `hemm`.
@@ -43,8 +43,8 @@ pub fn symm(
         return Ok(Route::Host);
     }
     let mut session = handle.session()?;
-    ensure_reach(&session, n)?;
-    let own = session.try_own(suits_ours(&session, n), |target| {
+    ensure_columns_fit(&session, n)?;
+    let own = session.try_own(own_kernels_first(&session, n), |target| {
         let [alpha, beta] = [alpha, beta].map(|x| form.ty.scalar(x, handle.device_scalars()));
         let alpha = factor_of(&[a, b], alpha?)?;
         ensure_non_null(&[c])?;
@@ -157,7 +157,7 @@ impl Update<'_> {
         if input != form.ty {
             return session.launch(&plan(&session.device.target)?);
         }
-        session.try_own(suits_ours(&session, n), plan).unwrap_or_else(|| match self.b {
+        session.try_own(own_kernels_first(&session, n), plan).unwrap_or_else(|| match self.b {
             None => session.rocblas(form, (uplo, op, n, k, alpha, a, lda, beta, c, ldc)),
             Some(_) => session.rocblas(form, (uplo, op, n, k, alpha, a, lda, b, ldb, beta, c, ldc)),
         })
@@ -227,9 +227,9 @@ pub(super) fn triangular(
     if on_device && matches!(task, Task::Multiply(..)) {
         ensure_non_null(&[a, b])?;
     }
-    ensure_reach(session, n)?;
+    ensure_columns_fit(session, n)?;
     // rocBLAS would also wait to read a large batch's pointers.
-    let own = session.try_own(suits_ours(session, n) || (batched && order > 64), |target| {
+    let own = session.try_own(own_kernels_first(session, n) || (batched && order > 64), |target| {
         let alpha = factor_of(&[a, b], form.ty.scalar(alpha, on_device)?)?;
         ensure_non_null(&[c])?;
         ensure_valid(c != b || ldc == ldb, "a B that is also C must be laid out as C")?;

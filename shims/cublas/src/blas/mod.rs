@@ -53,8 +53,8 @@ fn ensure_increments<const N: usize>(increments: [i64; N]) -> Result<()> {
     ensure_valid(!increments.contains(&0), "an increment is zero")
 }
 
-/// The factor of a term whose inputs may be null if the factor is zero. One on the device can only
-/// be zero then, so nothing waits to read it.
+/// Alpha or beta, for a term whose inputs may be null if that factor is zero. With a null input, a
+/// factor on the device is taken to be zero, so the host need not wait to read it.
 fn factor_of(inputs: &[Ptr], factor: Scalar) -> Result<Scalar> {
     match ensure_non_null(inputs) {
         Ok(()) => Ok(factor),
@@ -65,8 +65,8 @@ fn factor_of(inputs: &[Ptr], factor: Scalar) -> Result<Scalar> {
     }
 }
 
-/// Whether AMD's kernels reach this many columns. Only RDNA4's grids are too short for that.
-fn amd_reaches(session: &Session, columns: i64) -> bool {
+/// Whether AMD's kernels cover this many columns. Only RDNA4 has a grid limit that is too low.
+fn fits_amd_grid(session: &Session, columns: i64) -> bool {
     columns <= MAX_COLUMNS || !session.device.gfx.starts_with("gfx12")
 }
 

@@ -36,7 +36,8 @@ fn on_rocblas(
     session: &mut Session, form: &Form, n: i64, (x, incx): (Ptr, i64), result: Ptr,
 ) -> Outcome {
     let (real, stream) = (form.ty.real(), session.context.stream);
-    ensure_supported(!capture::is_capturing(stream), "under capture, nrm2 needs kernels of ours for the GPU")?;
+    let reason = "under capture, nrm2 needs kernels of ours for the GPU";
+    ensure_supported(!capture::is_capturing(stream), reason)?;
     let on_device = std::mem::replace(&mut session.context.device_scalars, false);
     let mut norm = ScalarBytes::default();
     // SAFETY: `norm` holds a scalar of any type, and rocBLAS waits to write a result on the host.

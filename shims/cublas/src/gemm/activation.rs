@@ -1,4 +1,4 @@
-//! Keeps from hipBLASLt the activations that it gets wrong.
+//! Splits an epilogue between hipBLASLt and our kernel, because its activations are wrong.
 //!
 //! Its ReLU turns NaN into zero, and its GELU overflows above half of the largest f32. So our pass
 //! does the activation wherever that needs no second rounding.
@@ -11,11 +11,11 @@ use crate::types::Type;
 
 /// The part of an epilogue that hipBLASLt does.
 #[derive(Clone, Copy)]
-pub struct Share(Epilogue);
+pub(super) struct Share(Epilogue);
 
 impl Share {
-    /// `None` if hipBLASLt must not have the product at all.
-    pub fn choose(session: &Session, gemm: &Gemm, extras: &Extras) -> Option<Self> {
+    /// `None` if hipBLASLt must not run the GEMM at all.
+    pub(super) fn choose(session: &Session, gemm: &Gemm, extras: &Extras) -> Option<Self> {
         let Fusion { epilogue, aux, scaled: [.., scales_d, finds_amax], .. } = extras.fusion;
         // To round a bf16 auxiliary output, its kernels add half a unit in the last place, and then
         // go on with that value.
@@ -32,12 +32,12 @@ impl Share {
         Some(Self(if is_split { epilogue.bias_alone() } else { epilogue }))
     }
 
-    pub fn of(self, extras: &Extras) -> Extras {
+    pub(super) fn of(self, extras: &Extras) -> Extras {
         Extras { fusion: Fusion { epilogue: self.0, ..extras.fusion }, ..*extras }
     }
 
-    /// Does the rest.
-    pub fn finish(self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Result<()> {
+    /// Runs the part of the epilogue that hipBLASLt did not.
+    pub(super) fn finish(self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Result<()> {
         if self.0 == extras.fusion.epilogue {
             return Ok(());
         }

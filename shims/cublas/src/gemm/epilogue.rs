@@ -1,4 +1,4 @@
-//! The passes of our kernels that do what a product's kernel left of an epilogue.
+//! Separate kernels of ours for the part of an epilogue that the GEMM kernel did not do.
 
 use shimforge_kernels::{self as kernels, Mask, Pointwise, RowSums, Target, Vector};
 
@@ -7,28 +7,28 @@ use crate::cuda::*;
 use crate::session::Session;
 use crate::status::Result;
 
-/// How much of the epilogue the product's kernel did.
+/// How much of the epilogue the GEMM's kernel did.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Done {
+pub(super) enum Done {
     Nothing,
     Bias,
     BiasAndActivation,
 }
 
 #[derive(Clone, Copy)]
-pub struct Passes {
+pub(super) struct Passes {
     /// Works on D in place.
     pub pointwise: Option<kernels::Epilogue>,
     /// A bias gradient. As in cuBLASLt, that of D adds up its elements as they are stored.
     pub sums: Option<RowSums>,
 }
 
-pub fn bias(extras: &Extras) -> Result<Vector> {
+pub(super) fn bias(extras: &Extras) -> Result<Vector> {
     Ok(extras.fusion.bias_type.vector(extras.bias, 1)?.strided(extras.fusion.bias_stride))
 }
 
 impl Passes {
-    pub fn new(gemm: &Gemm, extras: &Extras, done: Done) -> Result<Self> {
+    pub(super) fn new(gemm: &Gemm, extras: &Extras, done: Done) -> Result<Self> {
         let (epilogue, layout) = (extras.fusion.epilogue, extras.fusion.aux);
         let (d, [m, n, k, batch]) = (gemm.result()?, gemm.sizes());
         let mask =
@@ -70,7 +70,7 @@ impl Passes {
     /// Whether a 16-bit D would have to be rounded before the pointwise pass, and that would show.
     /// ReLU and its gradient only choose between a value and zero, which commutes with rounding.
     /// ReLU's mask does not: a tiny negative value rounds to zero.
-    pub fn need_unrounded_input(&self) -> bool {
+    pub(super) fn need_unrounded_input(&self) -> bool {
         self.pointwise.is_some_and(|pass| {
             let only_selects = matches!(
                 pass.function,
@@ -81,20 +81,20 @@ impl Passes {
         })
     }
 
-    pub fn check(&self, target: &Target) -> Result<()> {
+    pub(super) fn check(&self, target: &Target) -> Result<()> {
         self.pointwise.map(|pass| pass.plan(target)).transpose()?;
         self.sums.map(|sums| sums.plan(target)).transpose()?;
         Ok(())
     }
 
-    pub fn run(&self, session: &mut Session) -> Result<()> {
+    pub(super) fn run(&self, session: &mut Session) -> Result<()> {
         if let Some(pass) = &self.pointwise {
             session.launch(&pass.plan(&session.device.target)?)?;
         }
         self.run_sums(session)
     }
 
-    pub fn run_sums(&self, session: &mut Session) -> Result<()> {
+    pub(super) fn run_sums(&self, session: &mut Session) -> Result<()> {
         let Some(sums) = &self.sums else { return Ok(()) };
         session.launch(&sums.plan(&session.device.target)?).map(drop)
     }

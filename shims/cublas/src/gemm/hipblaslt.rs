@@ -1,9 +1,9 @@
-//! Products on hipBLASLt.
+//! GEMMs on hipBLASLt.
 //!
-//! Its API looks like cuBLASLt's, and it answers success to much that it does not do: it ignores
+//! Its API looks like cuBLASLt's, but it returns success for much that it does not do: it ignores
 //! row-major order and unknown epilogues, takes device scalars for a vector and a host value, and
-//! reads scalars in the type of the sum whatever the scale type is. So only what it is known to
-//! do is passed on, and its heuristic has the last word.
+//! reads scalars in the accumulator type whatever the scale type is. So it gets only problems that
+//! it is known to handle, and for which its heuristic offers an algorithm.
 
 use shimforge_rocm::hipblaslt::*;
 use shimforge_rocm::kernel_name::Tile;
@@ -36,14 +36,14 @@ const SCALE_MODES: [hipblasLtMatmulDescAttributes_t; 2] =
 const OUTER_VECTORS: i32 = 3;
 
 /// How far down the heuristic to look for an algorithm that is safe.
-const STAND_INS: usize = 32;
+const FALLBACK_CANDIDATES: usize = 32;
 
-pub struct Plan {
+pub(super) struct Plan {
     descriptor: Descriptor,
     layouts: [backend::Layout; 4],
     /// Needs no workspace, and so serves any stream.
     algorithm: Algorithm,
-    /// A better one that does, such as split-K for the long sums of a weight gradient.
+    /// A better one that does, such as split-K for the long k dimension of a weight gradient.
     with_workspace: Option<Algorithm>,
     /// What one workgroup computes in the better of the two, if hipBLASLt says.
     pub tile: Option<Tile>,
@@ -140,14 +140,14 @@ fn descriptor(problem: &Problem, extras: &Extras) -> Option<Descriptor> {
         if fusion.outer_scales {
             SCALE_MODES.iter().try_for_each(|&mode| made.set(mode, OUTER_VECTORS))?;
         }
-        point(&made, extras)?;
+        set_pointers(&made, extras)?;
         Ok(made)
     };
     describe().ok()
 }
 
-/// Sets the pointers, which change from call to call.
-fn point(descriptor: &Descriptor, extras: &Extras) -> Result<()> {
+/// These change from call to call.
+fn set_pointers(descriptor: &Descriptor, extras: &Extras) -> Result<()> {
     if extras.fusion.epilogue.adds_bias() {
         descriptor.set(HIPBLASLT_MATMUL_DESC_BIAS_POINTER, extras.bias)?;
     }
@@ -160,7 +160,7 @@ fn point(descriptor: &Descriptor, extras: &Extras) -> Result<()> {
 
 /// The most workspace that an algorithm may need. A call's own limit is rounded down, so that like
 /// calls share a plan. A tuning table's ranks are among the algorithms that fit our own workspace.
-pub fn workspace_limit(session: &Session) -> usize {
+pub(super) fn workspace_limit(session: &Session) -> usize {
     let settings = settings::get();
     match session.workspace_limit.checked_ilog2() {
         Some(bits) if settings.tuning_table.is_none() => 1 << bits,
@@ -170,7 +170,7 @@ pub fn workspace_limit(session: &Session) -> usize {
 
 impl Plan {
     /// The algorithm of this rank in hipBLASLt's heuristic, or the next that is safe for these sizes.
-    pub fn new(
+    pub(super) fn new(
         session: &mut Session,
         problem: &Problem,
         extras: &Extras,
@@ -194,7 +194,7 @@ impl Plan {
         let within = |limit| {
             let ranked = |count| library.algorithms(&descriptor, &layouts, limit, count).ok();
             let first = *ranked(rank + 1)?.get(rank)?;
-            let next = || ranked(rank + STAND_INS)?.into_iter().skip(rank).find(is_safe);
+            let next = || ranked(rank + FALLBACK_CANDIDATES)?.into_iter().skip(rank).find(is_safe);
             Some(first).filter(is_safe).or_else(next)
         };
         let best = within(limit);
@@ -213,7 +213,7 @@ impl Plan {
         Some((better, session.scratch(better.workspaceSize).ok()?))
     }
 
-    pub fn run(&self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
+    pub(super) fn run(&self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
         let Problem { scale, scalars, .. } = gemm.problem;
         let host_alpha = if scalars == Scalars::Host { scale.read(gemm.alpha)? } else { [0.0; 2] };
         let on_host =
@@ -224,7 +224,7 @@ impl Plan {
         let (stream, better) = (session.context.stream, self.better(session));
         let library = session.backends().hipblaslt.as_ref();
         let library = library.ok_or(Error::unsupported("there is no hipBLASLt handle"))?;
-        point(&self.descriptor, extras)?;
+        set_pointers(&self.descriptor, extras)?;
         let (scalars, matrices) = ([alpha, beta], [gemm.a, gemm.b, gemm.c, gemm.d]);
         let Self { descriptor, layouts, .. } = self;
         let handle = library.lock(stream, better.is_some());

@@ -1,11 +1,11 @@
-//! Chooses a route for each matrix product, and remembers the choice.
+//! Chooses a route for each matrix GEMM, and remembers the choice.
 
 mod activation;
 mod epilogue;
 #[allow(unsafe_code)]
 mod hipblaslt;
 mod own;
-pub mod problem;
+pub(crate) mod problem;
 mod ranking;
 #[allow(unsafe_code)]
 mod rocblas;
@@ -17,7 +17,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustc_hash::FxHashMap;
 
 use self::problem::{Extras, Fusion, Gemm, Problem, Scalars};
-pub use self::rocblas::{
+pub(crate) use self::rocblas::{
     MAX_COLUMNS, SHORT_K, multiply as multiply_on_rocblas, rounds_bf16_products,
 };
 use crate::session::Session;
@@ -27,7 +27,7 @@ use crate::status::{Error, Outcome, Result, Route};
 use shimforge_common::report;
 
 /// How many choices each route cache holds. cuBLASLt lets the application set it.
-pub static CACHE_CAPACITY: AtomicUsize = AtomicUsize::new(8192);
+pub(crate) static CACHE_CAPACITY: AtomicUsize = AtomicUsize::new(8192);
 
 enum Choice {
     Hipblaslt(hipblaslt::Plan, activation::Share),
@@ -41,21 +41,21 @@ type Key = (Problem, Fusion, bool, Option<Route>, usize);
 
 struct CachedChoice {
     choice: Choice,
-    /// Whether autotuning has had its say.
+    /// Whether autotuning is done with this problem, or does not apply to it.
     tuned: bool,
 }
 
 type RouteCache = FxHashMap<Key, CachedChoice>;
 
-/// Whether a product of the cuBLAS API has nothing to choose, and is one call of rocBLAS.
-pub fn goes_straight_to_rocblas(session: &mut Session, gemm: &Gemm) -> bool {
+/// Whether a GEMM of the cuBLAS API needs no choice of route, and is one call of rocBLAS.
+pub(crate) fn goes_straight_to_rocblas(session: &mut Session, gemm: &Gemm) -> bool {
     session.backends().rocblas_first
-        && rocblas::takes_as_it_is(&gemm.problem)
-        && !ranking::needs_a_fit_kernel(&gemm.problem)
+        && rocblas::supports_directly(&gemm.problem)
+        && !ranking::needs_tuned_kernel(&gemm.problem)
 }
 
-/// Runs any product whose sizes have been checked, trying `asked` before the other routes.
-pub fn run(
+/// Runs any GEMM whose sizes have been checked, trying `asked` before the other routes.
+pub(crate) fn run(
     session: &mut Session,
     mut gemm: Gemm,
     extras: &Extras,
@@ -76,11 +76,11 @@ pub fn run(
         let outcome = cached.choice.run(session, &gemm, extras);
         // hipBLASLt's heuristic can offer an algorithm that its matmul then refuses.
         if let (Choice::Hipblaslt(..), Err(error)) = (&cached.choice, outcome)
-            && let Ok(other) = by_default(session, &gemm, extras, Some(Route::Hipblaslt))
+            && let Ok(other) = default_choice(session, &gemm, extras, Some(Route::Hipblaslt))
         {
             report::note(&format!("{error}, so this problem takes another route"));
             let route = other.run(session, &gemm, extras)?;
-            // Memory may come free.
+            // A lack of memory may be temporary, so that does not change the cached choice.
             if error.kind != ErrorKind::NoMemory {
                 cached.choice = other;
             }
@@ -94,7 +94,7 @@ pub fn run(
 }
 
 /// The route that [`run`] would take.
-pub fn predict_route(
+pub(crate) fn predict_route(
     session: &mut Session,
     mut problem: Problem,
     extras: &Extras,
@@ -142,20 +142,20 @@ fn choose(
     let first = asked.or(settings.route);
     let choice = match first.and_then(|route| Choice::of(route, 0, session, gemm, extras)) {
         Some(choice) => choice,
-        None => by_default(session, gemm, extras, first)?,
+        None => default_choice(session, gemm, extras, first)?,
     };
     if asked.is_none()
         && let Some(route) = first.filter(|&route| route != choice.route())
     {
         let (wanted, taken) = (route.name(), choice.route().name());
         report::warn(&format!(
-            "SHIMFORGE_BLAS_ROUTE={wanted} cannot serve a product; it takes {taken}"
+            "SHIMFORGE_BLAS_ROUTE={wanted} cannot serve a GEMM; it takes {taken}"
         ));
     }
     Ok(CachedChoice { choice, tuned: first.is_some() || settings.tuning_table.is_none() })
 }
 
-fn by_default(
+fn default_choice(
     session: &mut Session,
     gemm: &Gemm,
     extras: &Extras,
@@ -170,16 +170,16 @@ fn by_default(
         && c == d
         && extras.fusion == Extras::NONE.fusion
         && session.backends().rocblas.is_some()
-        && rocblas::takes_as_it_is(&Problem { scalars: Scalars::Host, ..gemm.problem })
+        && rocblas::supports_directly(&Problem { scalars: Scalars::Host, ..gemm.problem })
     {
-        return Ok(Choice::Rocblas(rocblas::Method::Waiting));
+        return Ok(Choice::Rocblas(rocblas::Method::DeviceScalars));
     }
     let reason = own::check(session, gemm, extras).err();
-    Err(reason.unwrap_or(Error::unsupported("no route serves this product")))
+    Err(reason.unwrap_or(Error::unsupported("no route serves this GEMM")))
 }
 
 impl Choice {
-    /// The way of this rank in which a route serves the product. Only hipBLASLt has more than one.
+    /// How `route` would run the GEMM, if it can. `rank` picks among hipBLASLt's algorithms.
     fn of(
         route: Route,
         rank: usize,
@@ -207,7 +207,7 @@ impl Choice {
     }
 
     fn run(&self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
-        session.with_own_scratch(|session| match self {
+        session.with_scratch_scope(|session| match self {
             Self::Hipblaslt(plan, share) => plan.run(session, gemm, &share.of(extras)),
             Self::Rocblas(method) => method.run(session, gemm, extras),
             Self::Own => own::run(session, gemm, extras),

@@ -1,4 +1,4 @@
-//! Products on our own kernels.
+//! GEMMs on our own kernels.
 
 use shimforge_kernels::{self as kernels, Activation, Target};
 
@@ -10,14 +10,14 @@ use crate::session::Session;
 use crate::status::{Outcome, Result, Route, ensure_supported};
 use crate::types::Type;
 
-pub fn check(session: &Session, gemm: &Gemm, extras: &Extras) -> Result<()> {
+pub(super) fn check(session: &Session, gemm: &Gemm, extras: &Extras) -> Result<()> {
     let (product, done) = fused(gemm, extras)?;
     product.plan(&session.device.target)?;
     Passes::new(gemm, extras, done)?.check(&session.device.target)?;
     session.device.kernels().map(drop)
 }
 
-pub fn run(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
+pub(super) fn run(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
     let ((product, done), target) = (fused(gemm, extras)?, &session.device.target);
     if extras.fusion.epilogue == Epilogue::NONE {
         return session.launch(&product.plan(target)?);
@@ -41,12 +41,12 @@ pub fn run(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
     passes.run_sums(session).map(|()| Route::Own)
 }
 
-/// Whether the product takes one of our kernels with large tiles.
-pub fn is_tiled(target: &Target, gemm: &Gemm, extras: &Extras) -> bool {
+/// Whether the GEMM takes one of our kernels with large tiles.
+pub(super) fn is_tiled(target: &Target, gemm: &Gemm, extras: &Extras) -> bool {
     fused(gemm, extras).is_ok_and(|(product, _)| product.path(target) == kernels::Path::Tiled)
 }
 
-/// The product, with as much of its epilogue as the same kernel can do.
+/// The GEMM, with as much of its epilogue as the same kernel can do.
 fn fused(gemm: &Gemm, extras: &Extras) -> Result<(kernels::Gemm, Done)> {
     let epilogue = extras.fusion.epilogue;
     let [a, b, c, d] = gemm.matrices()?;

@@ -1,4 +1,4 @@
-//! One description for every matrix product: `D = epilogue(alpha · op(A)·op(B) + beta · C)`.
+//! One description for every GEMM: `D = epilogue(alpha · op(A)·op(B) + beta · C)`.
 //!
 //! [`Problem`] and [`Fusion`] hold all that the choice of a route depends on, and no pointers.
 
@@ -11,7 +11,7 @@ use crate::types::{ComputeType, Operation, Type};
 
 /// A column-major matrix under an operation. A row-major one counts as transposed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Layout {
+pub(crate) struct Layout {
     pub ty: Type,
     pub op: Operation,
     pub ld: i64,
@@ -21,17 +21,17 @@ pub struct Layout {
 
 impl Layout {
     /// A batch of matrices with no gaps.
-    pub const fn dense(ty: Type, rows: i64, columns: i64) -> Self {
+    pub(crate) const fn dense(ty: Type, rows: i64, columns: i64) -> Self {
         let ld = if rows > 1 { rows } else { 1 };
         Self { ty, op: Operation::NONE, ld, stride: ld.saturating_mul(columns) }
     }
 
     /// The bytes in a dense batch.
-    pub const fn bytes(&self, batch: i64) -> i64 {
+    pub(crate) const fn bytes(&self, batch: i64) -> i64 {
         self.stride.saturating_mul(batch).saturating_mul(self.ty.size())
     }
 
-    pub const fn transposed(mut self) -> Self {
+    pub(crate) const fn transposed(mut self) -> Self {
         self.op.transposed = !self.op.transposed;
         self
     }
@@ -45,7 +45,7 @@ impl Layout {
         if start.is_null() { start } else { start.offset(elements.wrapping_mul(self.ty.size())) }
     }
 
-    pub fn matrix(&self, address: Ptr, indirect: bool) -> Result<Matrix> {
+    pub(crate) fn matrix(&self, address: Ptr, indirect: bool) -> Result<Matrix> {
         let matrix = self.op.matrix(address, self.ty, self.ld)?;
         Ok(if indirect { matrix.indirect() } else { matrix.strided(self.stride) })
     }
@@ -53,7 +53,7 @@ impl Layout {
 
 /// Where alpha and beta are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Scalars {
+pub(crate) enum Scalars {
     Host,
     Device,
     /// One of each for every row of D.
@@ -63,7 +63,7 @@ pub enum Scalars {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Problem {
+pub(crate) struct Problem {
     pub m: i64,
     pub n: i64,
     pub k: i64,
@@ -72,8 +72,8 @@ pub struct Problem {
     pub b: Layout,
     pub c: Layout,
     pub d: Layout,
-    /// The type of alpha and beta. Sums are always in `a.ty.accumulator()`, which is at least as precise
-    /// as any compute type asks.
+    /// The type of alpha and beta. The accumulator is always `a.ty.accumulator()`, which is at
+    /// least as precise as any compute type asks.
     pub scale: Type,
     pub scalars: Scalars,
     /// Whether the four matrices are device arrays of pointers.
@@ -82,12 +82,12 @@ pub struct Problem {
 
 /// A `cublasLtEpilogue_t`, whose bits say what it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Epilogue(i32);
+pub(crate) struct Epilogue(i32);
 
 impl Epilogue {
-    pub const NONE: Self = Self(CUBLASLT_EPILOGUE_DEFAULT.0);
+    pub(crate) const NONE: Self = Self(CUBLASLT_EPILOGUE_DEFAULT.0);
 
-    pub const ALL: [cublasLtEpilogue_t; 16] = [
+    pub(crate) const ALL: [cublasLtEpilogue_t; 16] = [
         CUBLASLT_EPILOGUE_DEFAULT,
         CUBLASLT_EPILOGUE_BIAS,
         CUBLASLT_EPILOGUE_RELU,
@@ -106,53 +106,53 @@ impl Epilogue {
         CUBLASLT_EPILOGUE_BGRADB,
     ];
 
-    pub fn parse(epilogue: cublasLtEpilogue_t) -> Result<Self> {
+    pub(crate) fn parse(epilogue: cublasLtEpilogue_t) -> Result<Self> {
         let known = Self::ALL.contains(&epilogue).then_some(Self(epilogue.0));
         known.ok_or(Error::invalid("there is no such epilogue"))
     }
 
-    pub const fn kind(self) -> cublasLtEpilogue_t {
+    pub(crate) const fn kind(self) -> cublasLtEpilogue_t {
         cublasLtEpilogue_t(self.0)
     }
 
     /// Whether it does all that `part` does.
-    pub const fn has(self, part: cublasLtEpilogue_t) -> bool {
+    pub(crate) const fn has(self, part: cublasLtEpilogue_t) -> bool {
         self.0 & part.0 == part.0
     }
 
-    pub const fn adds_bias(self) -> bool {
+    pub(crate) const fn adds_bias(self) -> bool {
         self.has(CUBLASLT_EPILOGUE_BIAS)
     }
 
-    pub const fn bias_alone(self) -> Self {
+    pub(crate) const fn bias_alone(self) -> Self {
         if self.adds_bias() { Self(CUBLASLT_EPILOGUE_BIAS.0) } else { Self::NONE }
     }
 
-    pub const fn sums_rows_of_d(self) -> bool {
+    pub(crate) const fn sums_rows_of_d(self) -> bool {
         self.has(CUBLASLT_EPILOGUE_DRELU_BGRAD) || self.has(CUBLASLT_EPILOGUE_DGELU_BGRAD)
     }
 
-    pub const fn writes_bias(self) -> bool {
+    pub(crate) const fn writes_bias(self) -> bool {
         self.sums_rows_of_d()
             || self.has(CUBLASLT_EPILOGUE_BGRADA)
             || self.has(CUBLASLT_EPILOGUE_BGRADB)
     }
 
     /// Whether the auxiliary buffer is ReLU's mask of bits.
-    pub const fn uses_mask(self) -> bool {
+    pub(crate) const fn uses_mask(self) -> bool {
         self.has(CUBLASLT_EPILOGUE_RELU_AUX) || self.has(CUBLASLT_EPILOGUE_DRELU)
     }
 
-    pub const fn uses_aux(self) -> bool {
+    pub(crate) const fn uses_aux(self) -> bool {
         self.uses_mask()
             || self.has(CUBLASLT_EPILOGUE_GELU_AUX)
             || self.has(CUBLASLT_EPILOGUE_DGELU)
     }
 }
 
-/// What cuBLASLt adds to a plain product.
+/// What cuBLASLt adds to a plain GEMM.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Fusion {
+pub(crate) struct Fusion {
     pub epilogue: Epilogue,
     pub bias_type: Type,
     pub bias_stride: i64,
@@ -166,7 +166,7 @@ pub struct Fusion {
 
 /// A [`Fusion`] with its pointers.
 #[derive(Clone, Copy)]
-pub struct Extras {
+pub(crate) struct Extras {
     pub fusion: Fusion,
     pub bias: Ptr,
     pub aux: Ptr,
@@ -175,7 +175,7 @@ pub struct Extras {
 }
 
 impl Extras {
-    pub const NONE: Self = Self {
+    pub(crate) const NONE: Self = Self {
         fusion: Fusion {
             epilogue: Epilogue::NONE,
             bias_type: Type::F32,
@@ -193,7 +193,7 @@ impl Extras {
 
 /// A [`Problem`] with its pointers.
 #[derive(Clone, Copy)]
-pub struct Gemm {
+pub(crate) struct Gemm {
     pub problem: Problem,
     pub alpha: Ptr,
     pub beta: Ptr,
@@ -204,46 +204,46 @@ pub struct Gemm {
 }
 
 /// Stands for a pointer that is not known yet. As a scalar of any type, it is not zero.
-pub fn placeholder() -> Ptr {
+pub(crate) fn placeholder() -> Ptr {
     static BYTES: [u64; 2] = [0x3c3c_3c3c_3c3c_3c3c; 2];
     Ptr::of_constant(&BYTES)
 }
 
 impl Gemm {
     /// A problem to plan for, and not to run.
-    pub fn unbound(problem: Problem) -> Self {
+    pub(crate) fn unbound(problem: Problem) -> Self {
         let [alpha, beta, a, b, c, d] = [placeholder(); 6];
         Self { problem, alpha, beta, a, b, c, d }
     }
 
-    pub const fn is_empty(&self) -> bool {
+    pub(crate) const fn is_empty(&self) -> bool {
         self.problem.m == 0 || self.problem.n == 0 || self.problem.batch == 0
     }
 
-    pub fn alpha_is_zero(&self) -> Result<bool> {
+    pub(crate) fn alpha_is_zero(&self) -> Result<bool> {
         let Problem { scalars, scale, .. } = self.problem;
         Ok(scalars == Scalars::Host && scale.read(self.alpha)? == [0.0; 2])
     }
 
-    pub fn beta_is_zero(&self) -> Result<bool> {
+    pub(crate) fn beta_is_zero(&self) -> Result<bool> {
         let Problem { scalars, scale, .. } = self.problem;
         let on_host = matches!(scalars, Scalars::Host | Scalars::AlphaVector);
         Ok(on_host && scale.read(self.beta)? == [0.0; 2])
     }
 
     /// Whether beta may be other than zero.
-    pub fn adds_c(&self) -> bool {
+    pub(crate) fn adds_c(&self) -> bool {
         !self.beta_is_zero().is_ok_and(|is_zero| is_zero)
     }
 
     /// m, n, k and the batch's size.
-    pub fn sizes(&self) -> [u64; 4] {
+    pub(crate) fn sizes(&self) -> [u64; 4] {
         let problem = &self.problem;
         [problem.m, problem.n, problem.k, problem.batch].map(|size| size as u64)
     }
 
-    /// The product that computes one block of D. Arrays of pointers have no block but the whole.
-    pub fn part(&self, Block { row, column, member, m, n, batch }: Block) -> Self {
+    /// The GEMM that computes one block of D. With arrays of pointers it must be all of D.
+    pub(crate) fn part(&self, Block { row, column, member, m, n, batch }: Block) -> Self {
         let Problem { a, b, c, d, .. } = self.problem;
         Self {
             problem: Problem { m: m as i64, n: n as i64, batch: batch as i64, ..self.problem },
@@ -255,19 +255,19 @@ impl Gemm {
         }
     }
 
-    /// The same product with this matrix as both C and D.
-    pub fn onto(&self, d: Ptr, layout: Layout) -> Self {
+    /// The same GEMM with this matrix as both C and D.
+    pub(crate) fn onto(&self, d: Ptr, layout: Layout) -> Self {
         Self { problem: Problem { c: layout, d: layout, ..self.problem }, c: d, d, ..*self }
     }
 
     /// Whether alpha and beta are known to give C back as it is.
-    pub fn keeps_c(&self) -> bool {
+    pub(crate) fn keeps_c(&self) -> bool {
         self.alpha_is_zero().is_ok_and(|is_zero| is_zero)
             && self.problem.scale.read(self.beta).is_ok_and(|beta| beta == [1.0, 0.0])
     }
 
     /// Checks the pointers, and drops what does not matter, so that like problems share a choice.
-    pub fn normalise(&mut self) -> Result<()> {
+    pub(crate) fn normalise(&mut self) -> Result<()> {
         ensure_non_null(&[self.alpha, self.beta, self.d])?;
         if self.beta_is_zero()? {
             (self.c, self.problem.c) = (self.d, self.problem.d);
@@ -285,8 +285,8 @@ impl Gemm {
         Ok(())
     }
 
-    /// The same product as `Dᵀ = op(B)ᵀ·op(A)ᵀ`.
-    pub fn transposed(self) -> Self {
+    /// The same GEMM as `Dᵀ = op(B)ᵀ·op(A)ᵀ`.
+    pub(crate) fn transposed(self) -> Self {
         let Problem { m, n, a, b, c, d, .. } = self.problem;
         let [a, b, c, d] = [b, a, c, d].map(Layout::transposed);
         let problem = Problem { m: n, n: m, a, b, c, d, ..self.problem };
@@ -294,7 +294,7 @@ impl Gemm {
     }
 
     /// Alpha and beta, as our kernels take them.
-    pub fn factors(&self, fusion: &Fusion) -> Result<[Scalar; 2]> {
+    pub(crate) fn factors(&self, fusion: &Fusion) -> Result<[Scalar; 2]> {
         let Problem { scalars, scale, .. } = self.problem;
         let per_row = |vector, stride| Ok(Scalar::PerRow(scale.vector(vector, 1)?.strided(stride)));
         let on_device = scalars == Scalars::Device;
@@ -310,12 +310,12 @@ impl Gemm {
     }
 
     /// D, as our kernels take it.
-    pub fn result(&self) -> Result<Matrix> {
+    pub(crate) fn result(&self) -> Result<Matrix> {
         self.problem.d.matrix(self.d, self.problem.indirect)
     }
 
     /// A, B, C and D, as our kernels take them.
-    pub fn matrices(&self) -> Result<[Matrix; 4]> {
+    pub(crate) fn matrices(&self) -> Result<[Matrix; 4]> {
         let Problem { a, b, c, indirect, .. } = self.problem;
         let matrix = |layout: Layout, address| layout.matrix(address, indirect);
         Ok([matrix(a, self.a)?, matrix(b, self.b)?, matrix(c, self.c)?, self.result()?])
@@ -323,7 +323,7 @@ impl Gemm {
 }
 
 impl Problem {
-    pub fn normalise(&mut self) {
+    pub(crate) fn normalise(&mut self) {
         for layout in [&mut self.a, &mut self.b, &mut self.c, &mut self.d] {
             layout.op.conjugated &= layout.ty.is_complex();
             if self.batch == 1 || self.indirect {
@@ -334,7 +334,7 @@ impl Problem {
 }
 
 /// The least precision that a compute type allows, as a real type.
-pub fn precision(compute: ComputeType) -> Result<Type> {
+pub(crate) fn precision(compute: ComputeType) -> Result<Type> {
     // Before CUDA 11 the compute type was a data type, and cuBLAS still accepts that.
     const OLD_16F: ComputeType = cublasComputeType_t(CUDA_R_16F.0);
     const OLD_32F: ComputeType = cublasComputeType_t(CUDA_R_32F.0);
@@ -355,12 +355,12 @@ pub fn precision(compute: ComputeType) -> Result<Type> {
 }
 
 /// The type of alpha and beta, if cuBLAS multiplies `input` into `output` at this precision.
-pub fn scale_type(precision: Type, input: Type, output: Type) -> Result<Type> {
+pub(crate) fn scale_type(precision: Type, input: Type, output: Type) -> Result<Type> {
     use Type::*;
     match (precision, input, output) {
         (F32, F16, F16) | (F32, BF16, BF16) | (F32, F16 | BF16 | F32 | I8, F32) => Ok(F32),
         (F16, F16, F16) | (F64, F64, F64) | (F64, C64, C64) => Ok(output),
         (F32, C32 | C8, C32) | (I32, I8, I32) => Ok(output),
-        _ => Err(Error::unsupported("cuBLAS has no product of these types")),
+        _ => Err(Error::unsupported("cuBLAS has no GEMM of these types")),
     }
 }

@@ -1,4 +1,4 @@
-//! The default route for a product, from what is known of the kernel that each would run.
+//! The default route for a GEMM, from what is known of the kernel that each would run.
 //!
 //! `shimforge survey` shows those kernels, and docs/overlay.md gives the evidence.
 
@@ -14,11 +14,11 @@ use crate::types::Type;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Grade {
-    /// Tiny tiles without matrix instructions, measured at a tenth of a fit kernel's speed.
+    /// Tiny tiles without matrix instructions, measured at a tenth of a tuned kernel's speed.
     Tiny,
-    /// A kernel for any case, such as rocBLAS's fallbacks.
-    Plain,
-    Fit,
+    /// A kernel that is not tuned for this GPU or type, such as rocBLAS's fallbacks.
+    Generic,
+    Tuned,
 }
 
 /// On Radeons hipBLASLt is tuned for the types that have matrix instructions, and rocBLAS for the
@@ -30,12 +30,12 @@ fn order(device: &Device, input: Type) -> [Route; 3] {
     }
 }
 
-pub fn needs_a_fit_kernel(problem: &Problem) -> bool {
+pub(super) fn needs_tuned_kernel(problem: &Problem) -> bool {
     is_large([problem.m, problem.n, problem.k, problem.batch])
 }
 
-/// The first route that serves the product, or for a large one the first with the best grade.
-pub fn best(
+/// The first route that serves the GEMM, or for a large one the first with the best grade.
+pub(super) fn best(
     session: &mut Session,
     gemm: &Gemm,
     extras: &Extras,
@@ -43,12 +43,12 @@ pub fn best(
 ) -> Option<Choice> {
     let mut best: Option<(Grade, Choice)> = None;
     let device = session.device;
-    let is_judged = device.is_rdna() && needs_a_fit_kernel(&gemm.problem);
+    let is_graded = device.is_rdna() && needs_tuned_kernel(&gemm.problem);
     let routes = order(device, gemm.problem.a.ty).into_iter();
     for route in routes.filter(|&route| Some(route) != without) {
         let Some(choice) = Choice::of(route, 0, session, gemm, extras) else { continue };
-        let grade = if is_judged { grade(&choice, device, gemm, extras) } else { Grade::Fit };
-        if grade == Grade::Fit {
+        let grade = if is_graded { grade(&choice, device, gemm, extras) } else { Grade::Tuned };
+        if grade == Grade::Tuned {
             return Some(choice);
         }
         if best.as_ref().is_none_or(|(so_far, _)| grade > *so_far) {
@@ -60,26 +60,27 @@ pub fn best(
 
 fn grade(choice: &Choice, device: &'static Device, gemm: &Gemm, extras: &Extras) -> Grade {
     let input = gemm.problem.a.ty;
-    let fit_if = |is_fit| if is_fit { Grade::Fit } else { Grade::Plain };
+    let tuned_if = |is_tuned| if is_tuned { Grade::Tuned } else { Grade::Generic };
     match choice {
         Choice::Hipblaslt(plan, _) => match plan.tile {
             Some(tile @ Tile { wmma: false, .. }) if tile.is_tiny() => Grade::Tiny,
             Some(tile) => {
                 let has_wmma = input.own().is_ok_and(|ty| device.target.unit(ty) == Unit::Wmma);
-                fit_if(!tile.is_tiny() && (tile.wmma || !has_wmma))
+                tuned_if(!tile.is_tiny() && (tile.wmma || !has_wmma))
             }
             // A hipBLASLt that does not name its kernels is taken to be like those that do.
             None if matches!(input, Type::F32 | Type::F64) => Grade::Tiny,
-            None => Grade::Fit,
+            None => Grade::Tuned,
         },
         Choice::Rocblas(method) => {
-            fit_if(rocblas_is_tuned(device, &gemm.problem, method.output(&gemm.problem)))
+            tuned_if(rocblas_is_tuned(device, &gemm.problem, method.output(&gemm.problem)))
         }
-        Choice::Own => fit_if(own::is_tiled(&device.target, gemm, extras)),
+        Choice::Own => tuned_if(own::is_tiled(&device.target, gemm, extras)),
     }
 }
 
-/// rocBLAS cannot be asked which kernel it will run, but its files tell which types it was tuned for.
+/// rocBLAS cannot be asked which kernel it will run, but its files tell which types it was tuned
+/// for.
 fn rocblas_is_tuned(device: &'static Device, problem: &Problem, output: Type) -> bool {
     let types = match (problem.a.ty, output) {
         (Type::F16, Type::F16) => "HH_HPA",
@@ -92,7 +93,8 @@ fn rocblas_is_tuned(device: &'static Device, problem: &Problem, output: Type) ->
         (Type::C64, _) => "ZZ",
         _ => "SS",
     };
-    // The one gap that the files do not show: of RDNA3, only gfx1100 has these for arrays of pointers.
+    // The files do not show one gap: of RDNA3, only gfx1100 has tuned f32 kernels for pointer
+    // arrays.
     let is_gap = types == "SS"
         && problem.indirect
         && device.gfx.starts_with("gfx11")

@@ -1,4 +1,4 @@
-//! Products on rocBLAS, with our kernels before or after it for what it lacks.
+//! GEMMs on rocBLAS, with our kernels before or after it for the parts that it lacks.
 
 use shimforge_kernels::{self as kernels, Block, Matrix, Scalar, Transform};
 use shimforge_rocm::rocblas::rocblas_gemm_algo_standard;
@@ -16,29 +16,29 @@ use crate::types::{Operation, Type};
 
 /// AMD's kernels put columns on the grid's y axis, which holds 65,536 tiles on RDNA4. Tiles can be
 /// eight wide, and columns past the last one are silently left unwritten.
-pub const MAX_COLUMNS: i64 = 1 << 19;
+pub(crate) const MAX_COLUMNS: i64 = 1 << 19;
 
 /// rocBLAS uses a workspace in a GEMM to split the k dimension. Up to this k, it is offered no scratch.
-pub const SHORT_K: i64 = 1024;
+pub(crate) const SHORT_K: i64 = 1024;
 
 const ZERO: [f64; 2] = [0.0; 2];
 const ONE: [f64; 2] = [1.0, 0.0];
 
 /// Each of these rounds a result once, or else gives the same bits as if it had.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Method {
+pub(super) enum Method {
     /// rocBLAS writes D, and any epilogue follows in place.
     Direct,
     /// We copy to D a C that rocBLAS cannot read, and go on as `Direct`.
     OntoC,
     /// We copy the bias to each column of a 16-bit D, and rocBLAS adds to it before it rounds.
     OntoBias,
-    /// rocBLAS writes the product to the workspace in the type of the sum, and we do the rest. That
+    /// rocBLAS writes the GEMM to the workspace in the accumulator type, and we do the rest. That
     /// serves scalars on the device, results of types or orders that it lacks, and any other
     /// epilogue of a 16-bit result.
     Staged,
     /// rocBLAS reads the scalars from the device, which makes it wait for the stream.
-    Waiting,
+    DeviceScalars,
 }
 
 fn takes_inputs(problem: &Problem) -> bool {
@@ -61,8 +61,8 @@ fn takes_c(problem: &Problem) -> bool {
     problem.c.ty == problem.d.ty && !problem.c.op.transposed && problem.c.ld >= problem.m
 }
 
-/// Whether rocBLAS alone does a product whose C is laid out as its D.
-pub fn takes_as_it_is(problem: &Problem) -> bool {
+/// Whether rocBLAS alone does a GEMM whose C is laid out as its D.
+pub(super) fn supports_directly(problem: &Problem) -> bool {
     problem.scalars == Scalars::Host
         && problem.scale == problem.a.ty.accumulator()
         && problem.n <= MAX_COLUMNS
@@ -70,8 +70,8 @@ pub fn takes_as_it_is(problem: &Problem) -> bool {
         && takes_output(problem)
 }
 
-/// rocBLAS alone, with scalars in the type of the sum.
-pub fn multiply(session: &mut Session, gemm: &Gemm) -> Outcome {
+/// rocBLAS alone, with scalars in the accumulator type.
+pub(crate) fn multiply(session: &mut Session, gemm: &Gemm) -> Outcome {
     let problem = gemm.problem;
     if problem.batch <= MAX_BATCH {
         return call(session, gemm);
@@ -91,7 +91,7 @@ pub fn multiply(session: &mut Session, gemm: &Gemm) -> Outcome {
     })
 }
 
-/// Room for partial sums, if the result is too small to fill a GPU and k is long enough to split.
+/// Workspace for split-K, if the result is too small to fill a GPU and k is long enough to split.
 fn split_k_bytes(&Problem { m, n, k, batch, a, .. }: &Problem) -> usize {
     const MAX_PARTS: i64 = 32;
     let results = m.saturating_mul(n).saturating_mul(batch);
@@ -104,7 +104,7 @@ fn split_k_bytes(&Problem { m, n, k, batch, a, .. }: &Problem) -> usize {
 
 /// Whether rocBLAS 5 may give a bf16 GEMM to the `gemv` kernel that rounds each product.
 #[inline(always)]
-pub fn rounds_bf16_products([m, n, k]: [i64; 3], batch: i64) -> bool {
+pub(crate) fn rounds_bf16_products([m, n, k]: [i64; 3], batch: i64) -> bool {
     m.min(n) == 1 && k <= 64 && batch > 8
 }
 
@@ -143,7 +143,7 @@ fn call(session: &mut Session, gemm: &Gemm) -> Outcome {
     })
 }
 
-/// As [`multiply`], for any number of columns, and with these scalars in place of the product's.
+/// As [`multiply`], for any number of columns, and with these scalars in place of the GEMM's.
 fn multiply_with(
     session: &mut Session,
     gemm: &Gemm,
@@ -165,7 +165,7 @@ fn multiply_with(
 }
 
 impl Method {
-    pub fn choose(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Option<Self> {
+    pub(super) fn choose(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Option<Self> {
         let (problem, fusion) = (&gemm.problem, &extras.fusion);
         let can_step_through_columns = !problem.indirect || problem.n <= MAX_COLUMNS;
         if session.backends().rocblas.is_none()
@@ -209,7 +209,7 @@ impl Method {
     }
 
     /// The type of what rocBLAS writes.
-    pub fn output(self, problem: &Problem) -> Type {
+    pub(super) fn output(self, problem: &Problem) -> Type {
         if self == Self::Staged { problem.a.ty.accumulator() } else { problem.d.ty }
     }
 
@@ -228,10 +228,10 @@ impl Method {
         Ok(Some(Transform { m, n, batch, alpha: Scalar::ONE, a, beta: Scalar::ZERO, b: None, d }))
     }
 
-    pub fn run(self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
+    pub(super) fn run(self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
         let scale = gemm.problem.scale;
         match self {
-            Self::Waiting => {
+            Self::DeviceScalars => {
                 session.context.device_scalars = true;
                 return multiply(session, gemm);
             }
@@ -255,7 +255,7 @@ impl Method {
     }
 }
 
-/// `D = alpha · A + beta · C`, where D stands for A until the product has a place.
+/// `D = alpha · A + beta · C`, where D stands for A until the staging buffer is known.
 fn scaling(gemm: &Gemm, extras: &Extras) -> Result<Transform> {
     let ([_, _, c, d], [m, n, _, batch]) = (gemm.matrices()?, gemm.sizes());
     let [alpha, beta] = gemm.factors(&extras.fusion)?;

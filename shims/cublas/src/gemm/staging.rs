@@ -1,4 +1,4 @@
-//! Holds a result in the type of its sums until the epilogue is done, so that it is rounded once.
+//! Holds a result in the accumulator type until the epilogue is done, so that it is rounded once.
 
 use shimforge_kernels::{Block, Tiling};
 
@@ -9,9 +9,9 @@ use crate::settings;
 use crate::status::Result;
 use crate::types::Type;
 
-/// Calls `compute` for each block of D, with a buffer for that block in `ty`. It is the same one each
-/// time, and at most half of the workspace, which leaves the rest to the product's kernel.
-pub fn in_blocks(
+/// Calls `compute` for each block of D, with a buffer for that block in `ty`. It is the same one
+/// each time, and at most half of the workspace, which leaves the rest to the GEMM's kernel.
+pub(super) fn in_blocks(
     session: &mut Session,
     gemm: &Gemm,
     ty: Type,

@@ -1,4 +1,4 @@
-//! Autotuning: times the routes on the first product of each kind, and keeps the winners in a file.
+//! Autotuning: times the routes on the first GEMM of each kind, and keeps the winners in a file.
 //!
 //! The file is a header and then one line for each problem. Lines are only appended, so processes
 //! can share it; the last line for a problem wins. A problem's name ends with the SDK's
@@ -104,8 +104,13 @@ fn name(device: &Device, problem: &Problem, extras: &Extras) -> String {
     format!("{gfx} {m}x{n}x{k}x{batch} {a} {b} {c} {d} {rest}")
 }
 
-/// Replaces `choice` with the fastest. False means that it could not tell yet.
-pub fn improve(session: &mut Session, gemm: &Gemm, extras: &Extras, choice: &mut Choice) -> bool {
+/// Replaces `choice` with the fastest. False means that a graph capture prevented the timing.
+pub(super) fn improve(
+    session: &mut Session,
+    gemm: &Gemm,
+    extras: &Extras,
+    choice: &mut Choice,
+) -> bool {
     let (problem, fusion) = (&gemm.problem, &extras.fusion);
     // Trial runs write to a copy of D, and so must write nothing else.
     let writes_only_d = !problem.indirect

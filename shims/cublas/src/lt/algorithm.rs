@@ -1,7 +1,7 @@
 //! Algorithms and heuristics.
 //!
 //! An algorithm names only the route to try first, so one that was saved, or made for another
-//! problem or GPU, still works. Id 0 leaves the choice to the overlay, and ids 1 to 3 are the
+//! problem or GPU, still works. Id 0 leaves the choice to the shim, and ids 1 to 3 are the
 //! routes. Any higher id is like 0, for programs that ask for one of NVIDIA's by number.
 
 use std::sync::atomic::Ordering;
@@ -67,7 +67,7 @@ fn predict_route(session: &mut Session, matmul: &Matmul, id: i32) -> Result<Rout
     gemm::predict_route(session, problem, &extras, route_of(id))
 }
 
-/// The overlay's own choice comes first, then each other route that serves the problem.
+/// The shim's own choice comes first, then each other route that serves the problem.
 pub fn heuristics(
     handle: LtHandle,
     descriptor: Ptr,

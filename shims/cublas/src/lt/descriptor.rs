@@ -213,25 +213,25 @@ impl Descriptor {
     }
 
     #[inline(always)]
-    pub fn integer(&self, id: i32) -> i64 {
+    pub(super) fn integer(&self, id: i32) -> i64 {
         self.read(self.newest(id))
     }
 
     /// An attribute of 32 bits, such as an enum.
     #[inline(always)]
-    pub fn word(&self, id: i32) -> i32 {
+    pub(super) fn word(&self, id: i32) -> i32 {
         self.integer(id) as i32
     }
 
     #[inline(always)]
-    pub fn pointer(&self, id: i32) -> Ptr {
+    pub(super) fn pointer(&self, id: i32) -> Ptr {
         // SAFETY: the application set the attribute, and promised the memory for the calls that
         // are given this descriptor.
         unsafe { Ptr::new(RawPtr(self.integer(id) as usize)) }
     }
 
     #[inline(always)]
-    pub fn leaves_unset(&self, ids: &[i32]) -> bool {
+    pub(super) fn leaves_unset(&self, ids: &[i32]) -> bool {
         let mut bits = 0;
         for &id in ids {
             bits |= self.integer(id);
@@ -255,7 +255,7 @@ mod heap {
     static BLOCKS: Mutex<Blocks> =
         Mutex::new(Blocks { live: FxHashSet::with_hasher(FxBuildHasher), free: Vec::new() });
 
-    pub fn allocate() -> Ptr {
+    pub(super) fn allocate() -> Ptr {
         let mut blocks = lock(&BLOCKS);
         // SAFETY: the block is never freed, and holds the largest descriptor.
         let fresh = || unsafe { Ptr::of_mut(Box::leak(Box::new([0_u64; MAX_BYTES / 8]))) };
@@ -266,7 +266,7 @@ mod heap {
 
     /// Anything but a live block is left alone: null, the application's own memory, or a block
     /// that was already released.
-    pub fn release(block: Ptr) {
+    pub(super) fn release(block: Ptr) {
         let mut blocks = lock(&BLOCKS);
         if blocks.live.remove(&block.address()) {
             block.write_host_bytes(&[0; HEADER]).ok();

@@ -11,7 +11,7 @@ use crate::status::{Error, Result, ensure_supported, ensure_valid};
 use crate::types::{Operation, Type};
 
 #[derive(Clone, Copy)]
-pub struct Matrix {
+pub(super) struct Matrix {
     pub rows: i64,
     pub columns: i64,
     pub batch: i64,
@@ -24,7 +24,7 @@ pub struct Matrix {
 
 impl Matrix {
     /// With `broadcast`, the leading dimension may be zero.
-    pub fn read(descriptor: Ptr, broadcast: bool) -> Result<Self> {
+    pub(super) fn read(descriptor: Ptr, broadcast: bool) -> Result<Self> {
         let layout = LAYOUT.open(descriptor)?;
         let rows = layout.integer(CUBLASLT_MATRIX_LAYOUT_ROWS.0);
         let columns = layout.integer(CUBLASLT_MATRIX_LAYOUT_COLS.0);
@@ -66,14 +66,14 @@ impl Matrix {
     }
 
     /// The shape and layout under an operation.
-    pub fn under(&self, op: Operation) -> ((i64, i64), Layout) {
+    pub(super) fn under(&self, op: Operation) -> ((i64, i64), Layout) {
         let transposed = self.layout.op.transposed != op.transposed;
         let layout = Layout { op: Operation { transposed, ..op }, ..self.layout };
         (op.apply(self.rows, self.columns), layout)
     }
 
     /// Where the routes should write the matrix. A tiled one then needs [`Matrix::store`].
-    pub fn staging(&self, session: &mut Session, address: Ptr) -> Result<Ptr> {
+    pub(super) fn staging(&self, session: &mut Session, address: Ptr) -> Result<Ptr> {
         if self.tiles.is_none() || address.is_null() {
             return Ok(address);
         }
@@ -81,7 +81,7 @@ impl Matrix {
     }
 
     /// Where the routes can read the matrix.
-    pub fn load(&self, session: &mut Session, address: Ptr) -> Result<Ptr> {
+    pub(super) fn load(&self, session: &mut Session, address: Ptr) -> Result<Ptr> {
         let staging = self.staging(session, address)?;
         if staging != address {
             self.reorder(session, address, staging, false)?;
@@ -89,7 +89,7 @@ impl Matrix {
         Ok(staging)
     }
 
-    pub fn store(&self, session: &mut Session, staging: Ptr, address: Ptr) -> Result<()> {
+    pub(super) fn store(&self, session: &mut Session, staging: Ptr, address: Ptr) -> Result<()> {
         if staging == address { Ok(()) } else { self.reorder(session, address, staging, true) }
     }
 

@@ -9,7 +9,7 @@ use crate::pointer::Ptr;
 use crate::status::{Error, Result, ensure_supported, ensure_valid};
 use crate::types::{ComputeType, DataType, Operation, Type};
 
-pub struct Matmul {
+pub(super) struct Matmul {
     pub problem: Problem,
     pub extras: Extras,
     /// A, B, C and D.
@@ -18,8 +18,12 @@ pub struct Matmul {
     pub ignores_beta: bool,
 }
 
-/// The type of alpha and beta, if cuBLASLt has a product of these types.
-pub fn check_types(compute: ComputeType, scale: DataType, [a, b, c, d]: [Type; 4]) -> Result<Type> {
+/// The type of alpha and beta, if cuBLASLt has a GEMM of these types.
+pub(super) fn check_types(
+    compute: ComputeType,
+    scale: DataType,
+    [a, b, c, d]: [Type; 4],
+) -> Result<Type> {
     use Type::*;
     let precision = problem::precision(compute)?;
     let wanted = if a.is_fp8() && b.is_fp8() {
@@ -27,7 +31,7 @@ pub fn check_types(compute: ComputeType, scale: DataType, [a, b, c, d]: [Type; 4
         ensure_valid(paired, "C's type does not go with D's")?;
         ensure_supported(
             precision == F32 && (d.is_fp8() || d.accumulator() == F32),
-            "FP8 has no such product",
+            "FP8 has no such GEMM",
         )?;
         F32
     } else {
@@ -40,7 +44,7 @@ pub fn check_types(compute: ComputeType, scale: DataType, [a, b, c, d]: [Type; 4
 
 impl Matmul {
     /// Without a layout of its own, C has D's.
-    pub fn read(descriptor: Ptr, [a, b, c, d]: [Ptr; 4]) -> Result<Self> {
+    pub(super) fn read(descriptor: Ptr, [a, b, c, d]: [Ptr; 4]) -> Result<Self> {
         let descriptor = MATMUL.open(descriptor)?;
         let word = |attribute: cublasLtMatmulDescAttributes_t| descriptor.word(attribute.0);
         let own_c = (!c.is_null() && c != d).then(|| Matrix::read(c, true)).transpose()?;
@@ -74,7 +78,7 @@ impl Matmul {
             | CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST => Scalars::AlphaVector,
             _ => return Err(Error::invalid("there is no such pointer mode")),
         };
-        refuse_the_unserved(&descriptor)?;
+        ensure_attributes_supported(&descriptor)?;
 
         let (batch, indirect) = (d.batch, d.indirect);
         let (a, b, c, d) = (layout_a, layout_b, c.layout, d.layout);
@@ -83,8 +87,8 @@ impl Matmul {
     }
 
     /// AMD's libraries write only column-major results, which a row-major one is when transposed.
-    /// That would turn whatever goes by D's rows, so such problems stay as they are.
-    pub fn orient(&self, gemm: Gemm) -> Gemm {
+    /// Anything indexed by D's rows would be transposed too, so such problems stay as they are.
+    pub(super) fn orient(&self, gemm: Gemm) -> Gemm {
         let (problem, fusion) = (&gemm.problem, &self.extras.fusion);
         let goes_by_rows = fusion.epilogue.adds_bias()
             || fusion.epilogue.writes_bias()
@@ -97,7 +101,7 @@ impl Matmul {
 
 /// Attributes that would change the result, and that no route has. The rest are only hints.
 #[inline(always)]
-fn refuse_the_unserved(descriptor: &Descriptor) -> Result<()> {
+fn ensure_attributes_supported(descriptor: &Descriptor) -> Result<()> {
     let fill = descriptor.word(CUBLASLT_MATMUL_DESC_FILL_MODE.0);
     ensure_supported(fill == CUBLAS_FILL_MODE_FULL.0, "no route writes only a triangle of D")?;
     ensure_supported(

@@ -1,4 +1,4 @@
-//! When the fast path is taken, and that no product allocates once its problem is known.
+//! When the fast path is taken, and that no GEMM allocates once its problem is known.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -7,7 +7,7 @@ use shimforge_probe::library::by_ref;
 
 use crate::rig::*;
 
-/// Only the fast path calls rocBLAS's typed products.
+/// Only the fast path calls rocBLAS's typed GEMMs.
 fn takes_fast_path(rig: &Rig, product: &Product, handle: i64) -> bool {
     let before = rig.count("calls:rocblas_sgemm$");
     product.run(rig, handle);
@@ -15,7 +15,7 @@ fn takes_fast_path(rig: &Rig, product: &Product, handle: i64) -> bool {
 }
 
 #[test]
-fn it_stays_open_while_the_settings_come_back_to_what_they_were() {
+fn it_stays_enabled_while_the_settings_come_back_to_what_they_were() {
     scenario(|rig| {
         let (product, handle) = (Product::new(rig), rig.handle());
         let (workspace, first, second) = (rig.upload(&[0_u8; 8192]), rig.stream(), rig.stream());
@@ -39,7 +39,7 @@ fn it_stays_open_while_the_settings_come_back_to_what_they_were() {
         rig.ok("cublasSetPointerMode_v2", &[handle, 0]);
         assert_eq!([with(second, 4096), with(second, 4096)], [false, true]);
 
-        // Another thread cannot pass, or open it for the owner.
+        // Another thread cannot take it, or enable it for the owner.
         let elsewhere = std::thread::scope(|scope| scope.spawn(|| with(second, 4096)).join());
         assert!(!elsewhere.unwrap());
         product.assert_ran(rig, 8);
@@ -86,7 +86,7 @@ fn a_stream_that_another_thread_sets_during_a_call_is_not_lost() {
 }
 
 #[test]
-fn with_several_gpus_it_is_open_only_while_the_handles_own_is_current() {
+fn with_several_gpus_it_is_enabled_only_while_the_handles_own_is_current() {
     scenario(|rig| {
         rig.ok("hipSetDevice", &[1]);
         let (product, handle) = (Product::new(rig), rig.handle());
@@ -101,7 +101,7 @@ fn with_several_gpus_it_is_open_only_while_the_handles_own_is_current() {
 }
 
 #[test]
-fn a_null_result_gets_the_same_status_whether_or_not_it_is_open() {
+fn a_null_result_gets_the_same_status_whether_or_not_it_is_enabled() {
     let statuses = scenario(|rig| {
         let product = Product::new(rig);
         for (alpha, beta, status) in [(0_f32, 1_f32, 0), (0.0, 2.0, 7), (1.0, 1.0, 7)] {

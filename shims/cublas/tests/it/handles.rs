@@ -7,7 +7,7 @@ use crate::rig::*;
 use crate::stack::Stack;
 
 /// The functions that the recorded release of cuBLAS lacks or hides. A test below calls each.
-pub const UNRECORDED: [&str; 7] = [
+pub(crate) const UNRECORDED: [&str; 7] = [
     "cublasSetEnvironmentMode",
     "cublasGetEnvironmentMode",
     "cublasLtDisableCpuInstructionsSetMask",

@@ -33,7 +33,7 @@ fn handles_come_and_go_while_another_thread_captures(stack: fn() -> Stack) {
         });
     });
     for gfx in ["gfx1100", "gfx1201"] {
-        assert!(!scenario.run_on(&stack(), gfx, &[]).contains("is lost"));
+        assert!(!scenario.run_on(&stack(), gfx, &[]).contains("failed to initialise"));
     }
 }
 
@@ -58,7 +58,7 @@ on_both!(no_destroyed_stream_reaches_rocblas);
 fn no_destroyed_stream_reaches_rocblas(stack: fn() -> Stack) {
     let scenario = scenario(|rig| {
         let (product, mut handle) = (Product::new(rig), rig.handle());
-        // More streams than the overlay keeps handles for.
+        // More streams than the shim keeps handles for.
         for turn in 0..70 {
             let stream = rig.stream();
             rig.ok("cublasSetStream_v2", &[handle, stream]);

@@ -5,16 +5,16 @@ use shimforge_probe::library::{by_mut, by_ref};
 
 use crate::rig::Rig;
 
-pub const F32: i64 = 0;
-pub const F64: i64 = 1;
-pub const F16: i64 = 2;
-pub const I8: i64 = 3;
-pub const I32: i64 = 10;
-pub const BF16: i64 = 14;
-pub const E4M3: i64 = 28;
+pub(crate) const F32: i64 = 0;
+pub(crate) const F64: i64 = 1;
+pub(crate) const F16: i64 = 2;
+pub(crate) const I8: i64 = 3;
+pub(crate) const I32: i64 = 10;
+pub(crate) const BF16: i64 = 14;
+pub(crate) const E4M3: i64 = 28;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Matmul {
+pub(crate) struct Matmul {
     pub input: i64,
     pub output: i64,
     pub shape: [usize; 3],
@@ -77,7 +77,7 @@ impl Storage {
 }
 
 impl Matmul {
-    pub fn plain(ty: i64, shape: [usize; 3]) -> Self {
+    pub(crate) fn plain(ty: i64, shape: [usize; 3]) -> Self {
         Self {
             input: ty,
             output: match ty {
@@ -128,7 +128,7 @@ impl Matmul {
     }
 
     /// A or B.
-    pub fn upload(&self, rig: &Rig, operand: usize) -> i64 {
+    pub(crate) fn upload(&self, rig: &Rig, operand: usize) -> i64 {
         rig.upload(&encode(self.input, &self.operand(operand)))
     }
 
@@ -143,7 +143,7 @@ impl Matmul {
     }
 
     /// The operation's descriptor, and the layouts of A, B, C and D.
-    pub fn describe(&self, rig: &Rig) -> [i64; 5] {
+    pub(crate) fn describe(&self, rig: &Rig) -> [i64; 5] {
         let descriptor = rig.make("cublasLtMatmulDescCreate", &self.precision());
         let [transa, transb] = self.transposed.map(i32::from);
         for (id, value) in
@@ -166,7 +166,7 @@ impl Matmul {
     }
 
     /// Runs algorithm `id`. Returns D, the bias and the auxiliary buffer, padding included.
-    pub fn run(&self, rig: &Rig, handle: i64, id: i64) -> [Vec<f64>; 3] {
+    pub(crate) fn run(&self, rig: &Rig, handle: i64, id: i64) -> [Vec<f64>; 3] {
         let ([descriptor, la, lb, lc, ld], [compute, scale]) =
             (self.describe(rig), self.precision());
         let ([m, n, _], output, mut algorithm) = (self.shape, self.output, [0_u64; 8]);
@@ -208,7 +208,7 @@ impl Matmul {
     }
 
     /// D, for no epilogue.
-    pub fn model(&self) -> Vec<f64> {
+    pub(crate) fn model(&self) -> Vec<f64> {
         let ([m, n, k], [a, b, mut d]) =
             (self.shape, [0, 1, 2].map(|operand| self.operand(operand)));
         let [sa, sb, sd] = [0, 1, 2].map(|operand| self.storage(operand));
@@ -232,7 +232,12 @@ impl Matmul {
 }
 
 #[track_caller]
-pub fn assert_close(got: &[f64], wanted: &[f64], tolerance: f64, context: impl std::fmt::Debug) {
+pub(crate) fn assert_close(
+    got: &[f64],
+    wanted: &[f64],
+    tolerance: f64,
+    context: impl std::fmt::Debug,
+) {
     assert_eq!(got.len(), wanted.len());
     for (at, (got, wanted)) in got.iter().zip(wanted).enumerate() {
         let slack = tolerance * wanted.abs().max(1.0);

@@ -8,7 +8,7 @@ use crate::stack::Stack;
 
 const MIB: usize = 1 << 20;
 
-/// A product whose scalars are on the device, so that rocBLAS's result passes through scratch.
+/// A GEMM whose scalars are on the device, so that rocBLAS's result passes through scratch.
 struct Staged {
     product: Product,
     one: i64,
@@ -165,7 +165,7 @@ fn a_failed_set_up_is_reported_and_the_next_is_whole() {
 }
 
 #[test]
-fn a_library_that_fails_once_is_lost_to_one_handle_only() {
+fn a_library_that_fails_once_is_left_out_of_one_handle_only() {
     let log = scenario(|rig| {
         let product = Product::new(rig);
         let matmuls = [c"fail:hipblasLtCreate", c""].map(|fault| {
@@ -176,7 +176,7 @@ fn a_library_that_fails_once_is_lost_to_one_handle_only() {
         assert_eq!(matmuls, [0, 1]);
     })
     .run("gfx1200", &[HIPBLASLT_FIRST]);
-    assert!(log.contains("hipBLASLt is lost to this handle"), "{log}");
+    assert!(log.contains("hipBLASLt failed to initialise"), "{log}");
 }
 
 on_both!(handles_work_after_a_reset_and_free_nothing_twice);

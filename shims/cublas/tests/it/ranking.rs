@@ -1,4 +1,4 @@
-//! The route that a product takes by default, seen with dry launches.
+//! The route that a GEMM takes by default, seen with dry launches.
 
 use shimforge_probe::library::by_ref;
 

@@ -1,4 +1,4 @@
-//! The overlay on Debian's build of AMD's libraries, whose kernels run on the interpreter.
+//! The shim on Debian's build of AMD's libraries, whose kernels run on the interpreter.
 
 use std::fs;
 

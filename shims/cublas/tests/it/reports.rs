@@ -10,7 +10,7 @@ use shimforge_probe::library::by_ref;
 use crate::rig::*;
 use crate::stack::{Stack, statistics};
 
-/// Three products and a bad one, on a handle that is never destroyed.
+/// Three GEMMs and a bad one, on a handle that is never destroyed.
 fn three_products() -> Scenario {
     scenario(|rig| {
         let (product, handle) = (Product::new(rig), rig.handle());
@@ -72,7 +72,7 @@ fn statistics_are_written_at_exit() {
 fn nvidias_loggers_reach_callbacks_and_files() {
     static HEARD: Mutex<Vec<String>> = Mutex::new(Vec::new());
     extern "C" fn hear(message: *const c_char) {
-        // SAFETY: the overlay passes a C string.
+        // SAFETY: the shim passes a C string.
         HEARD.lock().unwrap().push(unsafe { CStr::from_ptr(message) }.to_string_lossy().into());
     }
     extern "C" fn hear_lt(level: i32, function: *const c_char, _: *const c_char) {

@@ -9,20 +9,20 @@ use crate::stack::Stack;
 
 const CHILD: &str = "SHIMFORGE_TEST_CHILD";
 
-pub const NOT_INITIALIZED: i32 = 1;
-pub const ALLOC_FAILED: i32 = 3;
-pub const INVALID_VALUE: i32 = 7;
-pub const NOT_SUPPORTED: i32 = 15;
+pub(crate) const NOT_INITIALIZED: i32 = 1;
+pub(crate) const ALLOC_FAILED: i32 = 3;
+pub(crate) const INVALID_VALUE: i32 = 7;
+pub(crate) const NOT_SUPPORTED: i32 = 15;
 
 /// For the tests of hipBLASLt that multiply in f32, where it does not come first by default.
-pub const HIPBLASLT_FIRST: (&str, &str) = ("SHIMFORGE_BLAS_ROUTE", "hipblaslt");
+pub(crate) const HIPBLASLT_FIRST: (&str, &str) = ("SHIMFORGE_BLAS_ROUTE", "hipblaslt");
 
 /// A test's body, to be run in fresh processes, since the libraries read their environment once.
 #[must_use]
-pub struct Scenario(());
+pub(crate) struct Scenario(());
 
 /// In the test's own process this does nothing. In a child it runs `body`, and exits.
-pub fn scenario(body: impl FnOnce(&Rig)) -> Scenario {
+pub(crate) fn scenario(body: impl FnOnce(&Rig)) -> Scenario {
     if std::env::var_os(CHILD).is_some() {
         body(&Rig::open(&Stack::native()));
         println!("{CHILD} finished");
@@ -34,19 +34,24 @@ pub fn scenario(body: impl FnOnce(&Rig)) -> Scenario {
 impl Scenario {
     /// Returns what the child wrote to stderr.
     #[track_caller]
-    pub fn run(&self, gfx: &str, variables: &[(&str, &str)]) -> String {
+    pub(crate) fn run(&self, gfx: &str, variables: &[(&str, &str)]) -> String {
         self.run_on(&Stack::native(), gfx, variables)
     }
 
     #[track_caller]
-    pub fn run_on(&self, stack: &Stack, gfx: &str, variables: &[(&str, &str)]) -> String {
+    pub(crate) fn run_on(&self, stack: &Stack, gfx: &str, variables: &[(&str, &str)]) -> String {
         let (passed, stderr) = self.try_on(stack, gfx, variables);
         assert!(passed, "{gfx}:\n{stderr}");
         stderr
     }
 
     /// Whether the child finished, and what it wrote to stderr.
-    pub fn try_on(&self, stack: &Stack, gfx: &str, variables: &[(&str, &str)]) -> (bool, String) {
+    pub(crate) fn try_on(
+        &self,
+        stack: &Stack,
+        gfx: &str,
+        variables: &[(&str, &str)],
+    ) -> (bool, String) {
         let mut command = Command::new(std::env::current_exe().unwrap());
         command.args(["--exact", "--nocapture", "--include-ignored"]);
         command.arg(std::thread::current().name().unwrap());
@@ -66,60 +71,60 @@ impl Scenario {
     }
 }
 
-pub struct Rig {
+pub(crate) struct Rig {
     runtime: std::sync::OnceLock<Library>,
     cublas: Library,
     lt: Library,
 }
 
 impl Rig {
-    pub fn open(stack: &Stack) -> Self {
+    pub(crate) fn open(stack: &Stack) -> Self {
         let [cublas, lt] =
             ["cublas", "cublasLt"].map(|name| Library::open(&stack.library(name)).unwrap());
         Self { runtime: Default::default(), cublas, lt }
     }
 
-    pub fn call(&self, name: &str, arguments: &[i64]) -> i32 {
+    pub(crate) fn call(&self, name: &str, arguments: &[i64]) -> i32 {
         let library = match name {
             _ if name.starts_with("cublasLt") => &self.lt,
             _ if name.starts_with("cublas") => &self.cublas,
             _ if name.starts_with("rocblas") => &Library::open("librocblas.so.5".as_ref()).unwrap(),
             _ => self.runtime.get_or_init(|| Library::open(&Stack::native().runtime()).unwrap()),
         };
-        // SAFETY: the tests pass what each function takes, or what the overlay promises to refuse.
+        // SAFETY: the tests pass what each function takes, or what the shim promises to refuse.
         unsafe { library.call(name, arguments) }.unwrap()
     }
 
     #[track_caller]
-    pub fn ok(&self, name: &str, arguments: &[i64]) {
+    pub(crate) fn ok(&self, name: &str, arguments: &[i64]) {
         assert_eq!(self.call(name, arguments), 0, "{name}");
     }
 
     /// Calls a function whose first argument receives a new object.
     #[track_caller]
-    pub fn make(&self, name: &str, rest: &[i64]) -> i64 {
+    pub(crate) fn make(&self, name: &str, rest: &[i64]) -> i64 {
         let mut object = 0_i64;
         self.ok(name, &[&[by_mut(&mut object)], rest].concat());
         object
     }
 
-    pub fn handle(&self) -> i64 {
+    pub(crate) fn handle(&self) -> i64 {
         self.make("cublasCreate_v2", &[])
     }
 
     /// A stream that does not wait for the null stream.
-    pub fn stream(&self) -> i64 {
+    pub(crate) fn stream(&self) -> i64 {
         self.make("hipStreamCreateWithFlags", &[1])
     }
 
-    pub fn upload<T>(&self, values: &[T]) -> i64 {
+    pub(crate) fn upload<T>(&self, values: &[T]) -> i64 {
         let bytes = size_of_val(values) as i64;
         let address = self.make("hipMalloc", &[bytes.max(1)]);
         self.ok("hipMemcpyHtoD", &[address, by_ref(values), bytes]);
         address
     }
 
-    pub fn download<T: Clone + Default>(&self, address: i64, count: usize) -> Vec<T> {
+    pub(crate) fn download<T: Clone + Default>(&self, address: i64, count: usize) -> Vec<T> {
         let mut values = vec![T::default(); count];
         self.ok("hipDeviceSynchronize", &[]);
         self.ok("hipMemcpyDtoH", &[by_mut(&mut *values), address, (count * size_of::<T>()) as i64]);
@@ -128,7 +133,7 @@ impl Rig {
 
     /// Records what `work` queues on `stream`, in the global mode, and gives the graph.
     #[track_caller]
-    pub fn record(&self, stream: i64, work: impl FnOnce()) -> i64 {
+    pub(crate) fn record(&self, stream: i64, work: impl FnOnce()) -> i64 {
         let mut graph = 0_i64;
         self.ok("hipStreamBeginCapture", &[stream, 0]);
         work();
@@ -138,63 +143,63 @@ impl Rig {
 
     /// The same, and gives the executable, which is all that is left of the graph.
     #[track_caller]
-    pub fn capture(&self, stream: i64, work: impl FnOnce()) -> i64 {
+    pub(crate) fn capture(&self, stream: i64, work: impl FnOnce()) -> i64 {
         self.instantiate(self.record(stream, work))
     }
 
-    pub fn instantiate(&self, graph: i64) -> i64 {
+    pub(crate) fn instantiate(&self, graph: i64) -> i64 {
         let executable = self.make("hipGraphInstantiate", &[graph, 0, 0, 0]);
         self.ok("hipGraphDestroy", &[graph]);
         executable
     }
 
     /// The bytes of the device's memory that are allocated.
-    pub fn used_memory(&self) -> usize {
+    pub(crate) fn used_memory(&self) -> usize {
         let (mut free, mut total) = (0_usize, 0_usize);
         self.ok("hipMemGetInfo", &[by_mut(&mut free), by_mut(&mut total)]);
         total - free
     }
 
     /// One of the reference device's counters.
-    pub fn count(&self, name: &str) -> i32 {
+    pub(crate) fn count(&self, name: &str) -> i32 {
         let name = CString::new(name).unwrap();
         let count = self.call("shimforge_reference_count", &[by_ref(name.as_bytes_with_nul())]);
         assert!(count >= 0, "{name:?}");
         count
     }
 
-    pub fn inject(&self, faults: &std::ffi::CStr) {
+    pub(crate) fn inject(&self, faults: &std::ffi::CStr) {
         self.ok("shimforge_reference_inject", &[by_ref(faults.to_bytes_with_nul())]);
     }
 }
 
 /// `C += A·B` for 2 × 2 matrices, whose result says how often it ran.
 #[derive(Clone, Copy)]
-pub struct Product {
+pub(crate) struct Product {
     pub a: i64,
     pub b: i64,
     pub c: i64,
 }
 
 impl Product {
-    pub fn new(rig: &Rig) -> Self {
+    pub(crate) fn new(rig: &Rig) -> Self {
         let [a, b, c] =
             [[1_f32, 2.0, 3.0, 4.0], [5.0, 6.0, 7.0, 8.0], [0.0; 4]].map(|x| rig.upload(&x));
         Self { a, b, c }
     }
 
-    pub fn run_with(&self, rig: &Rig, handle: i64, one: i64) -> i32 {
+    pub(crate) fn run_with(&self, rig: &Rig, handle: i64, one: i64) -> i32 {
         let Self { a, b, c } = *self;
         rig.call("cublasSgemm_v2", &[handle, 0, 0, 2, 2, 2, one, a, 2, b, 2, one, c, 2])
     }
 
     #[track_caller]
-    pub fn run(&self, rig: &Rig, handle: i64) {
+    pub(crate) fn run(&self, rig: &Rig, handle: i64) {
         assert_eq!(self.run_with(rig, handle, by_ref(&1_f32)), 0);
     }
 
     /// The same through cuBLASLt.
-    pub fn run_lt(&self, rig: &Rig, handle: i64, stream: i64) -> i32 {
+    pub(crate) fn run_lt(&self, rig: &Rig, handle: i64, stream: i64) -> i32 {
         let (Self { a, b, c }, one) = (*self, by_ref(&1_f32));
         let descriptor = rig.make("cublasLtMatmulDescCreate", &[68, 0]);
         let l = rig.make("cublasLtMatrixLayoutCreate", &[0, 2, 2, 2]);
@@ -206,7 +211,7 @@ impl Product {
     }
 
     #[track_caller]
-    pub fn assert_ran(&self, rig: &Rig, times: usize) {
+    pub(crate) fn assert_ran(&self, rig: &Rig, times: usize) {
         assert_eq!(
             rig.download::<f32>(self.c, 4),
             [23.0, 34.0, 31.0, 46.0].map(|x| x * times as f32)

@@ -8,7 +8,7 @@ use crate::conformance::{FILES, cases, replay_files, without_fp8};
 use crate::rig::{Product, scenario};
 use crate::stack::{Replay, Stack};
 
-/// The overlay logs each call as it returns, and the reference device each wait as it begins.
+/// The shim logs each call as it returns, and the reference device each wait as it begins.
 const LOGGED: [(&str, &str); 2] = [("SHIMFORGE_LOG", "1"), ("SHIMFORGE_REFERENCE_TRACE", "1")];
 
 fn functions_that_waited(replay: &Replay) -> BTreeSet<&str> {

@@ -6,13 +6,13 @@ use sha2::{Digest, Sha256};
 use shimforge_interpreter::{CodeObject, Math, Program};
 use shimforge_kernels::{Args, Kernel, Target, Type, Unit};
 
-pub struct Built {
+pub(crate) struct Built {
     pub gfx: String,
     pub program: Program,
 }
 
 /// Every target of the default build.
-pub static BUILT: LazyLock<Vec<Built>> = LazyLock::new(|| {
+pub(crate) static BUILT: LazyLock<Vec<Built>> = LazyLock::new(|| {
     let stack = shimforge_testkit::linux_stack();
     let load = |entry: std::io::Result<std::fs::DirEntry>| {
         let bytes = std::fs::read(entry.unwrap().path()).unwrap();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicPtr;
 
-pub fn loaded(name: &str) -> *mut c_void {
+pub(super) fn loaded(name: &str) -> *mut c_void {
     CString::new(name).map_or(ptr::null_mut(), |name| reopen(&name))
 }
 
@@ -13,7 +13,7 @@ fn reopen(name: &CStr) -> *mut c_void {
     unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }
 }
 
-pub fn load(path: &Path) -> Result<NonNull<c_void>, String> {
+pub(super) fn load(path: &Path) -> Result<NonNull<c_void>, String> {
     let name = CString::new(path.as_os_str().as_bytes()).map_err(|error| error.to_string())?;
     // SAFETY: the name is a C string. The library's initialisers are ROCm's, which we must trust.
     let module = unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL) };
@@ -23,7 +23,7 @@ pub fn load(path: &Path) -> Result<NonNull<c_void>, String> {
     })
 }
 
-pub fn containing(address: usize) -> *mut c_void {
+pub(super) fn containing(address: usize) -> *mut c_void {
     // SAFETY: `Dl_info` is four pointers, and dladdr only compares the address.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
@@ -34,7 +34,7 @@ pub fn containing(address: usize) -> *mut c_void {
     }
 }
 
-pub fn symbol(module: NonNull<c_void>, name: &CStr) -> *mut c_void {
+pub(super) fn symbol(module: NonNull<c_void>, name: &CStr) -> *mut c_void {
     // SAFETY: the module is loaded and the name is a C string.
     unsafe { libc::dlsym(module.as_ptr(), name.as_ptr()) }
 }
@@ -57,14 +57,17 @@ fn link_map(module: NonNull<c_void>) -> Option<&'static LinkMap> {
     }
 }
 
-pub fn path(module: NonNull<c_void>) -> Option<PathBuf> {
+pub(super) fn path(module: NonNull<c_void>) -> Option<PathBuf> {
     // SAFETY: the loader keeps the name as a C string.
     let name = unsafe { CStr::from_ptr(link_map(module)?.name) };
     Some(OsStr::from_bytes(name.to_bytes()).into())
 }
 
 /// The entries of the module's global offset table for `name`.
-pub fn writable_imports(module: NonNull<c_void>, name: &CStr) -> Vec<&'static AtomicPtr<c_void>> {
+pub(super) fn writable_imports(
+    module: NonNull<c_void>,
+    name: &CStr,
+) -> Vec<&'static AtomicPtr<c_void>> {
     const DT_STRTAB: usize = 5;
     const DT_SYMTAB: usize = 6;
     /// `DT_RELA` and `DT_JMPREL`, each with the tag of its size.

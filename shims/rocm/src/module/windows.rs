@@ -20,14 +20,14 @@ fn wide(text: &OsStr) -> Vec<u16> {
     text.encode_wide().chain([0]).collect()
 }
 
-pub fn loaded(name: &str) -> *mut c_void {
+pub(super) fn loaded(name: &str) -> *mut c_void {
     let mut module = ptr::null_mut();
     // SAFETY: the name ends in a zero, and the result goes to a local.
     unsafe { GetModuleHandleExW(PIN, wide(name.as_ref()).as_ptr(), &mut module) };
     module
 }
 
-pub fn load(path: &Path) -> Result<NonNull<c_void>, String> {
+pub(super) fn load(path: &Path) -> Result<NonNull<c_void>, String> {
     // With this flag a library's imports are looked for beside it. It needs a full path, with
     // backslashes.
     let (name, flags) = match std::path::absolute(path) {
@@ -47,14 +47,14 @@ pub fn load(path: &Path) -> Result<NonNull<c_void>, String> {
     }
 }
 
-pub fn containing(address: usize) -> *mut c_void {
+pub(super) fn containing(address: usize) -> *mut c_void {
     let mut module = ptr::null_mut();
     // SAFETY: with FROM_ADDRESS the pointer is only compared, and the result goes to a local.
     unsafe { GetModuleHandleExW(PIN | FROM_ADDRESS, address as *const u16, &mut module) };
     module
 }
 
-pub fn symbol(module: NonNull<c_void>, name: &CStr) -> *mut c_void {
+pub(super) fn symbol(module: NonNull<c_void>, name: &CStr) -> *mut c_void {
     let mut mode = 0;
     // SAFETY: the module is loaded and the name is a C string. Following a forwarded export may
     // load another library, hence the error mode.
@@ -66,7 +66,7 @@ pub fn symbol(module: NonNull<c_void>, name: &CStr) -> *mut c_void {
     }
 }
 
-pub fn path(module: NonNull<c_void>) -> Option<PathBuf> {
+pub(super) fn path(module: NonNull<c_void>) -> Option<PathBuf> {
     let mut name = vec![0; 32_768];
     // SAFETY: the buffer holds the capacity that is passed.
     let length = unsafe { GetModuleFileNameW(module.as_ptr(), name.as_mut_ptr(), 32_768) };
@@ -74,7 +74,10 @@ pub fn path(module: NonNull<c_void>) -> Option<PathBuf> {
 }
 
 /// The entries of the module's import address table for `name`.
-pub fn writable_imports(module: NonNull<c_void>, name: &CStr) -> Vec<&'static AtomicPtr<c_void>> {
+pub(super) fn writable_imports(
+    module: NonNull<c_void>,
+    name: &CStr,
+) -> Vec<&'static AtomicPtr<c_void>> {
     /// From the PE signature to the address of the import directory, in a 64-bit image.
     const IMPORT_DIRECTORY: usize = 0x90;
     let (base, mut slots) = (module.as_ptr(), Vec::new());

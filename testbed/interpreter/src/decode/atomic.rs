@@ -5,7 +5,7 @@ use crate::machine::wave::{Wave, join};
 use crate::number::Type;
 
 #[derive(Clone, Copy)]
-pub struct Atomic {
+pub(super) struct Atomic {
     pub ty: Type,
     /// Compare-and-swap, which has a second source.
     pub compares: bool,
@@ -14,7 +14,7 @@ pub struct Atomic {
 
 impl Atomic {
     /// From `add_u32`, `cmpswap_b64`, or the older `smin` and `cmpswap_x2`.
-    pub fn find(name: &str) -> Option<Self> {
+    pub(super) fn find(name: &str) -> Option<Self> {
         let (stem, suffix) = name.rsplit_once('_').unwrap_or((name, ""));
         let ty = match (stem, suffix) {
             ("smin" | "smax", "") => Type::I32,
@@ -50,12 +50,12 @@ impl Atomic {
         Some(Self { ty, compares, function })
     }
 
-    pub fn bytes(self) -> usize {
+    pub(super) fn bytes(self) -> usize {
         4 * self.ty.registers()
     }
 
     /// Updates `cell` for one lane, and leaves its old value in the registers at `into`.
-    pub fn apply(self, cell: &mut [u8], wave: &mut Wave, lane: usize, registers: Registers) {
+    pub(super) fn apply(self, cell: &mut [u8], wave: &mut Wave, lane: usize, registers: Registers) {
         let wide = self.ty.bits() == 64;
         let read = |first: usize| {
             self.ty
@@ -78,7 +78,7 @@ impl Atomic {
 }
 
 #[derive(Clone, Copy)]
-pub struct Registers {
+pub(super) struct Registers {
     pub into: Option<usize>,
     pub data: usize,
     pub expected: usize,

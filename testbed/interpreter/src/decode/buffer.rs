@@ -30,7 +30,7 @@ struct Raw {
     size: u32,
 }
 
-pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
+pub(super) fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
     let (operation, rest) = name.split_once('_').ok_or_else(|| s.unknown())?;
     let returns = s.flag("glc") || s.modifier("th").is_some_and(|hint| hint.contains("RETURN"));
     ignore_cache_policy(s);
@@ -65,7 +65,7 @@ pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
     }
 }
 
-pub fn decode_scalar_load(s: &mut Statement<'_>, name: &str) -> Result<Action> {
+pub(super) fn decode_scalar_load(s: &mut Statement<'_>, name: &str) -> Result<Action> {
     let format = name.strip_prefix("buffer_load_").and_then(Format::parse);
     let format = format.ok_or_else(|| s.unknown())?;
     ignore_cache_policy(s);

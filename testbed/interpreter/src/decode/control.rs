@@ -4,9 +4,9 @@ use super::{Action, Statement, syntax};
 use crate::Generation;
 use crate::fault::{Result, fault};
 use crate::float::Denormals;
-use crate::machine::IMAGE_BASE;
 use crate::machine::waits::{Queue, Span};
 use crate::machine::wave::{DISCARD, EXEC, VCC, Wave};
+use crate::memory::IMAGE_BASE;
 
 /// Scheduling hints, cache control, and waits for counters on which no register depends.
 const WITHOUT_EFFECT: &[&str] = &[
@@ -34,7 +34,7 @@ const WITHOUT_EFFECT: &[&str] = &[
 ];
 
 /// `None` if this is some other kind of instruction.
-pub fn decode(s: &mut Statement<'_>) -> Result<Option<Action>> {
+pub(super) fn decode(s: &mut Statement<'_>) -> Result<Option<Action>> {
     if WITHOUT_EFFECT.contains(&s.mnemonic) {
         s.ignore_arguments();
         return Ok(Some(Action::Nothing));

@@ -27,7 +27,7 @@ struct Address {
     offset: i64,
 }
 
-pub fn decode(s: &mut Statement<'_>, segment: &str, name: &str) -> Result<Action> {
+pub(super) fn decode(s: &mut Statement<'_>, segment: &str, name: &str) -> Result<Action> {
     let (operation, rest) = name.split_once('_').ok_or_else(|| s.unknown())?;
     if !matches!(segment, "global" | "flat" | "scratch") {
         return Err(s.unknown());
@@ -215,7 +215,7 @@ impl Address {
     }
 }
 
-pub fn decode_scalar_load(s: &mut Statement<'_>, name: &str) -> Result<Action> {
+pub(super) fn decode_scalar_load(s: &mut Statement<'_>, name: &str) -> Result<Action> {
     let format = name.strip_prefix("load_").and_then(Format::parse).ok_or_else(|| s.unknown())?;
     ignore_cache_policy(s);
     let count = format.registers();

@@ -9,7 +9,7 @@ use crate::machine::lds::Lds;
 use crate::machine::waits::{Queue, Span};
 use crate::machine::wave::{LANES, Lanes, Wave, blend, lanes_of};
 
-pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
+pub(super) fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
     match name {
         "bpermute_b32" => return permute(s, true),
         "permute_b32" => return permute(s, false),

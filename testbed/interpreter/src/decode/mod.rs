@@ -10,35 +10,36 @@ mod global;
 mod local;
 mod scalar;
 mod scalar_ops;
-pub mod syntax;
+pub(crate) mod syntax;
 mod transfer;
+mod vector;
 
+use crate::Generation;
 use crate::disassembly::Line;
 use crate::fault::{Fault, Result, fault};
 use crate::machine::Machine;
 use crate::machine::waits::{Queue, Span, Use};
 use crate::machine::wave::{DISCARD, Wave};
 use crate::number::Type;
-use crate::{Generation, vector};
-pub use scalar::Scalar;
+pub(crate) use scalar::Scalar;
 use syntax::{Operand, Place};
 
-pub type Step = Box<dyn Fn(&mut Wave, &mut Machine<'_>) -> Result<()> + Send + Sync>;
+pub(crate) type Step = Box<dyn Fn(&mut Wave, &mut Machine<'_>) -> Result<()> + Send + Sync>;
 
 /// What the meaning of an instruction depends on, besides its text.
 #[derive(Clone, Copy)]
-pub struct Mode {
+pub(crate) struct Mode {
     pub generation: Generation,
     pub wave64: bool,
 }
 
 impl Mode {
-    pub fn lanes(self) -> u32 {
+    pub(crate) fn lanes(self) -> u32 {
         if self.wave64 { 64 } else { 32 }
     }
 }
 
-pub enum Action {
+pub(crate) enum Action {
     Nothing,
     Run(Step),
     Branch {
@@ -57,14 +58,14 @@ pub enum Action {
 }
 
 impl Action {
-    pub fn run(
+    pub(crate) fn run(
         step: impl Fn(&mut Wave, &mut Machine<'_>) -> Result<()> + Send + Sync + 'static,
     ) -> Self {
         Self::Run(Box::new(step))
     }
 
     /// For instructions that touch only registers, and so cannot fail.
-    pub fn compute(step: impl Fn(&mut Wave) + Send + Sync + 'static) -> Self {
+    pub(crate) fn compute(step: impl Fn(&mut Wave) + Send + Sync + 'static) -> Self {
         Self::run(move |wave, _| {
             step(wave);
             Ok(())
@@ -81,7 +82,7 @@ impl Action {
 }
 
 #[derive(Clone)]
-pub struct Statement<'a> {
+pub(crate) struct Statement<'a> {
     pub line: &'a Line,
     pub generation: Generation,
     pub wave64: bool,
@@ -94,7 +95,7 @@ pub struct Statement<'a> {
 }
 
 /// The action, and the registers that must not be in flight when it runs.
-pub fn decode(line: &Line, mode: Mode) -> Result<(Action, Vec<Use>)> {
+pub(crate) fn decode(line: &Line, mode: Mode) -> Result<(Action, Vec<Use>)> {
     if let Some((x, y)) = line.text.split_once(" :: ") {
         let [mut x, mut y] = [x, y].map(|text| Statement::new(line, text, mode));
         let action = vector::decode_dual(&mut x, &mut y)?;
@@ -133,7 +134,7 @@ impl<'a> Statement<'a> {
     }
 
     /// The scalar registers that hold one bit for each lane.
-    pub fn mask_registers(&self) -> usize {
+    pub(crate) fn mask_registers(&self) -> usize {
         1 + usize::from(self.wave64)
     }
 
@@ -147,7 +148,7 @@ impl<'a> Statement<'a> {
         }
     }
 
-    pub fn unknown(&self) -> Fault {
+    pub(crate) fn unknown(&self) -> Fault {
         fault!(
             UnknownInstruction,
             "the interpreter does not know the instruction {}",
@@ -155,66 +156,66 @@ impl<'a> Statement<'a> {
         )
     }
 
-    pub fn refuse(&self, what: &str) -> Fault {
+    pub(crate) fn refuse(&self, what: &str) -> Fault {
         fault!(UnknownInstruction, "the interpreter does not know {} with {what}", self.mnemonic)
     }
 
     /// For instructions whose arguments are hints, or are read from the encoding.
-    pub fn ignore_arguments(&mut self) {
+    pub(crate) fn ignore_arguments(&mut self) {
         self.operands = Vec::new().into_iter();
         self.modifiers.clear();
     }
 
-    pub fn remaining_operands(&self) -> usize {
+    pub(crate) fn remaining_operands(&self) -> usize {
         self.operands.len()
     }
 
-    pub fn word(&mut self) -> Result<&'a str> {
+    pub(crate) fn word(&mut self) -> Result<&'a str> {
         self.operands.next().ok_or_else(|| self.refuse("so few operands"))
     }
 
-    pub fn operand(&mut self) -> Result<Operand> {
+    pub(crate) fn operand(&mut self) -> Result<Operand> {
         let text = self.word()?;
         Operand::parse(text).ok_or_else(|| self.refuse(&format!("the operand {text}")))
     }
 
     /// An operand that may not be negated or otherwise modified.
-    pub fn place(&mut self) -> Result<Place> {
+    pub(crate) fn place(&mut self) -> Result<Place> {
         let operand = self.operand()?;
         if operand.is_plain() { Ok(operand.place) } else { Err(self.refuse("a modified operand")) }
     }
 
-    pub fn modifier(&mut self, key: &str) -> Option<&'a str> {
+    pub(crate) fn modifier(&mut self, key: &str) -> Option<&'a str> {
         let index = self.modifiers.iter().position(|&(candidate, _)| candidate == key)?;
         Some(self.modifiers.remove(index).1)
     }
 
-    pub fn flag(&mut self, key: &str) -> bool {
+    pub(crate) fn flag(&mut self, key: &str) -> bool {
         self.modifier(key).is_some()
     }
 
-    pub fn number(&mut self, key: &str) -> Result<Option<i64>> {
+    pub(crate) fn number(&mut self, key: &str) -> Result<Option<i64>> {
         let parse = |(s, text): (&Self, _)| syntax::integer(text).ok_or_else(|| s.refuse(text));
         self.modifier(key).map(|text| parse((self, text))).transpose()
     }
 
-    pub fn list(&mut self, key: &str) -> Result<Option<Vec<u8>>> {
+    pub(crate) fn list(&mut self, key: &str) -> Result<Option<Vec<u8>>> {
         let Some(text) = self.modifier(key) else { return Ok(None) };
         syntax::list(text).map(Some).ok_or_else(|| self.refuse(text))
     }
 
     /// A list such as `neg_lo:[1,0,1]`, or `default` throughout if it is absent.
-    pub fn switches(&mut self, key: &str, default: bool) -> Result<[bool; 4]> {
+    pub(crate) fn switches(&mut self, key: &str, default: bool) -> Result<[bool; 4]> {
         let list = self.list(key)?.unwrap_or_default();
         Ok(std::array::from_fn(|index| list.get(index).map_or(default, |&item| item != 0)))
     }
 
-    pub fn touch(&mut self, span: Span) {
+    pub(crate) fn touch(&mut self, span: Span) {
         self.uses.push(Use { span, ordered_after: None });
     }
 
     /// Notes the destination of a load that goes through `queue`.
-    pub fn load_into(&mut self, span: Span, queue: Queue) {
+    pub(crate) fn load_into(&mut self, span: Span, queue: Queue) {
         // RDNA4 counts vector loads in order, but may write their results in any.
         let in_order = match queue {
             Queue::Vector => self.generation < Generation::Rdna4,
@@ -225,25 +226,25 @@ impl<'a> Statement<'a> {
     }
 
     /// Checks that `place` is `count` vector registers, without noting a use.
-    pub fn as_vgprs(&self, place: Place, count: usize) -> Result<usize> {
+    pub(crate) fn as_vgprs(&self, place: Place, count: usize) -> Result<usize> {
         match place {
             Place::Vector { first, count: found, half: None } if found == count => Ok(first),
             _ => Err(self.refuse(&format!("anything but {count} vector registers here"))),
         }
     }
 
-    pub fn use_vgprs(&mut self, place: Place, count: usize) -> Result<usize> {
+    pub(crate) fn use_vgprs(&mut self, place: Place, count: usize) -> Result<usize> {
         let first = self.as_vgprs(place, count)?;
         self.touch(Span::vector(first, count, u32::MAX));
         Ok(first)
     }
 
-    pub fn vgprs(&mut self, count: usize) -> Result<usize> {
+    pub(crate) fn vgprs(&mut self, count: usize) -> Result<usize> {
         let place = self.place()?;
         self.use_vgprs(place, count)
     }
 
-    pub fn use_sgprs(&mut self, place: Place, count: usize) -> Result<usize> {
+    pub(crate) fn use_sgprs(&mut self, place: Place, count: usize) -> Result<usize> {
         match place {
             Place::Scalar { first, count: found } if found == count => {
                 self.touch(Span::scalar(first, count));
@@ -253,19 +254,19 @@ impl<'a> Statement<'a> {
         }
     }
 
-    pub fn sgprs(&mut self, count: usize) -> Result<usize> {
+    pub(crate) fn sgprs(&mut self, count: usize) -> Result<usize> {
         let place = self.place()?;
         self.use_sgprs(place, count)
     }
 
-    pub fn scalar_destination(&mut self, count: usize) -> Result<usize> {
+    pub(crate) fn scalar_destination(&mut self, count: usize) -> Result<usize> {
         match self.place()? {
             Place::Null => Ok(DISCARD),
             place => self.use_sgprs(place, count),
         }
     }
 
-    pub fn use_scalar(&mut self, place: Place, ty: Type) -> Result<Scalar> {
+    pub(crate) fn use_scalar(&mut self, place: Place, ty: Type) -> Result<Scalar> {
         Ok(match place {
             Place::Constant(constant) => Scalar::Constant(constant.bits(ty)),
             Place::Null | Place::Off => Scalar::Constant(0),
@@ -277,7 +278,7 @@ impl<'a> Statement<'a> {
         })
     }
 
-    pub fn scalar(&mut self, ty: Type) -> Result<Scalar> {
+    pub(crate) fn scalar(&mut self, ty: Type) -> Result<Scalar> {
         let place = self.place()?;
         self.use_scalar(place, ty)
     }

@@ -10,7 +10,7 @@ use crate::number::Type;
 
 /// A value that is the same for the whole wave.
 #[derive(Clone, Copy)]
-pub enum Scalar {
+pub(crate) enum Scalar {
     Register(usize),
     Pair(usize),
     Constant(u64),
@@ -19,7 +19,7 @@ pub enum Scalar {
 
 impl Scalar {
     #[inline]
-    pub fn get(self, wave: &Wave) -> u64 {
+    pub(crate) fn get(self, wave: &Wave) -> u64 {
         match self {
             Self::Register(index) => wave.s[index].into(),
             Self::Pair(first) => wave.scalar_pair(first),
@@ -29,7 +29,7 @@ impl Scalar {
     }
 }
 
-pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
+pub(super) fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
     if let Some(rest) = name.strip_prefix("cmp_").or_else(|| name.strip_prefix("cmpk_")) {
         return compare(s, rest, name.starts_with("cmpk"));
     }

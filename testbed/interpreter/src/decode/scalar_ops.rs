@@ -8,11 +8,11 @@ use crate::number::Type::{self, F32, I16, I32, I64, U32, U64};
 use crate::number::widen_f16;
 
 /// From two sources and SCC.
-pub type Function = fn(u64, u64, bool) -> u64;
+pub(super) type Function = fn(u64, u64, bool) -> u64;
 
 /// What SCC becomes.
 #[derive(Clone, Copy)]
-pub enum Flag {
+pub(super) enum Flag {
     Unchanged,
     NonZero,
     Carry,
@@ -22,7 +22,7 @@ pub enum Flag {
     NotLess,
 }
 
-pub struct ScalarOp {
+pub(super) struct ScalarOp {
     pub result: Option<Type>,
     pub sources: Vec<Type>,
     /// The destination is also the first source.
@@ -44,7 +44,7 @@ fn test(ty: Type, function: Function) -> ScalarOp {
     ScalarOp { result: None, ..op(ty, &[ty, U32], Flag::NonZero, function) }
 }
 
-pub fn bitwise(operation: &str) -> Option<Function> {
+pub(super) fn bitwise(operation: &str) -> Option<Function> {
     Some(match operation {
         "and" => |a, b, _| a & b,
         "or" => |a, b, _| a | b,
@@ -60,7 +60,7 @@ pub fn bitwise(operation: &str) -> Option<Function> {
     })
 }
 
-pub fn find(name: &str) -> Option<ScalarOp> {
+pub(super) fn find(name: &str) -> Option<ScalarOp> {
     arithmetic(name).or_else(|| bits(name)).or_else(|| any_width(name))
 }
 

@@ -5,7 +5,7 @@ use crate::machine::{PRIVATE_APERTURE, SHARED_APERTURE};
 use crate::number::Type;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub(crate) enum Place {
     /// `half` is set by a `.l` (false) or `.h` (true) suffix.
     Vector {
         first: usize,
@@ -23,7 +23,7 @@ pub enum Place {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Constant {
+pub(crate) enum Constant {
     /// Printed in decimal: an inline integer, the same bits whatever the operand's type.
     Integer(i64),
     /// Printed with a point: an inline float, in the operand's own format.
@@ -33,7 +33,7 @@ pub enum Constant {
 }
 
 #[derive(Clone, Copy)]
-pub struct Operand {
+pub(crate) struct Operand {
     pub place: Place,
     pub negate: bool,
     pub absolute: bool,
@@ -41,7 +41,7 @@ pub struct Operand {
 }
 
 impl Constant {
-    pub fn bits(self, ty: Type) -> u64 {
+    pub(crate) fn bits(self, ty: Type) -> u64 {
         match (self, ty) {
             (Self::Integer(value), _) => value as u64,
             (Self::Float(value), Type::F16) => ty.to_bits(value),
@@ -55,15 +55,15 @@ impl Constant {
 }
 
 impl Operand {
-    pub fn plain(place: Place) -> Self {
+    pub(crate) fn plain(place: Place) -> Self {
         Self { place, negate: false, absolute: false, sign_extend: false }
     }
 
-    pub fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         !(self.negate || self.absolute || self.sign_extend)
     }
 
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let call = |name: &str| text.strip_prefix(name)?.strip_suffix(')');
         let minus = text.strip_prefix('-').filter(|rest| !starts_with_digit(rest));
         let bars = text.strip_prefix('|').and_then(|rest| rest.strip_suffix('|'));
@@ -143,7 +143,7 @@ fn constant(text: &str) -> Option<Constant> {
 }
 
 /// Decimal or hexadecimal, with an optional sign.
-pub fn integer(text: &str) -> Option<i64> {
+pub(crate) fn integer(text: &str) -> Option<i64> {
     let (sign, digits) = text.strip_prefix('-').map_or((1, text), |digits| (-1, digits));
     let size = match digits.strip_prefix("0x") {
         Some(hex) => u32::from_str_radix(hex, 16),
@@ -153,13 +153,13 @@ pub fn integer(text: &str) -> Option<i64> {
 }
 
 /// `[1,0,1]`
-pub fn list(text: &str) -> Option<Vec<u8>> {
+pub(crate) fn list(text: &str) -> Option<Vec<u8>> {
     text.strip_prefix('[')?.strip_suffix(']')?.split(',').map(|item| item.parse().ok()).collect()
 }
 
 /// Splits what follows a mnemonic into operands, which commas separate, and `key:value`
 /// modifiers, which spaces separate.
-pub fn split(text: &str) -> (Vec<&str>, Vec<(&str, &str)>) {
+pub(crate) fn split(text: &str) -> (Vec<&str>, Vec<(&str, &str)>) {
     let (mut operands, mut modifiers) = (Vec::new(), Vec::new());
     let mut expects_operand = true;
     for word in text.split_ascii_whitespace() {

@@ -7,11 +7,11 @@ use crate::machine::waits::{Queue, Span};
 use crate::machine::wave::{LANES, Wave, blend, blend_bits};
 
 /// The bytes of every lane, packed in lane order.
-pub type Staging = [u8; 16 * LANES];
+pub(super) type Staging = [u8; 16 * LANES];
 
 /// From the end of a mnemonic: `b128`, `dwordx4`, `ushort`, `d16_hi_i8`, `u16_d16`, ...
 #[derive(Clone, Copy)]
-pub struct Format {
+pub(super) struct Format {
     pub bytes: usize,
     signed: bool,
     /// Set for the forms that touch only the low (false) or high (true) half of a register.
@@ -19,13 +19,13 @@ pub struct Format {
 }
 
 #[derive(Clone, Copy)]
-pub struct Transfer {
+pub(super) struct Transfer {
     pub format: Format,
     first: usize,
 }
 
 impl Format {
-    pub fn parse(name: &str) -> Option<Self> {
+    pub(super) fn parse(name: &str) -> Option<Self> {
         let (mut size, mut half) = (None, None);
         for part in name.split('_') {
             match part {
@@ -51,7 +51,7 @@ impl Format {
         Some(Self { bytes, signed, half })
     }
 
-    pub fn registers(self) -> usize {
+    pub(super) fn registers(self) -> usize {
         self.bytes.div_ceil(4)
     }
 
@@ -66,7 +66,7 @@ impl Format {
     }
 
     /// Completes a scalar load.
-    pub fn to_scalars(self, bytes: &[u8], wave: &mut Wave, into: usize) {
+    pub(super) fn to_scalars(self, bytes: &[u8], wave: &mut Wave, into: usize) {
         if self.bytes < 4 {
             wave.s[into] = self.widen(bytes);
         }
@@ -83,7 +83,12 @@ impl Format {
 
 impl Transfer {
     /// `place` must be `pieces` values of this format; the transfer is of the first.
-    pub fn new(s: &Statement<'_>, place: Place, format: Format, pieces: usize) -> Result<Self> {
+    pub(super) fn new(
+        s: &Statement<'_>,
+        place: Place,
+        format: Format,
+        pieces: usize,
+    ) -> Result<Self> {
         if format.bytes > 16 {
             return Err(s.unknown());
         }
@@ -91,21 +96,21 @@ impl Transfer {
     }
 
     /// The same transfer for the registers that follow.
-    pub fn next(self) -> Self {
+    pub(super) fn next(self) -> Self {
         Self { first: self.first + self.format.registers(), ..self }
     }
 
-    pub fn loaded_span(self) -> Span {
+    pub(super) fn loaded_span(self) -> Span {
         let bits = self.format.half.map_or(u32::MAX, |_| 0xffff << self.format.shift());
         Span::vector(self.first, self.format.registers(), bits)
     }
 
-    pub fn stored_span(self) -> Span {
+    pub(super) fn stored_span(self) -> Span {
         let bits = if self.format.bytes < 4 { 0xffff << self.format.shift() } else { u32::MAX };
         Span::vector(self.first, self.format.registers(), bits)
     }
 
-    pub fn to_registers(self, staging: &Staging, wave: &mut Wave) {
+    pub(super) fn to_registers(self, staging: &Staging, wave: &mut Wave) {
         let (format, exec) = (self.format, wave.exec());
         let mut lanes = [0; LANES];
         if format.bytes < 4 {
@@ -124,7 +129,7 @@ impl Transfer {
         }
     }
 
-    pub fn to_staging(self, wave: &Wave, staging: &mut Staging) {
+    pub(super) fn to_staging(self, wave: &Wave, staging: &mut Staging) {
         let (lanes, shift) = (&wave.v[self.first], self.format.shift());
         match self.format.bytes {
             1 => staging.iter_mut().zip(lanes).for_each(|(to, lane)| *to = (lane >> shift) as u8),

@@ -52,7 +52,7 @@ impl Llvm {
     }
 
     fn open(name: &str) -> std::result::Result<Self, libloading::Error> {
-        // SAFETY: these are the prototypes in `llvm-c/Target.h` and `llvm-c/Disassembler.h`, and
+        // SAFETY: these are the prototypes in `llvm-c/Processor.h` and `llvm-c/Disassembler.h`, and
         // the functions are kept together with their library.
         unsafe {
             let library = Library::new(name)?;

@@ -26,11 +26,11 @@ pub(crate) struct Line {
 }
 
 impl Line {
-    pub fn mnemonic(&self) -> &str {
+    pub(crate) fn mnemonic(&self) -> &str {
         self.text.split_once(' ').map_or(&self.text, |(mnemonic, _)| mnemonic)
     }
 
-    pub fn branch_target(&self) -> Option<u64> {
+    pub(crate) fn branch_target(&self) -> Option<u64> {
         let mnemonic = self.mnemonic();
         let distance = || 4 + 4 * i64::from(self.immediate as i16);
         (mnemonic == "s_branch" || mnemonic.starts_with("s_cbranch_"))

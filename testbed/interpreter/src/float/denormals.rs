@@ -5,20 +5,20 @@ use crate::number::Type;
 /// The MODE register's four bits: two for f32, then two for f16 and f64. The first of each pair
 /// keeps subnormal inputs, and the second subnormal results.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Denormals(u8);
+pub(crate) struct Denormals(u8);
 
 impl Denormals {
-    pub const KEPT: Self = Self(0xf);
+    pub(crate) const KEPT: Self = Self(0xf);
 
-    pub fn from_mode(bits: u32) -> Self {
+    pub(crate) fn from_mode(bits: u32) -> Self {
         Self(bits as u8 & 0xf)
     }
 
-    pub fn input(self, ty: Type, bits: u64) -> u64 {
+    pub(crate) fn input(self, ty: Type, bits: u64) -> u64 {
         self.flush(0, ty, bits)
     }
 
-    pub fn output(self, ty: Type, bits: u64) -> u64 {
+    pub(crate) fn output(self, ty: Type, bits: u64) -> u64 {
         self.flush(1, ty, bits)
     }
 

@@ -35,7 +35,7 @@ impl Format {
 
 /// `v_div_scale`: `value` is the denominator or the numerator. The flag asks `v_div_fmas` to
 /// scale the quotient back.
-pub fn scale(ty: Type, value: f64, denominator: f64, numerator: f64) -> (f64, bool) {
+pub(crate) fn scale(ty: Type, value: f64, denominator: f64, numerator: f64) -> (f64, bool) {
     let format = Format::of(ty);
     let (up, down) = (ldexp(value, format.step), ldexp(value, -format.step));
     let only = |operand: f64, scaled: f64| (if value == operand { scaled } else { value }, true);
@@ -61,7 +61,7 @@ pub fn scale(ty: Type, value: f64, denominator: f64, numerator: f64) -> (f64, bo
 }
 
 /// `v_div_fmas`: `a * b + quotient`, scaled back if asked, and rounded once.
-pub fn fused_scale(ty: Type, a: f64, b: f64, quotient: f64, scale_back: bool) -> f64 {
+pub(crate) fn fused_scale(ty: Type, a: f64, b: f64, quotient: f64, scale_back: bool) -> f64 {
     let format = Format::of(ty);
     let sum = match ty {
         Type::F64 => fma_f64(a, b, quotient),
@@ -83,7 +83,7 @@ pub fn fused_scale(ty: Type, a: f64, b: f64, quotient: f64, scale_back: bool) ->
 }
 
 /// `v_div_fixup`: the quotient's sign and its special cases.
-pub fn fix_up(ty: Type, quotient: f64, denominator: f64, numerator: f64) -> f64 {
+pub(crate) fn fix_up(ty: Type, quotient: f64, denominator: f64, numerator: f64) -> f64 {
     let special = |x: f64| x == 0.0 || !x.is_finite();
     if special(numerator) || special(denominator) {
         return numerator / denominator;

@@ -3,7 +3,7 @@
 use crate::number::{power_of_two, widen_f16};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Format {
+pub(crate) enum Format {
     /// AMD's `fp8`. It has no infinity, and one NaN of each sign.
     E4m3,
     /// AMD's `bf8`: the upper byte of an f16.
@@ -11,7 +11,7 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn parse(name: &str) -> Option<Self> {
+    pub(crate) fn parse(name: &str) -> Option<Self> {
         match name {
             "fp8" => Some(Self::E4m3),
             "bf8" => Some(Self::E5m2),
@@ -20,7 +20,7 @@ impl Format {
     }
 
     #[inline(always)]
-    pub fn widen(self, byte: u8) -> f32 {
+    pub(crate) fn widen(self, byte: u8) -> f32 {
         let (sign, magnitude) = (u16::from(byte & 0x80) << 8, u16::from(byte & 0x7f));
         match self {
             Self::E5m2 => widen_f16(sign | magnitude << 8),
@@ -31,7 +31,7 @@ impl Format {
     }
 
     /// Rounds to nearest even. Overflow gives infinity where there is one, and otherwise NaN.
-    pub fn narrow(self, number: f32) -> u8 {
+    pub(crate) fn narrow(self, number: f32) -> u8 {
         let (mantissa_bits, least_exponent, overflow) = match self {
             Self::E4m3 => (3, -6, 0x7f),
             Self::E5m2 => (2, -14, 0x7c),

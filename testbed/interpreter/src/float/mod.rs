@@ -4,18 +4,18 @@
 //! and square root, so one table serves all three widths.
 
 mod denormals;
-pub mod division;
-pub mod fp8;
-pub mod reduction;
+pub(crate) mod division;
+pub(crate) mod fp8;
+pub(crate) mod reduction;
 
 use std::f64::consts::TAU;
 
-pub use self::denormals::Denormals;
+pub(crate) use self::denormals::Denormals;
 use crate::number::{Type, fma_f32, fma_f64, frexp, ldexp};
 
 type Function = fn(f64, f64, f64) -> f64;
 
-pub struct FloatOp {
+pub(crate) struct FloatOp {
     pub result: Type,
     pub sources: Vec<Type>,
     function: Function,
@@ -25,7 +25,7 @@ pub struct FloatOp {
 
 impl FloatOp {
     /// `name` is a mnemonic without its `s_` or `v_`.
-    pub fn find(name: &str) -> Option<Self> {
+    pub(crate) fn find(name: &str) -> Option<Self> {
         let (stem, suffix) = name.rsplit_once('_')?;
         let ty = Type::parse(suffix)?;
         if let Some(op) = Self::conversion(stem, ty) {
@@ -63,7 +63,7 @@ impl FloatOp {
     }
 
     /// From the sources' bits to the result's.
-    pub fn apply(&self, bits: [u64; 3]) -> u64 {
+    pub(crate) fn apply(&self, bits: [u64; 3]) -> u64 {
         let flush = |x: f64| if self.flushes { flush_f32(x) } else { x };
         let mut numbers = [0.0; 3];
         for (index, ty) in self.sources.iter().enumerate() {
@@ -124,11 +124,11 @@ fn flush_f32(x: f64) -> f64 {
 }
 
 /// Ignores a NaN, and orders -0 below +0.
-pub fn min(a: f64, b: f64) -> f64 {
+pub(crate) fn min(a: f64, b: f64) -> f64 {
     if b.is_nan() || (!a.is_nan() && a.total_cmp(&b).is_lt()) { a } else { b }
 }
 
-pub fn max(a: f64, b: f64) -> f64 {
+pub(crate) fn max(a: f64, b: f64) -> f64 {
     -min(-a, -b)
 }
 
@@ -152,12 +152,12 @@ fn fraction(x: f64, below_one: f64) -> f64 {
 }
 
 /// The `clamp` modifier: to [0, 1], with NaN giving 0.
-pub fn saturate(ty: Type, bits: u64) -> u64 {
+pub(crate) fn saturate(ty: Type, bits: u64) -> u64 {
     ty.to_bits(min(max(ty.to_number(bits), 0.0), 1.0))
 }
 
 /// Two f32 values as f16, rounded toward zero.
-pub fn pack_toward_zero(low: f32, high: f32) -> u32 {
+pub(crate) fn pack_toward_zero(low: f32, high: f32) -> u32 {
     let narrow = |x: f32| {
         let nearest = Type::F16.to_bits(x.into());
         (nearest - u64::from(Type::F16.to_number(nearest).abs() > x.abs().into())) as u32
@@ -166,7 +166,7 @@ pub fn pack_toward_zero(low: f32, high: f32) -> u32 {
 }
 
 /// The bit that `v_cmp_class` tests: the NaNs, then from -infinity up to +infinity.
-pub fn class(ty: Type, bits: u64) -> u32 {
+pub(crate) fn class(ty: Type, bits: u64) -> u32 {
     let x = ty.to_number(bits);
     if x.is_nan() {
         let quiet_bit = match ty {
@@ -184,7 +184,7 @@ pub fn class(ty: Type, bits: u64) -> u32 {
 
 /// For a comparison's name, the outcomes that satisfy it: bit 0 is less, bit 1 equal, bit 2
 /// greater and bit 3 unordered.
-pub fn accepted_outcomes(condition: &str) -> Option<u8> {
+pub(crate) fn accepted_outcomes(condition: &str) -> Option<u8> {
     const BY_ENCODING: [&str; 16] = [
         "f", "lt", "eq", "le", "gt", "lg", "ge", "o", "u", "nge", "nlg", "ngt", "nle", "neq",
         "nlt", "tru",
@@ -198,7 +198,7 @@ pub fn accepted_outcomes(condition: &str) -> Option<u8> {
 }
 
 #[inline(always)]
-pub fn satisfies<T: PartialOrd>(accepted: u8, a: T, b: T) -> bool {
+pub(crate) fn satisfies<T: PartialOrd>(accepted: u8, a: T, b: T) -> bool {
     let (less, equal, greater) = (a < b, a == b, a > b);
     let wants = |bit: u8| accepted & bit != 0;
     (less & wants(1))

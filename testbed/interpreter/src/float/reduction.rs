@@ -26,7 +26,7 @@ const DIGITS: [u64; 19] = [
 ];
 
 /// One of the 53-bit pieces of 2/π. They start at the first digit that matters for `argument`.
-pub fn two_over_pi(argument: f64, piece: u32) -> f64 {
+pub(crate) fn two_over_pi(argument: f64, piece: u32) -> f64 {
     let exponent = (argument.to_bits() >> 52 & 0x7ff) as usize;
     let skipped = 53 * (piece as usize & 31) + exponent.saturating_sub(1077);
     let word = |index: usize| u128::from(DIGITS.get(skipped / 64 + index).copied().unwrap_or(0));

@@ -20,7 +20,7 @@ const BLOCKS_WRITE: u8 = OWN << OTHERS;
 /// Atomic updates may meet each other, but no plain access.
 const BLOCKS_UPDATE: u8 = UNINITIALISED | (READ | WRITTEN) << OTHERS;
 
-pub struct Lds {
+pub(crate) struct Lds {
     data: Vec<u8>,
     /// Empty with relaxed checks.
     marks: Vec<u8>,
@@ -32,21 +32,21 @@ pub struct Lds {
 }
 
 impl Lds {
-    pub fn new(size: usize, checks: Checks) -> Self {
+    pub(crate) fn new(size: usize, checks: Checks) -> Self {
         let marks = vec![UNINITIALISED; if checks == Checks::Strict { size } else { 0 }];
         Self { data: vec![0; size], marks, checks, nowhere: [0; _], touched: false }
     }
 
-    pub fn is_checked(&self) -> bool {
+    pub(crate) fn is_checked(&self) -> bool {
         self.checks == Checks::Strict
     }
 
-    pub fn start_workgroup(&mut self) {
+    pub(crate) fn start_workgroup(&mut self) {
         self.marks.fill(UNINITIALISED);
         self.touched = false;
     }
 
-    pub fn switch_wave(&mut self) {
+    pub(crate) fn switch_wave(&mut self) {
         if std::mem::take(&mut self.touched) {
             for mark in &mut self.marks {
                 *mark = *mark & !OWN | (*mark & OWN) << OTHERS;
@@ -54,14 +54,14 @@ impl Lds {
         }
     }
 
-    pub fn pass_barrier(&mut self) {
+    pub(crate) fn pass_barrier(&mut self) {
         self.marks.iter_mut().for_each(|mark| *mark &= UNINITIALISED);
         self.touched = false;
     }
 
     /// Inlined so that a constant length becomes a few word operations.
     #[inline(always)]
-    pub fn read(&mut self, address: u32, into: &mut [u8]) -> Result<()> {
+    pub(crate) fn read(&mut self, address: u32, into: &mut [u8]) -> Result<()> {
         let range = address as usize..address as usize + into.len();
         match self.marks.get_mut(range.clone()) {
             Some(marks) if gather(marks) & spread(BLOCKS_READ) == 0 => {
@@ -85,7 +85,7 @@ impl Lds {
     }
 
     #[inline(always)]
-    pub fn write(&mut self, address: u32, from: &[u8]) -> Result<()> {
+    pub(crate) fn write(&mut self, address: u32, from: &[u8]) -> Result<()> {
         let range = address as usize..address as usize + from.len();
         match self.marks.get_mut(range.clone()) {
             Some(marks) if gather(marks) & spread(BLOCKS_WRITE) == 0 => {
@@ -105,7 +105,7 @@ impl Lds {
     }
 
     /// The bytes for an atomic operation to change.
-    pub fn update(&mut self, address: u32, len: usize) -> Result<&mut [u8]> {
+    pub(crate) fn update(&mut self, address: u32, len: usize) -> Result<&mut [u8]> {
         let range = address as usize..address as usize + len;
         match self.marks.get_mut(range.clone()) {
             Some(marks) if gather(marks) & spread(BLOCKS_UPDATE) == 0 => {

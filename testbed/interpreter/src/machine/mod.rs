@@ -1,27 +1,23 @@
 //! The state that instructions act on.
 
-pub mod lds;
-pub mod waits;
-pub mod wave;
+pub(crate) mod lds;
+pub(crate) mod waits;
+pub(crate) mod wave;
 
-use crate::Memory;
 use crate::fault::{Result, fault};
+use crate::memory::{IMAGE_BASE, Memory, RESERVED};
 use lds::Lds;
 
-/// Where the interpreter maps what a runtime would have put in device memory. The address
-/// is canonical, because kernels sign-extend the 48-bit program counter.
-const RESERVED: u64 = 0xffff_8000 << 32;
-pub const IMAGE_BASE: u64 = RESERVED + (1 << 32);
-pub const KERNARG_BASE: u64 = RESERVED + (2 << 32);
-pub const PACKET_BASE: u64 = RESERVED + (3 << 32);
+pub(crate) const KERNARG_BASE: u64 = RESERVED + (2 << 32);
+pub(crate) const PACKET_BASE: u64 = RESERVED + (3 << 32);
 /// Flat addresses with these upper halves mean LDS and scratch.
-pub const SHARED_APERTURE: u64 = 0xffff_9000 << 32;
-pub const PRIVATE_APERTURE: u64 = 0xffff_a000 << 32;
+pub(crate) const SHARED_APERTURE: u64 = 0xffff_9000 << 32;
+pub(crate) const PRIVATE_APERTURE: u64 = 0xffff_a000 << 32;
 /// Stands in the last word of the scratch buffer descriptor, to tell it from any other.
-pub const SCRATCH_DESCRIPTOR_MARK: u32 = 0x5c2a_7c40;
+pub(crate) const SCRATCH_DESCRIPTOR_MARK: u32 = 0x5c2a_7c40;
 
 /// What the waves of a workgroup share.
-pub struct Machine<'a> {
+pub(crate) struct Machine<'a> {
     pub memory: &'a mut dyn Memory,
     pub image: &'a [u8],
     pub kernarg: Vec<u8>,
@@ -31,7 +27,7 @@ pub struct Machine<'a> {
 }
 
 impl Machine<'_> {
-    pub fn read(&mut self, address: u64, into: &mut [u8]) -> Result<()> {
+    pub(crate) fn read(&mut self, address: u64, into: &mut [u8]) -> Result<()> {
         let len = into.len();
         let outcome = if address < RESERVED {
             self.memory.read(address, into)
@@ -41,7 +37,7 @@ impl Machine<'_> {
         outcome.map_err(|why| fault!(OutOfBounds, "read of {len} bytes at {address:#x}: {why}"))
     }
 
-    pub fn write(&mut self, address: u64, from: &[u8]) -> Result<()> {
+    pub(crate) fn write(&mut self, address: u64, from: &[u8]) -> Result<()> {
         let outcome = if address < RESERVED {
             self.memory.write(address, from)
         } else {

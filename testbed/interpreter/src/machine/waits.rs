@@ -14,7 +14,7 @@ use crate::fault::{Result, fault};
 const COUNTER_LIMIT: usize = 63;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Queue {
+pub(crate) enum Queue {
     /// Global and scratch loads, which return in order.
     Vector,
     /// LDS loads and stores, which return in order.
@@ -25,7 +25,7 @@ pub enum Queue {
 
 /// Consecutive registers. Scalar ones are numbered after the vector ones.
 #[derive(Clone, Copy)]
-pub struct Span {
+pub(crate) struct Span {
     first: u16,
     count: u16,
     /// Which bits of each: 16-bit instructions touch only a half.
@@ -34,7 +34,7 @@ pub struct Span {
 
 /// An instruction's use of registers.
 #[derive(Clone, Copy)]
-pub struct Use {
+pub(crate) struct Use {
     pub span: Span,
     /// For a load's destination: the queue whose earlier loads are sure to land before it.
     pub ordered_after: Option<Queue>,
@@ -42,7 +42,7 @@ pub struct Use {
 
 /// One bit per register, for the quick test before each instruction.
 #[derive(Clone, Copy, Default)]
-pub struct RegisterSet([u64; 6]);
+pub(crate) struct RegisterSet([u64; 6]);
 
 #[derive(Clone, Copy)]
 struct InFlight {
@@ -51,20 +51,20 @@ struct InFlight {
 }
 
 #[derive(Default)]
-pub struct Waits {
+pub(crate) struct Waits {
     /// Holds at least every register that is in flight.
     suspects: RegisterSet,
     queues: [VecDeque<InFlight>; 3],
 }
 
 impl Span {
-    pub const NONE: Self = Self { first: 0, count: 0, bits: 0 };
+    pub(crate) const NONE: Self = Self { first: 0, count: 0, bits: 0 };
 
-    pub fn vector(first: usize, count: usize, bits: u32) -> Self {
+    pub(crate) fn vector(first: usize, count: usize, bits: u32) -> Self {
         Self { first: first as u16, count: count as u16, bits }
     }
 
-    pub fn scalar(first: usize, count: usize) -> Self {
+    pub(crate) fn scalar(first: usize, count: usize) -> Self {
         Self::vector(VGPRS + first, count, u32::MAX)
     }
 
@@ -89,7 +89,7 @@ impl fmt::Display for Span {
 }
 
 impl RegisterSet {
-    pub fn insert(&mut self, span: Span) {
+    pub(crate) fn insert(&mut self, span: Span) {
         for register in usize::from(span.first)..usize::from(span.first + span.count) {
             if let Some(word) = self.0.get_mut(register / 64) {
                 *word |= 1 << (register % 64);
@@ -112,12 +112,12 @@ impl RegisterSet {
 }
 
 impl Waits {
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.suspects = RegisterSet::default();
         self.queues.iter_mut().for_each(VecDeque::clear);
     }
 
-    pub fn issue(&mut self, queue: Queue, destination: Span, stores: bool) {
+    pub(crate) fn issue(&mut self, queue: Queue, destination: Span, stores: bool) {
         self.suspects.insert(destination);
         self.queues[queue as usize].push_back(InFlight { destination, stores });
         if queue != Queue::Scalar {
@@ -129,7 +129,7 @@ impl Waits {
     ///
     /// Before RDNA4, scalar loads share the LDS counter. They can only keep it higher, so it
     /// still proves as much about LDS; about them, nothing but zero proves anything.
-    pub fn wait(&mut self, queue: Queue, allowed: usize) {
+    pub(crate) fn wait(&mut self, queue: Queue, allowed: usize) {
         if queue == Queue::Scalar && allowed > 0 {
             return;
         }
@@ -147,16 +147,16 @@ impl Waits {
         }
     }
 
-    pub fn has_lds_stores(&self) -> bool {
+    pub(crate) fn has_lds_stores(&self) -> bool {
         self.queues[Queue::Lds as usize].iter().any(|entry| entry.stores)
     }
 
     #[inline]
-    pub fn may_conflict(&self, touched: &RegisterSet) -> bool {
+    pub(crate) fn may_conflict(&self, touched: &RegisterSet) -> bool {
         self.suspects.intersects(touched)
     }
 
-    pub fn check(&self, uses: &[Use], generation: Generation) -> Result<()> {
+    pub(crate) fn check(&self, uses: &[Use], generation: Generation) -> Result<()> {
         for queue in [Queue::Vector, Queue::Lds, Queue::Scalar] {
             let entries = &self.queues[queue as usize];
             for (later, entry) in entries.iter().rev().enumerate() {
@@ -177,7 +177,7 @@ impl Waits {
 }
 
 impl Queue {
-    pub fn counter(self, generation: Generation) -> &'static str {
+    pub(crate) fn counter(self, generation: Generation) -> &'static str {
         match (self, generation) {
             (Self::Vector, Generation::Rdna4) => "loadcnt",
             (Self::Lds, Generation::Rdna4) => "dscnt",

@@ -9,29 +9,29 @@ use super::waits::{Queue, Span, Waits};
 use crate::fault::{Result, fault};
 use crate::float::Denormals;
 
-pub const LANES: usize = 32;
-pub type Lanes = [u32; LANES];
+pub(crate) const LANES: usize = 32;
+pub(crate) type Lanes = [u32; LANES];
 
-pub const VGPRS: usize = 256;
+pub(crate) const VGPRS: usize = 256;
 /// After the real registers come four pairs in which modified sources are staged.
-pub type VectorFile = [Lanes; VGPRS + 8];
+pub(crate) type VectorFile = [Lanes; VGPRS + 8];
 
 /// Scalar registers are numbered as in the RDNA3 encoding.
-pub const SGPRS: usize = 106;
-pub const VCC: usize = 106;
-pub const TTMP: usize = 108;
-pub const M0: usize = 125;
-pub const EXEC: usize = 126;
+pub(crate) const SGPRS: usize = 106;
+pub(crate) const VCC: usize = 106;
+pub(crate) const TTMP: usize = 108;
+pub(crate) const M0: usize = 125;
+pub(crate) const EXEC: usize = 126;
 /// Takes writes to `null`.
-pub const DISCARD: usize = 128;
+pub(crate) const DISCARD: usize = 128;
 
 /// What registers and scratch start as: a NaN in every float type, and no valid address.
-pub const POISON: u32 = 0x7ffd_7ffd;
+pub(crate) const POISON: u32 = 0x7ffd_7ffd;
 
 /// A vector operation's results, before they are masked into registers.
 #[derive(Default)]
 #[repr(align(64))]
-pub struct Results {
+pub(crate) struct Results {
     pub low: Lanes,
     pub high: Lanes,
     /// All ones or zero: a comparison's outcome, or a carry.
@@ -39,7 +39,7 @@ pub struct Results {
 }
 
 #[repr(align(64))]
-pub struct Registers(VectorFile);
+pub(crate) struct Registers(VectorFile);
 
 impl Deref for Registers {
     type Target = VectorFile;
@@ -57,7 +57,7 @@ impl DerefMut for Registers {
     }
 }
 
-pub struct Wave {
+pub(crate) struct Wave {
     /// Those of the half that is running, which between instructions is the lower.
     pub v: Box<Registers>,
     /// Those of the other half, in a wave of 64.
@@ -90,7 +90,7 @@ const LANE_BITS: Lanes = {
 };
 
 impl Wave {
-    pub fn new(scratch_bytes_per_lane: usize, wave64: bool) -> Self {
+    pub(crate) fn new(scratch_bytes_per_lane: usize, wave64: bool) -> Self {
         let registers = || Box::new(Registers([[POISON; LANES]; _]));
         Self {
             v: registers(),
@@ -108,7 +108,7 @@ impl Wave {
     }
 
     /// Forgets the previous workgroup.
-    pub fn reset(&mut self, vgprs: usize) {
+    pub(crate) fn reset(&mut self, vgprs: usize) {
         for registers in [&mut self.v].into_iter().chain(&mut self.other) {
             registers[..vgprs].fill([POISON; LANES]);
         }
@@ -119,18 +119,18 @@ impl Wave {
     }
 
     /// 32 or 64.
-    pub fn lanes(&self) -> usize {
+    pub(crate) fn lanes(&self) -> usize {
         if self.other.is_some() { 2 * LANES } else { LANES }
     }
 
     /// The number, in the whole wave, of the running half's first lane.
     #[inline(always)]
-    pub fn first_lane(&self) -> usize {
+    pub(crate) fn first_lane(&self) -> usize {
         self.half * LANES
     }
 
     /// Goes from one half to the other.
-    pub fn switch_half(&mut self) {
+    pub(crate) fn switch_half(&mut self) {
         if let Some(other) = &mut self.other {
             std::mem::swap(&mut self.v, other);
             self.half ^= 1;
@@ -138,7 +138,7 @@ impl Wave {
     }
 
     /// For an instruction that sees the whole wave: the registers of a lane, and its place there.
-    pub fn registers_of(&mut self, lane: usize) -> (&mut VectorFile, usize) {
+    pub(crate) fn registers_of(&mut self, lane: usize) -> (&mut VectorFile, usize) {
         match &mut self.other {
             Some(upper) if lane & LANES != 0 => (upper, lane % LANES),
             _ => (&mut self.v, lane % LANES),
@@ -147,18 +147,18 @@ impl Wave {
 
     /// The active lanes of the running half.
     #[inline(always)]
-    pub fn exec(&self) -> u32 {
+    pub(crate) fn exec(&self) -> u32 {
         self.s[EXEC + self.half]
     }
 
     /// The mask that starts at this register, with a bit for each lane of the whole wave.
-    pub fn mask(&self, first: usize) -> u64 {
+    pub(crate) fn mask(&self, first: usize) -> u64 {
         if self.other.is_some() { self.scalar_pair(first) } else { self.s[first].into() }
     }
 
     /// Gives the running half's bits of the mask that starts at this register.
     #[inline(always)]
-    pub fn set_mask(&mut self, first: usize, bits: u32) {
+    pub(crate) fn set_mask(&mut self, first: usize, bits: u32) {
         match (&self.other, self.half) {
             (None, _) => self.s[first] = bits,
             (Some(_), 0) => self.lower_mask = bits,
@@ -167,26 +167,26 @@ impl Wave {
     }
 
     /// Notes a memory instruction, which counts once however many halves it runs for.
-    pub fn issue(&mut self, queue: Queue, destination: Span, stores: bool) {
+    pub(crate) fn issue(&mut self, queue: Queue, destination: Span, stores: bool) {
         if self.half == 0 {
             self.waits.issue(queue, destination, stores);
         }
     }
 
-    pub fn scratch_bytes_per_lane(&self) -> usize {
+    pub(crate) fn scratch_bytes_per_lane(&self) -> usize {
         self.scratch.len() / self.lanes()
     }
 
-    pub fn scalar_pair(&self, first: usize) -> u64 {
+    pub(crate) fn scalar_pair(&self, first: usize) -> u64 {
         join(self.s[first], self.s[first + 1])
     }
 
-    pub fn set_scalar_pair(&mut self, first: usize, value: u64) {
+    pub(crate) fn set_scalar_pair(&mut self, first: usize, value: u64) {
         self.s[first] = value as u32;
         self.s[first + 1] = (value >> 32) as u32;
     }
 
-    pub fn private(&mut self, lane: usize, offset: u32, len: usize) -> Result<&mut [u8]> {
+    pub(crate) fn private(&mut self, lane: usize, offset: u32, len: usize) -> Result<&mut [u8]> {
         let (size, lane) = (self.scratch_bytes_per_lane(), self.first_lane() + lane);
         let own = &mut self.scratch[lane * size..][..size];
         own.get_mut(offset as usize..offset as usize + len).ok_or_else(|| {
@@ -196,12 +196,12 @@ impl Wave {
 }
 
 #[inline(always)]
-pub fn join(low: u32, high: u32) -> u64 {
+pub(crate) fn join(low: u32, high: u32) -> u64 {
     u64::from(low) | u64::from(high) << 32
 }
 
 /// The numbers of the lanes in `mask`.
-pub fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> {
+pub(crate) fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
         mask &= mask.wrapping_sub(1);
@@ -211,7 +211,7 @@ pub fn lanes_of(mut mask: u32) -> impl Iterator<Item = usize> {
 
 /// All ones for the lanes in `mask`, zero for the rest.
 #[inline]
-pub fn expand(mask: u32) -> Lanes {
+pub(crate) fn expand(mask: u32) -> Lanes {
     let mut lanes = LANE_BITS;
     for lane in &mut lanes {
         *lane = if mask & *lane == 0 { 0 } else { u32::MAX };
@@ -221,13 +221,13 @@ pub fn expand(mask: u32) -> Lanes {
 
 /// The inverse of [`expand`].
 #[inline]
-pub fn compress(lanes: &Lanes) -> u32 {
+pub(crate) fn compress(lanes: &Lanes) -> u32 {
     lanes.iter().zip(&LANE_BITS).fold(0, |mask, (lane, bit)| mask | lane & bit)
 }
 
 /// Copies the lanes in `mask`.
 #[inline]
-pub fn blend(into: &mut Lanes, from: &Lanes, mask: u32) {
+pub(crate) fn blend(into: &mut Lanes, from: &Lanes, mask: u32) {
     if mask == u32::MAX {
         *into = *from;
     } else {
@@ -237,7 +237,7 @@ pub fn blend(into: &mut Lanes, from: &Lanes, mask: u32) {
 
 /// Copies `bits` of the lanes in `mask`.
 #[inline(never)]
-pub fn blend_bits(into: &mut Lanes, from: &Lanes, mask: u32, bits: u32) {
+pub(crate) fn blend_bits(into: &mut Lanes, from: &Lanes, mask: u32, bits: u32) {
     for ((into, from), bit) in into.iter_mut().zip(from).zip(&LANE_BITS) {
         let taken = if mask & bit == 0 { 0 } else { bits };
         *into = *into & !taken | from & taken;

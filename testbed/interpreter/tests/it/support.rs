@@ -5,7 +5,7 @@ use std::process::Command;
 use shimforge_interpreter::{Buffers, CodeObject, Fault, Launch, Program};
 
 /// One target for each instruction set. gfx1150 adds scalar floats to RDNA3.
-pub const TARGETS: [&str; 5] = ["gfx1010", "gfx1030", "gfx1100", "gfx1150", "gfx1200"];
+pub(crate) const TARGETS: [&str; 5] = ["gfx1010", "gfx1030", "gfx1100", "gfx1150", "gfx1200"];
 
 const PRELUDE: &str = r#"
 #define KERNEL extern "C" __attribute__((global)) void
@@ -44,7 +44,7 @@ fn output(command: &mut Command) -> [String; 2] {
     texts
 }
 
-pub struct Built {
+pub(crate) struct Built {
     pub object: Vec<u8>,
     pub listing: String,
     /// What clang printed.
@@ -52,16 +52,16 @@ pub struct Built {
 }
 
 impl Built {
-    pub fn program(&self) -> Program {
+    pub(crate) fn program(&self) -> Program {
         Program::new(CodeObject::parse(&self.object).unwrap(), self.listing.clone())
     }
 }
 
-pub fn build(source: &str, gfx: &str, flags: &[&str]) -> Built {
+pub(crate) fn build(source: &str, gfx: &str, flags: &[&str]) -> Built {
     build_bare(&format!("{PRELUDE}{source}"), gfx, flags)
 }
 
-pub fn build_bare(source: &str, gfx: &str, flags: &[&str]) -> Built {
+pub(crate) fn build_bare(source: &str, gfx: &str, flags: &[&str]) -> Built {
     let dir = tempfile::tempdir().unwrap();
     std::fs::write(dir.path().join("k.hip"), source).unwrap();
     let [_, remarks] = output(
@@ -80,7 +80,7 @@ pub fn build_bare(source: &str, gfx: &str, flags: &[&str]) -> Built {
     Built { remarks, ..disassemble_with(&dir.path().join("k.hsaco"), mode) }
 }
 
-pub fn disassemble(object: &Path) -> Built {
+pub(crate) fn disassemble(object: &Path) -> Built {
     disassemble_with(object, None)
 }
 
@@ -89,12 +89,12 @@ fn disassemble_with(object: &Path, flag: Option<&str>) -> Built {
     Built { object: std::fs::read(object).unwrap(), listing, remarks }
 }
 
-pub fn compile(source: &str, gfx: &str) -> Program {
+pub(crate) fn compile(source: &str, gfx: &str) -> Program {
     build(source, gfx, &[]).program()
 }
 
 /// Runs a kernel whose arguments are a pointer to `input` and one to `output_bytes` of zeros.
-pub fn run_bytes(
+pub(crate) fn run_bytes(
     program: &Program,
     kernel: &str,
     [grid, block]: [[u32; 3]; 2],
@@ -111,7 +111,7 @@ pub fn run_bytes(
 }
 
 /// The same for one workgroup and 32-bit words.
-pub fn run(
+pub(crate) fn run(
     program: &Program,
     kernel: &str,
     threads: u32,
@@ -122,12 +122,12 @@ pub fn run(
     run_bytes(program, kernel, [[1; 3], [threads, 1, 1]], input, 4 * outputs).map(|out| words(&out))
 }
 
-pub fn words(bytes: &[u8]) -> Vec<u32> {
+pub(crate) fn words(bytes: &[u8]) -> Vec<u32> {
     bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
 }
 
 /// Well-mixed bits that are the same on every run.
-pub fn noise(index: usize) -> u64 {
+pub(crate) fn noise(index: usize) -> u64 {
     let step = |x: u64| (x ^ x >> 31).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     step(step(step(index as u64 + 1))).rotate_left(29)
 }

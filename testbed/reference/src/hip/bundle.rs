@@ -5,18 +5,18 @@
 
 use std::io::{self, ErrorKind, Read};
 
-use shimforge_interpreter::Target;
+use shimforge_interpreter::Processor;
 
 const PLAIN: &[u8; 24] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8; 4] = b"CCOB";
 
 /// Whether a bundle starts with these four bytes.
-pub fn starts_with(magic: &[u8]) -> bool {
+pub(super) fn starts_with(magic: &[u8]) -> bool {
     magic == COMPRESSED || magic == &PLAIN[..4]
 }
 
 /// The code object for `gfx`, if the bundle has one. Nothing past the bundle's end is read.
-pub fn extract(mut bundle: impl Read, gfx: &str) -> io::Result<Option<Vec<u8>>> {
+pub(super) fn extract(mut bundle: impl Read, gfx: &str) -> io::Result<Option<Vec<u8>>> {
     let magic = bytes::<4>(&mut bundle)?;
     if &magic != COMPRESSED {
         return from_plain(magic.as_slice().chain(bundle), gfx);
@@ -46,7 +46,7 @@ fn from_plain(bundle: impl Read, gfx: &str) -> io::Result<Option<Vec<u8>>> {
         let (offset, size) = (number::<8>(&mut bundle)?, number::<8>(&mut bundle)?);
         let name_length = number::<8>(&mut bundle)?;
         let name = exactly(&mut bundle, name_length)?;
-        if Target::new(&String::from_utf8_lossy(&name)).name() == gfx {
+        if Processor::new(&String::from_utf8_lossy(&name)).name() == gfx {
             let gap = offset.saturating_sub(u64::MAX - bundle.limit());
             io::copy(&mut bundle.by_ref().take(gap), &mut io::sink())?;
             return exactly(&mut bundle, size).map(Some);

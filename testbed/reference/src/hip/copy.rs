@@ -138,7 +138,7 @@ impl Rows {
 }
 
 #[derive(Clone, Copy)]
-pub struct Transfer {
+pub(crate) struct Transfer {
     pub to: Ptr,
     pub to_pitch: usize,
     pub from: Ptr,
@@ -199,7 +199,7 @@ fn is_on_device(place: Option<Place>) -> bool {
     matches!(place, Some(Place::Device(_)))
 }
 
-pub fn copy_now(rt: &mut Runtime, transfer: Transfer) -> HipResult {
+pub(crate) fn copy_now(rt: &mut Runtime, transfer: Transfer) -> HipResult {
     let stream = rt.stream(0)?;
     rt.refuse_during_any_capture(hipErrorStreamCaptureImplicit)?;
     // The host does not wait for a copy that stays on the device.
@@ -209,7 +209,11 @@ pub fn copy_now(rt: &mut Runtime, transfer: Transfer) -> HipResult {
     rt.synchronize(stream)
 }
 
-pub fn copy_async(rt: &mut Runtime, transfer: Transfer, stream: Ptr<ihipStream_t>) -> HipResult {
+pub(crate) fn copy_async(
+    rt: &mut Runtime,
+    transfer: Transfer,
+    stream: Ptr<ihipStream_t>,
+) -> HipResult {
     let stream = rt.unchecked_stream(stream.address())?;
     if transfer.is_empty() {
         return Ok(());

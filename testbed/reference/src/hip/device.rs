@@ -10,10 +10,10 @@ use crate::runtime::{CAPACITY, CURRENT_DEVICE, HipResult};
 /// HIP 7.2.0, as in the `hip_version.h` that the build writes.
 const VERSION: i32 = 70_200_000;
 
-pub const MAX_BLOCK_THREADS: u32 = 1024;
-pub const MAX_PROCESSOR_THREADS: u32 = 2048;
-pub const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
-pub const LDS_BYTES: u32 = 64 << 10;
+pub(super) const MAX_BLOCK_THREADS: u32 = 1024;
+pub(super) const MAX_PROCESSOR_THREADS: u32 = 2048;
+pub(super) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+pub(super) const LDS_BYTES: u32 = 64 << 10;
 
 export! { hip -> hipError_t;
     fn hipInit(rt, flags: u32) {

@@ -16,7 +16,7 @@ use crate::runtime::HipResult;
 const OBJDUMP: &str = "SHIMFORGE_REFERENCE_OBJDUMP";
 
 /// The listing that a build or the user has written for the code object with this hash.
-pub fn prepared(hash: &str) -> Option<Box<dyn Disassembler>> {
+pub(super) fn prepared(hash: &str) -> Option<Box<dyn Disassembler>> {
     let extra = variable("SHIMFORGE_REFERENCE_LISTINGS").map(PathBuf::from);
     let own = os::own_folder().and_then(|folder| Some(folder.parent()?.join("listings")));
     // The last one serves a copy of this library that was put beside a program.
@@ -27,7 +27,7 @@ pub fn prepared(hash: &str) -> Option<Box<dyn Disassembler>> {
 }
 
 /// For any other code object: LLVM's library, or else its program, which is all that Windows has.
-pub fn on_demand(object: &[u8]) -> HipResult<Box<dyn Disassembler>> {
+pub(super) fn on_demand(object: &[u8]) -> HipResult<Box<dyn Disassembler>> {
     if let Some(llvm) = Llvm::get() {
         return Ok(Box::new(llvm));
     }

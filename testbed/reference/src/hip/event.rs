@@ -10,7 +10,7 @@ use crate::host::Ptr;
 use crate::runtime::{Frontier, HipResult, Mark, Memory, Runtime};
 
 #[derive(Clone)]
-pub struct Event {
+pub(super) struct Event {
     device: usize,
     timed: bool,
     state: State,
@@ -77,7 +77,7 @@ fn find(rt: &mut Runtime, event: Ptr<ihipEvent_t>) -> HipResult<Event> {
     rt.hip.events.get(event).cloned().ok_or(hipErrorInvalidHandle)
 }
 
-pub fn record(rt: &mut Runtime, event: Ptr<ihipEvent_t>, stream: u64) -> HipResult {
+pub(super) fn record(rt: &mut Runtime, event: Ptr<ihipEvent_t>, stream: u64) -> HipResult {
     let stream = rt.unchecked_stream(stream)?;
     let Event { device, timed, .. } = find(rt, event)?;
     require(device == stream.device, hipErrorInvalidHandle)?;

@@ -13,7 +13,7 @@ use crate::runtime::{Graph, HipResult, Runtime, fresh_id};
 type Destructor = unsafe extern "C" fn(*mut c_void);
 
 /// When the last reference goes, its destructor becomes due.
-pub struct UserObject(Destructor, u64);
+pub(crate) struct UserObject(Destructor, u64);
 
 thread_local! {
     static DUE: RefCell<Vec<(Destructor, u64)>> = const { RefCell::new(Vec::new()) };
@@ -27,7 +27,7 @@ impl Drop for UserObject {
 }
 
 /// For the end of an entry point, once the runtime's lock is released.
-pub fn run_due_destructors() {
+pub(crate) fn run_due_destructors() {
     for (destructor, data) in DUE.try_with(RefCell::take).unwrap_or_default() {
         IN_DESTRUCTOR.set(true);
         // SAFETY: the caller of `hipUserObjectCreate` gave this function for this pointer.
@@ -37,7 +37,7 @@ pub fn run_due_destructors() {
 }
 
 /// HIP may run a destructor on the very thread that completes queued work.
-pub fn refuse_call_from_destructor(name: &str) {
+pub(crate) fn refuse_call_from_destructor(name: &str) {
     if IN_DESTRUCTOR.get() {
         report!("a user object's destructor calls {name}, which can deadlock in HIP");
         std::process::abort();

@@ -45,7 +45,7 @@ mod extension {
     use super::*;
 
     #[rustfmt::skip]
-    pub type hipExtModuleLaunchKernel = unsafe extern "C" fn(
+    pub(super) type hipExtModuleLaunchKernel = unsafe extern "C" fn(
         hipFunction_t, u32, u32, u32, u32, u32, u32, usize, hipStream_t,
         *mut *mut c_void, *mut *mut c_void, hipEvent_t, hipEvent_t, u32,
     ) -> hipError_t;
@@ -80,14 +80,14 @@ fn find(rt: &mut Runtime, function: Ptr<ihipModuleSymbol_t>) -> HipResult<Functi
 }
 
 #[derive(Clone, Copy)]
-pub struct Shape {
+pub(super) struct Shape {
     grid: [u32; 3],
     block: [u32; 3],
     lds_bytes: u32,
 }
 
 impl Shape {
-    pub fn new(grid: [u32; 3], block: [u32; 3], lds_bytes: usize) -> Self {
+    pub(super) fn new(grid: [u32; 3], block: [u32; 3], lds_bytes: usize) -> Self {
         Self { grid, block, lds_bytes: lds_bytes.try_into().unwrap_or(u32::MAX) }
     }
 
@@ -147,7 +147,7 @@ fn arguments(
     Ok(bytes)
 }
 
-pub fn launch(
+pub(super) fn launch(
     rt: &mut Runtime,
     Function { module, name }: Function,
     shape: Shape,

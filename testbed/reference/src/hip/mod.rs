@@ -19,12 +19,12 @@ use std::sync::Arc;
 
 use shimforge_interpreter::Program;
 
-pub use self::copy::{Transfer, copy_async, copy_now};
-pub use self::graph::{UserObject, refuse_call_from_destructor, run_due_destructors};
+pub(crate) use self::copy::{Transfer, copy_async, copy_now};
+pub(crate) use self::graph::{UserObject, refuse_call_from_destructor, run_due_destructors};
 use crate::runtime::{Graph, HipResult, Table};
 
 #[derive(Default)]
-pub struct Objects {
+pub(crate) struct Objects {
     events: Table<event::Event>,
     graphs: Table<Graph>,
     executables: Table<Graph>,

@@ -16,9 +16,9 @@ use crate::host::Ptr;
 use crate::os;
 use crate::runtime::{HipResult, Runtime};
 
-pub type Module = Arc<Loaded>;
+pub(super) type Module = Arc<Loaded>;
 
-pub struct Loaded {
+pub(super) struct Loaded {
     pub device: usize,
     pub program: Arc<Program>,
     pub checks: Checks,
@@ -26,7 +26,7 @@ pub struct Loaded {
 
 /// It dies with its module.
 #[derive(Clone)]
-pub struct Function {
+pub(super) struct Function {
     pub module: Weak<Loaded>,
     pub name: String,
 }
@@ -59,14 +59,14 @@ export! { hip -> hipError_t;
 }
 
 impl Function {
-    pub fn of(module: &Module, name: String) -> HipResult<Self> {
+    pub(super) fn of(module: &Module, name: String) -> HipResult<Self> {
         require(module.program.object().kernel(&name).is_some(), hipErrorNotFound)?;
         Ok(Self { module: Arc::downgrade(module), name })
     }
 }
 
 /// Loads a code object or a bundle that comes without a length. `owner` is the library whose it is.
-pub fn load_image(rt: &mut Runtime, image: Ptr, owner: Option<&Path>) -> HipResult<Module> {
+pub(super) fn load_image(rt: &mut Runtime, image: Ptr, owner: Option<&Path>) -> HipResult<Module> {
     let object = match &*image.read_bytes(4)? {
         b"\x7fELF" => {
             let len = CodeObject::length_from_header(&image.cast().read()?);

@@ -11,10 +11,10 @@ use crate::host::Ptr;
 use crate::runtime::Runtime;
 
 /// What stands in a type attribute until it is set.
-pub const NO_TYPE: i64 = 255;
+pub(super) const NO_TYPE: i64 = 255;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Class {
+pub(super) enum Class {
     Layout,
     Matmul,
     Preference,
@@ -22,7 +22,7 @@ pub enum Class {
 }
 
 #[derive(Clone)]
-pub struct Descriptor {
+pub(super) struct Descriptor {
     class: Class,
     /// The compute type of a matmul, which is no attribute.
     pub compute: hipblasComputeType_t,
@@ -90,13 +90,13 @@ fn describe(class: Class, which: i32) -> Option<Attribute> {
 }
 
 impl Descriptor {
-    pub fn get(&self, which: i32) -> i64 {
+    pub(super) fn get(&self, which: i32) -> i64 {
         let default = || describe(self.class, which).map_or(0, |attribute| attribute.default);
         self.values.get(&which).copied().unwrap_or_else(default)
     }
 }
 
-pub fn find<T>(rt: &mut Runtime, class: Class, handle: Ptr<T>) -> Answer<&mut Descriptor> {
+pub(super) fn find<T>(rt: &mut Runtime, class: Class, handle: Ptr<T>) -> Answer<&mut Descriptor> {
     let found = rt.hipblaslt.descriptors.get(handle).filter(|found| found.class == class);
     found.ok_or(match class {
         Class::Layout | Class::Matmul => HIPBLAS_STATUS_NOT_INITIALIZED,
@@ -106,7 +106,7 @@ pub fn find<T>(rt: &mut Runtime, class: Class, handle: Ptr<T>) -> Answer<&mut De
 
 /// A copy of a matrix layout.
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub(super) struct Layout {
     pub datatype: i64,
     pub order: hipblasLtOrder_t,
     pub rows: i64,
@@ -116,7 +116,10 @@ pub struct Layout {
     pub stride: i64,
 }
 
-pub fn layout(rt: &mut Runtime, handle: Ptr<hipblasLtMatrixLayoutOpaque_t>) -> Answer<Layout> {
+pub(super) fn layout(
+    rt: &mut Runtime,
+    handle: Ptr<hipblasLtMatrixLayoutOpaque_t>,
+) -> Answer<Layout> {
     let layout = find(rt, Class::Layout, handle)?;
     Ok(Layout {
         datatype: layout.get(HIPBLASLT_MATRIX_LAYOUT_TYPE.0),

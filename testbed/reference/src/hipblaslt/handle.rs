@@ -16,7 +16,7 @@ use crate::runtime::HipResult;
 /// As in ROCm 6.4. ROCm 7.2 takes 25 MiB.
 const BUFFER_BYTES: usize = 64 << 10;
 
-pub fn exit_unless(outcome: HipResult, call: &str) {
+pub(crate) fn exit_unless(outcome: HipResult, call: &str) {
     if let Err(error) = outcome {
         report!("{call}: HIP returned {}, on which hipBLASLt exits", error.0);
         std::process::exit(1);

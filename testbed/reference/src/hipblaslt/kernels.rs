@@ -10,11 +10,11 @@ use crate::math::Op;
 
 /// What the real heuristic usually picks on RDNA, whatever the size: a tiny tile for f32 and f64,
 /// and a proper one with matrix instructions for the narrower types.
-pub const KERNEL_NAMES: [&str; 2] =
+pub(super) const KERNEL_NAMES: [&str; 2] =
     ["Cijk_Ailk_Bljk_imitation_MT8x8x8_SN", "Cijk_Ailk_Bljk_imitation_MT96x96x32_MI16x16x1_SN"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Activation {
+pub(super) enum Activation {
     None,
     Relu,
     Gelu,
@@ -25,7 +25,7 @@ pub enum Activation {
 }
 
 #[derive(Clone, Copy)]
-pub struct Epilogue {
+pub(super) struct Epilogue {
     pub activation: Activation,
     pub bias: bool,
     /// Whether the values before the activation are stored too. Even for ReLU this is no mask.
@@ -33,7 +33,7 @@ pub struct Epilogue {
 }
 
 impl Epilogue {
-    pub fn new(epilogue: hipblasLtEpilogue_t) -> Self {
+    pub(super) fn new(epilogue: hipblasLtEpilogue_t) -> Self {
         use Activation::*;
         let (activation, bias, aux) = match epilogue {
             HIPBLASLT_EPILOGUE_BIAS => (None, true, false),
@@ -66,7 +66,7 @@ impl Epilogue {
 
 /// What decides whether there is a kernel. Sizes do not.
 #[derive(Clone, Copy)]
-pub struct Request {
+pub(super) struct Request {
     pub ops: [Op; 2],
     pub a: Kind,
     pub b: Kind,
@@ -85,7 +85,7 @@ pub struct Request {
 
 impl Request {
     /// The type of the sums, of alpha and of beta.
-    pub fn accumulator(&self) -> Kind {
+    pub(super) fn accumulator(&self) -> Kind {
         match self.compute {
             HIPBLAS_COMPUTE_64F => F64,
             HIPBLAS_COMPUTE_32I => I32,
@@ -93,7 +93,7 @@ impl Request {
         }
     }
 
-    pub fn has_kernel(&self, gpu: &Gpu) -> bool {
+    pub(super) fn has_kernel(&self, gpu: &Gpu) -> bool {
         let gfx12 = gpu.major() == 12;
         let Epilogue { activation, bias, aux } = self.epilogue;
         let plain = activation == Activation::None && !self.alpha_vector;
@@ -126,12 +126,12 @@ impl Request {
     }
 
     /// Its place in [`KERNEL_NAMES`].
-    pub fn kernel(&self) -> u8 {
+    pub(super) fn kernel(&self) -> u8 {
         (!matches!(self.a, F32 | F64)).into()
     }
 
     /// Tells apart the kernels that cannot stand in for one another.
-    pub fn family(&self, gpu: &Gpu) -> u64 {
+    pub(super) fn family(&self, gpu: &Gpu) -> u64 {
         let mut hasher = DefaultHasher::new();
         let types = (self.a, self.b, self.output, self.accumulator());
         (gpu.gfx(), self.ops, types, self.epilogue.aux, self.scaled, self.vector_scales)

@@ -14,7 +14,7 @@ use shimforge_rocm::hip::*;
 use shimforge_rocm::hipblaslt::{self, *};
 
 use self::descriptors::Descriptor;
-pub use self::handle::exit_unless;
+pub(crate) use self::handle::exit_unless;
 use crate::export::require;
 use crate::host::Ptr;
 use crate::math::Kind;
@@ -34,13 +34,13 @@ struct Handle {
 }
 
 #[derive(Default)]
-pub struct Objects {
+pub(crate) struct Objects {
     handles: Table<Handle>,
     descriptors: Table<Descriptor>,
 }
 
 impl Objects {
-    pub fn live_objects(&self) -> usize {
+    pub(crate) fn live_objects(&self) -> usize {
         self.handles.len() + self.descriptors.len()
     }
 }

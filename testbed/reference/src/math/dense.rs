@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use super::{Kind, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Op {
+pub(crate) enum Op {
     None,
     Transpose,
     Adjoint,
@@ -13,12 +13,12 @@ pub enum Op {
 
 impl Op {
     /// The stored shape of a matrix that is `rows` by `cols` once this is applied.
-    pub fn shape(self, rows: i64, cols: i64) -> (i64, i64) {
+    pub(crate) fn shape(self, rows: i64, cols: i64) -> (i64, i64) {
         if self == Self::None { (rows, cols) } else { (cols, rows) }
     }
 
     /// Where entry (`row`, `col`) goes, and what it becomes.
-    pub fn entry(self, row: usize, col: usize, value: Value) -> (usize, usize, Value) {
+    pub(crate) fn entry(self, row: usize, col: usize, value: Value) -> (usize, usize, Value) {
         match self {
             Self::None => (row, col, value),
             Self::Transpose => (col, row, value),
@@ -29,36 +29,36 @@ impl Op {
 
 /// How one triangle of a matrix implies the other.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Symmetry {
+pub(crate) enum Symmetry {
     Symmetric,
     Hermitian,
 }
 
 impl Symmetry {
     /// The entry across the diagonal from `value`.
-    pub fn mirror(self, value: Value) -> Value {
+    pub(crate) fn mirror(self, value: Value) -> Value {
         value.conj_if(self == Self::Hermitian)
     }
 
     /// A Hermitian diagonal is real, whatever is stored there.
-    pub fn entry(self, row: usize, col: usize, value: Value) -> Value {
+    pub(crate) fn entry(self, row: usize, col: usize, value: Value) -> Value {
         if self == Self::Hermitian && row == col { value.real_part() } else { value }
     }
 
     /// The operation under which such a matrix is unchanged.
-    pub fn op(self) -> Op {
+    pub(crate) fn op(self) -> Op {
         if self == Self::Hermitian { Op::Adjoint } else { Op::Transpose }
     }
 
     /// The type of the scalars that keep a matrix of `kind` in this class.
-    pub fn scale_kind(self, kind: Kind) -> Kind {
+    pub(crate) fn scale_kind(self, kind: Kind) -> Kind {
         if self == Self::Hermitian { kind.real() } else { kind }
     }
 }
 
 /// How a triangular matrix is read.
 #[derive(Clone, Copy)]
-pub struct Triangle {
+pub(crate) struct Triangle {
     pub upper: bool,
     /// The diagonal is taken to be one, whatever is stored there.
     pub unit: bool,
@@ -67,7 +67,7 @@ pub struct Triangle {
 
 /// Column-major, with no padding.
 #[derive(Clone)]
-pub struct Dense {
+pub(crate) struct Dense {
     pub rows: usize,
     pub cols: usize,
     values: Vec<Value>,
@@ -88,42 +88,42 @@ impl IndexMut<(usize, usize)> for Dense {
 }
 
 impl Dense {
-    pub fn zeros(rows: usize, cols: usize) -> Self {
+    pub(crate) fn zeros(rows: usize, cols: usize) -> Self {
         Self { rows, cols, values: vec![Value::ZERO; rows * cols] }
     }
 
-    pub fn from_fn(rows: usize, cols: usize, entry: &dyn Fn(usize, usize) -> Value) -> Self {
+    pub(crate) fn from_fn(rows: usize, cols: usize, entry: &dyn Fn(usize, usize) -> Value) -> Self {
         let values = (0..rows * cols).map(|index| entry(index % rows, index / rows)).collect();
         Self { rows, cols, values }
     }
 
-    pub fn identity(n: usize) -> Self {
+    pub(crate) fn identity(n: usize) -> Self {
         Self::from_fn(n, n, &|row, col| if row == col { Value::ONE } else { Value::ZERO })
     }
 
-    pub fn into_values(self) -> Vec<Value> {
+    pub(crate) fn into_values(self) -> Vec<Value> {
         self.values
     }
 
-    pub fn apply(self, op: Op) -> Self {
+    pub(crate) fn apply(self, op: Op) -> Self {
         if op == Op::None {
             return self;
         }
         Self::from_fn(self.cols, self.rows, &|row, col| self[(col, row)].conj_if(op == Op::Adjoint))
     }
 
-    pub fn swap_rows(&mut self, a: usize, b: usize) {
+    pub(crate) fn swap_rows(&mut self, a: usize, b: usize) {
         for col in 0..self.cols {
             self.values.swap(a + col * self.rows, b + col * self.rows);
         }
     }
 
     /// Its place counted from 1, or 0 if there is none: LAPACK's `info`.
-    pub fn first_zero_on_diagonal(&self) -> usize {
+    pub(crate) fn first_zero_on_diagonal(&self) -> usize {
         (0..self.rows.min(self.cols)).find(|&i| self[(i, i)].is_zero()).map_or(0, |i| i + 1)
     }
 
-    pub fn times(&self, other: &Self) -> Self {
+    pub(crate) fn times(&self, other: &Self) -> Self {
         assert_eq!(self.cols, other.rows, "the inner dimensions agree");
         let mut product = Self::zeros(self.rows, other.cols);
         if product.values.is_empty() || self.cols == 0 {
@@ -150,7 +150,7 @@ impl Dense {
 
     /// The product as an accumulator of type `compute` would hold it. Only f16 is narrow enough to
     /// need rounding at each step, which makes choosing it by mistake visible.
-    pub fn times_in(&self, other: &Self, compute: Kind) -> Self {
+    pub(crate) fn times_in(&self, other: &Self, compute: Kind) -> Self {
         if compute != Kind::F16 {
             return self.times(other);
         }
@@ -161,7 +161,7 @@ impl Dense {
     }
 
     /// Overwrites the leading rows of `x` with the solution for this matrix's leading square.
-    pub fn solve(&self, triangle: Triangle, x: &mut Self) {
+    pub(crate) fn solve(&self, triangle: Triangle, x: &mut Self) {
         let n = self.rows.min(self.cols);
         let entry = |row, col| match triangle.op {
             Op::None => self[(row, col)],

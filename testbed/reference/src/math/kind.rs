@@ -5,7 +5,7 @@ use half::{bf16, f16};
 use super::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub(crate) enum Kind {
     E4m3,
     E5m2,
     F16,
@@ -26,7 +26,7 @@ fn take<const N: usize>(bytes: &[u8]) -> [u8; N] {
 }
 
 impl Kind {
-    pub fn size(self) -> usize {
+    pub(crate) fn size(self) -> usize {
         match self {
             Self::E4m3 | Self::E5m2 | Self::I8 => 1,
             Self::F16 | Self::Bf16 => 2,
@@ -36,16 +36,16 @@ impl Kind {
         }
     }
 
-    pub fn is_complex(self) -> bool {
+    pub(crate) fn is_complex(self) -> bool {
         self != self.real()
     }
 
-    pub fn is_fp8(self) -> bool {
+    pub(crate) fn is_fp8(self) -> bool {
         matches!(self, Self::E4m3 | Self::E5m2)
     }
 
     /// The type of the real part.
-    pub fn real(self) -> Self {
+    pub(crate) fn real(self) -> Self {
         match self {
             Self::C32 => Self::F32,
             Self::C64 => Self::F64,
@@ -54,7 +54,7 @@ impl Kind {
     }
 
     /// Reads the element at the start of `bytes`.
-    pub fn load(self, bytes: &[u8]) -> Value {
+    pub(crate) fn load(self, bytes: &[u8]) -> Value {
         Value::real(match self {
             Self::E4m3 | Self::E5m2 => self.decode_fp8(bytes[0]),
             Self::F16 => f16::from_le_bytes(take(bytes)).into(),
@@ -72,7 +72,7 @@ impl Kind {
     }
 
     /// Writes the nearest element at the start of `bytes`. Integers and FP8 saturate.
-    pub fn store(self, value: Value, bytes: &mut [u8]) {
+    pub(crate) fn store(self, value: Value, bytes: &mut [u8]) {
         let (x, bytes) = (value.re, &mut bytes[..self.size()]);
         match self {
             Self::E4m3 | Self::E5m2 => bytes[0] = self.encode_fp8(x),
@@ -92,21 +92,21 @@ impl Kind {
         }
     }
 
-    pub fn bytes(self, value: Value) -> Vec<u8> {
+    pub(crate) fn bytes(self, value: Value) -> Vec<u8> {
         let mut bytes = vec![0; self.size()];
         self.store(value, &mut bytes);
         bytes
     }
 
     /// What a register of this type would hold.
-    pub fn round(self, value: Value) -> Value {
+    pub(crate) fn round(self, value: Value) -> Value {
         let mut bytes = [0; 16];
         self.store(value, &mut bytes);
         self.load(&bytes)
     }
 
     /// `a * x + b * y` in this compute type. Integers wrap, and a zero `b` ignores `y`.
-    pub fn combine(self, a: Value, x: Value, b: Value, y: Value) -> Value {
+    pub(crate) fn combine(self, a: Value, x: Value, b: Value, y: Value) -> Value {
         if self != Self::I32 {
             return a.scales(x) + b.scales(y);
         }

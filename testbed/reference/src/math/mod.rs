@@ -6,7 +6,7 @@ mod kind;
 mod value;
 mod view;
 
-pub use self::dense::{Dense, Op, Symmetry, Triangle};
-pub use self::kind::Kind;
-pub use self::value::Value;
-pub use self::view::{Outcome, Scalar, View};
+pub(crate) use self::dense::{Dense, Op, Symmetry, Triangle};
+pub(crate) use self::kind::Kind;
+pub(crate) use self::value::Value;
+pub(crate) use self::view::{Outcome, Scalar, View};

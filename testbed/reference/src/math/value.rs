@@ -6,50 +6,50 @@ use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub, SubAssign};
 /// the next product would carry into a real result.
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C)]
-pub struct Value {
+pub(crate) struct Value {
     pub re: f64,
     pub im: f64,
 }
 
 impl Value {
-    pub const ZERO: Self = Self::real(0.0);
-    pub const ONE: Self = Self::real(1.0);
+    pub(crate) const ZERO: Self = Self::real(0.0);
+    pub(crate) const ONE: Self = Self::real(1.0);
 
-    pub const fn real(re: f64) -> Self {
+    pub(crate) const fn real(re: f64) -> Self {
         Self { re, im: 0.0 }
     }
 
-    pub fn is_zero(self) -> bool {
+    pub(crate) fn is_zero(self) -> bool {
         self == Self::ZERO
     }
 
-    pub fn real_part(self) -> Self {
+    pub(crate) fn real_part(self) -> Self {
         Self::real(self.re)
     }
 
-    pub fn conj(self) -> Self {
+    pub(crate) fn conj(self) -> Self {
         Self { re: self.re, im: 0.0 - self.im }
     }
 
-    pub fn conj_if(self, condition: bool) -> Self {
+    pub(crate) fn conj_if(self, condition: bool) -> Self {
         if condition { self.conj() } else { self }
     }
 
-    pub fn abs(self) -> f64 {
+    pub(crate) fn abs(self) -> f64 {
         self.re.hypot(self.im)
     }
 
     /// |re| + |im|, which BLAS uses in place of the modulus for sums and pivots.
-    pub fn abs1(self) -> f64 {
+    pub(crate) fn abs1(self) -> f64 {
         self.re.abs() + self.im.abs()
     }
 
-    pub fn abs_squared(self) -> f64 {
+    pub(crate) fn abs_squared(self) -> f64 {
         self.re * self.re + self.im * self.im
     }
 
     /// `self * other`, except that zero also wipes out NaN: BLAS does not read what zero scales.
-    pub fn scales(self, other: Self) -> Self {
+    pub(crate) fn scales(self, other: Self) -> Self {
         if self.is_zero() { Self::ZERO } else { self * other }
     }
 }

@@ -6,7 +6,7 @@ use super::{Dense, Kind, Value};
 use crate::runtime::{Fault, Memory};
 
 /// The result of work that touches device memory.
-pub type Outcome<T = ()> = Result<T, Fault>;
+pub(crate) type Outcome<T = ()> = Result<T, Fault>;
 
 #[derive(Clone, Copy)]
 enum Storage {
@@ -22,7 +22,7 @@ enum Storage {
 
 /// Only the entries within `below` and `above` of the diagonal are ever read or written.
 #[derive(Clone, Copy)]
-pub struct View {
+pub(crate) struct View {
     address: u64,
     pub kind: Kind,
     pub rows: usize,
@@ -33,52 +33,59 @@ pub struct View {
 }
 
 impl View {
-    pub fn strided(address: u64, kind: Kind, rows: i64, cols: i64, down: i64, across: i64) -> Self {
+    pub(crate) fn strided(
+        address: u64,
+        kind: Kind,
+        rows: i64,
+        cols: i64,
+        down: i64,
+        across: i64,
+    ) -> Self {
         let (rows, cols) = (rows.max(0) as usize, cols.max(0) as usize);
         let storage = Storage::Strided { first: 0, down, across };
         Self { address, kind, rows, cols, storage, below: rows, above: cols }
     }
 
     /// A column-major matrix.
-    pub fn matrix(address: u64, kind: Kind, rows: i64, cols: i64, ld: i64) -> Self {
+    pub(crate) fn matrix(address: u64, kind: Kind, rows: i64, cols: i64, ld: i64) -> Self {
         Self::strided(address, kind, rows, cols, 1, ld)
     }
 
     /// A column. With a negative increment its first element is the last in memory.
-    pub fn vector(address: u64, kind: Kind, len: i64, increment: i64) -> Self {
+    pub(crate) fn vector(address: u64, kind: Kind, len: i64, increment: i64) -> Self {
         let first = if increment < 0 { (1 - len).saturating_mul(increment) } else { 0 };
         let storage = Storage::Strided { first, down: increment, across: 0 };
         Self { storage, ..Self::matrix(address, kind, len, 1, 0) }
     }
 
-    pub fn scalar(address: u64, kind: Kind) -> Self {
+    pub(crate) fn scalar(address: u64, kind: Kind) -> Self {
         Self::vector(address, kind, 1, 1)
     }
 
     /// This matrix in BLAS's band storage.
-    pub fn banded(self, below: i64, above: i64, ld: i64) -> Self {
+    pub(crate) fn banded(self, below: i64, above: i64, ld: i64) -> Self {
         let storage = Storage::Strided { first: above, down: 1, across: ld - 1 };
         Self { storage, below: below as usize, above: above as usize, ..self }
     }
 
     /// One triangle, with the diagonal.
-    pub fn triangle(self, upper: bool) -> Self {
+    pub(crate) fn triangle(self, upper: bool) -> Self {
         if upper { Self { below: 0, ..self } } else { Self { above: 0, ..self } }
     }
 
     /// One triangle in BLAS's packed storage.
-    pub fn packed(self, upper: bool) -> Self {
+    pub(crate) fn packed(self, upper: bool) -> Self {
         let storage = if upper { Storage::PackedUpper } else { Storage::PackedLower };
         Self { storage, ..self.triangle(upper) }
     }
 
     /// The same shape at another address.
-    pub fn at(self, address: u64) -> Self {
+    pub(crate) fn at(self, address: u64) -> Self {
         Self { address, ..self }
     }
 
     /// Member `index` of a batch whose members are `stride` elements apart.
-    pub fn member(self, index: i64, stride: i64) -> Self {
+    pub(crate) fn member(self, index: i64, stride: i64) -> Self {
         let bytes = index.wrapping_mul(stride).wrapping_mul(self.kind.size() as i64);
         self.at(self.address.wrapping_add_signed(bytes))
     }
@@ -134,12 +141,16 @@ impl View {
         Ok(())
     }
 
-    pub fn visit(&self, memory: &mut Memory, see: &mut dyn FnMut(usize, usize, Value)) -> Outcome {
+    pub(crate) fn visit(
+        &self,
+        memory: &mut Memory,
+        see: &mut dyn FnMut(usize, usize, Value),
+    ) -> Outcome {
         self.each(memory, &mut |row, col, bytes| see(row, col, self.kind.load(bytes)))
     }
 
     /// Replaces each entry by a function of its position and its old value.
-    pub fn update(
+    pub(crate) fn update(
         &self,
         memory: &mut Memory,
         new: &mut dyn FnMut(usize, usize, Value) -> Value,
@@ -152,7 +163,7 @@ impl View {
     }
 
     /// The entries, with zero for those that are not stored.
-    pub fn load(&self, memory: &mut Memory) -> Outcome<Dense> {
+    pub(crate) fn load(&self, memory: &mut Memory) -> Outcome<Dense> {
         // First the bounds, so that a wild size is a fault and not a huge allocation.
         self.span(memory)?;
         let mut dense = Dense::zeros(self.rows, self.cols);
@@ -160,18 +171,18 @@ impl View {
         Ok(dense)
     }
 
-    pub fn store(&self, memory: &mut Memory, dense: &Dense) -> Outcome {
+    pub(crate) fn store(&self, memory: &mut Memory, dense: &Dense) -> Outcome {
         self.update(memory, &mut |row, col, _| dense[(row, col)])
     }
 
     /// The entries of a vector, exactly as they are stored.
-    pub fn bytes(&self, memory: &mut Memory) -> Outcome<Vec<u8>> {
+    pub(crate) fn bytes(&self, memory: &mut Memory) -> Outcome<Vec<u8>> {
         let mut all = Vec::new();
         self.each(memory, &mut |_, _, bytes| all.extend_from_slice(&bytes[..self.kind.size()]))?;
         Ok(all)
     }
 
-    pub fn set_bytes(&self, memory: &mut Memory, all: &[u8]) -> Outcome {
+    pub(crate) fn set_bytes(&self, memory: &mut Memory, all: &[u8]) -> Outcome {
         let size = self.kind.size();
         self.each(memory, &mut |i, _, bytes| {
             bytes[..size].copy_from_slice(&all[i * size..][..size])
@@ -179,39 +190,39 @@ impl View {
     }
 
     /// The entries of a vector.
-    pub fn values(&self, memory: &mut Memory) -> Outcome<Vec<Value>> {
+    pub(crate) fn values(&self, memory: &mut Memory) -> Outcome<Vec<Value>> {
         Ok(self.load(memory)?.into_values())
     }
 
-    pub fn set(&self, memory: &mut Memory, values: &[Value]) -> Outcome {
+    pub(crate) fn set(&self, memory: &mut Memory, values: &[Value]) -> Outcome {
         self.update(memory, &mut |row, _, _| values[row])
     }
 }
 
 /// A scalar argument: read during the call if it is on the host, else when the work runs.
 #[derive(Clone, Copy)]
-pub enum Scalar {
+pub(crate) enum Scalar {
     Host(Value),
     Device(View),
 }
 
 impl Scalar {
     /// Its value, if the host can tell.
-    pub fn known(self) -> Option<Value> {
+    pub(crate) fn known(self) -> Option<Value> {
         if let Self::Host(value) = self { Some(value) } else { None }
     }
 
     /// Whether the host can tell that it has this value.
-    pub fn is(self, value: Value) -> bool {
+    pub(crate) fn is(self, value: Value) -> bool {
         self.known() == Some(value)
     }
 
     /// Whether the host can tell that it is not zero.
-    pub fn is_nonzero(self) -> bool {
+    pub(crate) fn is_nonzero(self) -> bool {
         self.known().is_some_and(|value| !value.is_zero())
     }
 
-    pub fn get(self, memory: &mut Memory) -> Outcome<Value> {
+    pub(crate) fn get(self, memory: &mut Memory) -> Outcome<Value> {
         match self {
             Self::Host(value) => Ok(value),
             Self::Device(view) => Ok(view.values(memory)?[0]),

@@ -13,9 +13,9 @@ use crate::host::{Null, Ptr};
 use crate::math::{Kind, Op, Outcome, Scalar, Triangle, Value, View};
 use crate::runtime::{CURRENT_DEVICE, Memory, Runtime, StreamId, Task};
 
-pub type Answer<T = ()> = Result<T, rocblas_status>;
+pub(crate) type Answer<T = ()> = Result<T, rocblas_status>;
 
-pub fn from_hip(error: hipError_t) -> rocblas_status {
+pub(super) fn from_hip(error: hipError_t) -> rocblas_status {
     match error {
         hipErrorOutOfMemory => rocblas_status_memory_error,
         hipErrorInvalidDevice | hipErrorInvalidHandle => rocblas_status_invalid_handle,
@@ -23,11 +23,11 @@ pub fn from_hip(error: hipError_t) -> rocblas_status {
     }
 }
 
-pub fn sizes(valid: bool) -> Answer {
+pub(crate) fn sizes(valid: bool) -> Answer {
     require(valid, rocblas_status_invalid_size)
 }
 
-pub fn pointers(all: &[Ptr]) -> Answer {
+pub(crate) fn pointers(all: &[Ptr]) -> Answer {
     require(!all.iter().any(|pointer| pointer.is_null()), rocblas_status_invalid_pointer)
 }
 
@@ -35,15 +35,15 @@ fn either<T: PartialEq>(given: T, yes: T, no: T) -> Answer<bool> {
     require(given == yes || given == no, rocblas_status_invalid_value).map(|()| given == yes)
 }
 
-pub fn is_upper(fill: Fill) -> Answer<bool> {
+pub(super) fn is_upper(fill: Fill) -> Answer<bool> {
     either(fill, rocblas_fill_upper, rocblas_fill_lower)
 }
 
-pub fn is_left(side: Side) -> Answer<bool> {
+pub(super) fn is_left(side: Side) -> Answer<bool> {
     either(side, rocblas_side_left, rocblas_side_right)
 }
 
-pub fn operation(operation: Operation) -> Answer<Op> {
+pub(crate) fn operation(operation: Operation) -> Answer<Op> {
     match operation {
         rocblas_operation_none => Ok(Op::None),
         rocblas_operation_transpose => Ok(Op::Transpose),
@@ -52,14 +52,14 @@ pub fn operation(operation: Operation) -> Answer<Op> {
     }
 }
 
-pub fn triangle((fill, trans, diagonal): (Fill, Operation, Diagonal)) -> Answer<Triangle> {
+pub(super) fn triangle((fill, trans, diagonal): (Fill, Operation, Diagonal)) -> Answer<Triangle> {
     let unit = either(diagonal, rocblas_diagonal_unit, rocblas_diagonal_non_unit)?;
     Ok(Triangle { upper: is_upper(fill)?, op: operation(trans)?, unit })
 }
 
 /// A matrix or vector argument, or a batch of them.
 #[derive(Clone, Copy)]
-pub struct Operand {
+pub(crate) struct Operand {
     pub ptr: Ptr,
     /// The leading dimension, or a vector's increment.
     pub ld: i64,
@@ -68,15 +68,15 @@ pub struct Operand {
 }
 
 impl Operand {
-    pub fn one(ptr: Ptr, ld: i64) -> Self {
+    pub(crate) fn one(ptr: Ptr, ld: i64) -> Self {
         Self::strided(ptr, ld, 0)
     }
 
-    pub fn strided(ptr: Ptr, ld: i64, stride: i64) -> Self {
+    pub(crate) fn strided(ptr: Ptr, ld: i64, stride: i64) -> Self {
         Self { ptr, ld, stride: Some(stride) }
     }
 
-    pub fn array(ptr: Ptr, ld: i64) -> Self {
+    pub(crate) fn array(ptr: Ptr, ld: i64) -> Self {
         Self { ptr, ld, stride: None }
     }
 
@@ -87,7 +87,7 @@ impl Operand {
         })
     }
 
-    pub fn matrix(
+    pub(crate) fn matrix(
         self,
         memory: &mut Memory,
         index: i64,
@@ -97,13 +97,19 @@ impl Operand {
         self.place(memory, index, View::matrix(self.ptr.address(), kind, rows, cols, self.ld))
     }
 
-    pub fn vector(self, memory: &mut Memory, index: i64, kind: Kind, len: i64) -> Outcome<View> {
+    pub(crate) fn vector(
+        self,
+        memory: &mut Memory,
+        index: i64,
+        kind: Kind,
+        len: i64,
+    ) -> Outcome<View> {
         self.place(memory, index, View::vector(self.ptr.address(), kind, len, self.ld))
     }
 }
 
 /// One call on a valid handle.
-pub struct Call<'a> {
+pub(crate) struct Call<'a> {
     rt: &'a mut Runtime,
     key: Ptr<_rocblas_handle>,
     handle: Handle,
@@ -112,29 +118,29 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(rt: &'a mut Runtime, key: Ptr<_rocblas_handle>) -> Answer<Self> {
+    pub(crate) fn new(rt: &'a mut Runtime, key: Ptr<_rocblas_handle>) -> Answer<Self> {
         let handle = *rt.rocblas.get(key).ok_or(rocblas_status_invalid_handle)?;
         Ok(Self { rt, key, handle, scratch: None })
     }
 
-    pub fn gpu(&self) -> &Gpu {
+    pub(crate) fn gpu(&self) -> &Gpu {
         &self.rt.gpus[self.handle.device]
     }
 
-    pub fn wait(&mut self) -> Answer {
+    pub(crate) fn wait(&mut self) -> Answer {
         let stream = self.stream()?;
         self.rt.synchronize(stream).map_err(from_hip)
     }
 
-    pub fn uses_hipblaslt(&self) -> bool {
+    pub(crate) fn uses_hipblaslt(&self) -> bool {
         self.handle.uses_hipblaslt
     }
 
-    pub fn scalars_on_host(&self) -> bool {
+    pub(crate) fn scalars_on_host(&self) -> bool {
         self.handle.pointer_mode != rocblas_pointer_mode_device
     }
 
-    pub fn scalar(&self, pointer: Ptr, kind: Kind) -> Result<Scalar, Null> {
+    pub(crate) fn scalar(&self, pointer: Ptr, kind: Kind) -> Result<Scalar, Null> {
         Ok(if self.scalars_on_host() {
             Scalar::Host(kind.load(&pointer.read_bytes(kind.size())?))
         } else {
@@ -143,7 +149,7 @@ impl<'a> Call<'a> {
     }
 
     /// A scalar that rocBLAS needs on the host. In device pointer mode this waits for the stream.
-    pub fn scalar_now(&mut self, pointer: Ptr, kind: Kind) -> Answer<Option<Value>> {
+    pub(crate) fn scalar_now(&mut self, pointer: Ptr, kind: Kind) -> Answer<Option<Value>> {
         if pointer.is_null() {
             return Ok(None);
         }
@@ -157,7 +163,7 @@ impl<'a> Call<'a> {
     }
 
     /// Alpha and beta for Tensile, which takes them by value. With no `k`, alpha is not read.
-    pub fn factors_now(
+    pub(crate) fn factors_now(
         &mut self,
         k: i64,
         alpha: (Ptr, Kind),
@@ -168,7 +174,7 @@ impl<'a> Call<'a> {
     }
 
     /// Claims workspace. rocBLAS grows its own on demand, but makes do with the caller's.
-    pub fn workspace(&mut self, bytes: i64) -> Answer {
+    pub(crate) fn workspace(&mut self, bytes: i64) -> Answer {
         let bytes = (bytes.max(1) as usize).next_multiple_of(64);
         if self.handle.query.is_some_and(|most| bytes > most) {
             self.handle.query = Some(bytes);
@@ -198,12 +204,12 @@ impl<'a> Call<'a> {
     }
 
     /// For the routines that forget to look.
-    pub fn ignore_query(&mut self) {
+    pub(crate) fn ignore_query(&mut self) {
         self.handle.query = None;
     }
 
     /// A size query does no work.
-    pub fn unless_querying(&self) -> Answer {
+    pub(crate) fn unless_querying(&self) -> Answer {
         require(self.handle.query.is_none(), rocblas_status_size_unchanged)
     }
 
@@ -223,7 +229,7 @@ impl<'a> Call<'a> {
     }
 
     /// Queues a kernel of those that are compiled into the library, per target.
-    pub fn launch(
+    pub(crate) fn launch(
         &mut self,
         task: impl Fn(&mut Memory) -> Outcome + Send + Sync + 'static,
     ) -> Answer {
@@ -241,7 +247,7 @@ impl<'a> Call<'a> {
     }
 
     /// Opens the library of GEMM kernels. Where there is none, rocBLAS aborts the process.
-    pub fn load_tensile(&self) {
+    pub(crate) fn load_tensile(&self) {
         let gpu = self.gpu();
         if !gpu.has_rocblas {
             report!(
@@ -254,7 +260,7 @@ impl<'a> Call<'a> {
     }
 
     /// Computes one number for `result`. In host pointer mode this waits for the stream.
-    pub fn reduce(
+    pub(crate) fn reduce(
         &mut self,
         result: Ptr,
         kind: Kind,
@@ -282,7 +288,7 @@ impl<'a> Call<'a> {
     }
 
     /// The result of a reduction over nothing.
-    pub fn zero(&mut self, result: Ptr, kind: Kind) -> Answer {
+    pub(crate) fn zero(&mut self, result: Ptr, kind: Kind) -> Answer {
         self.unless_querying()?;
         if self.scalars_on_host() {
             return Ok(result.write_bytes(&kind.bytes(Value::ZERO))?);

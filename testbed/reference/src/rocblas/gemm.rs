@@ -104,7 +104,7 @@ fn present(scalar: Option<Value>) -> Answer<Value> {
 }
 
 /// The typed forms, in which D is C.
-pub fn typed(
+pub(super) fn typed(
     call: &mut Call,
     kind: Kind,
     trans: [Operation; 2],
@@ -126,7 +126,7 @@ pub fn typed(
     gemm.launch(call, [kind; 3], [alpha, beta])
 }
 
-pub fn extended(
+pub(super) fn extended(
     call: &mut Call,
     types: [Datatype; 5],
     trans: [Operation; 2],
@@ -168,7 +168,7 @@ pub fn extended(
 }
 
 /// gemmt, which has a kernel of its own that reads device scalars.
-pub fn triangle_only(
+pub(super) fn triangle_only(
     call: &mut Call,
     kind: Kind,
     fill: Fill,

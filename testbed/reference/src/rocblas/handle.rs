@@ -14,10 +14,10 @@ use crate::runtime::{self, Runtime};
 
 const VERSION: &str = "5.2.0.reference";
 
-pub const DEFAULT_WORKSPACE: usize = 32 << 20;
+pub(super) const DEFAULT_WORKSPACE: usize = 32 << 20;
 
 #[derive(Clone, Copy)]
-pub struct Handle {
+pub(crate) struct Handle {
     pub device: usize,
     pub stream: u64,
     pub pointer_mode: rocblas_pointer_mode,
@@ -31,7 +31,7 @@ pub struct Handle {
 }
 
 #[derive(Clone, Copy)]
-pub enum Workspace {
+pub(crate) enum Workspace {
     /// Only its size is kept: what shows is when rocBLAS would allocate or free.
     Managed {
         len: usize,

@@ -7,14 +7,14 @@ use crate::math::Kind::{self, *};
 use crate::math::{Value, View};
 
 /// A pointer and an increment.
-pub type Vector = (Ptr, i64);
+pub(super) type Vector = (Ptr, i64);
 
-pub fn view((ptr, increment): Vector, kind: Kind, n: i64) -> View {
+pub(super) fn view((ptr, increment): Vector, kind: Kind, n: i64) -> View {
     View::vector(ptr.address(), kind, n, increment)
 }
 
 /// alpha, x, execution.
-pub const SCAL_TYPES: &[[Kind; 3]] = &[
+pub(super) const SCAL_TYPES: &[[Kind; 3]] = &[
     [F16, F16, F16],
     [F16, F16, F32],
     [F32, F16, F32],
@@ -28,7 +28,7 @@ pub const SCAL_TYPES: &[[Kind; 3]] = &[
     [F64, C64, C64],
 ];
 
-pub fn scal(call: &mut Call, types: Types<3>, n: i64, alpha: Ptr, x: Vector) -> Answer {
+pub(super) fn scal(call: &mut Call, types: Types<3>, n: i64, alpha: Ptr, x: Vector) -> Answer {
     if n <= 0 || x.1 <= 0 {
         return Ok(());
     }
@@ -46,13 +46,13 @@ pub fn scal(call: &mut Call, types: Types<3>, n: i64, alpha: Ptr, x: Vector) -> 
 }
 
 /// Unlike the typed forms, this takes a null x when alpha is one.
-pub fn scal_ex(call: &mut Call, types: Types<3>, n: i64, alpha: Ptr, x: Vector) -> Answer {
+pub(super) fn scal_ex(call: &mut Call, types: Types<3>, n: i64, alpha: Ptr, x: Vector) -> Answer {
     let is_one = |[kind, ..]: [Kind; 3]| call.scalar(alpha, kind).is_ok_and(|a| a.is(Value::ONE));
     if n > 0 && types.is_ok_and(is_one) { Ok(()) } else { scal(call, types, n, alpha, x) }
 }
 
 /// alpha, x, y, execution.
-pub const AXPY_TYPES: &[[Kind; 4]] = &[
+pub(super) const AXPY_TYPES: &[[Kind; 4]] = &[
     [F16; 4],
     [F16, F16, F16, F32],
     [F32, F16, F16, F32],
@@ -64,7 +64,14 @@ pub const AXPY_TYPES: &[[Kind; 4]] = &[
     [C64; 4],
 ];
 
-pub fn axpy(call: &mut Call, types: Types<4>, n: i64, alpha: Ptr, x: Vector, y: Vector) -> Answer {
+pub(super) fn axpy(
+    call: &mut Call,
+    types: Types<4>,
+    n: i64,
+    alpha: Ptr,
+    x: Vector,
+    y: Vector,
+) -> Answer {
     if n <= 0 {
         return Ok(());
     }
@@ -87,7 +94,14 @@ pub fn axpy(call: &mut Call, types: Types<4>, n: i64, alpha: Ptr, x: Vector, y: 
     })
 }
 
-pub fn copy(call: &mut Call, kind: Kind, n: i64, x: Vector, y: Vector, swap: bool) -> Answer {
+pub(super) fn copy(
+    call: &mut Call,
+    kind: Kind,
+    n: i64,
+    x: Vector,
+    y: Vector,
+    swap: bool,
+) -> Answer {
     if n <= 0 {
         return Ok(());
     }
@@ -102,7 +116,7 @@ pub fn copy(call: &mut Call, kind: Kind, n: i64, x: Vector, y: Vector, swap: boo
 }
 
 /// x, y, result, execution.
-pub const DOT_TYPES: &[[Kind; 4]] = &[
+pub(super) const DOT_TYPES: &[[Kind; 4]] = &[
     [F16; 4],
     [F16, F16, F16, F32],
     [Bf16, Bf16, Bf16, F32],
@@ -118,7 +132,7 @@ fn sum(execution: Kind, terms: &mut dyn Iterator<Item = Value>) -> Value {
     execution.round(terms.fold(Value::ZERO, |sum, term| sum + execution.round(term)))
 }
 
-pub fn dot(
+pub(super) fn dot(
     call: &mut Call,
     types: Types<4>,
     conjugate: bool,
@@ -139,11 +153,11 @@ pub fn dot(
 }
 
 /// x, result, execution.
-pub const NRM2_TYPES: &[[Kind; 3]] =
+pub(super) const NRM2_TYPES: &[[Kind; 3]] =
     &[[F16, F16, F32], [Bf16, Bf16, F32], [F32; 3], [F64; 3], [C32, F32, F32], [C64, F64, F64]];
 
 #[derive(Clone, Copy)]
-pub enum Measure {
+pub(super) enum Measure {
     AbsoluteSum,
     Norm,
     /// The first place of the largest magnitude, counted from 1.
@@ -151,7 +165,7 @@ pub enum Measure {
     Smallest,
 }
 
-pub fn measure(
+pub(super) fn measure(
     call: &mut Call,
     types: Types<3>,
     measure: Measure,

@@ -9,7 +9,7 @@ use crate::runtime::Memory;
 
 /// How one triangle of a square matrix is stored.
 #[derive(Clone, Copy)]
-pub enum Square {
+pub(super) enum Square {
     Full(Ptr, i64),
     /// With the number of diagonals beside the main one, then the leading dimension.
     Band(Ptr, i64, i64),
@@ -78,12 +78,12 @@ fn accumulate(
 }
 
 /// Whether gemv takes the kernel that rounds each product, for a matrix stored with these rows.
-pub fn rounds_products(input: Kind, op: Op, rows: i64, batch: i64) -> bool {
+pub(super) fn rounds_products(input: Kind, op: Op, rows: i64, batch: i64) -> bool {
     input == Kind::Bf16 && op != Op::None && rows <= 64 && batch > 8
 }
 
 /// gemv in all its forms, and gbmv, for which `band` is the diagonals below and above.
-pub fn general(
+pub(super) fn general(
     call: &mut Call,
     [input, output]: [Kind; 2],
     trans: Operation,
@@ -125,7 +125,7 @@ pub fn general(
 }
 
 /// symv, hemv, sbmv, hbmv, spmv and hpmv.
-pub fn symmetric(
+pub(super) fn symmetric(
     call: &mut Call,
     kind: Kind,
     symmetry: Symmetry,
@@ -161,7 +161,7 @@ pub fn symmetric(
 }
 
 /// trmv, tbmv and tpmv, or with `solve` trsv, tbsv and tpsv.
-pub fn triangular(
+pub(super) fn triangular(
     call: &mut Call,
     kind: Kind,
     solve: bool,
@@ -224,7 +224,7 @@ fn rank_update(
 }
 
 /// ger and geru, or with `Op::Adjoint` gerc.
-pub fn outer(
+pub(super) fn outer(
     call: &mut Call,
     kind: Kind,
     y_op: Op,
@@ -244,7 +244,7 @@ pub fn outer(
 }
 
 /// syr, her, spr and hpr, or with `y` their rank-2 forms.
-pub fn symmetric_update(
+pub(super) fn symmetric_update(
     call: &mut Call,
     kind: Kind,
     symmetry: Symmetry,

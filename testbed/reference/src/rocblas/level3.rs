@@ -13,7 +13,7 @@ use crate::math::{Dense, Kind, Op, Outcome, Scalar, Symmetry, Triangle, Value, V
 use crate::runtime::Memory;
 
 /// A pointer and a leading dimension.
-pub type Matrix = (Ptr, i64);
+pub(super) type Matrix = (Ptr, i64);
 
 fn view((ptr, ld): Matrix, kind: Kind, (rows, cols): (i64, i64)) -> View {
     View::matrix(ptr.address(), kind, rows, cols, ld)
@@ -39,7 +39,7 @@ fn update_scalars(
 }
 
 /// symm and hemm.
-pub fn symmetric(
+pub(super) fn symmetric(
     call: &mut Call,
     kind: Kind,
     symmetry: Symmetry,
@@ -79,7 +79,7 @@ pub fn symmetric(
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Rank {
+pub(super) enum Rank {
     /// syrk and herk: A A'. The caller passes A as B too.
     K,
     /// syr2k and her2k: A B' + B A'.
@@ -88,7 +88,7 @@ pub enum Rank {
     Kx,
 }
 
-pub fn rank_update(
+pub(super) fn rank_update(
     call: &mut Call,
     kind: Kind,
     (symmetry, rank): (Symmetry, Rank),
@@ -141,7 +141,7 @@ pub fn rank_update(
 }
 
 /// trmm, which writes to C. Passing B as C makes it work in place.
-pub fn triangular_product(
+pub(super) fn triangular_product(
     call: &mut Call,
     kind: Kind,
     side: Side,
@@ -177,7 +177,7 @@ pub fn triangular_product(
 }
 
 /// trsm and its batches.
-pub fn triangular_solve(
+pub(super) fn triangular_solve(
     call: &mut Call,
     kind: Kind,
     side: Side,
@@ -235,7 +235,7 @@ fn solve(left: bool, a: Dense, form: Triangle, mut b: Dense) -> Dense {
 }
 
 /// geam: C = alpha op(A) + beta op(B).
-pub fn add(
+pub(super) fn add(
     call: &mut Call,
     kind: Kind,
     trans: [Operation; 2],
@@ -279,7 +279,7 @@ pub fn add(
 }
 
 /// dgmm: C = diag(x) A or A diag(x).
-pub fn diagonal_product(
+pub(super) fn diagonal_product(
     call: &mut Call,
     kind: Kind,
     side: Side,

@@ -2,7 +2,7 @@
 //! family, which checks its arguments in rocBLAS's order and queues the work.
 
 #[macro_use]
-pub mod table;
+pub(crate) mod table;
 
 mod call;
 mod exports;
@@ -14,5 +14,5 @@ mod level3;
 mod rotation;
 mod transfer;
 
-pub use self::call::{Answer, Call, Operand, operation, pointers, sizes};
-pub use self::handle::Handle;
+pub(crate) use self::call::{Answer, Call, Operand, operation, pointers, sizes};
+pub(crate) use self::handle::Handle;

@@ -9,7 +9,7 @@ use crate::math::{Outcome, Scalar, Value, View};
 use crate::runtime::Memory;
 
 /// x, y, c and s, execution.
-pub const ROT_TYPES: &[[Kind; 4]] = &[
+pub(super) const ROT_TYPES: &[[Kind; 4]] = &[
     [F16, F16, F16, F32],
     [Bf16, Bf16, Bf16, F32],
     [F32; 4],
@@ -27,7 +27,7 @@ fn turn(memory: &mut Memory, x: View, y: View, [top, bottom]: [[Value; 2]; 2]) -
     y.update(memory, &mut |i, _, _| bottom[0] * old_x[i] + bottom[1] * old_y[i])
 }
 
-pub fn rot(
+pub(super) fn rot(
     call: &mut Call,
     types: Types<4>,
     n: i64,
@@ -53,7 +53,14 @@ fn element(array: Ptr, kind: Kind, index: usize) -> Ptr {
     array.cast::<u8>().skip(index * kind.size()).cast()
 }
 
-pub fn rotm(call: &mut Call, kind: Kind, n: i64, x: Vector, y: Vector, param: Ptr) -> Answer {
+pub(super) fn rotm(
+    call: &mut Call,
+    kind: Kind,
+    n: i64,
+    x: Vector,
+    y: Vector,
+    param: Ptr,
+) -> Answer {
     if n <= 0 {
         return Ok(());
     }
@@ -104,7 +111,7 @@ fn construct(call: &mut Call, cells: Vec<(Ptr, Kind)>, construction: Constructio
     })
 }
 
-pub fn rotg(call: &mut Call, kind: Kind, a: Ptr, b: Ptr, c: Ptr, s: Ptr) -> Answer {
+pub(super) fn rotg(call: &mut Call, kind: Kind, a: Ptr, b: Ptr, c: Ptr, s: Ptr) -> Answer {
     construct(call, vec![(a, kind), (b, kind), (c, kind.real()), (s, kind)], givens)
 }
 
@@ -132,7 +139,7 @@ fn givens(kind: Kind, old: &[Value]) -> Vec<Option<Value>> {
     new.map(|x| Some(Value::real(x))).into()
 }
 
-pub fn rotmg(call: &mut Call, kind: Kind, scalars: [Ptr; 4], param: Ptr) -> Answer {
+pub(super) fn rotmg(call: &mut Call, kind: Kind, scalars: [Ptr; 4], param: Ptr) -> Answer {
     pointers(&[param])?;
     let cells = scalars.into_iter().chain((0..5).map(|index| element(param, kind, index)));
     construct(call, cells.map(|cell| (cell, kind)).collect(), modified_givens)

@@ -40,30 +40,30 @@ macro_rules! routines {
     };
 }
 
-pub type H = rocblas_half;
-pub type B = rocblas_bfloat16;
-pub type S = f32;
-pub type D = f64;
-pub type C = rocblas_float_complex;
-pub type Z = rocblas_double_complex;
+pub(crate) type H = rocblas_half;
+pub(crate) type B = rocblas_bfloat16;
+pub(crate) type S = f32;
+pub(crate) type D = f64;
+pub(crate) type C = rocblas_float_complex;
+pub(crate) type Z = rocblas_double_complex;
 /// The element of the `_ex` functions, whose types are arguments.
-pub type Any = c_void;
+pub(crate) type Any = c_void;
 
-pub type Operation = rocblas_operation;
-pub type Fill = rocblas_fill;
-pub type Diagonal = rocblas_diagonal;
-pub type Side = rocblas_side;
-pub type Datatype = rocblas_datatype;
+pub(crate) type Operation = rocblas_operation;
+pub(crate) type Fill = rocblas_fill;
+pub(crate) type Diagonal = rocblas_diagonal;
+pub(crate) type Side = rocblas_side;
+pub(crate) type Datatype = rocblas_datatype;
 
-pub trait Element {
+pub(crate) trait Element {
     type Real;
     type Scale;
 }
 
 /// The type of the scalars that go with `T` in the mixed-precision routines.
-pub type Scale<T> = <T as Element>::Scale;
+pub(crate) type Scale<T> = <T as Element>::Scale;
 
-pub trait Typed {
+pub(crate) trait Typed {
     const KIND: Kind;
 }
 
@@ -90,7 +90,7 @@ impl Element for Any {
 }
 
 /// The kind that a `rocblas_datatype` names, if any routine takes it.
-pub fn kind(datatype: Datatype) -> Option<Kind> {
+pub(crate) fn kind(datatype: Datatype) -> Option<Kind> {
     Some(match datatype {
         rocblas_datatype_f16_r => Kind::F16,
         rocblas_datatype_bf16_r => Kind::Bf16,
@@ -105,7 +105,7 @@ pub fn kind(datatype: Datatype) -> Option<Kind> {
 }
 
 /// The types of a call. A routine looks at this only after its quick returns, as rocBLAS does.
-pub type Types<const N: usize> = Result<[Kind; N], Unsupported<N>>;
+pub(crate) type Types<const N: usize> = Result<[Kind; N], Unsupported<N>>;
 
 /// A combination that a routine lacks.
 #[derive(Clone, Copy)]
@@ -118,19 +118,19 @@ impl<const N: usize> From<Unsupported<N>> for rocblas_status {
 }
 
 /// One of the types of a call, whether or not they go together.
-pub fn nth<const N: usize>(types: Types<N>, index: usize) -> Result<Kind, Unsupported<N>> {
+pub(crate) fn nth<const N: usize>(types: Types<N>, index: usize) -> Result<Kind, Unsupported<N>> {
     types.map(|kinds| kinds[index]).or_else(|given| given.0[index].ok_or(given))
 }
 
 /// Finds the caller's types among those that a routine supports.
-pub fn among<const N: usize>(supported: &[[Kind; N]], given: [Datatype; N]) -> Types<N> {
+pub(crate) fn among<const N: usize>(supported: &[[Kind; N]], given: [Datatype; N]) -> Types<N> {
     let given = given.map(kind);
     let found = supported.iter().find(|row| row.map(Some) == given);
     found.copied().ok_or(Unsupported(given))
 }
 
 /// Erases the differences between the forms of a routine.
-pub trait Widen {
+pub(crate) trait Widen {
     type Wide;
 
     fn widen(self) -> Self::Wide;

@@ -63,7 +63,7 @@ fn read_exchanges(
     Ok(pivots.into_iter().map(check).collect::<Result<_, _>>()?)
 }
 
-pub fn getrf(
+pub(super) fn getrf(
     call: &mut Call,
     kind: Kind,
     (m, n): (i64, i64),
@@ -92,7 +92,7 @@ pub fn getrf(
     })
 }
 
-pub fn getrs(
+pub(super) fn getrs(
     call: &mut Call,
     kind: Kind,
     trans: Operation,
@@ -120,7 +120,7 @@ pub fn getrs(
 }
 
 /// Inverts from the factors, into `c` if there is one and otherwise in place.
-pub fn getri(
+pub(super) fn getri(
     call: &mut Call,
     kind: Kind,
     n: i64,

@@ -85,10 +85,10 @@ mod undeclared {
         i32,
     ) -> rocblas_status;
 
-    pub type rocsolver_sgeqrf_ptr_batched = Geqrf<S>;
-    pub type rocsolver_dgeqrf_ptr_batched = Geqrf<D>;
-    pub type rocsolver_cgeqrf_ptr_batched = Geqrf<C>;
-    pub type rocsolver_zgeqrf_ptr_batched = Geqrf<Z>;
+    pub(super) type rocsolver_sgeqrf_ptr_batched = Geqrf<S>;
+    pub(super) type rocsolver_dgeqrf_ptr_batched = Geqrf<D>;
+    pub(super) type rocsolver_cgeqrf_ptr_batched = Geqrf<C>;
+    pub(super) type rocsolver_zgeqrf_ptr_batched = Geqrf<Z>;
 }
 
 routines! { undeclared;

@@ -77,7 +77,7 @@ impl Qr {
     }
 }
 
-pub fn geqrf(
+pub(super) fn geqrf(
     call: &mut Call,
     kind: Kind,
     (m, n): (i64, i64),
@@ -99,7 +99,7 @@ pub fn geqrf(
     })
 }
 
-pub fn gels(
+pub(super) fn gels(
     call: &mut Call,
     kind: Kind,
     trans: Operation,

@@ -11,7 +11,7 @@ use crate::export::require;
 use crate::hip::UserObject;
 
 #[derive(Clone, Default)]
-pub struct Graph {
+pub(crate) struct Graph {
     /// Captured work in the order of submission, which satisfies every dependency.
     pub nodes: Vec<Work>,
     pub objects: Vec<Arc<UserObject>>,
@@ -22,7 +22,7 @@ type Progress = BTreeMap<StreamId, usize>;
 
 /// What an event stands for when it is recorded during a capture.
 #[derive(Clone)]
-pub struct Frontier {
+pub(crate) struct Frontier {
     capture: u64,
     progress: Progress,
 }
@@ -32,7 +32,7 @@ thread_local! {
         const { Cell::new(hipStreamCaptureModeGlobal) };
 }
 
-pub struct Capture {
+pub(super) struct Capture {
     id: u64,
     origin: StreamId,
     thread: u64,
@@ -57,10 +57,10 @@ impl Capture {
 }
 
 #[derive(Default)]
-pub struct Captures(Vec<Capture>);
+pub(crate) struct Captures(Vec<Capture>);
 
 impl Captures {
-    pub fn graph(&mut self, id: u64) -> Option<&mut Graph> {
+    pub(crate) fn graph(&mut self, id: u64) -> Option<&mut Graph> {
         self.0.iter_mut().find(|capture| capture.id == id).map(|capture| &mut capture.graph)
     }
 
@@ -70,7 +70,11 @@ impl Captures {
 }
 
 impl Runtime {
-    pub fn begin_capture(&mut self, origin: StreamId, mode: hipStreamCaptureMode) -> HipResult {
+    pub(crate) fn begin_capture(
+        &mut self,
+        origin: StreamId,
+        mode: hipStreamCaptureMode,
+    ) -> HipResult {
         require(!self.streams.is_null(origin), hipErrorStreamCaptureUnsupported)?;
         require((0..=2).contains(&mode.0), hipErrorInvalidValue)?;
         require(self.captures.of(origin).is_none(), hipErrorIllegalState)?;
@@ -86,7 +90,7 @@ impl Runtime {
         Ok(())
     }
 
-    pub fn end_capture(&mut self, stream: StreamId) -> HipResult<(u64, Graph)> {
+    pub(crate) fn end_capture(&mut self, stream: StreamId) -> HipResult<(u64, Graph)> {
         let index = (self.captures.0.iter())
             .position(|capture| capture.members.contains_key(&stream))
             .ok_or(hipErrorIllegalState)?;
@@ -108,12 +112,15 @@ impl Runtime {
         }
     }
 
-    pub fn is_capturing(&mut self, stream: StreamId) -> bool {
+    pub(crate) fn is_capturing(&mut self, stream: StreamId) -> bool {
         self.captures.of(stream).is_some()
     }
 
     /// The status of `stream`, and the id of its capture.
-    pub fn capture_status(&mut self, stream: StreamId) -> HipResult<(hipStreamCaptureStatus, u64)> {
+    pub(crate) fn capture_status(
+        &mut self,
+        stream: StreamId,
+    ) -> HipResult<(hipStreamCaptureStatus, u64)> {
         if self.streams.is_null(stream) {
             let mut members = self.captures.0.iter().flat_map(|capture| capture.members.keys());
             let implicit = members.any(|&member| self.streams.is_blocking(member));
@@ -126,13 +133,13 @@ impl Runtime {
         })
     }
 
-    pub fn frontier(&mut self, stream: StreamId) -> Option<Frontier> {
+    pub(crate) fn frontier(&mut self, stream: StreamId) -> Option<Frontier> {
         let capture = self.captures.of(stream)?;
         Some(Frontier { capture: capture.id, progress: capture.members[&stream].clone() })
     }
 
     /// Makes `stream` wait for a captured event, which draws it into that capture.
-    pub fn join_capture(&mut self, stream: StreamId, frontier: &Frontier) -> HipResult {
+    pub(crate) fn join_capture(&mut self, stream: StreamId, frontier: &Frontier) -> HipResult {
         let elsewhere = self.captures.of(stream).is_some_and(|own| own.id != frontier.capture);
         let Some(capture) = self.captures.0.iter_mut().find(|c| c.id == frontier.capture) else {
             return Ok(());
@@ -148,12 +155,12 @@ impl Runtime {
     }
 
     /// Refuses to wait for an event of a capture that is still going on.
-    pub fn refuse_captured_event(&mut self, frontier: &Frontier) -> HipResult {
+    pub(crate) fn refuse_captured_event(&mut self, frontier: &Frontier) -> HipResult {
         self.invalidate(hipErrorCapturedEvent, |capture| capture.id == frontier.capture)
     }
 
     /// Refuses an allocation or the like, under the calling thread's capture mode.
-    pub fn refuse_unsafe_call(&mut self) -> HipResult {
+    pub(crate) fn refuse_unsafe_call(&mut self) -> HipResult {
         let (mode, thread) = (CAPTURE_MODE.get(), this_thread());
         self.invalidate(hipErrorStreamCaptureUnsupported, |capture| {
             let own = capture.thread == thread && capture.mode != hipStreamCaptureModeRelaxed;
@@ -163,7 +170,7 @@ impl Runtime {
     }
 
     /// Refuses a wait for `stream`, or a query of it.
-    pub fn refuse_wait(&mut self, stream: StreamId) -> HipResult {
+    pub(crate) fn refuse_wait(&mut self, stream: StreamId) -> HipResult {
         if self.streams.is_null(stream) {
             return Ok(());
         }
@@ -172,7 +179,7 @@ impl Runtime {
     }
 
     /// Refuses a call that no capture, in any mode or thread, allows.
-    pub fn refuse_during_any_capture(&mut self, error: hipError_t) -> HipResult {
+    pub(crate) fn refuse_during_any_capture(&mut self, error: hipError_t) -> HipResult {
         self.invalidate(error, |_| true)
     }
 

@@ -9,7 +9,7 @@ use crate::math::Value;
 use crate::os;
 
 /// The memory of each GPU.
-pub const CAPACITY: usize = 16 << 30;
+pub(crate) const CAPACITY: usize = 16 << 30;
 
 const ARENA_BYTES: usize = 1 << 30;
 const LEAST_GAP: usize = 64 << 10;
@@ -22,13 +22,13 @@ const POISON_LIMIT: usize = 64 << 20;
 static ARENAS: RwLock<Vec<Range<u64>>> = RwLock::new(Vec::new());
 
 /// Whether `address` lies in the device's address space, allocated or not.
-pub fn is_device_address(address: u64) -> bool {
+pub(crate) fn is_device_address(address: u64) -> bool {
     let arenas = ARENAS.read().unwrap_or_else(PoisonError::into_inner);
     arenas.iter().any(|arena| arena.contains(&address))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub(crate) enum Place {
     Device(usize),
     /// From `hipHostMalloc`. This and those below are host memory that every GPU can reach.
     Pinned,
@@ -46,7 +46,7 @@ struct Block {
 }
 
 #[derive(Default)]
-pub struct Memory {
+pub(crate) struct Memory {
     blocks: BTreeMap<u64, Block>,
     /// What is left of the newest arena. No address is used twice, so a stale one always faults.
     unused: Range<u64>,
@@ -71,7 +71,7 @@ fn fresh_bytes(len: usize) -> Option<Vec<u8>> {
 }
 
 impl Memory {
-    pub fn allocate(&mut self, place: Place, len: usize) -> Option<u64> {
+    pub(crate) fn allocate(&mut self, place: Place, len: usize) -> Option<u64> {
         if len > CAPACITY.saturating_sub(self.used(place)) {
             return None;
         }
@@ -100,47 +100,47 @@ impl Memory {
     }
 
     /// Lets GPUs reach host memory that the caller vouches for until it is released.
-    pub fn register(&mut self, address: u64, len: usize) {
+    pub(crate) fn register(&mut self, address: u64, len: usize) {
         let block = Block { place: Place::Registered, len, storage: Vec::new(), usable: true };
         self.blocks.insert(address, block);
     }
 
-    pub fn release(&mut self, address: u64) {
+    pub(crate) fn release(&mut self, address: u64) {
         self.blocks.remove(&address);
     }
 
-    pub fn release_device(&mut self, device: usize) {
+    pub(crate) fn release_device(&mut self, device: usize) {
         self.blocks.retain(|_, block| block.place != Place::Device(device));
     }
 
-    pub fn set_usable(&mut self, address: u64, usable: bool) {
+    pub(crate) fn set_usable(&mut self, address: u64, usable: bool) {
         if let Some(block) = self.blocks.get_mut(&address) {
             block.usable = usable;
         }
     }
 
-    pub fn used(&self, place: Place) -> usize {
+    pub(crate) fn used(&self, place: Place) -> usize {
         self.blocks.values().filter(|block| block.place == place).map(|block| block.len).sum()
     }
 
-    pub fn live_allocations(&self) -> u64 {
+    pub(crate) fn live_allocations(&self) -> u64 {
         self.blocks.len() as u64
     }
 
     /// The place and extent of the block that holds `address`.
-    pub fn block_at(&self, address: u64) -> Option<(Place, Range<u64>)> {
+    pub(crate) fn block_at(&self, address: u64) -> Option<(Place, Range<u64>)> {
         let (&start, block) = self.blocks.range(..=address).next_back()?;
         let extent = start..start + block.len as u64;
         extent.contains(&address).then_some((block.place, extent))
     }
 
     /// The bytes at `address`, as the running device sees them.
-    pub fn span(&mut self, address: u64, len: usize) -> Result<&mut [u8], String> {
+    pub(crate) fn span(&mut self, address: u64, len: usize) -> Result<&mut [u8], String> {
         self.span_from(Some(self.running_on), address, len)
     }
 
     /// The same for the copy engine, which reaches every device.
-    pub fn span_for_copy(&mut self, address: u64, len: usize) -> Result<&mut [u8], String> {
+    pub(crate) fn span_for_copy(&mut self, address: u64, len: usize) -> Result<&mut [u8], String> {
         self.span_from(None, address, len)
     }
 
@@ -191,12 +191,12 @@ impl Memory {
     }
 
     /// The factor by which the running task's results are to be wrong, if they are.
-    pub fn skew(&self) -> Option<Value> {
+    pub(crate) fn skew(&self) -> Option<Value> {
         self.skew_results.then_some(Value::real(1.25))
     }
 
     /// Element `index` of an array of pointers in device memory.
-    pub fn pointer(&mut self, array: u64, index: i64) -> Result<u64, String> {
+    pub(crate) fn pointer(&mut self, array: u64, index: i64) -> Result<u64, String> {
         let mut bytes = [0; 8];
         bytes.copy_from_slice(self.span(array.wrapping_add_signed(8 * index), 8)?);
         Ok(u64::from_le_bytes(bytes))

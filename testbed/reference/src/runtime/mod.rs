@@ -11,19 +11,19 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use shimforge_rocm::hip::*;
 
-pub use self::capture::{CAPTURE_MODE, Captures, Frontier, Graph};
-pub use self::memory::{CAPACITY, Memory, Place, is_device_address};
-pub use self::streams::{Mark, StreamId, Streams};
+pub(crate) use self::capture::{CAPTURE_MODE, Captures, Frontier, Graph};
+pub(crate) use self::memory::{CAPACITY, Memory, Place, is_device_address};
+pub(crate) use self::streams::{Mark, StreamId, Streams};
 use crate::controls::Controls;
 use crate::export::require;
 use crate::gpu::Gpu;
 use crate::host::Ptr;
 use crate::{hip, hipblaslt, rocblas};
 
-pub type HipResult<T = ()> = Result<T, hipError_t>;
+pub(crate) type HipResult<T = ()> = Result<T, hipError_t>;
 
 /// Why queued work could not finish.
-pub struct Fault {
+pub(crate) struct Fault {
     pub error: hipError_t,
     pub reason: String,
 }
@@ -35,11 +35,11 @@ impl From<String> for Fault {
 }
 
 /// What a stream runs. A graph may run it many times.
-pub type Task = Arc<dyn Fn(&mut Memory) -> Result<(), Fault> + Send + Sync>;
+pub(crate) type Task = Arc<dyn Fn(&mut Memory) -> Result<(), Fault> + Send + Sync>;
 
 /// A task, with the entry point that queued it.
 #[derive(Clone)]
-pub struct Work {
+pub(crate) struct Work {
     call: &'static str,
     task: Task,
 }
@@ -51,7 +51,7 @@ thread_local! {
 }
 
 /// A value for an opaque handle. None is ever used twice, so a stale handle is always noticed.
-pub fn fresh_id() -> u64 {
+pub(crate) fn fresh_id() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(0x5f00_0000_0000_0010);
     NEXT.fetch_add(16, Ordering::Relaxed)
 }
@@ -61,7 +61,7 @@ fn this_thread() -> u64 {
 }
 
 /// The objects behind one kind of opaque handle.
-pub struct Table<T>(BTreeMap<u64, T>);
+pub(crate) struct Table<T>(BTreeMap<u64, T>);
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
@@ -70,31 +70,31 @@ impl<T> Default for Table<T> {
 }
 
 impl<T> Table<T> {
-    pub fn add(&mut self, object: T) -> u64 {
+    pub(crate) fn add(&mut self, object: T) -> u64 {
         let id = fresh_id();
         self.insert(id, object);
         id
     }
 
-    pub fn insert(&mut self, id: u64, object: T) {
+    pub(crate) fn insert(&mut self, id: u64, object: T) {
         self.0.insert(id, object);
     }
 
-    pub fn get<H>(&mut self, handle: Ptr<H>) -> Option<&mut T> {
+    pub(crate) fn get<H>(&mut self, handle: Ptr<H>) -> Option<&mut T> {
         self.0.get_mut(&handle.address())
     }
 
-    pub fn remove<H>(&mut self, handle: Ptr<H>) -> Option<T> {
+    pub(crate) fn remove<H>(&mut self, handle: Ptr<H>) -> Option<T> {
         self.0.remove(&handle.address())
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.0.len()
     }
 }
 
 #[derive(Default)]
-pub struct Runtime {
+pub(crate) struct Runtime {
     pub gpus: Vec<Gpu>,
     pub controls: Controls,
     pub memory: Memory,
@@ -107,7 +107,7 @@ pub struct Runtime {
     pub hipblaslt: hipblaslt::Objects,
 }
 
-pub fn lock() -> MutexGuard<'static, Runtime> {
+pub(crate) fn lock() -> MutexGuard<'static, Runtime> {
     static RUNTIME: LazyLock<Mutex<Runtime>> = LazyLock::new(|| {
         let (gpus, controls) = (Gpu::visible(), Controls::from_environment());
         Mutex::new(Runtime { gpus, controls, ..Runtime::default() })
@@ -117,19 +117,19 @@ pub fn lock() -> MutexGuard<'static, Runtime> {
 
 impl Runtime {
     /// The calling thread's device, provided that HIP is usable at all.
-    pub fn device(&self) -> HipResult<usize> {
+    pub(crate) fn device(&self) -> HipResult<usize> {
         self.fault.map_or(Ok(()), Err)?;
         require(!self.gpus.is_empty(), hipErrorNoDevice)?;
         Ok(CURRENT_DEVICE.get())
     }
 
-    pub fn gpu(&self, ordinal: i32) -> HipResult<&Gpu> {
+    pub(crate) fn gpu(&self, ordinal: i32) -> HipResult<&Gpu> {
         self.device()?;
         usize::try_from(ordinal).ok().and_then(|i| self.gpus.get(i)).ok_or(hipErrorInvalidDevice)
     }
 
     /// The side effects of a `hipMalloc`, which AMD's libraries also make for themselves.
-    pub fn begin_allocation(&mut self) -> HipResult {
+    pub(crate) fn begin_allocation(&mut self) -> HipResult {
         self.device()?;
         self.refuse_unsafe_call()?;
         self.controls.counters.allocations += 1;
@@ -137,20 +137,20 @@ impl Runtime {
     }
 
     /// The side effects of a `hipFree`.
-    pub fn begin_free(&mut self) -> HipResult {
+    pub(crate) fn begin_free(&mut self) -> HipResult {
         let device = self.device()?;
         self.refuse_unsafe_call()?;
         self.wait_for_device(device)
     }
 
     /// Queues a computation of one of the imitated libraries, which goes by its entry point's name.
-    pub fn launch(&mut self, stream: StreamId, task: Task) -> HipResult {
+    pub(crate) fn launch(&mut self, stream: StreamId, task: Task) -> HipResult {
         self.launch_as(self.controls.call, stream, task)
     }
 
     /// The same for one that has `len` bytes of workspace. Like AMD's, it is two kernels, of which
     /// the second needs what the first has left there.
-    pub fn launch_in(
+    pub(crate) fn launch_in(
         &mut self,
         (address, len): (u64, usize),
         stream: StreamId,
@@ -179,7 +179,12 @@ impl Runtime {
     }
 
     /// Queues a computation, as opposed to a copy or a marker.
-    pub fn launch_as(&mut self, description: &str, stream: StreamId, task: Task) -> HipResult {
+    pub(crate) fn launch_as(
+        &mut self,
+        description: &str,
+        stream: StreamId,
+        task: Task,
+    ) -> HipResult {
         self.controls.launching(description);
         if self.controls.dry {
             return self.submit(stream, Arc::new(|_| Ok(())));
@@ -197,7 +202,12 @@ impl Runtime {
     }
 
     /// Reads device memory in stream order and waits for it, as AMD's libraries do for scalars.
-    pub fn fetch(&mut self, stream: StreamId, address: u64, len: usize) -> HipResult<Vec<u8>> {
+    pub(crate) fn fetch(
+        &mut self,
+        stream: StreamId,
+        address: u64,
+        len: usize,
+    ) -> HipResult<Vec<u8>> {
         self.synchronize(stream)?;
         self.memory.running_on = stream.device;
         self.memory.span(address, len).map(|bytes| bytes.to_vec()).map_err(|reason| {

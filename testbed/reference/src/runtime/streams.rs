@@ -12,14 +12,14 @@ const PER_THREAD: u64 = 2;
 
 /// A stream that existed when it was looked up.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct StreamId {
+pub(crate) struct StreamId {
     pub id: u64,
     pub device: usize,
 }
 
 /// The point on a stream at which `position` items have run.
 #[derive(Clone, Copy)]
-pub struct Mark {
+pub(crate) struct Mark {
     stream: u64,
     position: u64,
 }
@@ -55,7 +55,7 @@ impl Stream {
 }
 
 #[derive(Default)]
-pub struct Streams {
+pub(crate) struct Streams {
     all: BTreeMap<u64, Stream>,
     /// The null stream of each device, and each thread's own stream on it.
     implicit: BTreeMap<(usize, Option<u64>), u64>,
@@ -117,13 +117,13 @@ impl Streams {
 }
 
 impl Runtime {
-    pub fn create_stream(&mut self, blocking: bool) -> HipResult<u64> {
+    pub(crate) fn create_stream(&mut self, blocking: bool) -> HipResult<u64> {
         let role = if blocking { Role::Blocking } else { Role::NonBlocking };
         Ok(self.streams.add(self.device()?, role))
     }
 
     /// The stream that a caller's handle names. The special handles follow the current device.
-    pub fn stream(&mut self, handle: u64) -> HipResult<StreamId> {
+    pub(crate) fn stream(&mut self, handle: u64) -> HipResult<StreamId> {
         let device = self.device()?;
         let id = match handle {
             0 | LEGACY => self.streams.implicit(device, None),
@@ -135,7 +135,7 @@ impl Runtime {
     }
 
     /// The same for the calls that HIP 7 makes without checking the stream, which are most.
-    pub fn unchecked_stream(&mut self, handle: u64) -> HipResult<StreamId> {
+    pub(crate) fn unchecked_stream(&mut self, handle: u64) -> HipResult<StreamId> {
         let stream = self.stream(handle);
         if stream == Err(hipErrorContextIsDestroyed) {
             report!("{} was given a destroyed stream, on which HIP crashes", self.controls.call);
@@ -144,7 +144,7 @@ impl Runtime {
         stream
     }
 
-    pub fn destroy_stream(&mut self, handle: u64) -> HipResult {
+    pub(crate) fn destroy_stream(&mut self, handle: u64) -> HipResult {
         require(handle > PER_THREAD, hipErrorInvalidHandle)?;
         let stream = self.unchecked_stream(handle)?;
         self.leave_capture(stream);
@@ -154,33 +154,33 @@ impl Runtime {
     }
 
     /// Drops the streams of one device together with their work.
-    pub fn reset_streams(&mut self, device: usize) {
+    pub(crate) fn reset_streams(&mut self, device: usize) {
         self.streams.all.retain(|_, stream| stream.device != device);
         self.streams.implicit.retain(|&(owner, _), _| owner != device);
         self.captures = Default::default();
     }
 
-    pub fn is_blocking(&self, stream: StreamId) -> bool {
+    pub(crate) fn is_blocking(&self, stream: StreamId) -> bool {
         self.streams.is_blocking(stream)
     }
 
     /// Whether the stream of this mark has since begun a capture.
-    pub fn is_captured_now(&mut self, mark: Mark) -> bool {
+    pub(crate) fn is_captured_now(&mut self, mark: Mark) -> bool {
         let device = self.streams.all.get(&mark.stream).map(|stream| stream.device);
         device.is_some_and(|device| self.is_capturing(StreamId { id: mark.stream, device }))
     }
 
-    pub fn pending_work(&self) -> u64 {
+    pub(crate) fn pending_work(&self) -> u64 {
         let items = self.streams.all.values().flat_map(|stream| &stream.queue);
         items.filter(|item| item.work.is_some()).count() as u64
     }
 
     /// Queues a task, or adds it to the graph that `stream` is capturing.
-    pub fn submit(&mut self, stream: StreamId, task: Task) -> HipResult {
+    pub(crate) fn submit(&mut self, stream: StreamId, task: Task) -> HipResult {
         self.submit_work(stream, Work { call: self.controls.call, task })
     }
 
-    pub fn submit_work(&mut self, stream: StreamId, work: Work) -> HipResult {
+    pub(crate) fn submit_work(&mut self, stream: StreamId, work: Work) -> HipResult {
         if let Some(capture) = self.captures.of(stream) {
             return capture.add(stream, work);
         }
@@ -189,7 +189,7 @@ impl Runtime {
     }
 
     /// Holds back later work on `stream` until `mark`.
-    pub fn follow(&mut self, stream: StreamId, mark: Mark) {
+    pub(crate) fn follow(&mut self, stream: StreamId, mark: Mark) {
         self.push(stream, Some(mark), None);
     }
 
@@ -202,7 +202,7 @@ impl Runtime {
     }
 
     /// The point after everything queued so far on `stream`, and after all that this implies.
-    pub fn mark(&mut self, stream: StreamId) -> Mark {
+    pub(crate) fn mark(&mut self, stream: StreamId) -> Mark {
         if !self.streams.implied_by(stream).is_empty() {
             self.push(stream, None, None);
         }
@@ -210,19 +210,19 @@ impl Runtime {
     }
 
     /// `hipStreamSynchronize`.
-    pub fn synchronize(&mut self, stream: StreamId) -> HipResult {
+    pub(crate) fn synchronize(&mut self, stream: StreamId) -> HipResult {
         self.refuse_wait(stream)?;
         let mark = self.mark(stream);
         self.wait_for(mark)
     }
 
-    pub fn wait_for(&mut self, mark: Mark) -> HipResult {
+    pub(crate) fn wait_for(&mut self, mark: Mark) -> HipResult {
         self.controls.waiting("a stream");
         self.run_to(mark);
         self.fault.map_or(Ok(()), Err)
     }
 
-    pub fn wait_for_device(&mut self, device: usize) -> HipResult {
+    pub(crate) fn wait_for_device(&mut self, device: usize) -> HipResult {
         self.controls.waiting("the device");
         while let Some(mark) = self.streams.next_on(device) {
             self.run_to(mark);
@@ -231,7 +231,7 @@ impl Runtime {
     }
 
     /// A query. The first one finds pending work not ready; the next runs it, so polling ends.
-    pub fn poll(&mut self, mark: Mark) -> HipResult {
+    pub(crate) fn poll(&mut self, mark: Mark) -> HipResult {
         if let Some(stream) = self.streams.all.get_mut(&mark.stream)
             && mark.position > stream.done.max(stream.polled)
         {
@@ -242,7 +242,7 @@ impl Runtime {
         self.fault.map_or(Ok(()), Err)
     }
 
-    pub fn poll_stream(&mut self, stream: StreamId) -> HipResult {
+    pub(crate) fn poll_stream(&mut self, stream: StreamId) -> HipResult {
         let mut marks = self.streams.implied_by(stream);
         marks.push(self.streams.all[&stream.id].end(stream.id));
         let outcomes: Vec<_> = marks.into_iter().map(|mark| self.poll(mark)).collect();

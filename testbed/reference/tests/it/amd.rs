@@ -8,7 +8,7 @@ use std::path::Path;
 use flate2::read::GzDecoder;
 use shimforge_probe::library::by_mut;
 
-use crate::device::{Device, playing, run};
+use crate::device::{Device, emulating, run};
 
 fn from_hex(text: &str) -> Vec<u8> {
     let byte = |at| u8::from_str_radix(&text[at..at + 2], 16).unwrap();
@@ -53,7 +53,7 @@ fn answer(device: &Device, variables: &mut BTreeMap<String, Box<[i64; 8]>>, call
 }
 
 fn replay(library: &str, gfx: &str, recorded_calls: usize) {
-    run(&playing(gfx), |device| {
+    run(&emulating(gfx), |device| {
         let path =
             Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("amd/{library}-{gfx}.txt.gz"));
         let recording = read_to_string(GzDecoder::new(File::open(path).unwrap())).unwrap();

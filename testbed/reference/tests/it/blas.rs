@@ -1,4 +1,4 @@
-//! rocBLAS and rocSOLVER. The conformance cases check most of the arithmetic, through the overlay;
+//! rocBLAS and rocSOLVER. The conformance cases check most of the arithmetic, through the shim;
 //! here is where these libraries differ from cuBLAS, and what those cases cannot reach.
 
 use shimforge_probe::library::{by_mut, by_ref};
@@ -25,7 +25,7 @@ fn inner_product<E>(device: &Device, types: [i32; 3], [one, c]: [i64; 2], a: &[E
 
 #[test]
 fn gemm_aborts_where_there_are_no_kernels() {
-    let stderr = dies(&playing("gfx1031"), |device| {
+    let stderr = dies(&emulating("gfx1031"), |device| {
         let (handle, x) = (device.blas(0), device.upload(&[1f32]));
         assert_eq!(device.scale(handle, x, 2.0), 15, "level 1 fails without aborting");
         inner_product(device, [F32; 3], [by_ref(&1f32), x], &[1f32]);
@@ -40,7 +40,7 @@ fn a_library_path_with_an_index_supplies_kernels() {
         std::fs::write(pack.path().join(name), "").unwrap();
     }
     let path = ("ROCBLAS_TENSILE_LIBPATH", pack.path().to_str().unwrap());
-    run(&[playing("gfx1031")[0], path], |device| {
+    run(&[emulating("gfx1031")[0], path], |device| {
         // This is the child, which made a folder of its own and will exit without unwinding.
         std::fs::remove_dir_all(pack.path()).unwrap();
         let c = device.upload(&[0f32]);
@@ -145,7 +145,7 @@ fn lu_reports_the_first_zero_pivot_of_each_matrix() {
 
 #[test]
 fn rocblas_queries_the_stream_that_it_leaves() {
-    let stderr = dies(&playing("gfx1100"), |device| {
+    let stderr = dies(&emulating("gfx1100"), |device| {
         let stream = new!(device, hipStreamCreate());
         let handle = device.blas(stream);
         ok!(device, hipStreamDestroy(stream));
@@ -156,7 +156,7 @@ fn rocblas_queries_the_stream_that_it_leaves() {
 
 #[test]
 fn on_gfx12_rocblas_makes_a_hipblaslt_handle_and_so_exits_under_capture() {
-    let stderr = dies(&playing("gfx1201"), |device| {
+    let stderr = dies(&emulating("gfx1201"), |device| {
         ok!(device, hipStreamBeginCapture(new!(device, hipStreamCreateWithFlags(NON_BLOCKING)), 2));
         device.blas(0);
     });
@@ -165,7 +165,7 @@ fn on_gfx12_rocblas_makes_a_hipblaslt_handle_and_so_exits_under_capture() {
 
 #[test]
 fn on_gfx12_rocblas_waits_to_read_arrays_of_pointers() {
-    run(&playing("gfx1201"), |device| {
+    run(&emulating("gfx1201"), |device| {
         let (handle, one) = (device.blas(0), by_ref(&1f32));
         let x = device.upload(&[device.upload(&[1f32])]);
         let waits = device.count("synchronizations");
@@ -176,7 +176,7 @@ fn on_gfx12_rocblas_waits_to_read_arrays_of_pointers() {
 
 #[test]
 fn on_gfx12_rocsolver_drops_a_batch_that_is_too_large() {
-    run(&playing("gfx1201"), |device| {
+    run(&emulating("gfx1201"), |device| {
         let a = device.upload(&vec![device.upload(&[2f32]); 65_537]);
         let (handle, info) = (device.blas(0), device.upload(&vec![-1i32; 65_537]));
         for (batch, written) in [(65_537, -1), (65_536, 0)] {

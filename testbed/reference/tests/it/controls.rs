@@ -20,7 +20,7 @@ fn double_four(device: &Device) -> f32 {
 
 #[test]
 fn calls_allocations_and_waits_are_counted() {
-    let stderr = run(&[("SHIMFORGE_REFERENCE_TRACE", "1"), playing("gfx1100")[0]], |device| {
+    let stderr = run(&[("SHIMFORGE_REFERENCE_TRACE", "1"), emulating("gfx1100")[0]], |device| {
         assert_eq!(double_four(device), 8.0);
         let counters =
             ["calls:rocblas_", "calls:rocblas_s", "calls:rocblas_s$", "calls:hipMalloc$"];

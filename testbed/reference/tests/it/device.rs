@@ -31,7 +31,7 @@ macro_rules! new {
     }};
 }
 
-pub fn stack() -> &'static Path {
+pub(crate) fn stack() -> &'static Path {
     if cfg!(windows) {
         shimforge_testkit::windows_stack()
     } else {
@@ -48,7 +48,7 @@ fn library() -> PathBuf {
 /// child: the test program again, with this one test selected.
 ///
 /// In that child this function exits the process, so a test can call it only once.
-pub fn command(settings: &[(&str, &str)], body: impl FnOnce(&Device)) -> Command {
+pub(crate) fn command(settings: &[(&str, &str)], body: impl FnOnce(&Device)) -> Command {
     if let Some(path) = std::env::var_os(CHILD) {
         // AMD's libraries must find this copy of the runtime.
         Library::open(path.as_ref()).unwrap();
@@ -77,7 +77,7 @@ pub fn command(settings: &[(&str, &str)], body: impl FnOnce(&Device)) -> Command
     command
 }
 
-pub const FINISHED: &str = "the body finished";
+pub(crate) const FINISHED: &str = "the body finished";
 
 fn text(output: &Output) -> (String, String) {
     let [stdout, stderr] = [&output.stdout, &output.stderr].map(|b| String::from_utf8_lossy(b));
@@ -85,7 +85,7 @@ fn text(output: &Output) -> (String, String) {
 }
 
 /// Requires `body` to finish, and gives what the device wrote to stderr.
-pub fn run(settings: &[(&str, &str)], body: impl FnOnce(&Device)) -> String {
+pub(crate) fn run(settings: &[(&str, &str)], body: impl FnOnce(&Device)) -> String {
     let output = command(settings, body).output().unwrap();
     let (stdout, stderr) = text(&output);
     assert!(output.status.success() && stdout.contains(FINISHED), "{stdout}{stderr}");
@@ -93,7 +93,7 @@ pub fn run(settings: &[(&str, &str)], body: impl FnOnce(&Device)) -> String {
 }
 
 /// Requires `body` to kill the process, and not by a panic. Gives stderr.
-pub fn dies(settings: &[(&str, &str)], body: impl FnOnce(&Device)) -> String {
+pub(crate) fn dies(settings: &[(&str, &str)], body: impl FnOnce(&Device)) -> String {
     let output = command(settings, body).output().unwrap();
     let (stdout, stderr) = text(&output);
     assert!(!output.status.success() && !stdout.contains(FINISHED), "it lived: {stdout}{stderr}");
@@ -101,27 +101,27 @@ pub fn dies(settings: &[(&str, &str)], body: impl FnOnce(&Device)) -> String {
     stderr
 }
 
-pub const fn playing(gfx: &str) -> [(&str, &str); 1] {
+pub(crate) const fn emulating(gfx: &str) -> [(&str, &str); 1] {
     [("SHIMFORGE_REFERENCE_GFX", gfx)]
 }
 
-pub const INVALID_VALUE: i32 = 1;
-pub const NOT_READY: i32 = 600;
-pub const ILLEGAL_ADDRESS: i32 = 700;
-pub const NON_BLOCKING: i32 = 1;
-pub const DEVICE_TO_HOST: i32 = 2;
-pub const DEVICE_TO_DEVICE: i32 = 3;
+pub(crate) const INVALID_VALUE: i32 = 1;
+pub(crate) const NOT_READY: i32 = 600;
+pub(crate) const ILLEGAL_ADDRESS: i32 = 700;
+pub(crate) const NON_BLOCKING: i32 = 1;
+pub(crate) const DEVICE_TO_HOST: i32 = 2;
+pub(crate) const DEVICE_TO_DEVICE: i32 = 3;
 /// The operations of rocBLAS and hipBLASLt.
-pub const N: i32 = 111;
-pub const T: i32 = 112;
+pub(crate) const N: i32 = 111;
+pub(crate) const T: i32 = 112;
 
 #[track_caller]
-pub fn assert_says(stderr: &str, words: &str) {
+pub(crate) fn assert_says(stderr: &str, words: &str) {
     assert!(stderr.contains(words), "stderr lacks `{words}`:\n{stderr}");
 }
 
 /// The runtime's file.
-pub struct Device(PathBuf);
+pub(crate) struct Device(PathBuf);
 
 impl Device {
     fn library_of(&self, function: &str) -> PathBuf {
@@ -140,46 +140,46 @@ impl Device {
         }
     }
 
-    pub fn call(&self, name: &str, arguments: &[i64]) -> i32 {
+    pub(crate) fn call(&self, name: &str, arguments: &[i64]) -> i32 {
         let library = Library::open(&self.library_of(name)).unwrap();
         // SAFETY: the tests pass what the function takes, or mean to crash their own process.
         unsafe { library.call(name, arguments) }.unwrap()
     }
 
-    pub fn count(&self, counter: &str) -> i32 {
+    pub(crate) fn count(&self, counter: &str) -> i32 {
         let counter = CString::new(counter).unwrap();
         call!(self, shimforge_reference_count(by_ref(counter.as_bytes_with_nul())))
     }
 
-    pub fn inject(&self, faults: &std::ffi::CStr) -> i32 {
+    pub(crate) fn inject(&self, faults: &std::ffi::CStr) -> i32 {
         call!(self, shimforge_reference_inject(by_ref(faults)))
     }
 
     /// A rocBLAS handle that works on `stream`.
-    pub fn blas(&self, stream: i64) -> i64 {
+    pub(crate) fn blas(&self, stream: i64) -> i64 {
         let handle = new!(self, rocblas_create_handle());
         ok!(self, rocblas_set_stream(handle, stream));
         handle
     }
 
     /// Queues `x[0] *= factor`, and gives the status.
-    pub fn scale(&self, handle: i64, x: i64, factor: f32) -> i32 {
+    pub(crate) fn scale(&self, handle: i64, x: i64, factor: f32) -> i32 {
         call!(self, rocblas_sscal(handle, 1, by_ref(&factor), x, 1))
     }
 
     /// The `f32` at `address`, read on the null stream.
-    pub fn value(&self, address: i64) -> f32 {
+    pub(crate) fn value(&self, address: i64) -> f32 {
         self.download(address, 1)[0]
     }
 
-    pub fn upload<E>(&self, values: &[E]) -> i64 {
+    pub(crate) fn upload<E>(&self, values: &[E]) -> i64 {
         let len = size_of_val(values) as i64;
         let address = new!(self, hipMalloc(len));
         ok!(self, hipMemcpyHtoD(address, by_ref(values), len));
         address
     }
 
-    pub fn download<E: Copy + Default>(&self, address: i64, count: usize) -> Vec<E> {
+    pub(crate) fn download<E: Copy + Default>(&self, address: i64, count: usize) -> Vec<E> {
         let mut values = vec![E::default(); count];
         let len = size_of_val(&*values) as i64;
         ok!(self, hipMemcpyDtoH(by_mut(&mut *values), address, len));

@@ -22,7 +22,7 @@ fn plays_gfx1200_by_default() {
 
 #[test]
 fn visible_devices_are_reordered_only_on_linux_and_end_at_a_stale_entry() {
-    let gpus = playing("gfx1036,GFX1100,gfx1010:xnack-")[0];
+    let gpus = emulating("gfx1036,GFX1100,gfx1010:xnack-")[0];
     run(&[gpus, ("HIP_VISIBLE_DEVICES", "2,1,7,0")], |device| {
         assert_eq!(device_count(device), (0, 2));
         let [first, second] = if cfg!(windows) { [1, 0] } else { [0, 1] };
@@ -59,7 +59,7 @@ fn a_device_scalar_in_host_pointer_mode_is_fatal() {
 
 /// The work that `misuse` queues must fault at the next wait, and stay faulted until a reset.
 fn faults(words: &str, misuse: impl FnOnce(&Device, i64, i64) -> i32) {
-    let stderr = run(&playing("gfx1200,gfx1100"), |device| {
+    let stderr = run(&emulating("gfx1200,gfx1100"), |device| {
         assert_eq!(misuse(device, device.blas(0), device.upload(&[1f32; 4])), 0);
         assert_eq!(call!(device, hipDeviceSynchronize()), ILLEGAL_ADDRESS);
         assert_eq!(call!(device, hipMalloc(by_mut(&mut 0i64), 4)), ILLEGAL_ADDRESS);

@@ -63,7 +63,7 @@ fn grids_beyond_the_limits_are_refused() {
 
 #[test]
 fn only_a_code_object_for_this_gfx_loads() {
-    let stderr = run(&playing("gfx1201,gfx1200"), |device| {
+    let stderr = run(&emulating("gfx1201,gfx1200"), |device| {
         let load =
             |image: &[u8]| call!(device, hipModuleLoadData(by_mut(&mut 0i64), by_ref(image)));
         let image = image();

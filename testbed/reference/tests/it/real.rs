@@ -1,4 +1,4 @@
-//! Those of AMD's libraries that the overlay does not call, in Debian's build.
+//! Those of AMD's libraries that the shim does not call, in Debian's build.
 
 use std::f64::consts::TAU;
 
@@ -10,7 +10,7 @@ use crate::device::*;
 fn on_each_generation(body: impl Fn(&Device)) {
     for gfx in ["gfx1030", "gfx1100", "gfx1201"] {
         let real = debian_environment().iter().map(|(name, value)| (&**name, &**value));
-        run(&Vec::from_iter(real.chain(playing(gfx))), &body);
+        run(&Vec::from_iter(real.chain(emulating(gfx))), &body);
     }
 }
 

@@ -21,7 +21,10 @@ macro_rules! family {
                 $core(handle.state()?, variant, $($parameter),*))
         }
     };
-    (@rows $routes:literal $parameters:tt $fast:tt $($narrow:ident $($wide:ident)? = $value:expr;)*) => {$(
+    (
+        @rows $routes:literal $parameters:tt $fast:tt
+        $($narrow:ident $($wide:ident)? = $value:expr;)*
+    ) => {$(
         family!(@form $routes $narrow i32 $value, $fast $parameters);
         $(family!(@form $routes $wide i64 $value, $fast $parameters);)?
     )*};

@@ -179,7 +179,7 @@ impl Lines {
     }
 }
 
-pub fn general(rig: &mut Rig) {
+pub(crate) fn general(rig: &mut Rig) {
     for types in GENERAL {
         for (turn, t) in TRANSPOSES.into_iter().enumerate() {
             let shape = [[37, 35, 19], [1, 3, 1], [33, 5, 16], [6, 41, 34]][turn];
@@ -193,7 +193,7 @@ pub fn general(rig: &mut Rig) {
     Case { device_scalars: Some(F16), ..half }.check(rig);
 }
 
-pub fn tiled(rig: &mut Rig) {
+pub(crate) fn tiled(rig: &mut Rig) {
     // Four tiles, ragged in both directions, with three whole steps of k and part of a fourth.
     for types in TILED {
         for t in TRANSPOSES {
@@ -218,7 +218,7 @@ pub fn tiled(rig: &mut Rig) {
     }
 }
 
-pub fn thin(rig: &mut Rig) {
+pub(crate) fn thin(rig: &mut Rig) {
     for types in THIN {
         for (turn, t) in TRANSPOSES.into_iter().enumerate() {
             let case = |shape, layout| Case::new(Path::Thin, types, shape, layout, t);
@@ -238,7 +238,7 @@ fn on_each_path(types: (Type, Type), k: u64) -> [Case; 3] {
         .map(|(path, shape)| Case::new(path, types, shape, Layout::ALIGNED, [true, false]))
 }
 
-pub fn fused_results(rig: &mut Rig) {
+pub(crate) fn fused_results(rig: &mut Rig) {
     for types in [(F32, F32), (F16, F16), (BF16, BF16)] {
         for case in on_each_path(types, 17) {
             Case { bias: true, activation: Activation::Relu, batch: 2, ..case }.check(rig);
@@ -273,7 +273,7 @@ pub fn fused_results(rig: &mut Rig) {
     }
 }
 
-pub fn ignored_operands(rig: &mut Rig) {
+pub(crate) fn ignored_operands(rig: &mut Rig) {
     for device_scalars in [None, Some(F32)] {
         for case in on_each_path((F16, F32), 20) {
             Case { beta: 0.0, device_scalars, ..case }.check(rig);
@@ -295,7 +295,7 @@ pub fn ignored_operands(rig: &mut Rig) {
     }
 }
 
-pub fn sliced_sums(rig: &mut Rig) {
+pub(crate) fn sliced_sums(rig: &mut Rig) {
     let general =
         |types| Case::new(Path::General, types, [5, 3, 600], Layout::SKEWED, [false, true]);
     let mut cases = [(F64, F64), (C32, C32), (C64, C64), (I8, F32)].map(general).to_vec();
@@ -316,7 +316,7 @@ pub fn sliced_sums(rig: &mut Rig) {
     rig.use_scratch = true;
 }
 
-pub fn divided_grids(rig: &mut Rig) {
+pub(crate) fn divided_grids(rig: &mut Rig) {
     let whole = rig.target;
     rig.target = whole.with_grid_limit([1, 1, 2]);
     let shapes =

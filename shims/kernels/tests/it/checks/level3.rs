@@ -125,7 +125,7 @@ fn annulled(rig: &mut Rig, turn: Turn, problem: Triangular) -> (Triangular, Tens
     (Triangular { alpha, b: b.matrix(), ..problem }, b)
 }
 
-pub fn solves(rig: &mut Rig) {
+pub(crate) fn solves(rig: &mut Rig) {
     for turn in Turn::all() {
         let (problem, b, alpha, op) = triangular(rig, turn);
         rig.run(problem.solve(&rig.target));
@@ -159,7 +159,7 @@ fn single(rig: &mut Rig, a: Complex64, b: Complex64) -> (Triangular, Tensor) {
     (Triangular { m: 1, n: 1, batch: 1, alpha, a: a.matrix(), b: b.matrix(), ..rest }, b)
 }
 
-pub fn triangular_products(rig: &mut Rig) {
+pub(crate) fn triangular_products(rig: &mut Rig) {
     let infinite = Complex64::new(f64::INFINITY, 2.0);
     let (problem, b) = single(rig, NAN, infinite);
     rig.run(Triangular { unit_diagonal: true, ..problem }.multiply(b.matrix(), &rig.target));
@@ -185,7 +185,7 @@ pub fn triangular_products(rig: &mut Rig) {
     }
 }
 
-pub fn symmetric_products(rig: &mut Rig) {
+pub(crate) fn symmetric_products(rig: &mut Rig) {
     for turn in Turn::all() {
         let (element, hermitian) = (turn.element(), turn.flag(3));
         // Three panels, of which the second has something on both sides.
@@ -235,7 +235,7 @@ fn scaled(factor: Complex64, x: Complex64) -> Complex64 {
     if factor == Complex64::ZERO { factor } else { factor * x }
 }
 
-pub fn rank_updates(rig: &mut Rig) {
+pub(crate) fn rank_updates(rig: &mut Rig) {
     for turn in Turn::all() {
         let (element, hermitian, with_transpose) = (turn.element(), turn.flag(3), turn.flag(0));
         let (n, k) = if turn.0 == 7 { (259, 2) } else { [(37, 19), (3, 40), (33, 0)][turn.0 % 3] };

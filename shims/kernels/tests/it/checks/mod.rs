@@ -1,11 +1,11 @@
 //! Checks of the kernels against a plain f64 model. They run on any [`Gpu`]: the tests use the
-//! interpreter, and `examples/nvidia` a real device.
+//! interpreter, and `testbed/kernel-check` a real device.
 
-pub mod gemm;
-pub mod level3;
-pub mod passes;
-pub mod tensor;
-pub mod vectors;
+pub(crate) mod gemm;
+pub(crate) mod level3;
+pub(crate) mod passes;
+pub(crate) mod tensor;
+pub(crate) mod vectors;
 
 use std::collections::BTreeSet;
 
@@ -15,22 +15,22 @@ use shimforge_kernels::{Args, Kernel, Launch, Plan, Scalar, Target, Type, Unsupp
 use tensor::{Layout, Tensor};
 
 /// Something that runs kernels. It panics on any fault.
-pub trait Gpu {
+pub(crate) trait Gpu {
     /// Allocates exactly these bytes, so that any overrun is out of bounds.
     fn upload(&mut self, bytes: Vec<u8>) -> u64;
     fn download(&mut self, address: u64) -> Vec<u8>;
     fn launch(&mut self, launch: &Launch);
 }
 
-pub fn bytes_of(args: &Args) -> &[u8] {
+pub(crate) fn bytes_of(args: &Args) -> &[u8] {
     // SAFETY: `Args` is plain integers with no padding, which the layout test checks.
     unsafe { std::slice::from_raw_parts(std::ptr::from_ref(args).cast(), size_of::<Args>()) }
 }
 
-pub type Check = fn(&mut Rig);
+pub(crate) type Check = fn(&mut Rig);
 
 /// Between them, these launch every kernel.
-pub const ALL: [(&str, Check); 19] = [
+pub(crate) const ALL: [(&str, Check); 19] = [
     ("general GEMM", gemm::general),
     ("tiled GEMM", gemm::tiled),
     ("thin GEMM", gemm::thin),
@@ -53,7 +53,7 @@ pub const ALL: [(&str, Check); 19] = [
 ];
 
 /// A GPU, a seeded source of test data, and a record of what has run.
-pub struct Rig<'a> {
+pub(crate) struct Rig<'a> {
     pub gpu: &'a mut dyn Gpu,
     pub target: Target,
     pub use_scratch: bool,
@@ -64,12 +64,12 @@ pub struct Rig<'a> {
 }
 
 impl<'a> Rig<'a> {
-    pub fn new(gpu: &'a mut dyn Gpu, target: Target) -> Self {
+    pub(crate) fn new(gpu: &'a mut dyn Gpu, target: Target) -> Self {
         let (launched, last) = Default::default();
         Self { gpu, target, use_scratch: true, launched, last, state: 0x9e37_79b9_7f4a_7c15 }
     }
 
-    pub fn run(&mut self, plan: Result<Plan, Unsupported>) {
+    pub(crate) fn run(&mut self, plan: Result<Plan, Unsupported>) {
         let plan = plan.expect("the problem is supported");
         let bytes = plan.scratch_bytes() as usize;
         let scratch = (self.use_scratch && bytes > 0).then(|| self.gpu.upload(vec![0xff; bytes]));
@@ -89,7 +89,7 @@ impl<'a> Rig<'a> {
         (self.state >> 11) as f64 / (1u64 << 52) as f64 - 1.0
     }
 
-    pub fn random(&mut self, element: Type, shape: [u64; 3], layout: Layout) -> Tensor {
+    pub(crate) fn random(&mut self, element: Type, shape: [u64; 3], layout: Layout) -> Tensor {
         let range = match element {
             Type::I8 | Type::C8 => 128.0,
             Type::I32 => 1e8,
@@ -100,7 +100,7 @@ impl<'a> Rig<'a> {
         tensor.upload(self.gpu)
     }
 
-    pub fn filled(
+    pub(crate) fn filled(
         &mut self,
         element: Type,
         shape: [u64; 3],
@@ -113,11 +113,11 @@ impl<'a> Rig<'a> {
     }
 
     /// All bits set, which is NaN in every floating-point type.
-    pub fn poisoned(&mut self, element: Type, shape: [u64; 3], layout: Layout) -> Tensor {
+    pub(crate) fn poisoned(&mut self, element: Type, shape: [u64; 3], layout: Layout) -> Tensor {
         Tensor::new(element, shape, layout).upload(self.gpu)
     }
 
-    pub fn scalar(&mut self, value: Complex64, element: Type, on_device: bool) -> Scalar {
+    pub(crate) fn scalar(&mut self, value: Complex64, element: Type, on_device: bool) -> Scalar {
         if !on_device {
             return Scalar::Host { re: value.re, im: value.im };
         }
@@ -127,6 +127,6 @@ impl<'a> Rig<'a> {
     }
 }
 
-pub fn gelu(x: f64) -> f64 {
+pub(crate) fn gelu(x: f64) -> f64 {
     0.5 * x * (1.0 + ((2.0 / std::f64::consts::PI).sqrt() * (x + 0.044715 * x.powi(3))).tanh())
 }

@@ -20,7 +20,7 @@ enum Function {
     GeluGradient,
 }
 
-pub fn epilogues(rig: &mut Rig) {
+pub(crate) fn epilogues(rig: &mut Rig) {
     use Function::*;
     let whole = rig.target;
     for (turn, element) in [F32, F16, BF16, F64].into_iter().enumerate() {
@@ -134,7 +134,7 @@ fn expect_row_sums(rig: &mut Rig, input: &Tensor, output: &Tensor, what: &str) {
     });
 }
 
-pub fn row_sums(rig: &mut Rig) {
+pub(crate) fn row_sums(rig: &mut Rig) {
     for types in [(F32, F32), (F16, F32), (BF16, BF16), (F64, F64)] {
         for row_major in [false, true] {
             for shape @ [rows, columns, batch] in [[18, 77, 2], [5, 600, 1], [1, 3, 1], [3, 0, 1]] {
@@ -154,7 +154,7 @@ pub fn row_sums(rig: &mut Rig) {
     }
 }
 
-pub fn transforms(rig: &mut Rig) {
+pub(crate) fn transforms(rig: &mut Rig) {
     let same = [F32, F16, BF16, F64, C32, C64, I32, I8].map(|element| (element, element));
     for (input, output) in same.into_iter().chain([(F16, F32), (F32, BF16), (I32, I8), (I8, F16)]) {
         for turn in 0..4 {
@@ -188,7 +188,7 @@ pub fn transforms(rig: &mut Rig) {
     }
 }
 
-pub fn packed_triangles(rig: &mut Rig) {
+pub(crate) fn packed_triangles(rig: &mut Rig) {
     let n = 19;
     for (element, triangle) in [(F32, Triangle::Lower), (C64, Triangle::Upper)] {
         let inside = |i, j| if triangle == Triangle::Lower { i >= j } else { i <= j };
@@ -210,7 +210,7 @@ pub fn packed_triangles(rig: &mut Rig) {
     }
 }
 
-pub fn tiled_orders(rig: &mut Rig) {
+pub(crate) fn tiled_orders(rig: &mut Rig) {
     let [m, n] = [43, 37];
     for order in [Order::Col32, Order::Col4_4R2_8C, Order::Col32_2R4R4] {
         let place = |i: u64, j: u64| match order {

@@ -7,7 +7,7 @@ use shimforge_kernels::{Matrix, Type, Vector};
 use super::Gpu;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
+pub(crate) struct Layout {
     pub row_major: bool,
     /// The leading dimension is rounded up to a multiple of this.
     pub ld_multiple: u64,
@@ -20,23 +20,23 @@ pub struct Layout {
 }
 
 impl Layout {
-    pub const DENSE: Self =
+    pub(crate) const DENSE: Self =
         Self { row_major: false, ld_multiple: 1, increment: 1, offset: 0, indirect: false };
-    pub const ALIGNED: Self = Self { ld_multiple: 16, ..Self::DENSE };
-    pub const SKEWED: Self = Self { ld_multiple: 7, offset: 1, ..Self::DENSE };
+    pub(crate) const ALIGNED: Self = Self { ld_multiple: 16, ..Self::DENSE };
+    pub(crate) const SKEWED: Self = Self { ld_multiple: 7, offset: 1, ..Self::DENSE };
 
-    pub const fn by_rows(self, row_major: bool) -> Self {
+    pub(crate) const fn by_rows(self, row_major: bool) -> Self {
         Self { row_major, ..self }
     }
 
-    pub const fn spaced(increment: i64) -> Self {
+    pub(crate) const fn spaced(increment: i64) -> Self {
         Self { increment, ..Self::DENSE }
     }
 }
 
 /// Shapes and indices are `[row, column, member]`.
 #[derive(Clone)]
-pub struct Tensor {
+pub(crate) struct Tensor {
     pub element: Type,
     pub shape: [u64; 3],
     pub ld: u64,
@@ -48,7 +48,7 @@ pub struct Tensor {
 }
 
 impl Tensor {
-    pub fn new(element: Type, shape: [u64; 3], layout: Layout) -> Self {
+    pub(crate) fn new(element: Type, shape: [u64; 3], layout: Layout) -> Self {
         let [rows, columns, batch] = shape.map(|size| size.max(1));
         let (inner, outer) = if layout.row_major { (columns, rows) } else { (rows, columns) };
         let line = (inner - 1) * layout.increment.unsigned_abs() + 1;
@@ -70,7 +70,7 @@ impl Tensor {
         start as usize..(start + self.element.size()) as usize
     }
 
-    pub fn for_each_index(&self, mut visit: impl FnMut([u64; 3])) {
+    pub(crate) fn for_each_index(&self, mut visit: impl FnMut([u64; 3])) {
         for member in 0..self.shape[2] {
             for column in 0..self.shape[1] {
                 (0..self.shape[0]).for_each(|row| visit([row, column, member]));
@@ -78,14 +78,14 @@ impl Tensor {
         }
     }
 
-    pub fn fill(&mut self, mut value: impl FnMut([u64; 3]) -> Complex64) {
+    pub(crate) fn fill(&mut self, mut value: impl FnMut([u64; 3]) -> Complex64) {
         let mut bytes = std::mem::take(&mut self.bytes);
         self.for_each_index(|at| encode(self.element, value(at), &mut bytes[self.byte_range(at)]));
         self.bytes = bytes;
     }
 
     /// Gives the host's contents a new home on the device.
-    pub fn upload(mut self, gpu: &mut dyn Gpu) -> Self {
+    pub(crate) fn upload(mut self, gpu: &mut dyn Gpu) -> Self {
         self.allocation = gpu.upload(self.bytes.clone());
         if self.layout.indirect {
             let step = self.batch_stride * self.element.size();
@@ -95,11 +95,11 @@ impl Tensor {
         self
     }
 
-    pub fn address(&self) -> u64 {
+    pub(crate) fn address(&self) -> u64 {
         self.allocation + self.layout.offset * self.element.size()
     }
 
-    pub fn matrix(&self) -> Matrix {
+    pub(crate) fn matrix(&self) -> Matrix {
         let Layout { increment, indirect, row_major, .. } = self.layout;
         let address = if indirect { self.table } else { self.address() };
         let matrix = Matrix::with_strides(address, self.element, increment, self.ld as i64);
@@ -107,7 +107,7 @@ impl Tensor {
         if indirect { matrix.indirect() } else { matrix.strided(self.batch_stride as i64) }
     }
 
-    pub fn vector(&self) -> Vector {
+    pub(crate) fn vector(&self) -> Vector {
         let Layout { increment, indirect, .. } = self.layout;
         let address = if indirect { self.table } else { self.address() };
         let vector = Vector::new(address, self.element, increment);
@@ -115,12 +115,12 @@ impl Tensor {
     }
 
     /// The host's copy of an element.
-    pub fn get(&self, index: [u64; 3]) -> Complex64 {
+    pub(crate) fn get(&self, index: [u64; 3]) -> Complex64 {
         decode(self.element, &self.bytes[self.byte_range(index)])
     }
 
     /// What the device holds now. It panics if a gap was written.
-    pub fn fetch(&self, gpu: &mut dyn Gpu, what: &str) -> Self {
+    pub(crate) fn fetch(&self, gpu: &mut dyn Gpu, what: &str) -> Self {
         let fetched = Self { bytes: gpu.download(self.allocation), ..self.clone() };
         let mut gaps = fetched.bytes.clone();
         self.for_each_index(|index| gaps[self.byte_range(index)].fill(0xff));
@@ -129,7 +129,7 @@ impl Tensor {
     }
 
     /// `model` gives an element's exact value, and the error allowed before it is rounded.
-    pub fn expect(
+    pub(crate) fn expect(
         &self,
         gpu: &mut dyn Gpu,
         what: &str,
@@ -155,7 +155,7 @@ impl Tensor {
 }
 
 /// The relative error of rounding to nearest.
-pub fn epsilon(element: Type) -> f64 {
+pub(crate) fn epsilon(element: Type) -> f64 {
     match element {
         Type::F16 => 1.0 / 2048.0,
         Type::BF16 => 1.0 / 256.0,
@@ -166,12 +166,12 @@ pub fn epsilon(element: Type) -> f64 {
 }
 
 /// The type in which a result of this type is scaled.
-pub fn scale_type(element: Type) -> Type {
+pub(crate) fn scale_type(element: Type) -> Type {
     if element.size() < 4 { Type::F32 } else { element }
 }
 
 /// The type of each half of a complex type.
-pub fn part(element: Type) -> Option<Type> {
+pub(crate) fn part(element: Type) -> Option<Type> {
     match element {
         Type::C8 => Some(Type::I8),
         Type::C32 => Some(Type::F32),

@@ -12,7 +12,7 @@ const REALS: [Type; 4] = [F32, F16, BF16, F64];
 /// Length, batch, and the increments of x and y.
 const VECTORS: [(u64, u64, i64, i64); 3] = [(1101, 1, 1, 1), (70, 2, -2, 3), (1, 1, 5, -1)];
 
-pub fn updates(rig: &mut Rig) {
+pub(crate) fn updates(rig: &mut Rig) {
     for (n, batch, x_step, y_step) in VECTORS {
         let y_layout = Layout { indirect: batch > 1, ..Layout::spaced(y_step) };
         for element in REALS {
@@ -57,7 +57,7 @@ pub fn updates(rig: &mut Rig) {
     assert!(x.fetch(rig.gpu, "scal").get([0; 3]).is_nan(), "zero times NaN is NaN");
 }
 
-pub fn reductions(rig: &mut Rig) {
+pub(crate) fn reductions(rig: &mut Rig) {
     for (n, batch, x_step, y_step) in VECTORS.into_iter().chain([(9001, 1, -1, 1), (0, 1, 1, 1)]) {
         for element in [F32, F16, BF16, F64, C32, C64] {
             let output = part(element).unwrap_or(element);
@@ -128,7 +128,7 @@ fn norms_at_the_limits(rig: &mut Rig) {
 }
 
 /// H must zero y1 and keep the weighted norm, and the weights must end in range.
-pub fn rotations(rig: &mut Rig) {
+pub(crate) fn rotations(rig: &mut Rig) {
     // d1, d2, x1, y1 and the flag that they give. The large and small weights are rescaled twice.
     let cases = [
         ([4.0, 1.0, 3.0, 2.0], 0.0),

@@ -12,14 +12,14 @@ use crate::checks::{Gpu, bytes_of};
 const MULTIPROCESSOR_COUNT: i64 = 16;
 
 /// Frees what was uploaded when it is dropped.
-pub struct Cuda<'a> {
+pub(crate) struct Cuda<'a> {
     device: &'a Device,
     functions: Vec<i64>,
     allocations: Vec<Memory<'a>>,
 }
 
 impl<'a> Cuda<'a> {
-    pub fn load(device: &'a Device, cubin: &str) -> Self {
+    pub(crate) fn load(device: &'a Device, cubin: &str) -> Self {
         let path = CString::new(cubin).expect("a path has no NUL");
         let mut module = 0_i64;
         // SAFETY: the arguments are a handle's worth of space and a C string.
@@ -36,7 +36,7 @@ impl<'a> Cuda<'a> {
         Self { device, functions: Kernel::ALL.iter().map(find).collect(), allocations: Vec::new() }
     }
 
-    pub fn target(&self) -> Target {
+    pub(crate) fn target(&self) -> Target {
         let mut count = 0_u32;
         let arguments = [by_mut(&mut count), MULTIPROCESSOR_COUNT, 0];
         // SAFETY: the attribute is an int.
@@ -71,14 +71,14 @@ impl Gpu for Cuda<'_> {
 }
 
 /// cuBLAS and cuBLASLt with one handle, in their default modes: f32 is not rounded to TF32.
-pub struct Cublas {
+pub(crate) struct Cublas {
     blas: Library,
     lt: Library,
     pub handle: i64,
 }
 
 impl Cublas {
-    pub fn open() -> Self {
+    pub(crate) fn open() -> Self {
         let open = |name| Library::open(Path::new(name)).expect("cuBLAS 13 is on the library path");
         let mut cublas =
             Self { lt: open("libcublasLt.so.13"), blas: open("libcublas.so.13"), handle: 0 };
@@ -91,7 +91,7 @@ impl Cublas {
 
     /// # Safety
     /// `arguments` must be valid for the function.
-    pub unsafe fn call(&self, name: &str, arguments: &[i64]) {
+    pub(crate) unsafe fn call(&self, name: &str, arguments: &[i64]) {
         let library = if name.starts_with("cublasLt") { &self.lt } else { &self.blas };
         // SAFETY: the caller vouches for the arguments.
         unsafe { library.check(name, arguments, &[]) }.expect("cuBLAS takes the call");
@@ -99,7 +99,7 @@ impl Cublas {
 }
 
 /// The `cudaDataType`.
-pub fn data_type(element: Type) -> i64 {
+pub(crate) fn data_type(element: Type) -> i64 {
     match element {
         Type::F32 => 0,
         Type::F64 => 1,

@@ -11,7 +11,7 @@ use crate::checks::Rig;
 use crate::checks::tensor::{Layout, Tensor, epsilon, scale_type};
 use crate::cuda::{Cublas, data_type};
 
-pub struct Pair {
+pub(crate) struct Pair {
     pub name: String,
     pub plans: Vec<Plan>,
     pub peer: Box<dyn Fn(&Cublas)>,
@@ -56,7 +56,7 @@ fn address(tensor: &Tensor) -> i64 {
     tensor.address() as i64
 }
 
-pub fn gemm(
+pub(crate) fn gemm(
     rig: &mut Rig,
     (input, output): (Type, Type),
     [m, n, k, batch]: [u64; 4],
@@ -103,7 +103,12 @@ pub fn gemm(
     }
 }
 
-pub fn gemv(rig: &mut Rig, [rows, columns]: [u64; 2], transpose: bool, increment: i64) -> Pair {
+pub(crate) fn gemv(
+    rig: &mut Rig,
+    [rows, columns]: [u64; 2],
+    transpose: bool,
+    increment: i64,
+) -> Pair {
     let a = rig.random(F32, [rows, columns, 1], Layout::DENSE.by_rows(transpose));
     let x = rig.random(F32, [columns, 1, 1], Layout::spaced(increment));
     let results = twins(rig, F32, [rows, 1, 1], Layout::spaced(increment));
@@ -128,7 +133,7 @@ pub fn gemv(rig: &mut Rig, [rows, columns]: [u64; 2], transpose: bool, increment
 }
 
 /// Dot, nrm2, axpy and scal.
-pub fn level1(rig: &mut Rig, n: u64) -> [Pair; 4] {
+pub(crate) fn level1(rig: &mut Rig, n: u64) -> [Pair; 4] {
     let [x, y] = [(); 2].map(|()| rig.random(F32, [n, 1, 1], Layout::DENSE));
     let [dots, norms, sums, scaled] =
         [1, 1, n, n].map(|n| twins(rig, F32, [n, 1, 1], Layout::DENSE));
@@ -166,7 +171,7 @@ pub fn level1(rig: &mut Rig, n: u64) -> [Pair; 4] {
     ]
 }
 
-pub fn trsm(rig: &mut Rig, [m, n]: [u64; 2], [right, upper, transpose]: [bool; 3]) -> Pair {
+pub(crate) fn trsm(rig: &mut Rig, [m, n]: [u64; 2], [right, upper, transpose]: [bool; 3]) -> Pair {
     let order = if right { n } else { m };
     let entry = |[i, j, _]: [u64; 3]| {
         if i == j { 2.0 } else { (((i * 31 + j * 17) % 23) as f64 - 11.0) / (8 * order) as f64 }
@@ -239,7 +244,7 @@ fn lt_layout(cublas: &Cublas, element: Type, [m, n, ld]: [u64; 3], order: i64) -
 }
 
 /// A plain GEMM and then our pass, against cuBLASLt's `GELU_BIAS` or `RELU_BIAS`.
-pub fn epilogue(rig: &mut Rig, cublas: &Cublas, [m, n, k]: [u64; 3], gelu: bool) -> Pair {
+pub(crate) fn epilogue(rig: &mut Rig, cublas: &Cublas, [m, n, k]: [u64; 3], gelu: bool) -> Pair {
     let [a, b, bias] =
         [[m, k, 1], [k, n, 1], [m, 1, 1]].map(|shape| rig.random(F32, shape, Layout::ALIGNED));
     let results = twins(rig, F32, [m, n, 1], Layout::ALIGNED);
@@ -276,7 +281,7 @@ pub fn epilogue(rig: &mut Rig, cublas: &Cublas, [m, n, k]: [u64; 3], gelu: bool)
 }
 
 /// Column-major int8 to a tiled order, or f32 to row-major.
-pub fn reorder(rig: &mut Rig, cublas: &Cublas, [m, n]: [u64; 2], order: Order) -> Pair {
+pub(crate) fn reorder(rig: &mut Rig, cublas: &Cublas, [m, n]: [u64; 2], order: Order) -> Pair {
     let (element, lt_order, ld, lines) = match order {
         Order::Col32 => (I8, 2, 32 * m, n.div_ceil(32)),
         Order::Col4_4R2_8C => (I8, 3, 32 * m.next_multiple_of(8), n.div_ceil(32)),

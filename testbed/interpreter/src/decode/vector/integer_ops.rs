@@ -4,12 +4,12 @@
 use super::op::{Bit, Op, binary, ternary, unary};
 use crate::machine::wave::join;
 
-pub fn find(name: &str) -> Option<Op> {
+pub(super) fn find(name: &str) -> Option<Op> {
     arithmetic(name).or_else(|| bits(name)).or_else(|| narrow(name))
 }
 
 /// The forms with the `clamp` modifier.
-pub fn find_saturating(name: &str) -> Option<Op> {
+pub(super) fn find_saturating(name: &str) -> Option<Op> {
     let to_u32 = |x: i64| x.clamp(0, u32::MAX.into()) as u32;
     Some(match name {
         "add_nc_u32" => binary(u32::saturating_add),
@@ -28,11 +28,11 @@ pub fn find_saturating(name: &str) -> Option<Op> {
 }
 
 /// `v_dot4_i32_iu8`, whose modifiers say which sources are signed.
-pub fn mixed_dot4(signed: [bool; 2]) -> Op {
+pub(super) fn mixed_dot4(signed: [bool; 2]) -> Op {
     ternary(move |a, b, c: i32| c.wrapping_add(dot4(a, b, signed) as i32))
 }
 
-pub fn saturating_dot4(signed: [bool; 2]) -> Op {
+pub(super) fn saturating_dot4(signed: [bool; 2]) -> Op {
     ternary(move |a, b, c: i32| c.saturating_add(dot4(a, b, signed) as i32))
 }
 

@@ -9,7 +9,7 @@ use crate::float::{self, FloatOp, division};
 use crate::machine::wave::{LANES, Results, VectorFile, join};
 use crate::number::{Type, fma_f32, widen_bf16, widen_f16};
 
-pub fn find(name: &str) -> Option<Op> {
+pub(super) fn find(name: &str) -> Option<Op> {
     let three = |ty, factors, kernel: fn(&VectorFile, &Slots, &mut Results)| Op {
         result: Some(ty),
         flag: false,
@@ -47,7 +47,7 @@ pub fn find(name: &str) -> Option<Op> {
 }
 
 /// `v_fma_mixlo_f16` and `v_fma_mixhi_f16`: an f32 FMA whose result is narrowed.
-pub fn narrowing_fma() -> Op {
+pub(super) fn narrowing_fma() -> Op {
     ternary(|a, b, c| Half(fma_f32(a, b, c)))
 }
 
@@ -120,7 +120,7 @@ fn dot2_lanes<const BF16: bool>(file: &VectorFile, slots: &Slots, results: &mut 
 }
 
 /// `name` is what follows `v_cmp_`, such as `lt_f32`.
-pub fn comparison(name: &str) -> Option<Op> {
+pub(super) fn comparison(name: &str) -> Option<Op> {
     fn of<T: Value + PartialOrd>(accepted: u8) -> Op {
         binary(move |a: T, b: T| float::satisfies(accepted, a, b))
     }

@@ -6,7 +6,7 @@ use crate::machine::wave::{LANES, Lanes};
 
 const ROW: usize = 16;
 
-pub struct Dpp {
+pub(super) struct Dpp {
     /// The lane that each lane reads; `None` where a shift leaves the row.
     sources: [Option<u8>; LANES],
     /// The lanes of the whole wave that the row and bank masks let write.
@@ -30,7 +30,7 @@ const ROW_PATTERNS: [(&str, RowPattern); 7] = [
 ];
 
 impl Dpp {
-    pub fn decode(s: &mut Statement<'_>) -> Result<Self> {
+    pub(super) fn decode(s: &mut Statement<'_>) -> Result<Self> {
         let group = s.list("dpp8")?.or(s.list("quad_perm")?);
         let zero_fill = s.flag("bound_ctrl") || group.as_ref().is_some_and(|list| list.len() == 8);
         let sources = match group {
@@ -49,7 +49,7 @@ impl Dpp {
     }
 
     /// Permutes `lanes`, and returns the lanes that may write their result.
-    pub fn apply(&self, lanes: &mut Lanes, exec: u32, first_lane: usize) -> u32 {
+    pub(super) fn apply(&self, lanes: &mut Lanes, exec: u32, first_lane: usize) -> u32 {
         let (before, mut enabled) = (*lanes, (self.enabled >> first_lane) as u32);
         for (lane, from) in self.sources.iter().enumerate() {
             let from = from.filter(|&from| self.reads_inactive || exec >> from & 1 != 0);

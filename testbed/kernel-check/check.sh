@@ -2,12 +2,12 @@
 # Checks the kernels on an NVIDIA GPU, and times them beside cuBLAS. It needs nvcc,
 # compute-sanitizer and cuBLAS 13.
 #
-#     cargo build --release -p shimforge-kernels --example nvidia
-#     shims/kernels/examples/nvidia/check.sh target/release/examples/nvidia
+#     cargo build --release -p shimforge-kernel-check
+#     testbed/kernel-check/check.sh target/release/kernel-check
 set -uo pipefail
 
-harness=$(realpath "${1:?usage: check.sh HARNESS, the built nvidia example}")
-source=$(dirname "$0")/../../hip/kernels.hip
+harness=$(realpath "${1:?usage: check.sh HARNESS, the built kernel-check program}")
+source=$(dirname "$0")/../../shims/kernels/hip/kernels.hip
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 

@@ -11,7 +11,7 @@ use crate::number::{Type, widen_f16};
 
 /// Which part of a register an operand means.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Part {
+pub(super) enum Part {
     Whole,
     Field {
         shift: u32,
@@ -26,12 +26,12 @@ pub enum Part {
 }
 
 impl Part {
-    pub fn half(high: bool) -> Self {
+    pub(super) fn half(high: bool) -> Self {
         Self::Field { shift: if high { 16 } else { 0 }, width: 16 }
     }
 
     /// An SDWA selector.
-    pub fn parse(name: &str) -> Option<Self> {
+    pub(super) fn parse(name: &str) -> Option<Self> {
         Some(match name.split_once('_') {
             None if name == "DWORD" => Self::Whole,
             Some(("WORD", index @ ("0" | "1"))) => Self::half(index == "1"),
@@ -42,7 +42,7 @@ impl Part {
         })
     }
 
-    pub fn bits(self) -> u32 {
+    pub(super) fn bits(self) -> u32 {
         match self {
             Self::Field { shift, width } => ((1 << width) - 1) << shift,
             Self::Widened { high } => Self::half(high).bits(),
@@ -58,7 +58,7 @@ enum Origin {
     Mask(Scalar),
 }
 
-pub struct Source {
+pub(super) struct Source {
     origin: Origin,
     wide: bool,
     part: Part,
@@ -70,7 +70,12 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn new(s: &mut Statement<'_>, operand: Operand, ty: Type, part: Part) -> Result<Self> {
+    pub(super) fn new(
+        s: &mut Statement<'_>,
+        operand: Operand,
+        ty: Type,
+        part: Part,
+    ) -> Result<Self> {
         let wide = ty.bits() == 64;
         let origin = match operand.place {
             place if ty == Type::Mask => Origin::Mask(s.use_scalar(place, ty)?),
@@ -107,7 +112,7 @@ impl Source {
     }
 
     /// The register, if it can be read in place.
-    pub fn direct(&self) -> Option<usize> {
+    pub(super) fn direct(&self) -> Option<usize> {
         match self.origin {
             Origin::Vector(register) if self.is_unmodified() => Some(register),
             _ => None,
@@ -115,7 +120,7 @@ impl Source {
     }
 
     /// Puts the value in register `slot`. Returns the lanes that may write their result.
-    pub fn stage(&self, wave: &mut Wave, slot: usize) -> u32 {
+    pub(super) fn stage(&self, wave: &mut Wave, slot: usize) -> u32 {
         match self.origin {
             Origin::Vector(register) => {
                 wave.v[slot] = wave.v[register];

@@ -23,7 +23,7 @@ use source::{Part, Source};
 use unit::{Destination, Rest, Unit};
 
 /// `name` is the mnemonic without `v_`.
-pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
+pub(super) fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
     let suffixes = ["_e64_dpp", "_e32", "_e64", "_dpp", "_sdwa"];
     let name = suffixes.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name);
     if let Some(shape) = name.strip_prefix("wmma_") {
@@ -39,7 +39,7 @@ pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
 }
 
 /// VOPD: two operations in one instruction.
-pub fn decode_dual(x: &mut Statement<'_>, y: &mut Statement<'_>) -> Result<Action> {
+pub(super) fn decode_dual(x: &mut Statement<'_>, y: &mut Statement<'_>) -> Result<Action> {
     let half = |s: &mut Statement<'_>| {
         let name = s.mnemonic.strip_prefix("v_dual_").ok_or_else(|| s.unknown())?;
         decode_unit(s, name)

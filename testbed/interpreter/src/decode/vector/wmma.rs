@@ -47,7 +47,7 @@ struct Wmma {
     saturates: bool,
 }
 
-pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
+pub(super) fn decode(s: &mut Statement<'_>, name: &str) -> Result<Action> {
     let fp8 = |name| Format::parse(name).map(Element::Fp8);
     let (result, [factor, second]) = match name.split_once("_16x16x16_") {
         Some(("f32", "f16")) => (Element::F32, [Element::F16; 2]),

@@ -12,7 +12,7 @@ use crate::machine::wave::{EXEC, LANES, M0, VGPRS, Wave, blend, join, lanes_of};
 use crate::number::Type;
 
 /// `None` if this is some other kind of instruction.
-pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Option<Action>> {
+pub(super) fn decode(s: &mut Statement<'_>, name: &str) -> Result<Option<Action>> {
     Ok(Some(match name {
         "readfirstlane_b32" => {
             let (into, from) = (s.scalar_destination(1)?, s.vgprs(1)?);

@@ -3,9 +3,10 @@
 use crate::decode::{Action, Mode};
 use crate::dispatch::Descriptor;
 use crate::fault::{Result, fault};
+use crate::machine::Machine;
 use crate::machine::waits::Queue;
 use crate::machine::wave::Wave;
-use crate::machine::{IMAGE_BASE, Machine};
+use crate::memory::IMAGE_BASE;
 use crate::{Checks, Generation, Kernel, Launch, Program};
 
 /// With relaxed checks, a wave gives way after this many instructions. It may be spinning on a
@@ -13,7 +14,7 @@ use crate::{Checks, Generation, Kernel, Launch, Program};
 const TURN: u64 = 1 << 16;
 
 /// Reused for every workgroup of a launch.
-pub struct Workgroup<'a> {
+pub(super) struct Workgroup<'a> {
     program: &'a Program,
     machine: Machine<'a>,
     kernel: &'a Kernel,
@@ -41,7 +42,7 @@ enum State {
 }
 
 impl<'a> Workgroup<'a> {
-    pub fn new(
+    pub(super) fn new(
         program: &'a Program,
         machine: Machine<'a>,
         kernel: &'a Kernel,
@@ -57,7 +58,7 @@ impl<'a> Workgroup<'a> {
     }
 
     /// Returns the number of instructions executed.
-    pub fn run(&mut self, group: [u32; 3]) -> Result<u64> {
+    pub(super) fn run(&mut self, group: [u32; 3]) -> Result<u64> {
         self.machine.lds.start_workgroup();
         for (index, wave) in self.waves.iter_mut().enumerate() {
             self.descriptor.start(wave, self.mode, self.block, group, index);

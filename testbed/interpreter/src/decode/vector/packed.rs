@@ -10,7 +10,7 @@ use crate::fault::Result;
 use crate::number::Type;
 
 /// `None` if this is some other kind of instruction.
-pub fn decode(s: &mut Statement<'_>, name: &str) -> Result<Option<Action>> {
+pub(super) fn decode(s: &mut Statement<'_>, name: &str) -> Result<Option<Action>> {
     Ok(Some(match name {
         "fma_mix_f32" => mixed(s, Part::Whole)?,
         "fma_mixlo_f16" => mixed(s, Part::half(false))?,

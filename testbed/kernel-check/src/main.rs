@@ -1,6 +1,6 @@
-//! Runs the kernels, compiled by nvcc, on an NVIDIA GPU. `check.sh` beside this file drives it.
+//! Runs the kernels, compiled by nvcc, on an NVIDIA GPU. `check.sh` drives it.
 
-#[path = "../../tests/it/checks/mod.rs"]
+#[path = "../../../shims/kernels/tests/it/checks/mod.rs"]
 mod checks;
 mod cuda;
 mod pairs;
@@ -19,7 +19,7 @@ use checks::tensor::{Layout, epsilon};
 use cuda::{Cublas, Cuda};
 use pairs::Pair;
 
-const USAGE: &str = "usage: nvidia model|cublas|sgemm|bench CUBIN
+const USAGE: &str = "usage: kernel-check model|cublas|sgemm|bench CUBIN
   model   small problems against an f64 model, suited to compute-sanitizer
   cublas  large and ragged problems against cuBLAS
   sgemm   f32 GEMM at 4096³, timed beside cuBLAS
@@ -29,7 +29,7 @@ const TRANSPOSES: [[bool; 2]; 4] = [[false, false], [true, false], [false, true]
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let (mode, cubin): (fn(&mut Session), _) = match arguments.as_slice() {
+    let (mode, cubin): (fn(&mut Harness), _) = match arguments.as_slice() {
         [mode, cubin] if mode == "model" => (model, cubin),
         [mode, cubin] if mode == "cublas" => (against_cublas, cubin),
         [mode, cubin] if mode == "sgemm" => (sgemm, cubin),
@@ -40,20 +40,20 @@ fn main() -> ExitCode {
         }
     };
     let device = Device::cuda(Path::new("libcuda.so.1")).expect("an NVIDIA driver and GPU");
-    let mut session = Session { device: &device, cubin, passed: 0, failed: 0 };
-    mode(&mut session);
-    println!("{} passed, {} failed", session.passed, session.failed);
-    ExitCode::from(u8::from(session.failed > 0))
+    let mut harness = Harness { device: &device, cubin, passed: 0, failed: 0 };
+    mode(&mut harness);
+    println!("{} passed, {} failed", harness.passed, harness.failed);
+    ExitCode::from(u8::from(harness.failed > 0))
 }
 
-struct Session<'a> {
+struct Harness<'a> {
     device: &'a Device,
     cubin: &'a str,
     passed: u32,
     failed: u32,
 }
 
-impl Session<'_> {
+impl Harness<'_> {
     /// Runs `check` with memory of its own, and goes on if it fails.
     fn attempt(&mut self, check: impl FnOnce(&mut Rig)) {
         let mut gpu = Cuda::load(self.device, self.cubin);
@@ -111,19 +111,19 @@ fn race(device: &Device, rig: &mut Rig, name: &str, plans: &[Plan], peer: &dyn F
     println!("{name:52} {ours:9.1} µs, peer {theirs:9.1} µs, speed ratio {:.3}", theirs / ours);
 }
 
-fn model(session: &mut Session) {
+fn model(harness: &mut Harness) {
     for (name, check) in checks::ALL {
-        session.attempt(|rig| {
+        harness.attempt(|rig| {
             check(rig);
             println!("ok  {name}");
         });
     }
 }
 
-fn against_cublas(session: &mut Session) {
+fn against_cublas(harness: &mut Harness) {
     let cublas = &Cublas::open();
     let mut gemm = |types, shape, transposes, layout| {
-        session
+        harness
             .compare(cublas, false, |rig| pairs::gemm(rig, types, shape, transposes, layout, 2.0));
     };
     for (turn, t) in TRANSPOSES.into_iter().enumerate() {
@@ -145,42 +145,42 @@ fn against_cublas(session: &mut Session) {
     gemm((F32, F32), [3, 2, 5, 70_001], [false; 2], Layout::DENSE);
 
     for transpose in [false, true] {
-        session.compare(cublas, false, |rig| pairs::gemv(rig, [3001, 2003], transpose, -2));
-        session.compare(cublas, false, |rig| {
+        harness.compare(cublas, false, |rig| pairs::gemv(rig, [3001, 2003], transpose, -2));
+        harness.compare(cublas, false, |rig| {
             pairs::epilogue(rig, cublas, [1029, 2051, 67], transpose)
         });
     }
     for turn in 0..8 {
         let flags = [1, 2, 4].map(|bit| turn & bit != 0);
-        session.compare(cublas, false, |rig| pairs::trsm(rig, [1031, 709], flags));
+        harness.compare(cublas, false, |rig| pairs::trsm(rig, [1031, 709], flags));
     }
     for order in [Order::Strided, Order::Col32, Order::Col4_4R2_8C, Order::Col32_2R4R4] {
-        session.compare(cublas, false, |rig| pairs::reorder(rig, cublas, [1027, 333], order));
+        harness.compare(cublas, false, |rig| pairs::reorder(rig, cublas, [1027, 333], order));
     }
-    level1(session, cublas, 5_000_011, false);
+    level1(harness, cublas, 5_000_011, false);
 }
 
-fn level1(session: &mut Session, cublas: &Cublas, n: u64, timed: bool) {
-    let device = session.device;
-    session.attempt(|rig| {
+fn level1(harness: &mut Harness, cublas: &Cublas, n: u64, timed: bool) {
+    let device = harness.device;
+    harness.attempt(|rig| {
         for pair in pairs::level1(rig, n) {
             compare(device, cublas, rig, &pair, timed);
         }
     });
 }
 
-fn sgemm(session: &mut Session) {
+fn sgemm(harness: &mut Harness) {
     let cublas = &Cublas::open();
     for t in TRANSPOSES {
         let shape = [4096, 4096, 4096, 1];
-        session.compare(cublas, true, |rig| {
+        harness.compare(cublas, true, |rig| {
             pairs::gemm(rig, (F32, F32), shape, t, Layout::DENSE, 0.0)
         });
     }
 }
 
-fn bench(session: &mut Session) {
-    sgemm(session);
+fn bench(harness: &mut Harness) {
+    sgemm(harness);
     let cublas = &Cublas::open();
     let gemms = [
         ((F32, F32), [4095, 4097, 4093, 1], false),
@@ -193,20 +193,20 @@ fn bench(session: &mut Session) {
     ];
     for (types, shape, transpose) in gemms {
         let t = [transpose, false];
-        session
+        harness
             .compare(cublas, true, |rig| pairs::gemm(rig, types, shape, t, Layout::ALIGNED, 0.0));
     }
     for transpose in [false, true] {
-        session.compare(cublas, true, |rig| pairs::gemv(rig, [8192, 4096], transpose, 1));
+        harness.compare(cublas, true, |rig| pairs::gemv(rig, [8192, 4096], transpose, 1));
     }
-    session.compare(cublas, true, |rig| pairs::trsm(rig, [2048, 2048], [false; 3]));
-    session.compare(cublas, true, |rig| pairs::reorder(rig, cublas, [4096, 4096], Order::Strided));
-    level1(session, cublas, 1 << 25, true);
+    harness.compare(cublas, true, |rig| pairs::trsm(rig, [2048, 2048], [false; 3]));
+    harness.compare(cublas, true, |rig| pairs::reorder(rig, cublas, [4096, 4096], Order::Strided));
+    level1(harness, cublas, 1 << 25, true);
 
     // A pass reads and writes each element once, so its peer is a copy of the same bytes.
-    let device = session.device;
+    let device = harness.device;
     for (element, m, n) in [(F32, 1024, 32768), (F32, 64, 524_288), (F16, 4096, 16384)] {
-        session.attempt(|rig| {
+        harness.attempt(|rig| {
             let bias = rig.random(element, [m, 1, 1], Layout::DENSE);
             let d = rig.random(element, [m, n, 1], Layout::DENSE);
             let other = d.clone().upload(rig.gpu);

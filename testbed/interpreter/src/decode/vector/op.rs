@@ -6,10 +6,10 @@ use crate::machine::wave::{LANES, Lanes, Results, VectorFile, join};
 use crate::number::{Type, narrow_f16, widen_f16};
 
 /// The registers that hold the sources, after any staging.
-pub type Slots = [usize; 4];
-pub type Kernel = Box<dyn Fn(&VectorFile, &Slots, &mut Results) + Send + Sync>;
+pub(super) type Slots = [usize; 4];
+pub(super) type Kernel = Box<dyn Fn(&VectorFile, &Slots, &mut Results) + Send + Sync>;
 
-pub struct Op {
+pub(super) struct Op {
     pub result: Option<Type>,
     /// Whether it gives a bit per lane too: a carry, or a comparison's outcome.
     pub flag: bool,
@@ -20,22 +20,22 @@ pub struct Op {
 }
 
 /// A value in one lane.
-pub trait Value: Copy + 'static {
+pub(super) trait Value: Copy + 'static {
     const TYPE: Type;
     fn from_bits(bits: u64) -> Self;
     fn bits(self) -> u64;
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub struct Half(pub f32);
+pub(super) struct Half(pub f32);
 
 /// Two f16 or bf16 values, as bits.
 #[derive(Clone, Copy)]
-pub struct Pair(pub u16, pub u16);
+pub(super) struct Pair(pub u16, pub u16);
 
 /// This lane's bit of a scalar mask.
 #[derive(Clone, Copy)]
-pub struct Bit(pub bool);
+pub(super) struct Bit(pub bool);
 
 macro_rules! values {
     ($($rust:ty: $ty:ident, $from:expr, $to:expr;)*) => {$(
@@ -68,7 +68,7 @@ values! {
 }
 
 /// What a closure may return: a value, a flag, or both.
-pub trait Outcome: 'static {
+pub(super) trait Outcome: 'static {
     const RESULT: Option<Type>;
     const FLAG: bool;
     fn store(self, results: &mut Results, lane: usize);
@@ -108,16 +108,16 @@ impl<T: Value> Outcome for (T, bool) {
 
 /// A source's register, and the next one for the upper half of a 64-bit value.
 #[derive(Clone, Copy)]
-pub struct Column<'a>(&'a Lanes, &'a Lanes);
+pub(super) struct Column<'a>(&'a Lanes, &'a Lanes);
 
 impl<'a> Column<'a> {
     #[inline(always)]
-    pub fn new(file: &'a VectorFile, slot: usize) -> Self {
+    pub(super) fn new(file: &'a VectorFile, slot: usize) -> Self {
         Self(&file[slot], &file[slot + 1])
     }
 
     #[inline(always)]
-    pub fn get<T: Value>(self, lane: usize) -> T {
+    pub(super) fn get<T: Value>(self, lane: usize) -> T {
         let high = if size_of::<T>() == 8 { self.1[lane] } else { 0 };
         T::from_bits(join(self.0[lane], high))
     }
@@ -125,7 +125,7 @@ impl<'a> Column<'a> {
 
 macro_rules! constructors {
     ($($name:ident($($source:ident $slot:literal),+);)*) => {$(
-        pub fn $name<$($source: Value,)+ R: Outcome>(
+        pub(crate) fn $name<$($source: Value,)+ R: Outcome>(
             function: impl Fn($($source),+) -> R + Send + Sync + 'static,
         ) -> Op {
             let kernel: Kernel = Box::new(move |file, slots, results| {

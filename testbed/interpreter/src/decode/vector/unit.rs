@@ -9,7 +9,7 @@ use crate::number::Type;
 
 /// What a write to part of a register does to the rest of it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Rest {
+pub(super) enum Rest {
     Kept,
     Zeroed,
     /// Zeros below the part, and copies of its sign above.
@@ -17,7 +17,7 @@ pub enum Rest {
 }
 
 #[derive(Clone, Copy)]
-pub struct Destination {
+pub(super) struct Destination {
     pub register: usize,
     pub ty: Type,
     pub part: Part,
@@ -26,7 +26,7 @@ pub struct Destination {
     pub clamp: bool,
 }
 
-pub struct Unit {
+pub(super) struct Unit {
     kernel: Kernel,
     slots: Slots,
     staged: Vec<(Source, usize)>,
@@ -38,7 +38,7 @@ pub struct Unit {
 }
 
 impl Unit {
-    pub fn new(
+    pub(super) fn new(
         op: Op,
         sources: Vec<Source>,
         destination: Option<Destination>,
@@ -56,7 +56,7 @@ impl Unit {
         Self { kernel: op.kernel, slots, staged, destination, flags, flushable }
     }
 
-    pub fn into_action(self) -> Action {
+    pub(super) fn into_action(self) -> Action {
         Action::compute(move |wave| {
             let lanes = self.compute(wave, 0);
             self.write(wave, 0, lanes);
@@ -64,7 +64,7 @@ impl Unit {
     }
 
     /// Both read their sources before either writes.
-    pub fn beside(self, other: Self) -> Action {
+    pub(super) fn beside(self, other: Self) -> Action {
         Action::compute(move |wave| {
             let lanes = (self.compute(wave, 0), other.compute(wave, 1));
             self.write(wave, 0, lanes.0);
