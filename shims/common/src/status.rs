@@ -94,6 +94,7 @@ pub trait RouteName: Copy {
 pub const HOST_ROUTE: &str = "host";
 
 impl RouteName for () {
+    #[inline]
     fn route_name(self) -> &'static str {
         HOST_ROUTE
     }

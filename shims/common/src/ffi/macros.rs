@@ -90,8 +90,9 @@ macro_rules! guarded {
         if $crate::ffi::is_quiet(&outcome) {
             <$api as $crate::status::Api>::SUCCESS
         } else {
-            // Copies, so that only this branch needs the parameters in memory.
-            $crate::ffi::log_and_return::<$api, _>($name, outcome, &[
+            // Copies, so that only this branch needs the outcome and the parameters in memory.
+            let route = outcome.map($crate::status::RouteName::route_name);
+            $crate::ffi::log_and_return::<$api>($name, route, &[
                 $((stringify!($parameter), &{ $parameter })),*
             ])
         }
@@ -113,7 +114,7 @@ macro_rules! export {
             #[unsafe(export_name = concat!(stringify!($name) $(, "__v", $version)?))]
             extern "C" fn export() -> <$api as $crate::status::Api>::Status {
                 let refusal = Err($crate::status::Error::unsupported($reason));
-                $crate::ffi::log_and_return::<$api, ()>(stringify!($name), refusal, &[])
+                $crate::ffi::log_and_return::<$api>(stringify!($name), refusal, &[])
             }
             $crate::export!(@row $name [$($version)?] "");
         };

@@ -8,7 +8,7 @@ mod macros;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::report::{self, Parameters};
-use crate::status::{Api, Error, ErrorKind, Result, RouteName};
+use crate::status::{Api, Error, ErrorKind, Result};
 
 /// Turns a panic into an error.
 #[inline(always)]
@@ -23,16 +23,16 @@ pub fn is_quiet<R>(outcome: &Result<R>) -> bool {
     outcome.is_ok() && !report::is_on()
 }
 
-/// Reports a call, and gives its status.
+/// Reports a call, and gives its status. `outcome` is the name of the route, or the error.
 #[cold]
 #[inline(never)]
-pub fn log_and_return<A: Api, R: RouteName>(
+pub fn log_and_return<A: Api>(
     function: &'static str,
-    outcome: Result<R>,
+    outcome: Result<&'static str>,
     parameters: Parameters,
 ) -> A::Status {
     let status = outcome.map_or_else(|error| A::status(error.kind), |_| A::SUCCESS);
-    let report = || report::call::<A>(function, outcome.map(R::route_name), status, parameters);
+    let report = || report::call::<A>(function, outcome, status, parameters);
     catch_unwind(AssertUnwindSafe(report)).ok();
     status
 }

@@ -16,6 +16,7 @@ use crate::status::{Error, ErrorKind, Result};
 pub struct Relaxed(hipStreamCaptureMode);
 
 /// Keeps this thread's allocations and waits from invalidating a capture on another stream.
+#[inline]
 pub fn relax() -> Relaxed {
     let mut guard = Relaxed(hipStreamCaptureModeRelaxed);
     guard.exchange();
@@ -23,6 +24,7 @@ pub fn relax() -> Relaxed {
 }
 
 impl Relaxed {
+    #[inline]
     fn exchange(&mut self) {
         // SAFETY: it reads and writes this one field.
         unsafe { call!(Hip, hip::hipThreadExchangeStreamCaptureMode(&mut self.0)) }.ok();
@@ -30,6 +32,7 @@ impl Relaxed {
 }
 
 impl Drop for Relaxed {
+    #[inline]
     fn drop(&mut self) {
         self.exchange();
     }

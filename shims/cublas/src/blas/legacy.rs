@@ -45,7 +45,7 @@ pub fn call(name: &'static str, routine: &mut dyn FnMut(&State) -> Outcome) {
     let status = if is_quiet(&outcome) {
         CUBLAS_STATUS_SUCCESS
     } else {
-        log_and_return::<Cublas, _>(name, outcome, &[])
+        log_and_return::<Cublas>(name, outcome.map(Route::name), &[])
     };
     LAST_STATUS.store(status.0, Ordering::Relaxed);
 }

@@ -49,7 +49,7 @@ macro_rules! family {
             Ok(Some(_)) => return CUBLAS_STATUS_SUCCESS,
             Ok(None) => crate::family::leave_fast_path(),
             Err(error) => {
-                return ffi::log_and_return::<crate::Cublas, ()>(stringify!($name), Err(error), &[]);
+                return ffi::log_and_return::<crate::Cublas>(stringify!($name), Err(error), &[]);
             }
         }
     };
