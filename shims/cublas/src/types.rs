@@ -138,6 +138,7 @@ impl Type {
     }
 
     /// A scalar on the host, as its real and imaginary parts.
+    #[inline(always)]
     pub(crate) fn read(self, scalar: Ptr) -> Result<[f64; 2]> {
         let real = match self {
             Self::F16 => f16::from_bits(scalar.read_host(0)?).into(),

@@ -16,25 +16,20 @@ use crate::status::{Error, ErrorKind, Result};
 pub struct Relaxed(hipStreamCaptureMode);
 
 /// Keeps this thread's allocations and waits from invalidating a capture on another stream.
-#[inline]
 pub fn relax() -> Relaxed {
-    let mut guard = Relaxed(hipStreamCaptureModeRelaxed);
-    guard.exchange();
-    guard
+    Relaxed(exchange(hipStreamCaptureModeRelaxed))
 }
 
-impl Relaxed {
-    #[inline]
-    fn exchange(&mut self) {
-        // SAFETY: it reads and writes this one field.
-        unsafe { call!(Hip, hip::hipThreadExchangeStreamCaptureMode(&mut self.0)) }.ok();
-    }
+/// Sets this thread's capture mode, and gives the previous one.
+fn exchange(mut mode: hipStreamCaptureMode) -> hipStreamCaptureMode {
+    // SAFETY: it reads and writes one local.
+    unsafe { call!(Hip, hip::hipThreadExchangeStreamCaptureMode(&mut mode)) }.ok();
+    mode
 }
 
 impl Drop for Relaxed {
-    #[inline]
     fn drop(&mut self) {
-        self.exchange();
+        exchange(self.0);
     }
 }
 
