@@ -17,21 +17,19 @@ pub struct Relaxed(hipStreamCaptureMode);
 
 /// Keeps this thread's allocations and waits from invalidating a capture on another stream.
 pub fn relax() -> Relaxed {
-    let mut guard = Relaxed(hipStreamCaptureModeRelaxed);
-    guard.exchange();
-    guard
+    Relaxed(exchange(hipStreamCaptureModeRelaxed))
 }
 
-impl Relaxed {
-    fn exchange(&mut self) {
-        // SAFETY: it reads and writes this one field.
-        unsafe { call!(Hip, hip::hipThreadExchangeStreamCaptureMode(&mut self.0)) }.ok();
-    }
+/// Sets this thread's capture mode, and gives the previous one.
+fn exchange(mut mode: hipStreamCaptureMode) -> hipStreamCaptureMode {
+    // SAFETY: it reads and writes one local.
+    unsafe { call!(Hip, hip::hipThreadExchangeStreamCaptureMode(&mut mode)) }.ok();
+    mode
 }
 
 impl Drop for Relaxed {
     fn drop(&mut self) {
-        self.exchange();
+        exchange(self.0);
     }
 }
 

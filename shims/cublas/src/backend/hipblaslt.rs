@@ -9,38 +9,40 @@ use shimforge_rocm::kernel_name::{self, CppString, Tile};
 use shimforge_rocm::loader::Library;
 
 use super::hipblaslt_imports::guarded;
-use super::memory::Allocation;
-use super::{call, capture};
-use crate::pointer::Ptr;
-use crate::report::lock;
-use crate::scratch::{Buffer, Order};
+use crate::pointer::{Ptr, Stream};
 use crate::status::{Error, Result};
+use shimforge_common::call;
+use shimforge_common::hip::capture;
+use shimforge_common::hip::memory::Allocation;
+use shimforge_common::pointer::RawPtr;
+use shimforge_common::scratch::{Buffer, StreamOrder};
+use shimforge_common::sync::lock;
 
-/// A handle takes 25 MiB of the device for counters, so all engines on a device share one.
-pub struct Hipblaslt {
+/// A handle takes 25 MiB of the device for counters, so all cuBLAS handles on a device share one.
+pub(crate) struct Hipblaslt {
     state: Mutex<State>,
     counters: Option<Allocation>,
 }
 
 struct State {
-    handle: Ptr,
-    /// Of the kernels that use the counters.
-    order: Order,
+    handle: RawPtr,
+    /// Serialises the kernels that use the counters.
+    order: StreamOrder,
 }
 
-/// The handle, for one call.
-pub struct Turn<'handle> {
+/// Exclusive use of the handle, for one call.
+pub(crate) struct HandleGuard<'handle> {
     state: MutexGuard<'handle, State>,
-    stream: Ptr,
+    stream: Stream,
     /// Whether the call may run a kernel that uses a workspace, and so the counters.
     pub has_counters: bool,
 }
 
-pub struct Layout(hipblasLtMatrixLayout_t);
-pub struct Descriptor(hipblasLtMatmulDesc_t);
+pub(crate) struct Layout(hipblasLtMatrixLayout_t);
+pub(crate) struct Descriptor(hipblasLtMatmulDesc_t);
 struct Preference(hipblasLtMatmulPreference_t);
 
-pub type Algorithm = hipblasLtMatmulHeuristicResult_t;
+pub(crate) type Algorithm = hipblasLtMatmulHeuristicResult_t;
 
 /// A GPU's ordinal, and the bytes by which an algorithm names its kernel.
 type Solution = (i32, [u8; 16]);
@@ -64,7 +66,7 @@ destroyed_by! {
 
 impl Layout {
     /// Column-major: matmul accepts the row-major order and ignores it.
-    pub fn new(ty: hipDataType, (rows, columns): (i64, i64), ld: i64) -> Result<Self> {
+    pub(crate) fn new(ty: hipDataType, (rows, columns): (i64, i64), ld: i64) -> Result<Self> {
         let (mut layout, rows, columns) = (ptr::null_mut(), rows as u64, columns as u64);
         // SAFETY: the result goes to a local.
         unsafe {
@@ -76,7 +78,11 @@ impl Layout {
         Ok(Self(layout))
     }
 
-    pub fn set<T>(&self, attribute: hipblasLtMatrixLayoutAttribute_t, value: T) -> Result<()> {
+    pub(crate) fn set<T>(
+        &self,
+        attribute: hipblasLtMatrixLayoutAttribute_t,
+        value: T,
+    ) -> Result<()> {
         let (value, size) = ((&raw const value).cast(), size_of::<T>());
         // SAFETY: the layout is live, and the value has the size that is passed.
         unsafe {
@@ -89,7 +95,7 @@ impl Layout {
 }
 
 impl Descriptor {
-    pub fn new(compute: hipblasComputeType_t, scale: hipDataType) -> Result<Self> {
+    pub(crate) fn new(compute: hipblasComputeType_t, scale: hipDataType) -> Result<Self> {
         let mut descriptor = ptr::null_mut();
         // SAFETY: the result goes to a local.
         unsafe {
@@ -98,7 +104,11 @@ impl Descriptor {
         Ok(Self(descriptor))
     }
 
-    pub fn set<T>(&self, attribute: hipblasLtMatmulDescAttributes_t, value: T) -> Result<()> {
+    pub(crate) fn set<T>(
+        &self,
+        attribute: hipblasLtMatmulDescAttributes_t,
+        value: T,
+    ) -> Result<()> {
         let (value, size) = ((&raw const value).cast(), size_of::<T>());
         // SAFETY: the descriptor is live, and the value has the size that is passed.
         unsafe {
@@ -145,25 +155,26 @@ impl Drop for Hipblaslt {
 }
 
 impl Hipblaslt {
-    pub fn new() -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         let mut handle = ptr::null_mut();
         // SAFETY: the result goes to a local.
         let mut create = || unsafe { call!(Hipblaslt, hipblaslt::hipblasLtCreate(&mut handle)) };
-        // A lack of memory shows in HIP's status. Its own means that it cannot work at all.
+        // A lack of memory shows in HIP's status. A failure of hipBLASLt itself makes it unusable.
         let memory = guarded(|| create().map_err(|error| Error::unsupported(error.reason)));
-        let state = State { handle: Ptr(handle.expose_provenance()), order: Order::default() };
+        let state =
+            State { handle: RawPtr(handle.expose_provenance()), order: StreamOrder::default() };
         let counters = memory.ok().filter(|address| !address.is_null()).map(Allocation::at);
         // After a failure in HIP there is a handle all the same, which this destroys.
         let made = Self { state: state.into(), counters };
         memory.map(|_| made)
     }
 
-    pub fn has_its_memory(&self) -> bool {
+    pub(crate) fn has_its_memory(&self) -> bool {
         self.counters.is_none_or(Allocation::exists)
     }
 
     /// The tile of an algorithm's kernel, if this hipBLASLt names it. `ordinal` is the handle's GPU.
-    pub fn tile(&self, ordinal: i32, algorithm: &Algorithm) -> Option<Tile> {
+    pub(crate) fn tile(&self, ordinal: i32, algorithm: &Algorithm) -> Option<Tile> {
         type Name =
             unsafe extern "C" fn(hipblasLtHandle_t, *mut hipblasLtMatmulAlgo_t) -> CppString;
         // A name belongs to hipBLASLt's C++ library and cannot be freed here, so each is asked once.
@@ -187,20 +198,20 @@ impl Hipblaslt {
     }
 
     /// Kernels that use a workspace also use the counters, and can deadlock if two of them overlap.
-    /// So streams take turns with them, and a graph, which may be launched at any time, gets none.
-    pub fn allows_workspace(&self, stream: Ptr) -> bool {
+    /// So they are serialised across streams, and a graph, which may run at any time, gets none.
+    pub(crate) fn allows_workspace(&self, stream: Stream) -> bool {
         !capture::is_capturing(stream) && self.has_its_memory()
     }
 
     /// `wants_counters` only if [`Hipblaslt::allows_workspace`].
-    pub fn turn(&self, stream: Ptr, wants_counters: bool) -> Turn<'_> {
+    pub(crate) fn lock(&self, stream: Stream, wants_counters: bool) -> HandleGuard<'_> {
         let mut state = lock(&self.state);
         let has_counters = wants_counters && state.order.enter(stream).is_ok();
-        Turn { state, stream, has_counters }
+        HandleGuard { state, stream, has_counters }
     }
 
     /// Up to `count` algorithms, best first. Having none is not an error to hipBLASLt.
-    pub fn algorithms(
+    pub(crate) fn algorithms(
         &self,
         descriptor: &Descriptor,
         [a, b, c, d]: &[Layout; 4],
@@ -209,10 +220,10 @@ impl Hipblaslt {
     ) -> Result<Vec<Algorithm>> {
         let preference = Preference::new(workspace_bytes as u64)?;
         let (mut found, state) = (0, lock(&self.state));
-        // SAFETY: a result is plain numbers, every object is live, and there is room for `count`.
+        // SAFETY: a result is plain numbers, every object is live, and there is space for `count`.
         let mut results = unsafe {
             let mut results: Vec<Algorithm> = vec![std::mem::zeroed(); count];
-            let (count, room) = (count as i32, results.as_mut_ptr());
+            let (count, buffer) = (count as i32, results.as_mut_ptr());
             call!(
                 Hipblaslt,
                 hipblaslt::hipblasLtMatmulAlgoGetHeuristic(
@@ -224,7 +235,7 @@ impl Hipblaslt {
                     d.0,
                     preference.0,
                     count,
-                    room,
+                    buffer,
                     &mut found
                 )
             )?;
@@ -236,7 +247,7 @@ impl Hipblaslt {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for HandleGuard<'_> {
     fn drop(&mut self) {
         if self.has_counters {
             self.state.order.leave(self.stream);
@@ -244,8 +255,8 @@ impl Drop for Turn<'_> {
     }
 }
 
-impl Turn<'_> {
-    pub fn matmul(
+impl HandleGuard<'_> {
+    pub(crate) fn matmul(
         &self,
         descriptor: &Descriptor,
         layouts: &[Layout; 4],
@@ -256,14 +267,14 @@ impl Turn<'_> {
     ) -> Result<()> {
         let ([alpha, beta], [a, b, c, d]) = (scalars.map(Ptr::raw), matrices.map(Ptr::raw));
         let [la, lb, lc, ld] = layouts.each_ref().map(|layout| layout.0);
-        let (algo, room, bytes) = (&algorithm.algo, workspace.address.raw(), workspace.bytes);
+        let (algo, buffer, bytes) = (&algorithm.algo, workspace.address.raw(), workspace.bytes);
         let (handle, desc, stream) = (self.state.handle.raw(), descriptor.0, self.stream.raw());
         // SAFETY: every object is live, and the matrices are what the application described.
         unsafe {
             call!(
                 Hipblaslt,
                 hipblaslt::hipblasLtMatmul(
-                    handle, desc, alpha, a, la, b, lb, beta, c, lc, d, ld, algo, room, bytes,
+                    handle, desc, alpha, a, la, b, lb, beta, c, lc, d, ld, algo, buffer, bytes,
                     stream
                 )
             )

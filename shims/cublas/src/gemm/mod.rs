@@ -1,11 +1,13 @@
-//! Chooses a route for each matrix product, and remembers the choice.
+//! Chooses a route for each matrix GEMM, and remembers the choice.
 
 mod activation;
 mod epilogue;
+#[allow(unsafe_code)]
 mod hipblaslt;
 mod own;
-pub mod problem;
+pub(crate) mod problem;
 mod ranking;
+#[allow(unsafe_code)]
 mod rocblas;
 mod staging;
 mod tuning;
@@ -15,16 +17,17 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rustc_hash::FxHashMap;
 
 use self::problem::{Extras, Fusion, Gemm, Problem, Scalars};
-pub use self::rocblas::{
-    MOST_COLUMNS, SHORT_K, multiply as multiply_on_rocblas, rounds_bf16_products,
+pub(crate) use self::rocblas::{
+    MAX_COLUMNS, SHORT_K, multiply as multiply_on_rocblas, rounds_bf16_products,
 };
-use crate::cuda::CUBLAS_STATUS_ALLOC_FAILED;
 use crate::session::Session;
+use crate::settings;
+use crate::status::ErrorKind;
 use crate::status::{Error, Outcome, Result, Route};
-use crate::{report, settings};
+use shimforge_common::report;
 
-/// How many choices an engine remembers. cuBLASLt lets the application set it.
-pub static CACHE_CAPACITY: AtomicUsize = AtomicUsize::new(8192);
+/// How many choices each route cache holds. cuBLASLt lets the application set it.
+pub(crate) static CACHE_CAPACITY: AtomicUsize = AtomicUsize::new(8192);
 
 enum Choice {
     Hipblaslt(hipblaslt::Plan, activation::Share),
@@ -36,24 +39,23 @@ enum Choice {
 /// hipBLASLt's share of the workspace.
 type Key = (Problem, Fusion, bool, Option<Route>, usize);
 
-struct Remembered {
+struct CachedChoice {
     choice: Choice,
-    /// Whether autotuning has had its say.
-    settled: bool,
+    /// Whether autotuning is done with this problem, or does not apply to it.
+    tuned: bool,
 }
 
-#[derive(Default)]
-pub struct Choices(FxHashMap<Key, Remembered>);
+type RouteCache = FxHashMap<Key, CachedChoice>;
 
-/// Whether a product of the cuBLAS API has nothing to choose, and is one call of rocBLAS.
-pub fn goes_straight_to_rocblas(session: &mut Session, gemm: &Gemm) -> bool {
-    session.engine().rocblas_first
-        && rocblas::takes_as_it_is(&gemm.problem)
-        && !ranking::needs_a_fit_kernel(&gemm.problem)
+/// Whether a GEMM of the cuBLAS API needs no choice of route, and is one call of rocBLAS.
+pub(crate) fn goes_straight_to_rocblas(session: &mut Session, gemm: &Gemm) -> bool {
+    session.backends().rocblas_first
+        && rocblas::supports_directly(&gemm.problem)
+        && !ranking::needs_tuned_kernel(&gemm.problem)
 }
 
-/// Runs any product whose sizes have been checked, trying `asked` before the other routes.
-pub fn run(
+/// Runs any GEMM whose sizes have been checked, trying `asked` before the other routes.
+pub(crate) fn run(
     session: &mut Session,
     mut gemm: Gemm,
     extras: &Extras,
@@ -67,24 +69,24 @@ pub fn run(
     if asked.or(settings::get().route) != Some(Route::Own) && gemm.alpha_is_zero()? {
         asked = Some(Route::Rocblas);
     }
-    with_choice(session, &gemm, extras, asked, |session, remembered| {
-        if !remembered.settled {
-            remembered.settled = tuning::improve(session, &gemm, extras, &mut remembered.choice);
+    with_choice(session, &gemm, extras, asked, |session, cached| {
+        if !cached.tuned {
+            cached.tuned = tuning::improve(session, &gemm, extras, &mut cached.choice);
         }
-        let outcome = remembered.choice.run(session, &gemm, extras);
+        let outcome = cached.choice.run(session, &gemm, extras);
         // hipBLASLt's heuristic can offer an algorithm that its matmul then refuses.
-        if let (Choice::Hipblaslt(..), Err(error)) = (&remembered.choice, outcome)
-            && let Ok(other) = by_default(session, &gemm, extras, Some(Route::Hipblaslt))
+        if let (Choice::Hipblaslt(..), Err(error)) = (&cached.choice, outcome)
+            && let Ok(other) = default_choice(session, &gemm, extras, Some(Route::Hipblaslt))
         {
-            report::note(&format!("{}, so this problem takes another route", error.reason));
+            report::note(&format!("{error}, so this problem takes another route"));
             let route = other.run(session, &gemm, extras)?;
-            // Memory may come free.
-            if error.status != CUBLAS_STATUS_ALLOC_FAILED {
-                remembered.choice = other;
+            // A lack of memory may be temporary, so that does not change the cached choice.
+            if error.kind != ErrorKind::NoMemory {
+                cached.choice = other;
             }
             return Ok(route);
         }
-        if let (Choice::Hipblaslt(_, share), Ok(_)) = (&remembered.choice, outcome) {
+        if let (Choice::Hipblaslt(_, share), Ok(_)) = (&cached.choice, outcome) {
             share.finish(session, &gemm, extras)?;
         }
         outcome
@@ -92,15 +94,15 @@ pub fn run(
 }
 
 /// The route that [`run`] would take.
-pub fn foresee(
+pub(crate) fn predict_route(
     session: &mut Session,
     mut problem: Problem,
     extras: &Extras,
     asked: Option<Route>,
 ) -> Result<Route> {
     problem.normalise();
-    with_choice(session, &Gemm::unbound(problem), extras, asked, |_, remembered| {
-        Ok(remembered.choice.route())
+    with_choice(session, &Gemm::unbound(problem), extras, asked, |_, cached| {
+        Ok(cached.choice.route())
     })
 }
 
@@ -109,14 +111,16 @@ fn with_choice<T>(
     gemm: &Gemm,
     extras: &Extras,
     asked: Option<Route>,
-    act: impl FnOnce(&mut Session, &mut Remembered) -> Result<T>,
+    act: impl FnOnce(&mut Session, &mut CachedChoice) -> Result<T>,
 ) -> Result<T> {
-    // Taken out of the engine, so that `act` may use the rest of it.
-    let Choices(mut choices) = std::mem::take(&mut session.engine().choices);
+    // Taken out of the session, so that `act` may use the rest of that.
+    let cache = session.backends().route_cache.take();
+    let mut cache = cache.unwrap_or_else(|| Box::<RouteCache>::default());
+    let choices: &mut RouteCache = cache.downcast_mut().expect("only this function fills it");
     let adds_both = extras.fusion.epilogue.adds_bias() && gemm.adds_c();
-    let key = (gemm.problem, extras.fusion, adds_both, asked, hipblaslt::room(session));
+    let key = (gemm.problem, extras.fusion, adds_both, asked, hipblaslt::workspace_limit(session));
     let result = match choices.get_mut(&key) {
-        Some(remembered) => act(session, remembered),
+        Some(cached) => act(session, cached),
         None => choose(session, gemm, extras, asked).and_then(|fresh| {
             if choices.len() >= CACHE_CAPACITY.load(Ordering::Relaxed) {
                 choices.clear();
@@ -124,7 +128,7 @@ fn with_choice<T>(
             act(session, choices.entry(key).or_insert(fresh))
         }),
     };
-    session.engine().choices = Choices(choices);
+    session.backends().route_cache = Some(cache);
     result
 }
 
@@ -133,25 +137,25 @@ fn choose(
     gemm: &Gemm,
     extras: &Extras,
     asked: Option<Route>,
-) -> Result<Remembered> {
+) -> Result<CachedChoice> {
     let settings = settings::get();
     let first = asked.or(settings.route);
     let choice = match first.and_then(|route| Choice::of(route, 0, session, gemm, extras)) {
         Some(choice) => choice,
-        None => by_default(session, gemm, extras, first)?,
+        None => default_choice(session, gemm, extras, first)?,
     };
     if asked.is_none()
         && let Some(route) = first.filter(|&route| route != choice.route())
     {
         let (wanted, taken) = (route.name(), choice.route().name());
         report::warn(&format!(
-            "SHIMFORGE_BLAS_ROUTE={wanted} cannot serve a product; it takes {taken}"
+            "SHIMFORGE_BLAS_ROUTE={wanted} cannot serve a GEMM; it takes {taken}"
         ));
     }
-    Ok(Remembered { choice, settled: first.is_some() || settings.tuning_table.is_none() })
+    Ok(CachedChoice { choice, tuned: first.is_some() || settings.tuning_table.is_none() })
 }
 
-fn by_default(
+fn default_choice(
     session: &mut Session,
     gemm: &Gemm,
     extras: &Extras,
@@ -165,17 +169,17 @@ fn by_default(
     if scalars == Scalars::Device
         && c == d
         && extras.fusion == Extras::NONE.fusion
-        && session.engine().rocblas.is_some()
-        && rocblas::takes_as_it_is(&Problem { scalars: Scalars::Host, ..gemm.problem })
+        && session.backends().rocblas.is_some()
+        && rocblas::supports_directly(&Problem { scalars: Scalars::Host, ..gemm.problem })
     {
-        return Ok(Choice::Rocblas(rocblas::Method::Waiting));
+        return Ok(Choice::Rocblas(rocblas::Method::DeviceScalars));
     }
     let reason = own::check(session, gemm, extras).err();
-    Err(reason.unwrap_or(Error::unsupported("no route serves this product")))
+    Err(reason.unwrap_or(Error::unsupported("no route serves this GEMM")))
 }
 
 impl Choice {
-    /// The way of this rank in which a route serves the product. Only hipBLASLt has more than one.
+    /// How `route` would run the GEMM, if it can. `rank` picks among hipBLASLt's algorithms.
     fn of(
         route: Route,
         rank: usize,
@@ -203,7 +207,7 @@ impl Choice {
     }
 
     fn run(&self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
-        session.with_own_scratch(|session| match self {
+        session.with_scratch_scope(|session| match self {
             Self::Hipblaslt(plan, share) => plan.run(session, gemm, &share.of(extras)),
             Self::Rocblas(method) => method.run(session, gemm, extras),
             Self::Own => own::run(session, gemm, extras),

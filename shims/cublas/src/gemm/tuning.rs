@@ -1,4 +1,4 @@
-//! Autotuning: times the routes on the first product of each kind, and keeps the winners in a file.
+//! Autotuning: times the routes on the first GEMM of each kind, and keeps the winners in a file.
 //!
 //! The file is a header and then one line for each problem. Lines are only appended, so processes
 //! can share it; the last line for a problem wins. A problem's name ends with the SDK's
@@ -12,13 +12,14 @@ use std::time::{Duration, Instant};
 
 use super::Choice;
 use super::problem::{Extras, Gemm, Layout, Problem};
-use crate::backend::memory::DeviceMemory;
-use crate::backend::{capture, hip};
 use crate::device::Device;
-use crate::report::{self, append_to, lock};
 use crate::session::Session;
 use crate::settings;
 use crate::status::{Result, Route};
+use shimforge_common::hip::memory::DeviceMemory;
+use shimforge_common::hip::{self, capture};
+use shimforge_common::report::{self, append_to};
+use shimforge_common::sync::lock;
 
 const FORMAT: &str = "shimforge-tuning";
 const VERSION: u32 = 1;
@@ -103,8 +104,13 @@ fn name(device: &Device, problem: &Problem, extras: &Extras) -> String {
     format!("{gfx} {m}x{n}x{k}x{batch} {a} {b} {c} {d} {rest}")
 }
 
-/// Replaces `choice` with the fastest. False means that it could not tell yet.
-pub fn improve(session: &mut Session, gemm: &Gemm, extras: &Extras, choice: &mut Choice) -> bool {
+/// Replaces `choice` with the fastest. False means that a graph capture prevented the timing.
+pub(super) fn improve(
+    session: &mut Session,
+    gemm: &Gemm,
+    extras: &Extras,
+    choice: &mut Choice,
+) -> bool {
     let (problem, fusion) = (&gemm.problem, &extras.fusion);
     // Trial runs write to a copy of D, and so must write nothing else.
     let writes_only_d = !problem.indirect
@@ -121,19 +127,23 @@ pub fn improve(session: &mut Session, gemm: &Gemm, extras: &Extras, choice: &mut
         *choice = winner;
     } else if capture::is_capturing(session.context.stream) {
         return false;
-    } else if let Some((candidate, winner)) = race(session, gemm, extras) {
+    } else if let Some((candidate, winner)) = benchmark_candidates(session, gemm, extras) {
         table.record(name, candidate);
         *choice = winner;
     }
     true
 }
 
-fn race(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Option<(Candidate, Choice)> {
+fn benchmark_candidates(
+    session: &mut Session,
+    gemm: &Gemm,
+    extras: &Extras,
+) -> Option<(Candidate, Choice)> {
     let Problem { m, n, batch, d, .. } = gemm.problem;
     let last_member = d.stride.checked_mul(batch - 1)?;
     let elements = d.ld.checked_mul(d.op.apply(m, n).1)?.checked_add(last_member)?;
     let result = DeviceMemory::new(elements.checked_mul(d.ty.size())? as usize).ok()?;
-    let trial = Gemm { d: result.address(), ..*gemm };
+    let trial = Gemm { d: result.address().into(), ..*gemm };
     let ranked = (0..HIPBLASLT_CANDIDATES).map(|rank| (Route::Hipblaslt, rank));
     let timed = ranked.chain([(Route::Rocblas, 0), (Route::Own, 0)]).filter_map(|(route, rank)| {
         let choice = Choice::of(route, rank, session, gemm, extras)?;

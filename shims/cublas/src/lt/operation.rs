@@ -6,10 +6,10 @@ use super::matrix::Matrix;
 use crate::cuda::*;
 use crate::gemm::problem::{self, Epilogue, Extras, Fusion, Gemm, Layout, Problem, Scalars};
 use crate::pointer::Ptr;
-use crate::status::{Error, Result, require, support};
+use crate::status::{Error, Result, ensure_supported, ensure_valid};
 use crate::types::{ComputeType, DataType, Operation, Type};
 
-pub struct Matmul {
+pub(super) struct Matmul {
     pub problem: Problem,
     pub extras: Extras,
     /// A, B, C and D.
@@ -18,26 +18,33 @@ pub struct Matmul {
     pub ignores_beta: bool,
 }
 
-/// The type of alpha and beta, if cuBLASLt has a product of these types.
-pub fn check_types(compute: ComputeType, scale: DataType, [a, b, c, d]: [Type; 4]) -> Result<Type> {
+/// The type of alpha and beta, if cuBLASLt has a GEMM of these types.
+pub(super) fn check_types(
+    compute: ComputeType,
+    scale: DataType,
+    [a, b, c, d]: [Type; 4],
+) -> Result<Type> {
     use Type::*;
     let precision = problem::precision(compute)?;
     let wanted = if a.is_fp8() && b.is_fp8() {
         let paired = if d.is_fp8() { c.is_half() || c == d } else { c == d };
-        require(paired, "C's type does not go with D's")?;
-        support(precision == F32 && (d.is_fp8() || d.sum() == F32), "FP8 has no such product")?;
+        ensure_valid(paired, "C's type does not go with D's")?;
+        ensure_supported(
+            precision == F32 && (d.is_fp8() || d.accumulator() == F32),
+            "FP8 has no such GEMM",
+        )?;
         F32
     } else {
-        require(a == b && c == d, "A and B, or C and D, differ in type")?;
+        ensure_valid(a == b && c == d, "A and B, or C and D, differ in type")?;
         if (precision, a, d) == (I32, I8, I8) { F32 } else { problem::scale_type(precision, a, d)? }
     };
-    require(Type::parse(scale) == Ok(wanted), "the scale type does not go with the others")?;
+    ensure_valid(Type::parse(scale) == Ok(wanted), "the scale type does not go with the others")?;
     Ok(wanted)
 }
 
 impl Matmul {
     /// Without a layout of its own, C has D's.
-    pub fn read(descriptor: Ptr, [a, b, c, d]: [Ptr; 4]) -> Result<Self> {
+    pub(super) fn read(descriptor: Ptr, [a, b, c, d]: [Ptr; 4]) -> Result<Self> {
         let descriptor = MATMUL.open(descriptor)?;
         let word = |attribute: cublasLtMatmulDescAttributes_t| descriptor.word(attribute.0);
         let own_c = (!c.is_null() && c != d).then(|| Matrix::read(c, true)).transpose()?;
@@ -47,15 +54,15 @@ impl Matmul {
         let operation = |attribute| Operation::parse(cublasOperation_t(word(attribute)));
         let ((m, k), layout_a) = a.under(operation(CUBLASLT_MATMUL_DESC_TRANSA)?);
         let ((inner, n), layout_b) = b.under(operation(CUBLASLT_MATMUL_DESC_TRANSB)?);
-        support(
+        ensure_supported(
             operation(CUBLASLT_MATMUL_DESC_TRANSC)? == Operation::NONE,
             "C cannot be transposed",
         )?;
         let agree =
             k == inner && [c, d].iter().all(|result| (result.rows, result.columns) == (m, n));
-        require(agree, "the matrices' shapes do not agree")?;
-        require(matrices.iter().all(|x| x.batch == d.batch), "the batch counts differ")?;
-        require(matrices.iter().all(|x| x.indirect == d.indirect), "the batch modes differ")?;
+        ensure_valid(agree, "the matrices' shapes do not agree")?;
+        ensure_valid(matrices.iter().all(|x| x.batch == d.batch), "the batch counts differ")?;
+        ensure_valid(matrices.iter().all(|x| x.indirect == d.indirect), "the batch modes differ")?;
 
         let compute = cublasComputeType_t(word(CUBLASLT_MATMUL_DESC_COMPUTE_TYPE));
         let scale = cudaDataType(word(CUBLASLT_MATMUL_DESC_SCALE_TYPE));
@@ -71,7 +78,7 @@ impl Matmul {
             | CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST => Scalars::AlphaVector,
             _ => return Err(Error::invalid("there is no such pointer mode")),
         };
-        refuse_the_unserved(&descriptor)?;
+        ensure_attributes_supported(&descriptor)?;
 
         let (batch, indirect) = (d.batch, d.indirect);
         let (a, b, c, d) = (layout_a, layout_b, c.layout, d.layout);
@@ -80,8 +87,8 @@ impl Matmul {
     }
 
     /// AMD's libraries write only column-major results, which a row-major one is when transposed.
-    /// That would turn whatever goes by D's rows, so such problems stay as they are.
-    pub fn orient(&self, gemm: Gemm) -> Gemm {
+    /// Anything indexed by D's rows would be transposed too, so such problems stay as they are.
+    pub(super) fn orient(&self, gemm: Gemm) -> Gemm {
         let (problem, fusion) = (&gemm.problem, &self.extras.fusion);
         let goes_by_rows = fusion.epilogue.adds_bias()
             || fusion.epilogue.writes_bias()
@@ -94,14 +101,17 @@ impl Matmul {
 
 /// Attributes that would change the result, and that no route has. The rest are only hints.
 #[inline(always)]
-fn refuse_the_unserved(descriptor: &Descriptor) -> Result<()> {
+fn ensure_attributes_supported(descriptor: &Descriptor) -> Result<()> {
     let fill = descriptor.word(CUBLASLT_MATMUL_DESC_FILL_MODE.0);
-    support(fill == CUBLAS_FILL_MODE_FULL.0, "no route writes only a triangle of D")?;
-    support(descriptor.leaves_unset(&SYNC_COUNTERS), "no route synchronises through counters")?;
+    ensure_supported(fill == CUBLAS_FILL_MODE_FULL.0, "no route writes only a triangle of D")?;
+    ensure_supported(
+        descriptor.leaves_unset(&SYNC_COUNTERS),
+        "no route synchronises through counters",
+    )?;
     let strides =
         [CUBLASLT_MATMUL_DESC_ALPHA_BATCH_STRIDE.0, CUBLASLT_MATMUL_DESC_BETA_BATCH_STRIDE.0];
     let refusal = "no route takes a scalar for each member of a batch";
-    support(descriptor.leaves_unset(&strides), refusal)?;
+    ensure_supported(descriptor.leaves_unset(&strides), refusal)?;
     let scaling = [
         CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_SCALE_POINTER.0,
         CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_AMAX_POINTER.0,
@@ -109,7 +119,7 @@ fn refuse_the_unserved(descriptor: &Descriptor) -> Result<()> {
         CUBLASLT_MATMUL_DESC_D_SCALE_MODE.0,
         CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER.0,
     ];
-    support(descriptor.leaves_unset(&scaling), "no route has this kind of scaling")
+    ensure_supported(descriptor.leaves_unset(&scaling), "no route has this kind of scaling")
 }
 
 #[inline(always)]
@@ -141,9 +151,9 @@ fn extras(descriptor: &Descriptor, problem: &Problem) -> Result<Extras> {
     if epilogue.uses_aux() {
         let ld = integer(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_LD);
         let stride = stride(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_BATCH_STRIDE);
-        require(ld >= problem.m, "the auxiliary buffer's leading dimension is too small")?;
+        ensure_valid(ld >= problem.m, "the auxiliary buffer's leading dimension is too small")?;
         let in_bytes = !epilogue.uses_mask() || (ld % 8 == 0 && stride % 8 == 0);
-        require(in_bytes, "the ReLU mask's strides are not whole bytes")?;
+        ensure_valid(in_bytes, "the ReLU mask's strides are not whole bytes")?;
         let ty = type_or(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_DATA_TYPE, problem.d.ty)?;
         fusion.aux = Layout { ty, op: Operation::NONE, ld, stride };
         extras.aux = descriptor.pointer(CUBLASLT_MATMUL_DESC_EPILOGUE_AUX_POINTER.0);
@@ -160,7 +170,7 @@ fn extras(descriptor: &Descriptor, problem: &Problem) -> Result<Extras> {
         descriptor.pointer(CUBLASLT_MATMUL_DESC_AMAX_D_POINTER.0),
     ];
     fusion.scaled = extras.scales.map(|scale| !scale.is_null());
-    require(fp8 || fusion.scaled == [false; 5], "scale pointers go only with FP8")?;
+    ensure_valid(fp8 || fusion.scaled == [false; 5], "scale pointers go only with FP8")?;
     let mode_a = descriptor.word(CUBLASLT_MATMUL_DESC_A_SCALE_MODE.0);
     let mode_b = descriptor.word(CUBLASLT_MATMUL_DESC_B_SCALE_MODE.0);
     fusion.outer_scales = match [mode_a, mode_b].map(cublasLtMatmulMatrixScale_t) {
