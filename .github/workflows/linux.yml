@@ -16,7 +16,7 @@ concurrency:
 
 jobs:
   test:
-    name: Tests, lints and outside judges
+    name: Tests, lints and interoperability
     runs-on: ubuntu-24.04
     container: rust:1.95-bookworm
     timeout-minutes: 180

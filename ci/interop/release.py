@@ -1,4 +1,4 @@
-"""One signed release, made of every kind of input, for the judges to share."""
+"""One signed release, made of every kind of input, for the tests to share."""
 
 import atexit
 import functools
@@ -79,7 +79,7 @@ def write_keys(home: Path) -> None:
 
 @functools.cache
 def release() -> Release:
-    home = Path(tempfile.mkdtemp(prefix="shimforge-judges-"))
+    home = Path(tempfile.mkdtemp(prefix="shimforge-interop-"))
     atexit.register(shutil.rmtree, home)
     write_config(home)
     write_keys(home)

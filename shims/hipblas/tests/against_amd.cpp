@@ -1,4 +1,4 @@
-// Compares the bridges with AMD's own hipBLAS 2 and 3. ci/check-hipblas.sh builds and runs it.
+// Compares the bridges with AMD's own hipBLAS 2 and 3. against_amd.sh builds and runs it.
 //
 // This program is also the rocBLAS under both libraries: it records each call, and does nothing.
 

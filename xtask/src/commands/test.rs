@@ -12,7 +12,7 @@ use shimforge_build::preflight::{Llvm, Need, Rust, Toolchain, cargo};
 use shimforge_build::provision::debian;
 use shimforge_build::{pipeline, preflight};
 use shimforge_deploy::wine::Wine;
-use shimforge_model::layout::Platform;
+use shimforge_model::layout::{Platform, Stack};
 use shimforge_model::request::{SdkChoice, ZludaChoice};
 use shimforge_model::settings::Settings;
 use shimforge_model::source::Source;
@@ -66,6 +66,9 @@ pub struct Args {
     /// Run only the tests on AMD's real libraries, which download Debian's build of them
     #[arg(long, conflicts_with_all = ["lint", "wine"])]
     real: bool,
+    /// Rewrite the generated files, in place of the tests. Run it on Linux
+    #[arg(long, conflicts_with_all = ["full", "lint", "wine", "real", "filter"])]
+    update: bool,
     /// Run only the tests whose names contain this
     filter: Option<String>,
 }
@@ -114,6 +117,13 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
             "the failures are listed above",
         ));
     }
+    if args.update {
+        // Last, since some of the other generated files are among its inputs.
+        let plain =
+            Settings { target: Platform::Windows, sdk: SdkChoice::None, ..settings.clone() };
+        let manifest = build_stack("windows", plain, &source)?.manifest();
+        files::copy(&manifest, &source.root.join("manifests").join("default.json"))?;
+    }
     if settings.flags.json {
         let passed: Vec<_> = checks.iter().map(|(name, _)| name).collect();
         ui::print_json(&serde_json::json!({ "passed": passed, "skipped": skipped }))?;
@@ -156,6 +166,9 @@ fn groups(source: &Source) -> [Vec<String>; 2] {
     })
 }
 
+/// Is in the name of each test that compares a generated file with what it should hold.
+const GENERATED: &str = "generated";
+
 /// Selects the long tests. The other ignored ones need AMD's libraries, the tool's Windows build,
 /// or PyTorch.
 const LONG: [&str; 7] =
@@ -173,15 +186,14 @@ impl Suite {
         // It may be one that we installed, and so not on PATH.
         env.push(("SHIMFORGE_CLANG".into(), Llvm::find(&settings.config, None)?.clang.into()));
         env.extend(args.full.then(|| ("SHIMFORGE_TEST_FULL".into(), "1".into())));
+        env.extend(args.update.then(|| ("UPDATE_EXPECT".into(), "1".into())));
         Ok(Self { cargo: Rust::find(&settings.config)?.cargo, env })
     }
 
-    /// Builds a stack without ZLUDA, under this name.
     fn add_stack(&mut self, name: &str, settings: Settings, source: &Source) -> Result<()> {
-        let out = source.root.join("target").join("test-stacks").join(name);
-        self.env
-            .push((format!("SHIMFORGE_TEST_STACK_{}", name.to_uppercase()), out.clone().into()));
-        pipeline::build(&Settings { out, zluda: ZludaChoice::None, ..settings }, &[]).map(drop)
+        let variable = format!("SHIMFORGE_TEST_STACK_{}", name.to_uppercase());
+        self.env.push((variable, build_stack(name, settings, source)?.root.into()));
+        Ok(())
     }
 
     fn command(&self, selection: &[impl AsRef<str>], names: &[&str]) -> Expression {
@@ -191,6 +203,12 @@ impl Suite {
         let command = cargo::nested(duct::cmd(&self.cargo, line));
         self.env.iter().fold(command, |command, (name, value)| command.env(name, value))
     }
+}
+
+/// Builds a stack without ZLUDA, in the tests' folder of this name.
+fn build_stack(name: &str, settings: Settings, source: &Source) -> Result<Stack> {
+    let out = source.root.join("target").join("test-stacks").join(name);
+    Ok(pipeline::build(&Settings { out, zluda: ZludaChoice::None, ..settings }, &[])?.stack)
 }
 
 /// The inner error says why Debian's packages cannot be had.
@@ -236,7 +254,8 @@ fn tests(
     } else {
         Wine::prepare(&settings.config)?;
     }
-    let ([tool, shims], filter) = (groups(source), args.filter.as_deref());
+    let ([tool, shims], filter) =
+        (groups(source), args.filter.as_deref().or(args.update.then_some(GENERATED)));
     let mut checks = Vec::new();
     if !args.wine || cfg!(windows) {
         checks.extend([
@@ -251,7 +270,7 @@ fn tests(
             ("the tool's long tests", suite.command(&tool, &names)),
         ]);
     }
-    if !cfg!(windows) && (args.wine || args.filter.is_none()) {
+    if !cfg!(windows) && (args.wine || filter.is_none()) {
         let windows = Toolchain::find(&settings.config, Platform::Windows, None)?;
         let built =
             cargo::target_dir(source).join(Platform::Windows.triple()).join("debug/shimforge.exe");

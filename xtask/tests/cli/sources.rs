@@ -155,7 +155,7 @@ fn a_secret_in_a_tracked_file_is_refused() {
 }
 
 #[test]
-fn the_list_for_source_downloads_names_what_git_tracks() {
+fn the_generated_list_for_source_downloads_names_what_git_tracks() {
     let source = Source::locate().unwrap();
     expect_test::expect_file![source.root.join(LIST)]
         .assert_eq(&(names(&source).join("\n") + "\n"));

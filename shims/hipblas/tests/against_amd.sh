@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Compares the hipBLAS bridges with AMD's own Linux libraries. CI does not run it, as it needs them.
-# usage: ci/check-hipblas.sh LIBHIPBLAS.SO.2 LIBHIPBLAS.SO.3 ROCM_INCLUDE_FOLDER
+# usage: against_amd.sh LIBHIPBLAS.SO.2 LIBHIPBLAS.SO.3 ROCM_INCLUDE_FOLDER
 set -euo pipefail
 [[ $# == 3 ]] || { sed -n 's/^# \(usage\)/\1/p' "$0" >&2; exit 2; }
 two=$(realpath -e "$1") three=$(realpath -e "$2") include=$(realpath -e "$3")
-source=$(realpath "$(dirname "$0")/../shims/hipblas")
+source=$(realpath "$(dirname "$0")/..")
 clang=${SHIMFORGE_CLANG:-clang-22}
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
