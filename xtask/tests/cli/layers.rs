@@ -117,7 +117,7 @@ fn a_cycle_is_seen_through_groups_super_and_re_exports() {
 fn no_crate_has_a_cycle_among_its_top_level_modules() {
     let found = crates().into_iter().map(|folder| (tangled(imports(&code(&folder))), folder));
     let found = Vec::from_iter(found.filter(|(cycle, _)| !cycle.is_empty()));
-    assert!(found.is_empty(), "{found:?}");
+    assert!(found.is_empty(), "{found:#?}");
 }
 
 #[test]
