@@ -3,6 +3,7 @@
 
 pub mod cli;
 pub mod commands;
+mod dispatch;
 
 use std::process::ExitCode;
 
@@ -31,5 +32,5 @@ pub fn main() -> ExitCode {
         // SAFETY: parsing the arguments starts no thread either.
         unsafe { std::env::set_var(shimforge_build::preflight::cargo::OFFLINE, "true") };
     }
-    commands::run(cli).unwrap_or_else(|error| error::report(&error))
+    dispatch::run(cli).unwrap_or_else(|error| error::report(&error))
 }

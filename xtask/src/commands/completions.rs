@@ -3,12 +3,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 use shimforge_base::ui;
 use shimforge_model::settings::Settings;
-
-use crate::cli::Cli;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,9 +19,9 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
+pub fn run(settings: &Settings, args: &Args, mut line: clap::Command) -> Result<ExitCode> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "shimforge", &mut script);
+    clap_complete::generate(args.shell, &mut line, "shimforge", &mut script);
     let script = String::from_utf8(script)?;
     match settings.flags.json {
         true => ui::print_json(&serde_json::json!({ "script": script }))?,

@@ -9,7 +9,6 @@
 mod formats;
 mod inventory;
 mod limits;
-mod links;
 mod name;
 mod unpacker;
 

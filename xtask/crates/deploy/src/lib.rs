@@ -7,6 +7,7 @@ pub mod install;
 pub mod launch;
 pub mod port;
 pub mod probe;
+pub mod runner;
 pub mod smoke;
 pub mod survey;
 pub mod wine;

@@ -8,18 +8,18 @@ mod tar;
 mod zip;
 mod zip_index;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{BufReader, Read, Seek};
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::Unpacker;
 
 /// The most that an xz or 7z dictionary may ask for.
 const DECODER_MEMORY_KB: u32 = 2 << 20;
 
-pub(crate) fn unpack(path: &Path, unpacker: &Unpacker) -> Result<()> {
+fn unpack(path: &Path, unpacker: &Unpacker) -> Result<()> {
     let mut file = File::open(path)?;
     let mut start = Vec::new();
     (&mut file).take(512).read_to_end(&mut start)?;
@@ -39,9 +39,31 @@ pub(crate) fn unpack(path: &Path, unpacker: &Unpacker) -> Result<()> {
 }
 
 impl Unpacker {
+    /// Unpacks an archive, whose format is read from its first bytes.
+    pub fn archive(&self, path: &Path) -> Result<()> {
+        let read = || {
+            self.tally.credit(fs::metadata(path)?.len());
+            fs::create_dir_all(&self.root)?;
+            unpack(path, self)
+        };
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        read().with_context(|| format!("cannot unpack {name}"))
+    }
+
+    /// Unpacks an archive that an earlier one held, and removes it. It earns no more room under
+    /// the ratio limit.
+    pub fn nested_archive(&self, member: &str) -> Result<()> {
+        let path = self.root.join(member);
+        unpack(&path, self).with_context(|| format!("cannot unpack {member}"))?;
+        self.files().remove(member);
+        // An antivirus may still be reading it, which is no reason to lose the rest.
+        let _ = fs::remove_file(&path);
+        Ok(())
+    }
+
     /// Unpacks the members that `wanted` accepts from the 7z stream inside an installer program.
     pub fn installer(&self, path: &Path, wanted: &dyn Fn(&str) -> bool) -> Result<()> {
-        self.tally.credit(std::fs::metadata(path)?.len());
+        self.tally.credit(fs::metadata(path)?.len());
         seven_zip::unpack(path, self, wanted)
     }
 
@@ -60,7 +82,7 @@ impl Unpacker {
     /// Unpacks a Windows Installer package without running it. `place` maps the path that a file
     /// would be installed at to its member name, or leaves it out.
     pub fn msi(&self, path: &Path, place: &dyn Fn(&str) -> Option<String>) -> Result<()> {
-        self.tally.credit(std::fs::metadata(path)?.len());
+        self.tally.credit(fs::metadata(path)?.len());
         msi::unpack(path, self, place)
     }
 }

@@ -13,6 +13,7 @@ use shimforge_base::digest::Sha256;
 use shimforge_base::step::Artifact;
 use shimforge_base::{files, process};
 use shimforge_model::layout::{GLIBC_SWITCH, Platform};
+use shimforge_rocm::kernel_folder::ROCBLAS_TARGETS;
 use shimforge_rocm::kernel_name;
 
 use super::BuildContext;
@@ -23,10 +24,6 @@ use super::link::{self, Export, LinkPlan};
 const HIP_VERSIONS: &str = include_str!("../../../../../vendor/exports/amdhip64-7.2.txt");
 const HIPBLASLT_HANDLES: &str = include_str!("../../../../../testbed/reference/c/hipblaslt.c");
 const GLIBC: &str = include_str!("../../../../../testbed/reference/c/glibc.c");
-
-/// The targets that AMD ships rocBLAS kernels for. hipBLASLt has those from gfx11 on.
-const ROCBLAS_TARGETS: [&str; 8] =
-    ["gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1150", "gfx1151", "gfx1200", "gfx1201"];
 
 const IMITATED: &str = "imitated_";
 

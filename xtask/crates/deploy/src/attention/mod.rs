@@ -13,7 +13,7 @@ use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::{files, paths};
 use shimforge_model::python::Environment;
 
-use crate::launch::Runner;
+use crate::runner::Runner;
 
 pub const PTH_NAME: &str = "shimforge_attention.pth";
 const HOOK: &str = include_str!("shimforge_attention.py");

@@ -23,8 +23,9 @@ use shimforge_model::{routes, sdk};
 use super::runtimes::{self, Copy};
 use crate::launch;
 use crate::launch::gpu::{Gpu, Runtime};
-use crate::launch::{Runner, gpu, zluda};
+use crate::launch::{gpu, zluda};
 use crate::probe::Deadlines;
+use crate::runner::Runner;
 
 #[derive(Default, Serialize)]
 pub struct Report {

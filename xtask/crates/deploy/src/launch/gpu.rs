@@ -15,9 +15,9 @@ use shimforge_model::layout::Stack;
 use shimforge_model::routes::{Routes, Row};
 use shimforge_model::sdk::Sdk;
 
-use super::Runner;
 use crate::probe;
 use crate::probe::{Deadlines, Finished};
+use crate::runner::Runner;
 
 /// HIP obeys the first of the first two that is set, and its OpenCL the third.
 pub(crate) const VISIBILITY: [&str; 3] =

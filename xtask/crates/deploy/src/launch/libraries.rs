@@ -7,7 +7,7 @@ use shimforge_build::preflight::version_numbers;
 use shimforge_model::layout::{GLIBC_SWITCH, Stack};
 use shimforge_model::sdk::{Sdk, debian};
 
-use super::Runner;
+use crate::runner::Runner;
 
 pub(super) fn variables(
     runner: &Runner,

@@ -4,7 +4,6 @@
 pub mod gpu;
 mod libraries;
 mod quote;
-mod runner;
 pub mod zluda;
 
 use std::ffi::OsString;
@@ -26,10 +25,10 @@ use shimforge_model::sdk::Sdk;
 use shimforge_model::settings::Settings;
 
 use self::gpu::{Choice, Gpu, Runtime};
-pub use self::runner::Runner;
 pub use self::zluda::injected;
 use crate::attention::Hook;
 use crate::probe::Deadlines;
+use crate::runner::Runner;
 
 const REFERENCE_GFX: &str = "SHIMFORGE_REFERENCE_GFX";
 /// Disassembles the kernels that ZLUDA compiles at run time.

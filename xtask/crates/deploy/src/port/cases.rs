@@ -10,9 +10,10 @@ use shimforge_model::layout::Stack;
 use shimforge_model::settings::Settings;
 
 use super::Check;
-use crate::launch::{Runner, gpu};
+use crate::launch::gpu;
 use crate::probe;
 use crate::probe::{Deadlines, Outcome};
+use crate::runner::Runner;
 
 pub(super) fn check(
     settings: &Settings,

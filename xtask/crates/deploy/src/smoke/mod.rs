@@ -25,8 +25,9 @@ pub use self::layer::Layer;
 use self::plan::Planner;
 pub use self::report::{Report, Row};
 use crate::launch;
-use crate::launch::{Device, Runner, Search};
+use crate::launch::{Device, Search};
 use crate::probe::{Finished, Outcome};
+use crate::runner::Runner;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Options {

@@ -16,7 +16,8 @@ use shimforge_model::python::Environment;
 use super::check::{Check, Claim, Needs, Reading};
 use super::{Layer, Options};
 use crate::launch;
-use crate::launch::{Runner, Session, zluda};
+use crate::launch::{Session, zluda};
+use crate::runner::Runner;
 
 const TORCH_PROBE: &str = include_str!("torch_probe.py");
 /// The CUDA driver's name on Windows and on Linux.

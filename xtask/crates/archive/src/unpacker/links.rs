@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 
-use crate::Unpacker;
+use super::Unpacker;
 
 /// As in Linux's path resolution.
 const MAX_DEPTH: usize = 40;
 
 /// `pending` maps each link to its target, both as members' names.
-pub(crate) fn make_all(mut pending: BTreeMap<String, String>, unpacker: &Unpacker) -> Result<()> {
+pub(super) fn make_all(mut pending: BTreeMap<String, String>, unpacker: &Unpacker) -> Result<()> {
     while let Some(link) = pending.keys().next().cloned() {
         make(&link, &mut pending, unpacker, 0)?;
     }

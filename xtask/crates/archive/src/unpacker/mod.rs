@@ -1,5 +1,7 @@
 //! The one place where an archive's bytes reach the disk.
 
+mod links;
+
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
@@ -10,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::inventory::{Content, Inventory};
 use crate::limits::{Limits, Tally};
-use crate::{formats, links, name};
+use crate::name;
 
 const CHUNK: usize = 512 << 10;
 /// Files above this size are written on a second thread while the first decompresses.
@@ -36,28 +38,6 @@ impl Unpacker {
 
     pub fn root(&self) -> &Path {
         &self.root
-    }
-
-    /// Unpacks an archive, whose format is read from its first bytes.
-    pub fn archive(&self, path: &Path) -> Result<()> {
-        let unpack = || {
-            self.tally.credit(fs::metadata(path)?.len());
-            fs::create_dir_all(&self.root)?;
-            formats::unpack(path, self)
-        };
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        unpack().with_context(|| format!("cannot unpack {name}"))
-    }
-
-    /// Unpacks an archive that an earlier one held, and removes it. It earns no more room under
-    /// the ratio limit.
-    pub fn nested_archive(&self, member: &str) -> Result<()> {
-        let path = self.root.join(member);
-        formats::unpack(&path, self).with_context(|| format!("cannot unpack {member}"))?;
-        self.files().remove(member);
-        // An antivirus may still be reading it, which is no reason to lose the rest.
-        let _ = fs::remove_file(&path);
-        Ok(())
     }
 
     /// Takes a folder that is already on disk as the member `into`, by hard link or copy.
