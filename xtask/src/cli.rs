@@ -50,7 +50,8 @@ pub enum Command {
     Pin(commands::pin::Args),
     /// Remove from the cache what no config pins and no stack uses
     Clean(commands::clean::Args),
-    /// Say what programs import of hipBLAS and hipBLASLt, and bridge them to the SDK
+    /// Show what programs import from hipBLAS and hipBLASLt, and write DLLs that bridge them to the
+    /// SDK
     Abi(commands::abi::Args),
     /// Print the SDK's environment for a shell
     Env(commands::env::Args),
@@ -58,7 +59,7 @@ pub enum Command {
     Cmake(commands::cmake::Args),
     #[command(hide = true)]
     CmakeWorker(commands::cmake::WorkerArgs),
-    /// Measure the tool and the overlay beside their peers
+    /// Benchmark the tool and the overlay against uv, pip, sha256sum and hipBLAS
     Bench(commands::bench::Args),
     /// Show which of AMD's kernels each route launches, on a stack built with --sdk debian
     Survey(commands::survey::Args),

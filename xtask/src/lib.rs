@@ -20,7 +20,8 @@ pub fn main() -> ExitCode {
     // SAFETY: this is the start of `main`, and no other thread exists yet.
     unsafe { shimforge_release::signing::secrets::take_from_environment() };
     let cli = cli::Cli::try_parse().unwrap_or_else(|error| {
-        // clap quotes the argument that it refuses.
+        // clap quotes the argument that it refuses, which may hold a secret, so its error is
+        // redacted.
         if !error.use_stderr() {
             error.exit();
         }

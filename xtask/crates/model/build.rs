@@ -1,4 +1,4 @@
-//! With the `bundle` feature, lists the workspace's files for the tool to carry.
+//! With the `bundle` feature, lists the workspace's files to embed in the tool.
 
 #[path = "src/source/listing.rs"]
 #[allow(unreachable_pub, reason = "the library exports some of it")]
@@ -17,7 +17,7 @@ fn main() -> io::Result<()> {
     for name in listing::BUNDLED.iter().filter(|name| root.join(name).exists()) {
         println!("cargo::rerun-if-changed=../../../{name}");
     }
-    // Tracking a file, or ceasing to, changes git's index and nothing in the tree.
+    // `git add` and `git rm --cached` change what is bundled, but touch only git's index.
     if let Some(index) = listing::git(&root, &["rev-parse", "--git-path", "index"]) {
         println!("cargo::rerun-if-changed={}", root.join(index.trim_end()).display());
     }

@@ -149,7 +149,8 @@ fn placement(stack: &Stack, provided: &Provided, written: &[PathBuf]) -> String 
     )
 }
 
-/// An error for all that cannot be served. It is the caller's if a flag would settle it all.
+/// One error for all the imports that cannot be served. It is a usage error if `--client-abi` would
+/// resolve them all.
 fn refusal(plan: &Plan<'_>) -> Option<Error> {
     let (mut lines, mut hints) = (Vec::new(), Vec::new());
     for (client, import) in plan.problems() {

@@ -1,4 +1,4 @@
-//! `bench`: measures beside the peers.
+//! `bench`: runs the benchmarks.
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -27,7 +27,7 @@ pub struct Args {
 
 /// A missed goal is a result, not a failure: shared machines miss them by noise.
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
-    // On the cache's disk, which is the one that users unpack to.
+    // The scratch folder is on the cache's disk, which is the one that users unpack to.
     files::create_dir(&settings.cache.dir)?;
     let scratch = tempfile::Builder::new().prefix("bench-").tempdir_in(&settings.cache.dir)?;
     let mut bench = Bench {

@@ -29,7 +29,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         "--manifest-path",
     ]);
     cargo.arg(Source::in_checkout()?.root.join("Cargo.toml")).arg("--");
-    // The default SDK is no reason to download one, or to replace AMD's bindings.
+    // Only an explicit `--sdk` is passed on. The default must not cause a download, or replace the
+    // bindings of AMD's headers.
     if settings.flags.sdk.is_some()
         && let Some(sdk) = provision::resolve(settings.sdk_request())?
     {

@@ -1,4 +1,4 @@
-//! `build`: everything up to the manifest.
+//! `build`: builds the stack and writes its manifest, without the smoke test.
 
 use std::process::ExitCode;
 

@@ -43,7 +43,7 @@ pub struct Args {
 }
 
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
-    // A wrong password should not cost a build.
+    // The key is read first, so that a wrong password fails before the build.
     let key = SecretKey::find(args.key.as_deref())?;
     let signer = args.authenticode.as_deref().map(|it| Signer::new(it, args.timestamp.clone()));
     let signer = signer.transpose()?;
@@ -57,7 +57,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         return Err(usage("--with-amd-files needs an SDK", "name one with --sdk"));
     }
     if key.is_none() && signer.is_none() {
-        // Before the build, which would void the stack's own signature.
+        // This is checked before the build, which would invalidate the stack's own signature.
         let sdk = match &settings.sdk {
             SdkChoice::Pinned { name, .. } => Some(name.as_str()),
             _ => None,

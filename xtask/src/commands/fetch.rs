@@ -55,7 +55,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     for (name, pin) in pins {
         downloads.insert(name, fetch::archive(&settings.cache, pin)?);
     }
-    // A release is already built.
+    // An unpacked release is already built, so it needs no crates or tools.
     let ready = (release.is_none() && !settings.flags.offline)
         .then(|| shimforge_build::prefetch::prepare(settings, sdk.as_ref(), zluda.as_deref()))
         .transpose()?;

@@ -92,7 +92,8 @@ fn new_password() -> Result<String> {
     Err(usage(cause, format_args!("put one in {}, or add --no-password", secrets::KEY_PASSWORD)))
 }
 
-/// A temporary file is private from its creation, and takes its name only when it is whole.
+/// Writes the secret key through a temporary file, which only its owner can read, and which is
+/// renamed only once it is complete.
 fn write_private(path: &Path, text: &str) -> Result<()> {
     files::create_parent(path)?;
     let write = || -> std::io::Result<()> {

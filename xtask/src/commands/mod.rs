@@ -81,7 +81,7 @@ pub fn run(mut cli: Cli) -> Result<ExitCode> {
     }
 }
 
-/// A child's status as ours, as far as a byte holds it.
+/// A child's exit code as ours. One that does not fit in a byte becomes a plain failure.
 fn exit_code(status: ExitStatus) -> ExitCode {
     status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
 }

@@ -47,7 +47,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let scratch = tempfile::tempdir_in(archive.parent().unwrap_or(&archive))?;
     let partial = scratch.path().join("partial");
     release::write_members(&members, &partial)?;
-    // The build can take an hour.
+    // Check again, since the build can take an hour.
     require_free()?;
     files::rename(&partial, &archive)?;
     let sha256 = Sha256::of_file(&archive)?;

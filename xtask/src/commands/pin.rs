@@ -92,7 +92,8 @@ fn is_own_config(file: &Path) -> bool {
     own_config().is_ok_and(|own| same_file::is_same_file(own, file).unwrap_or(false))
 }
 
-/// Leaves the file in the cache, where the pin will find it.
+/// Downloads the file and returns its pin. The file stays in the cache, where a later fetch finds
+/// it.
 fn download(settings: &Settings, url: &str, name: &str) -> Result<Pin> {
     let parsed = Url::parse(url)?;
     files::create_dir(&settings.cache.dir)?;

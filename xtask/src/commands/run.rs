@@ -45,8 +45,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         provision::refuse_if_lost(&stack, &manifest, sdk.as_ref())?;
     }
     let mut options = args.launch.clone();
-    // Someone with an SDK wants the GPU, and must not get the CPU's speed in its place. Debian's is
-    // there to be run without one.
+    // A user with an SDK wants the GPU, so there is no silent fallback to the slow reference
+    // device. Debian's SDK is the exception: it is meant to run without a GPU.
     let wants_gpu = runner.wine.is_none() && sdk.as_ref().is_some_and(|sdk| !sdk.is_debian());
     if wants_gpu && options.device == Device::Auto {
         options.device = Device::Gpu;
@@ -90,7 +90,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     if !settings.flags.json {
         hand_over(&mut command).with_context(unstartable)?;
     } else {
-        // stdout is promised to the JSON document.
+        // stdout is reserved for the JSON document.
         command.stdout(std::io::stderr());
     }
     let status = command
@@ -175,7 +175,8 @@ fn warm(session: &Session, kernels: &Path) -> Result<()> {
         "Compiling",
         format_args!("the kernels in {}; each can take 100 s", paths::show(kernels)),
     );
-    // It draws its own count of files on a terminal, so it gets ours. A log gets a line now and then.
+    // zluda_precompile shows its own progress on a terminal, so it inherits our stderr. Without a
+    // terminal, we print a line now and then.
     let mut command = session.direct(&precompile, &[session.runner.path(kernels)]);
     let child = command.stdin(Stdio::null()).stdout(std::io::stderr()).spawn();
     let mut child = child.context("cannot start zluda_precompile")?;

@@ -30,7 +30,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(!report.passed)))
 }
 
-/// The bare command.
+/// The default command: `build`, then `smoke`.
 pub fn after_build(settings: &Settings) -> Result<ExitCode> {
     let built = pipeline::build(settings, &Need::to_run(settings.target))?;
     shimforge_build::summary::print(&built)?;
@@ -46,7 +46,7 @@ pub fn after_build(settings: &Settings) -> Result<ExitCode> {
 /// Runs the probes and writes the reports. Printing the JSON is left to the caller.
 fn check(settings: &Settings, args: &Args) -> Result<Report> {
     let junit = args.junit.as_ref().map(paths::from_user).transpose()?;
-    // That one is written in any case.
+    // `logs/smoke.xml` is written anyway.
     let junit = junit.filter(|path| *path != settings.stack().logs().join("smoke.xml"));
     junit.as_deref().map(seal::require_free).transpose()?;
     let (stack, manifest) = omitted::complete_stack(settings)?;

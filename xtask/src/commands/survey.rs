@@ -1,4 +1,4 @@
-//! `survey`: shows which of AMD's kernels each route launches, and whether the default is a good one.
+//! `survey`: shows which of AMD's kernels each route launches, and whether the default is good.
 
 use std::collections::BTreeMap;
 use std::process::ExitCode;

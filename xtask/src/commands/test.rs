@@ -131,20 +131,22 @@ fn lints(settings: &Settings, source: &Source) -> Result<Vec<Check>> {
         ("clippy for Windows", cargo::command(source, &windows, "clippy", &clippy)?),
     ];
     if !cfg!(windows) {
-        // In the same folder as the other, so that the two share their build scripts and macros.
+        // This uses the same target folder as the Windows run, so that they share build scripts and
+        // macros.
         let linux = Toolchain::find(&settings.config, Platform::Linux, None)?;
         checks.push(("clippy for Linux", cargo::command(source, &linux, "clippy", &clippy)?));
     }
     Ok(checks)
 }
 
-/// The tool's program.
+/// Cargo's arguments that select the tool's own package.
 const TOOL: [&str; 3] = ["--package", "shimforge", "--no-default-features"];
 
 /// Cargo's arguments that select the tool's crates, and those that select all others.
 ///
-/// Apart, the tool's tests reuse what `cargo xtask` has just compiled. Together, the other crates'
-/// features would change its dependencies. The binding generator is a program of its own.
+/// They run separately, so that the tool's tests reuse what `cargo xtask` has just compiled. In one
+/// run, the other crates' features would change the tool's dependencies. The binding generator is a
+/// program of its own.
 fn groups(source: &Source) -> [Vec<String>; 2] {
     let folders = files::children(&source.root.join("xtask").join("crates")).into_iter();
     let crates =
@@ -170,7 +172,7 @@ struct Suite {
 impl Suite {
     fn new(settings: &Settings, args: &Args) -> Result<Self> {
         let mut env = vec![("SHIMFORGE_TEST_TOOL".into(), std::env::current_exe()?.into())];
-        // It may be one that we installed, and so not on PATH.
+        // clang may be one that we installed, and so not on PATH.
         env.push(("SHIMFORGE_CLANG".into(), Llvm::find(&settings.config, None)?.clang.into()));
         env.extend(args.full.then(|| ("SHIMFORGE_TEST_FULL".into(), "1".into())));
         Ok(Self { cargo: Rust::find(&settings.config)?.cargo, env })
@@ -193,7 +195,7 @@ impl Suite {
     }
 }
 
-/// The inner error says why Debian's packages cannot be had.
+/// The tests on AMD's real libraries. The inner error says why Debian's packages are unavailable.
 fn real_tests(
     settings: &Settings,
     args: &Args,

@@ -47,8 +47,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let (key, key_file) = key.map_or((None, None), |(key, file)| (Some(key), file));
     let other = args.against.as_ref().map(|other| manifest_at(settings, &paths::from_user(other)?));
     let other = other.transpose()?;
-    // A folder of downloads has a list and no manifest. A stack that has lost its manifest still
-    // fails, as its list names that too.
+    // A folder of downloads has `SHA256SUMS` and no manifest. A stack that has lost its manifest
+    // still fails, since its `SHA256SUMS` lists the manifest.
     let has = |name: &str| path.join(name).is_file();
     if has(CHECKSUMS) && !has(MANIFEST) && other.is_none() && !args.rebuild {
         path.push(CHECKSUMS);
@@ -134,7 +134,7 @@ fn check_list(path: &Path, root: Option<&OsString>, key: Option<&PublicKey>) -> 
     let has_any = |dir: &PathBuf| lines.iter().any(|line| line.locate(dir).is_some());
     let root = match root {
         Some(root) => paths::from_user(root)?,
-        // sha256sum starts from the current folder, so lists that were made for it do too.
+        // sha256sum resolves names from the current folder, so that is tried too.
         None => [own.clone(), std::env::current_dir()?].into_iter().find(has_any).unwrap_or(own),
     };
     if !has_any(&root) {

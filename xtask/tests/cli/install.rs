@@ -63,10 +63,7 @@ fn a_torch_update_is_identified_and_repaired() {
 
     let second = [&first[..], b"newer"].concat();
     sandbox.write(&cublas, &second);
-    sandbox
-        .run(&["doctor", "my env"])
-        .exits(1)
-        .says("only some of cuBLAS's DLLs are shimforge's");
+    sandbox.run(&["doctor", "my env"]).exits(1).says("only some of cuBLAS's DLLs are shimforge's");
     sandbox.run(&["install", "--check", "my env"]).exits(1).says("to NVIDIA's library");
     assert!(sandbox.read(&cublas) == second);
     sandbox.run(&["install", "my env"]).succeeds().says("repaired");

@@ -1,4 +1,4 @@
-//! How much an archive may ask of the disk, of memory and of time.
+//! Limits on the disk space, memory and time that unpacking may use, against decompression bombs.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 /// The ratio limit starts here, since a small file of zeros is harmless.
 const RATIO_FLOOR: u64 = 64 << 20;
-/// What each entry that the limit allows may take in an archive's index, and in names, on average.
+/// The average number of bytes allowed for each entry: in an archive's index, and (below) in names.
 const INDEX_BYTES: u64 = 200;
 const NAME_BYTES: u64 = 500;
 
@@ -25,7 +25,7 @@ impl Default for Limits {
     }
 }
 
-/// What has been spent of the limits.
+/// Running totals, which are checked against the limits.
 #[derive(Default)]
 pub(crate) struct Tally {
     limits: Limits,
@@ -48,12 +48,12 @@ impl Tally {
         Self { limits, ..Self::default() }
     }
 
-    /// Earns room under the ratio limit for this many archive bytes.
+    /// Adds to the count of compressed bytes, which raises what the ratio limit lets us unpack.
     pub(crate) fn credit(&self, packed: u64) {
         add(&self.packed, packed);
     }
 
-    /// Refuses at once what the headers already show to be too much.
+    /// Fails early if the sizes that the headers claim would exceed the limits. It counts nothing.
     pub(crate) fn expect(&self, entries: u64, bytes: u64) -> Result<()> {
         self.within(
             entries.saturating_add(self.entries.load(Ordering::Relaxed)),
@@ -88,13 +88,14 @@ impl Tally {
         self.for_all_entries(INDEX_BYTES)
     }
 
-    /// The search for the index of a zip that is cut short ends here too.
+    /// The error for an oversized index. A truncated zip gets it too, when the search for its index
+    /// reaches the limit.
     pub(crate) fn index_too_large(&self) -> anyhow::Error {
         let limit = self.index_bytes();
         anyhow::anyhow!("it is damaged, or its list of entries is over the limit of {limit} bytes")
     }
 
-    /// A low limit on entries leaves the usual room for each.
+    /// A total budget of `each` bytes an entry. Lowering the entry limit does not shrink it.
     fn for_all_entries(&self, each: u64) -> u64 {
         self.limits.entries.max(Limits::default().entries).saturating_mul(each)
     }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::Unpacker;
 
-/// As in Linux's path resolution.
+/// The longest chain of links, as in Linux's path resolution.
 const MAX_DEPTH: usize = 40;
 
 /// `pending` maps each link to its target, both as members' names.

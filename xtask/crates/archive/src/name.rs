@@ -51,7 +51,7 @@ fn checked<'a>(part: &'a str, path: &str) -> Result<&'a str> {
     if part.contains(':') {
         bail!("{path:?} names a drive or a data stream, outside the folder");
     }
-    // Windows drops trailing dots and spaces, so `.. ` would climb.
+    // Windows drops trailing dots and spaces, so `.. ` would name the parent folder.
     if part.contains(char::is_control) || part.ends_with(['.', ' ']) || is_device(part) {
         bail!("{path:?} is not a name that a file can have on Windows");
     }

@@ -49,8 +49,8 @@ impl Unpacker {
         unpack().with_context(|| format!("cannot unpack {name}"))
     }
 
-    /// Unpacks an archive that an earlier one held, and removes it. It earns no more room under
-    /// the ratio limit.
+    /// Unpacks an archive that an earlier one held, and removes it. Its size does not count as
+    /// compressed input for the ratio limit.
     pub fn nested_archive(&self, member: &str) -> Result<()> {
         let path = self.root.join(member);
         formats::unpack(&path, self).with_context(|| format!("cannot unpack {member}"))?;
@@ -111,7 +111,8 @@ impl Unpacker {
         self.create_folders(&self.root.join(name::member_name(name)?))
     }
 
-    /// One name can ask for many folders, so they are counted.
+    /// Creates a folder and its parents. One name can imply many folders, so they count against the
+    /// limit.
     pub(crate) fn create_folders(&self, path: &Path) -> Result<()> {
         let missing = path.ancestors().take_while(|it| *it != self.root && !it.is_dir());
         self.tally.count_folders(missing.count() as u64)?;
@@ -162,7 +163,7 @@ impl Unpacker {
         self.hard_link(&name, &target)
     }
 
-    /// A hard link's target is a member's name.
+    /// Adds a link, whose target is a member's name.
     pub(crate) fn hard_link(&self, name: &str, target: &str) -> Result<()> {
         self.tally.count(1, 0)?;
         let (name, target) = (name::member_name(name)?, name::member_name(target)?);
@@ -182,7 +183,8 @@ impl Unpacker {
         Ok(())
     }
 
-    /// Makes room for a file. An earlier one is removed, since it may have a twin.
+    /// Prepares the path for a new file. An existing file is removed rather than overwritten, since
+    /// it may have other hard links.
     fn vacate(&self, name: &str) -> Result<PathBuf> {
         ensure!(!name.is_empty(), "a member has no name");
         let path = self.root.join(name);
@@ -231,7 +233,8 @@ pub(crate) fn fill(data: &mut dyn Read, buffer: &mut [u8]) -> io::Result<usize> 
     Ok(filled)
 }
 
-/// Returns how reading went and how writing went, which are different parties' faults.
+/// Returns the results of reading and of writing separately: the first failure is the archive's
+/// fault, the second the disk's.
 fn copy(data: &mut dyn Read, sink: &mut Sink, size: u64) -> (io::Result<()>, io::Result<()>) {
     let mut buffer = vec![0; CHUNK.min(size as usize + 1)];
     loop {

@@ -1,10 +1,10 @@
-//! Folders with plain names, for other people's code that cannot take every path.
+//! Provides folders with plain paths (ASCII, no spaces), for programs that fail on other paths.
 //!
 //! ZLUDA's launcher exits with 53 in a folder whose path is not ASCII. rocBLAS and hipBLASLt find
-//! their kernels through `GetModuleFileNameA`, which loses what the ANSI code page lacks. A junction
-//! or a short name is no cure, since ROCm's loader of `.kpack` files resolves both
-//! (`shared/kpack/runtime/src/loader.cpp` in rocm-systems). So such a folder gets a twin, made of
-//! hard links, in a folder whose path is plain.
+//! their kernels through `GetModuleFileNameA`, which loses what the ANSI code page lacks. A
+//! junction or a short name is no cure, since ROCm's loader of `.kpack` files resolves both
+//! (`shared/kpack/runtime/src/loader.cpp` in rocm-systems). So such a folder gets a "twin": a copy
+//! made of hard links, in a folder whose path is plain.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -21,7 +21,7 @@ use crate::{files, paths, ui};
 
 const RECORD_VERSION: u32 = 1;
 
-/// A file that names a folder.
+/// A JSON file that records the path of a folder.
 #[derive(Serialize, Deserialize)]
 struct Record {
     schema_version: u32,
@@ -146,7 +146,8 @@ fn create_private(folder: &Path) -> io::Result<()> {
     std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).create(folder)
 }
 
-/// A folder in `ProgramData` would otherwise let every user add files, and so DLLs.
+/// Creates a folder that other users cannot change. By default, a folder in `ProgramData` lets
+/// every user add files, and so DLLs.
 #[cfg(windows)]
 fn create_private(folder: &Path) -> io::Result<()> {
     use std::os::windows::ffi::OsStrExt;

@@ -33,8 +33,8 @@ impl Sha256 {
         }?)
     }
 
-    /// One file's hash cannot be split, but reading takes a quarter of the time, and another core
-    /// can do that.
+    /// Hashes on this thread while another reads ahead. One file's hash cannot be parallelised, but
+    /// reading takes a quarter of the time, and another core can do that.
     fn reading_ahead(mut reader: impl Read + Send) -> io::Result<Self> {
         let ((filled, full), (emptied, empty)) = (mpsc::channel(), mpsc::channel());
         (0..3).for_each(|_| drop(emptied.send(Vec::with_capacity(READ_AHEAD_CHUNK))));
@@ -74,7 +74,7 @@ impl Sha256 {
         Ok(Self::of(lines.concat()))
     }
 
-    /// Enough digits to name a folder, few enough to spare Windows' path limit.
+    /// The first 12 digits: enough to name a folder, and short enough for Windows' path limit.
     pub fn short(&self) -> String {
         self.to_string()[..12].to_owned()
     }
@@ -121,7 +121,7 @@ impl From<Sha256> for String {
     }
 }
 
-/// A digest in the making.
+/// Computes a SHA-256 digest incrementally.
 #[derive(Clone, Default)]
 pub struct Hasher(sha2::Sha256);
 

@@ -10,7 +10,7 @@ use crate::ui;
 /// What one piece of work will write.
 pub struct Space {
     pub what: String,
-    /// It need not exist yet.
+    /// Where it will be written. The folder need not exist yet.
     pub folder: PathBuf,
     pub bytes: u64,
     /// The flag or key that moves `folder`.
@@ -28,7 +28,7 @@ pub fn require(needs: impl IntoIterator<Item = Space>) -> Result<()> {
     let needs = Vec::from_iter(needs);
     for need in &needs {
         let folder = need.existing_folder();
-        // Some network drives do not say.
+        // Some network drives do not report their free space.
         let Ok(free) = fs4::available_space(folder) else { continue };
         let sharing =
             needs.iter().filter(|other| disk_of(other.existing_folder()) == disk_of(folder));
@@ -70,7 +70,7 @@ fn disk_of(folder: &Path) -> Option<u64> {
     folder.metadata().ok().map(|metadata| std::os::unix::fs::MetadataExt::dev(&metadata))
 }
 
-/// Its drive or share.
+/// The drive or network share that holds `folder`.
 #[cfg(windows)]
 fn disk_of(folder: &Path) -> Option<std::ffi::OsString> {
     Some(folder.canonicalize().ok()?.iter().next()?.to_owned())

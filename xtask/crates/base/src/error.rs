@@ -1,4 +1,4 @@
-//! Errors as the user sees them: the thing, the evidence, then the next step.
+//! Errors as the user sees them: what failed, the evidence, then a hint about what to do next.
 
 use std::fmt;
 use std::io::{self, ErrorKind};
@@ -8,7 +8,7 @@ use anyhow::{Error, Result};
 
 use crate::{redact, ui};
 
-/// A link of an error chain that is not a cause, but says something about the causes below it.
+/// A link in an error chain that attaches a hint or the usage flag to the error that it wraps.
 #[derive(Debug)]
 struct Marked {
     mark: Mark,
@@ -63,7 +63,7 @@ pub fn usage(message: impl Into<String>, hint: impl fmt::Display) -> Error {
 pub trait Advise<T> {
     /// Says what to do next.
     fn hint(self, hint: impl fmt::Display) -> Result<T>;
-    /// The same, unless the error already says so.
+    /// Like [`Self::hint`], but only if the error has no hint yet.
     fn default_hint(self, hint: impl fmt::Display) -> Result<T>;
     /// Blames the command line or the config, for exit status 2.
     fn bad_usage(self) -> Result<T>;
@@ -95,7 +95,7 @@ pub fn describe(error: &Error) -> (Vec<String>, Vec<String>) {
     }
     let mut hints = Vec::from_iter(hints(error).map(redact::text));
     hints.reverse();
-    // The state of the disk explains the failure better than whichever step happened to meet it.
+    // A full or unwritable disk explains the failure better than the hint of the step that hit it.
     if let Some(advice) = disk_advice(error, &causes) {
         hints = vec![advice.to_owned()];
     }
@@ -118,7 +118,7 @@ fn has_hint(error: &Error) -> bool {
     hints(error).next().is_some()
 }
 
-/// Outermost first.
+/// The error's hints, outermost first.
 fn hints(error: &Error) -> impl Iterator<Item = &str> {
     marks(error).filter_map(|mark| match mark {
         Mark::Hint(hint) => Some(hint.as_str()),

@@ -16,9 +16,9 @@ use crate::error::{Advise, failure};
 use crate::{paths, text, ui};
 
 const SHARING_VIOLATION: i32 = 32;
-/// How long a file may be held before it counts as in use.
+/// How long to retry while another program has a file open, before reporting it as in use.
 const A_MOMENT: Duration = Duration::from_secs(2);
-/// How long an antivirus may read a new file, and all the files of a new folder.
+/// How long to wait for an antivirus to scan a new file, or (below) all the files of a new folder.
 const A_FILE_SCAN: Duration = Duration::from_secs(20);
 const A_FOLDER_SCAN: Duration = Duration::from_secs(120);
 
@@ -61,7 +61,8 @@ pub(crate) fn copy_writable(from: &Path, to: &Path) -> Result<()> {
     copy().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
 }
 
-/// Makes a file's contents survive a power cut, before a rename makes them count.
+/// Syncs a file to disk, so that it is complete after a power cut. Call it before renaming the file
+/// into place.
 pub fn flush(path: &Path) -> Result<()> {
     let flush = || File::options().write(true).open(path)?.sync_all();
     retry_for(A_FILE_SCAN, path, flush).with_context(|| format!("cannot write {}", path.display()))
@@ -114,7 +115,8 @@ pub fn remove(path: &Path) -> Result<()> {
     }
 }
 
-/// Windows lets a loaded DLL be renamed, which would leave a running program on half a stack.
+/// Fails if a running program has the file open. Windows lets a loaded DLL be renamed, so an update
+/// would otherwise succeed and leave that program with half a stack.
 pub(crate) fn refuse_if_in_use(path: &Path) -> Result<()> {
     // Any other refusal, as of a read-only file, does not stop a rename.
     let open = || match File::options().write(true).open(path) {
@@ -130,8 +132,9 @@ pub(crate) fn refuse_if_in_use(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// On Windows, antivirus and indexing services hold new files open, and a folder cannot be
-/// renamed while any file in it is open.
+/// Retries `operation` for up to `patience` while another program has the file open. On Windows,
+/// antivirus and indexing services hold new files open, and a folder cannot be renamed while any
+/// file in it is open.
 fn retry_for(
     patience: Duration,
     path: &Path,
@@ -164,7 +167,7 @@ pub fn list(root: &Path) -> Result<Vec<(String, PathBuf)>> {
     list_except(root, |_| false)
 }
 
-/// The same, without the files and folders whose names `skip` accepts.
+/// Like [`list`], but without the files and folders whose names `skip` accepts.
 pub fn list_except(root: &Path, skip: impl Fn(&str) -> bool) -> Result<Vec<(String, PathBuf)>> {
     let mut found = Vec::new();
     let walk = walkdir::WalkDir::new(root).min_depth(1).into_iter();
@@ -178,7 +181,7 @@ pub fn list_except(root: &Path, skip: impl Fn(&str) -> bool) -> Result<Vec<(Stri
     Ok(found)
 }
 
-/// The entries of one folder, sorted, as their names and full paths. None if it cannot be read.
+/// The entries of one folder, sorted, as their names and full paths. Empty if it cannot be read.
 pub fn children(dir: &Path) -> Vec<(String, PathBuf)> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     let mut found: Vec<_> = entries
@@ -198,7 +201,7 @@ pub fn read_versioned<T: DeserializeOwned>(path: &Path, known: u32) -> Result<T>
     parse_versioned(&text::read(path)?, &path.display().to_string(), known)
 }
 
-/// The same, from text. `name` says where it came from.
+/// Like [`read_versioned`], but from text. `name` identifies its source in errors.
 pub fn parse_versioned<T: DeserializeOwned>(text: &str, name: &str, known: u32) -> Result<T> {
     let damaged = || format!("{name} is damaged, or was not written by shimforge");
     let advice = "restore it, or run the command that wrote it again";
@@ -236,7 +239,8 @@ impl Lock {
         }
     }
 
-    /// Waits for a lock that others may share, and that nobody can then acquire.
+    /// Waits for a shared lock. Others may share it too, but nobody can [`Self::acquire`] it
+    /// meanwhile.
     pub fn share(path: &Path) -> Result<Self> {
         let lock = Self::open(path)?;
         lock.file.lock_shared().with_context(|| format!("cannot lock {}", path.display()))?;
@@ -260,7 +264,7 @@ impl Lock {
         let _ = fs::remove_file(&self.path);
     }
 
-    /// Whether its last holder left the file in place.
+    /// Whether `path` still names the file that we locked. The previous holder may have deleted it.
     fn is_current(&self) -> bool {
         let Ok(named) = File::open(&self.path) else { return false };
         let is_same = || {

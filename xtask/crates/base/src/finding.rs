@@ -24,7 +24,7 @@ pub struct Finding {
 }
 
 impl Severity {
-    /// There is no finding without a next step.
+    /// Makes a finding of this severity. `next`, which tells the user what to do, is mandatory.
     pub fn finding(
         self,
         kind: impl Into<String>,

@@ -1,4 +1,4 @@
-//! What the operating system says of itself and of its graphics driver.
+//! Describes this machine: its operating system and graphics drivers.
 
 use serde::Serialize;
 

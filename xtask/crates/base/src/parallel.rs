@@ -1,4 +1,4 @@
-//! Independent work, side by side.
+//! Runs independent work on several threads.
 
 use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -15,7 +15,7 @@ pub fn try_map<T: Sync, R: Send>(
     try_map_on(thread::available_parallelism().map_or(1, usize::from), items, work)
 }
 
-/// The same on a given number of threads, for work that waits more than it computes.
+/// Like [`try_map`], but on a given number of threads, for work that mostly waits.
 pub fn try_map_on<T: Sync, R: Send>(
     threads: usize,
     items: &[T],

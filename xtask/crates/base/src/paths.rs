@@ -1,4 +1,4 @@
-//! Paths as people give them, and the tool's own folders.
+//! Cleans up paths that users give, formats paths for messages, and locates the tool's own folders.
 
 use std::env;
 use std::ffi::OsStr;
@@ -73,8 +73,9 @@ pub fn quoted(path: &Path) -> String {
     quoted_for(&path.to_string_lossy(), cfg!(windows))
 }
 
-/// Double quotes mean the same in every shell, as long as nothing in them is expanded. Any other
-/// path is written for PowerShell or for sh, in a way that cmd cannot take for two commands.
+/// Quotes a path for a shell. Double quotes mean the same in every shell, as long as nothing in
+/// them is expanded. Any other path is quoted for PowerShell or for sh, in a way that cmd cannot
+/// take for two commands.
 fn quoted_for(text: &str, windows: bool) -> String {
     let expands = |c: char| "\"$`!".contains(c) || if windows { "%“”„" } else { "\\" }.contains(c);
     if !text.contains(expands) {

@@ -1,4 +1,4 @@
-//! Child processes: short ones for their answer, long ones with a log.
+//! Runs child processes: short ones with their output captured, long ones with a log file.
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
@@ -85,8 +85,8 @@ pub fn logged(what: &str, command: &Expression, log: &Path) -> Result<()> {
 #[derive(Default)]
 struct Excerpt {
     from_error: Vec<String>,
-    /// Cargo's line about a build script, CMake's about a test compile and Ninja's only announce
-    /// the compiler error that follows.
+    /// Whether the error found so far only announces a compiler error that follows, as cargo's line
+    /// about a build script, CMake's about a test compile and Ninja's `FAILED:` do.
     error_is_wrapper: bool,
     tail: VecDeque<String>,
 }

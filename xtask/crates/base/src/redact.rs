@@ -47,13 +47,14 @@ pub fn text(text: &str) -> String {
     shown + &text[done..]
 }
 
-/// Whether a text holds something that a server could take as a login. No fragment reaches one.
+/// Whether a text holds something that a server could take as a login. A URL's fragment does not
+/// count, since it is never sent.
 pub fn has_credentials(given: &str) -> bool {
     let given = given.replace('#', " ");
     text(&given) != given
 }
 
-/// A line of a config, also without a value whose name says that it is secret.
+/// Redacts a line of a config like [`text()`], and also hides a value whose key suggests a secret.
 pub fn setting(line: &str) -> String {
     let (line, words) = (text(line), ["passw", "secret", "token", "access_key", "api_key"]);
     let is_secret = |&at: &usize| {
@@ -66,7 +67,7 @@ pub fn setting(line: &str) -> String {
     }
 }
 
-/// `name=value` after a question mark, whatever came before that.
+/// The range of a query (`name=value`) at `start`, just after a `?` that need not be in a URL.
 fn query(text: &str, start: usize) -> Option<Range<usize>> {
     let word = text[start..].split(char::is_whitespace).next()?.trim_end_matches(ends_a_sentence);
     let (name, _) = word.split_once('=')?;
@@ -78,7 +79,8 @@ fn ends_a_sentence(mark: char) -> bool {
     QUOTES.contains(&mark) || ",;:.)]}>".contains(mark)
 }
 
-/// The user's part and the query, if `colon` ends a scheme or the user name of a URL without one.
+/// The ranges of a URL's user information and query, if `colon` ends its scheme, or ends the user
+/// name of a URL that has no scheme.
 fn credentials(text: &str, colon: usize) -> [Option<Range<usize>>; 2] {
     let before = text[..colon].trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '+');
     let (scheme, after) = (text[before.len()..colon].to_lowercase(), &text[colon + 1..]);
@@ -97,7 +99,8 @@ fn credentials(text: &str, colon: usize) -> [Option<Range<usize>>; 2] {
     let end = line[closing..].find(char::is_whitespace).map_or(line.len(), |at| closing + at);
     let word = line[..end].trim_end_matches(ends_a_sentence);
 
-    // An unescaped `/`, `?` or `#` in a password ends the authority early, and leaves no port.
+    // An unescaped `/`, `?` or `#` in a password ends the authority early. The sign of that is a
+    // `:` with no valid port after it.
     let authority = word.split(['/', '\\', '?', '#']).next().unwrap_or_default();
     let port = authority.rsplit(']').next().and_then(|host| host.split_once(':'));
     let is_cut = port.is_some_and(|(_, port)| port.parse::<u16>().is_err());

@@ -31,7 +31,7 @@ pub fn secret_key_in(file: &[u8]) -> Option<&'static str> {
     let bytes = narrowed.as_deref().unwrap_or(file);
     let starts_pem = |at: usize| {
         let mut lines = bytes[at + PEM_START.len()..].split(|&byte| byte == b'\n');
-        // An encrypted key has two headers and a blank line before its first.
+        // An encrypted key has two headers and a blank line before its first line of base64.
         let is_alone = lines.next().is_some_and(|rest| rest.trim_ascii().is_empty());
         is_alone && lines.take(4).any(|line| base64_length(line.trim_ascii()) >= PEM_LINE)
     };

@@ -1,4 +1,5 @@
-//! Steps: work that is skipped while its named inputs are unchanged, and says why when not.
+//! Cached build steps. A step is skipped while its named inputs are unchanged. When it runs again,
+//! it reports which input changed.
 //!
 //! A finished step is a folder named by the hash of its inputs, with a stamp that lists its files.
 //! The folder is filled under another name and renamed, so it is either whole or absent.
@@ -49,8 +50,8 @@ impl Key {
     }
 }
 
-/// An input that changes with the code of a step, given that code's text. It is FNV-1a, which the
-/// compiler can work out, so that the text stays out of the program.
+/// Hashes a step's source code, for use as an input, so that editing the code reruns the step. The
+/// hash is FNV-1a, which can run at compile time, so the source text stays out of the program.
 pub const fn recipe(mut sources: &[&[u8]]) -> u64 {
     let mut hash: u64 = 0xcbf2_9ce4_8422_2325;
     while let [source, others @ ..] = sources {
@@ -160,7 +161,8 @@ impl Steps {
             None => self.make(key, previous.as_deref(), make)?,
         };
         if previous.as_ref() != Some(&inputs) {
-            // It only words the next rebuild's reason, so a read-only cache is no failure.
+            // This file is used only to explain the next rebuild, so a read-only cache is not an
+            // error.
             let _ = files::write_atomic(&last_used, inputs);
         }
         Ok(output)
@@ -257,8 +259,9 @@ fn stamp(dir: &Path, key: &Key) -> Result<()> {
     files::write(&dir.join(STAMP), files::to_json(&stamp)?)
 }
 
-/// A file whose size and time are as stamped is not hashed again here. Staging hashes whatever it
-/// copies, so no wrong byte can reach a stack that way.
+/// Reads a finished step, if its files are intact. A file whose size and time are as stamped is not
+/// hashed again here. Staging hashes whatever it copies, so no wrong byte can reach a stack that
+/// way.
 fn load(dir: &Path, key: &Key) -> Option<Output> {
     let stamp: Stamp = files::read_versioned(&dir.join(STAMP), STAMP_VERSION).ok()?;
     let intact = |(name, stamped): (String, Stamped)| {

@@ -1,4 +1,4 @@
-//! Text as people save and type it.
+//! Reads and writes text in the encodings that editors use, and suggests corrections for typos.
 
 use std::path::Path;
 
@@ -20,7 +20,7 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     Ok(saved.body.replace("\r\r\n", "\n").replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// A text with the form that it was saved in.
+/// A text file's contents, with the encoding, byte order mark and line ends that it was saved with.
 pub struct Saved {
     encoding: &'static Encoding,
     before: String,
@@ -48,8 +48,8 @@ impl Saved {
         })
     }
 
-    /// The bytes of an edited text, whose line ends are `\n`, in this form. A line that is still
-    /// there keeps its own end, and a new one takes that of the line before.
+    /// Encodes an edited text, whose line ends are `\n`, the way the original was saved. An
+    /// unchanged line keeps its own line end, and a new one takes that of the line before.
     pub fn with(&self, edited: &str) -> Vec<u8> {
         let mut old = Vec::new();
         let mut rest = self.body.as_str();
@@ -67,7 +67,8 @@ impl Saved {
                 text += line;
                 break;
             };
-            // Blank lines are all alike, so one is no reason to skip ahead.
+            // Any blank line matches any other, so a blank one is compared only with the next old
+            // line.
             let reach = if line.is_empty() { 1 } else { unmatched.len() };
             if let Some(at) = unmatched.iter().take(reach).position(|(old, _)| *old == line) {
                 (end, unmatched) = (unmatched[at].1, &unmatched[at + 1..]);
@@ -95,7 +96,8 @@ pub fn nearest<'a>(typed: &str, valid: impl IntoIterator<Item = &'a str>) -> Opt
         letters.sort_unstable();
         letters
     };
-    // Among equally near names, swapped letters are the likeliest slip, then a late one.
+    // Among equally near names, prefer one with the same letters in another order, then the one
+    // with the longest common prefix.
     let distance = |name: &&str| {
         let shared = typed.chars().zip(name.chars()).take_while(|(a, b)| a == b).count();
         let edits = strsim::damerau_levenshtein(&typed, &name.to_lowercase());

@@ -1,4 +1,4 @@
-//! The build's own cost, once everything is compiled.
+//! Measures the build's own overhead, once everything is compiled.
 
 use std::process::Command;
 
@@ -33,13 +33,15 @@ pub(super) fn stack_for(bench: &Bench<'_>, target: Platform) -> Result<Stack> {
     Ok(pipeline::build(&settings, &[])?.stack)
 }
 
-/// In a checkout, the time includes cargo's own, as it does for a user.
+/// Times a build with nothing to do. In a checkout, the time includes cargo's own, as it does for a
+/// user.
 pub(super) fn no_op(bench: &mut Bench<'_>) -> Result<()> {
     let mut build = match Source::checkout() {
         Some(checkout) => {
             let mut cargo = Command::new(Rust::find(&bench.settings.config)?.cargo);
             cargo.arg("xtask").current_dir(checkout);
-            // As from a shell: cargo would rebuild what watches the variables that it gave us.
+            // Remove the variables that `cargo run` gave us, as a shell has none. Build scripts
+            // watch them, so cargo would otherwise rebuild.
             let names = std::env::vars_os().map(|(name, _)| name);
             for name in names.filter(|name| {
                 shimforge_build::preflight::cargo::is_from_cargo_run(&name.to_string_lossy())
@@ -56,7 +58,8 @@ pub(super) fn no_op(bench: &mut Bench<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Staging one target and ten, into an empty folder. Compiling is one clang run for each.
+/// Times the staging of one gfx target and of ten, into an empty folder. Compiling is left out,
+/// since it is one clang run for each target.
 pub(super) fn scale(bench: &mut Bench<'_>) -> Result<()> {
     let Some(ten) = bench.settings.gfx.get(..10) else {
         bench.leave_out("scale-targets", "the gfx list has fewer than ten targets");

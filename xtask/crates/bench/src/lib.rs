@@ -1,4 +1,5 @@
-//! Measurements beside a peer, in one run. `docs/benchmarks.md` gives the method.
+//! Benchmarks the tool and the overlay against peers (uv, pip, `sha256sum` and hipBLAS), each pair
+//! in the same run. `docs/benchmarks.md` gives the method.
 
 mod build;
 mod overhead;
@@ -81,14 +82,14 @@ impl Bench<'_> {
         self.report.left_out.push(format!("{name}: {reason}"));
     }
 
-    /// A peer from PATH. Its absence leaves the row out.
+    /// Finds a peer program on PATH. If it is missing, the row is left out.
     fn peer(&mut self, row: &str, program: &str) -> Option<PathBuf> {
         which::which(program)
             .inspect_err(|_| self.leave_out(row, &format!("{program} is not on PATH")))
             .ok()
     }
 
-    /// Two rows for an input and for ten times that input.
+    /// Adds a time row and a memory row, which compare an input with one ten times as large.
     fn scaling(&mut self, what: &str, small: Sample, large: Sample) {
         self.row(&format!("scale-{what}-time"), (large.seconds, 10.0 * small.seconds), "s", 1.0);
         match large.megabytes.zip(small.megabytes) {
@@ -97,7 +98,7 @@ impl Bench<'_> {
         }
     }
 
-    /// This tool, as a child.
+    /// A command that runs this tool as a child process.
     fn tool(&self, args: &[&str]) -> Result<Command> {
         let mut command = Command::new(std::env::current_exe()?);
         command.args(args).current_dir(self.scratch);

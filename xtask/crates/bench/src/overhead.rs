@@ -1,4 +1,5 @@
-//! What a GEMM call costs in the overlay, beside AMD's hipBLAS, over a rocBLAS that does nothing.
+//! Measures the overhead of a GEMM call in the overlay and in AMD's hipBLAS, both over a stub
+//! rocBLAS.
 
 use std::collections::BTreeMap;
 
@@ -51,7 +52,7 @@ pub(super) fn beside_hipblas(bench: &mut Bench<'_>) -> Result<()> {
         let printed = process::output("the call overhead harness", &harness)?;
         for timed in serde_json::Deserializer::from_slice(&printed).into_iter::<Timed>() {
             let timed = timed.context("the call overhead harness printed something else")?;
-            // hipBLAS is a peer only over the same library.
+            // hipBLAS calls rocBLAS, so only the overlay's rocBLAS route is comparable.
             if timed.route != "rocblas" {
                 continue;
             }

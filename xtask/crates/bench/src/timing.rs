@@ -23,7 +23,8 @@ pub(crate) fn alternate(
 ) -> Result<Vec<Sample>> {
     let mut samples = vec![Vec::new(); commands.len()];
     for round in 0..=runs {
-        // What ran just before decides how much memory is at hand, so every other round runs backwards.
+        // The previous command affects how much memory is free, so every other round runs
+        // backwards.
         let mut turns: Vec<_> = commands.iter_mut().zip(&mut samples).collect();
         if round % 2 == 1 {
             turns.reverse();

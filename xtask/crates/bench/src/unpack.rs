@@ -1,4 +1,4 @@
-//! Checking and unpacking a wheel, beside uv and pip, which only unpack it.
+//! Times checking and unpacking a wheel, against uv and pip, which only unpack it.
 
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -94,7 +94,8 @@ fn fetch(bench: &Bench<'_>, wheel: &Path) -> Result<Command> {
     ])
 }
 
-/// The peers install only what the file name says is for this platform.
+/// Copies a wheel to a name that ends in `py3-none-any`. uv and pip install only a wheel whose name
+/// fits this platform.
 fn for_any_platform(wheel: &Path, scratch: &Path) -> Result<PathBuf> {
     let name = wheel.file_name().unwrap_or_default().to_string_lossy();
     let release: Vec<&str> = name.split('-').take(2).collect();

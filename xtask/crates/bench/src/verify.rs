@@ -1,4 +1,5 @@
-//! `verify` beside `sha256sum -c`, on a stack of the size that it has with AMD's libraries.
+//! Times `verify` against `sha256sum -c`, on a stack padded to the size that it has with AMD's
+//! libraries.
 
 use std::io::{self, Read};
 use std::process::Command;

@@ -1,4 +1,4 @@
-//! Who made a DLL, and what it names, from its bytes.
+//! Identifies who made a DLL, and finds the library and function names in its constant data.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -20,8 +20,8 @@ pub enum Maker {
 }
 
 impl Maker {
-    /// From the version resource. A stand-in may name the library that it stands in for, so
-    /// NVIDIA comes last.
+    /// Reads the maker from the version resource. A replacement DLL may mention NVIDIA's library
+    /// there, so NVIDIA is tested last.
     pub fn of(path: &Path) -> Self {
         let resources = section(path, ".rsrc");
         let has = |word: &str| {
@@ -46,8 +46,8 @@ impl Maker {
     }
 }
 
-/// The names in a DLL's constants that start with one of `prefixes`. They show what it may load with
-/// `LoadLibrary` and `GetProcAddress`, which no import table does.
+/// The names in a DLL's constants that start with one of `prefixes`. They show what it may load
+/// with `LoadLibrary` and `GetProcAddress`, which no import table does.
 pub fn names_in(path: &Path, prefixes: &[impl AsRef<[u8]>]) -> BTreeSet<String> {
     let constants = section(path, ".rdata");
     let name_at = |start: usize| {
@@ -62,7 +62,7 @@ pub fn names_in(path: &Path, prefixes: &[impl AsRef<[u8]>]) -> BTreeSet<String> 
     prefixes.iter().flat_map(|prefix| memmem::find_iter(&constants, prefix)).map(name_at).collect()
 }
 
-/// Empty if the file or the section cannot be read.
+/// The bytes of a PE section. Empty if the file or the section cannot be read.
 fn section(path: &Path, name: &str) -> Vec<u8> {
     let read = || {
         let file = ReadCache::new(File::open(path).ok()?);

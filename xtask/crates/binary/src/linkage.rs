@@ -24,7 +24,8 @@ impl Linkage {
         })
     }
 
-    /// An import names its library only if it has a symbol version, as all of HIP's have.
+    /// Reads an ELF file. There, an import names its library only if it has a symbol version, as
+    /// all of HIP's do.
     fn of_shared_object(library: &Path) -> Option<Self> {
         let bytes = files::read(library).ok()?;
         let file = object::File::parse(&*bytes).ok()?;

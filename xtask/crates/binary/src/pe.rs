@@ -99,7 +99,7 @@ impl Image {
     }
 }
 
-/// What is left of the limits above.
+/// How many more symbols and name bytes may be read from one file.
 struct Budget {
     symbols: usize,
     bytes: usize,

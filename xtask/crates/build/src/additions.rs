@@ -1,7 +1,8 @@
-//! Carries what the user added to a stack through a build: ported targets, bridges and a pack.
+//! Keeps what the user added to a stack when it is rebuilt: ported targets, hipBLAS bridges and a
+//! rocBLAS pack.
 //!
-//! Kernels and bridges are made again, for today's sources and SDK. A pack cannot be, so a build
-//! that it does not fit is refused.
+//! Kernels and bridges are built again, from the current sources and SDK. A pack is prebuilt, so a
+//! build that it does not fit is refused.
 
 use anyhow::{Context, Result};
 use shimforge_base::error::{Advise, failure};
@@ -24,7 +25,7 @@ pub fn with_ported(settings: &Settings) -> Result<Settings> {
     Ok(Settings { gfx, ..settings.clone() })
 }
 
-/// Without `--sdk`, a build goes on with the folder or environment that the last one was given.
+/// Without `--sdk`, reuses the SDK folder or Python environment that the last build was given.
 pub fn keep_sdk_folder(settings: &mut Settings) -> Result<()> {
     if settings.flags.sdk.is_some() {
         return Ok(());
@@ -42,12 +43,13 @@ pub struct Rebuild<'a> {
     pub settings: &'a Settings,
     pub sdk: Option<&'a Sdk>,
     pub steps: &'a Steps,
-    /// Asked only if there is a bridge to link.
+    /// Called only if there is a bridge to link.
     pub llvm: &'a dyn Fn() -> Result<Llvm>,
 }
 
 impl Rebuild<'_> {
-    /// Fails as [`Self::stage`] would for the additions' sake, but before the long compiles.
+    /// Checks that the additions fit this build. [`Self::stage`] does too, but after the long
+    /// compiles.
     pub fn check(&self) -> Result<()> {
         let stack = self.settings.stack();
         stage::recover(&stack)?;
@@ -105,7 +107,8 @@ impl Rebuild<'_> {
         if !notes.bridges.is_empty() {
             return abi::remake(&notes.bridges, sdk, self.steps, self.llvm).map(Some);
         }
-        // A stack that was copied without its records does not say what its bridges are for.
+        // A stack that was copied without its ledger has no record from which to rebuild its
+        // bridges.
         if has_bridges && !is_same_sdk() {
             let problem = format!("the hipBLAS bridges in {place} were made for another SDK");
             return Err(failure(problem, way_out("abi --remove")));

@@ -13,7 +13,7 @@ use shimforge_model::source::Source;
 
 use crate::provision;
 
-/// Paths that go together, and the lock that a run which makes them holds.
+/// Paths that are removed together, and the lock that a command holds while it makes them.
 struct Entry {
     paths: Vec<PathBuf>,
     lock: PathBuf,
@@ -26,7 +26,8 @@ pub struct Cleaned {
     pub dry_run: bool,
 }
 
-/// With `all`, it also removes what the config pins, and the finished steps.
+/// Removes the cache's unused entries. With `all`, it also removes what the config pins, and the
+/// finished steps.
 pub fn run(settings: &Settings, all: bool, dry_run: bool) -> Result<Cleaned> {
     let keep = if all { BTreeSet::new() } else { pinned(settings) };
     let mut entries = [downloads(&settings.cache.dir, &keep), unpacked(&settings.cache.dir, &keep)]
@@ -75,7 +76,8 @@ pub fn run(settings: &Settings, all: bool, dry_run: bool) -> Result<Cleaned> {
     Ok(Cleaned { removed, bytes: freed, dry_run })
 }
 
-/// An unpacked SDK first loses its name, so that no stack finds half of it after a kill.
+/// Removes a path. An unpacked SDK is renamed first, so that no stack finds half of it after a
+/// kill.
 fn remove(path: &Path) -> Result<()> {
     if !is_hex(path, 12) || !path.parent().is_some_and(|it| it.ends_with("unpacked")) {
         return files::remove(path);
@@ -84,7 +86,7 @@ fn remove(path: &Path) -> Result<()> {
     files::rename(path, &doomed).and_then(|()| files::remove(&doomed))
 }
 
-/// The names of the cache entries that the config leads to, or that any stack uses.
+/// The names of the cache entries that the config pins, or that any stack uses.
 fn pinned(settings: &Settings) -> BTreeSet<String> {
     let config = &settings.config;
     let releases = config.zluda.versions.values().filter_map(|version| version.release.as_ref());
@@ -100,7 +102,8 @@ fn pinned(settings: &Settings) -> BTreeSet<String> {
     names.chain(provision::in_use(&settings.cache.dir, &settings.stack())).collect()
 }
 
-/// A file is ours if it is a partial download, or has the hash that its folder is named by.
+/// The downloads to remove. A file is ours if it is a partial download, or its hash is its folder's
+/// name.
 fn downloads(cache: &Path, keep: &BTreeSet<String>) -> Vec<Entry> {
     let folders = files::children(&cache.join("downloads")).into_iter();
     let entry = |(hash, folder): (String, PathBuf)| {
@@ -114,8 +117,8 @@ fn downloads(cache: &Path, keep: &BTreeSet<String>) -> Vec<Entry> {
     folders.filter(|(hash, folder)| is_hex(folder, 64) && !keep.contains(hash)).map(entry).collect()
 }
 
-/// A folder is ours if the tool has locked its name. The inventory goes first, so that a killed
-/// run leaves nothing that passes for whole.
+/// The unpacked folders to remove. A folder is ours if a lock file of its name exists. Its
+/// inventory is removed first, so that a half-deleted folder cannot look complete.
 fn unpacked(cache: &Path, keep: &BTreeSet<String>) -> Vec<Entry> {
     let entry = |(key, lock): (String, PathBuf)| {
         let dir = cache.join("unpacked").join(&key);

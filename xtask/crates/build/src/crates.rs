@@ -27,7 +27,7 @@ pub struct Crate {
     pub version: String,
     /// An SPDX expression.
     pub licence: Option<String>,
-    /// Of the published archive. The workspace's own crates have none.
+    /// The hash of its published archive. The workspace's own crates have none.
     pub checksum: Option<Sha256>,
     /// Each as its name and version.
     pub dependencies: BTreeSet<Id>,
@@ -56,7 +56,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    /// Has cargo download the crates for these targets.
+    /// Runs `cargo metadata`, which downloads the crates for these targets.
     pub fn read(rust: &Rust, root: &Path, triples: &[&str]) -> Result<Self> {
         let lock_file = root.join("Cargo.lock");
         let mut args = vec!["metadata", "--format-version=1"];
@@ -70,7 +70,7 @@ impl Workspace {
         Ok(Self { packages, locked })
     }
 
-    /// The newest Rust that any crate asks for.
+    /// The oldest Rust that can build the workspace: the highest `rust-version` of any crate.
     pub(crate) fn oldest_rust(&self) -> Option<String> {
         self.packages
             .iter()
@@ -85,7 +85,7 @@ impl Workspace {
         own.filter_map(|it| it.manifest_path.as_std_path().parent())
     }
 
-    /// The crates from elsewhere, sorted by name and version.
+    /// The crates that come from a registry or from git, sorted by name and version.
     pub fn published(&self) -> Result<Vec<Crate>> {
         let others = self.packages.iter().filter(|it| it.source.is_some());
         let ids =
@@ -113,7 +113,7 @@ impl Workspace {
     }
 }
 
-/// Our own. Sorted by name and version.
+/// The packages in `shipped` and all their dependencies, sorted by name and version.
 pub fn list(shipped: &[&str], source: &Source, toolchain: &Toolchain) -> Result<Vec<Crate>> {
     let digest = Sha256::of_files(&source.files()?)?;
     const FILE: &str = "crates.json";

@@ -1,4 +1,4 @@
-//! One code object for each gfx, from `shims/kernels/hip`.
+//! Compiles our GPU kernels in `shims/kernels/hip` to one code object for each gfx target.
 
 use std::path::Path;
 
@@ -18,7 +18,8 @@ use crate::stage::Item;
 
 const FOLDER: &str = "shims/kernels/hip";
 
-/// No SDK is needed, and the output is the same everywhere. Windows' runtime wants version 5.
+/// With these flags no SDK is needed, and the output is the same on every host. Windows' HIP
+/// runtime wants code object version 5.
 const FLAGS: [&str; 10] = [
     "-x",
     "hip",
@@ -78,7 +79,7 @@ pub fn build(source: &Source, llvm: &Llvm, steps: &Steps, targets: &[Gfx]) -> Re
 pub fn compile(llvm: &Llvm, file: &Path, gfx: Gfx, object: &Path) -> Result<()> {
     let arch = format!("--offload-arch={gfx}");
     let args = FLAGS.iter().map(Path::new).chain([Path::new(&arch), Path::new("-o"), object]);
-    // By its bare name, so that the folder's path cannot reach the output.
+    // clang gets the bare file name, so that the folder's path cannot end up in the output.
     let name = Path::new(file.file_name().unwrap_or_default());
     let clang = cmd(&llvm.clang, args.chain([name])).dir(file.parent().unwrap_or(Path::new(".")));
     process::output(&format!("compiling the kernels for {gfx}"), &clang).map(drop).hint(

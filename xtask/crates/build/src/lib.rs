@@ -1,4 +1,4 @@
-//! The steps from settings to a staged stack.
+//! Builds a stack: fetches the inputs, compiles the shims, kernels and ZLUDA, and stages the files.
 
 pub mod abi;
 pub mod additions;

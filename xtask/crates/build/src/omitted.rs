@@ -1,4 +1,4 @@
-//! What a release leaves out, and how an unpacked one gets it.
+//! Fetches the files that a release's zip leaves out, once it has been unpacked.
 //!
 //! The signed manifest has each such file's hash, so fetching one changes neither the manifest nor
 //! its signature, and a wrong file is refused wherever it came from.
@@ -19,7 +19,7 @@ use shimforge_model::settings::Settings;
 
 use crate::{fetch, provision, zluda};
 
-/// The files that we may have no right to pass on.
+/// The kinds of file that we may have no right to redistribute.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Sourceless,
@@ -66,7 +66,8 @@ pub fn complete_stack(settings: &Settings) -> Result<(Stack, Manifest)> {
     Ok((stack, manifest))
 }
 
-/// In an unpacked release, `fetch` is for that release's SDK, and ZLUDA is already there.
+/// The settings for `fetch` in an unpacked release. The SDK defaults to the one that the release
+/// pins, and ZLUDA to none, since the release has it.
 pub fn defaults(settings: &Settings, manifest: &Manifest) -> Settings {
     let mut settings = match &manifest.inputs.sdk {
         _ if settings.flags.sdk.is_some() => settings.clone(),
@@ -128,7 +129,8 @@ pub fn fetch_files(
                 })
             }),
         };
-        // Nobody can download a kernel pack that was a local file, and the stack runs without it.
+        // A kernel pack that was a local file cannot be downloaded. The stack runs without it, so
+        // that is only a warning.
         let is_vital = Kind::of(file, manifest) == Some(Kind::Sourceless);
         match (index.as_ref().map(|index| index.find(file)), pin) {
             (Ok(Some(found)), _) => files::write_atomic(&place, files::read(found)?)

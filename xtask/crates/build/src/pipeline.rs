@@ -33,12 +33,13 @@ pub struct Built {
     pub changed: usize,
 }
 
-/// `also` is what the caller will need afterwards, so that one pass lists everything missing.
+/// Builds the stack. `also` names the tools that the caller will need afterwards, so that one pass
+/// lists everything missing.
 pub fn build(settings: &Settings, also: &[Need]) -> Result<Built> {
     build_from(settings, &Source::locate()?, also)
 }
 
-/// The same, from given sources.
+/// Like [`build`], but from the given sources.
 pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result<Built> {
     let with_ported = additions::with_ported(settings)?;
     let (sdk, toolchain) = prepare(&with_ported, also)?;
@@ -49,7 +50,7 @@ pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result
     let profile = if settings.flags.debug { "shim-debug" } else { "shim" };
     let digest = source.shim_digest()?;
 
-    // First, as an SDK that we cannot use should stop the build before the long compiles.
+    // The bridges come first, so that an unusable SDK stops the build before the long compiles.
     let bridge = |sdk| abi::build(sdk, &stack, &toolchain.llvm, &steps);
     let bridges = sdk.as_ref().map(bridge).transpose()?.unwrap_or_default();
     let llvm = || Ok(toolchain.llvm.clone());
@@ -62,7 +63,7 @@ pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result
         || libraries(context, settings.catalogue, digest, profile),
     );
     let (mut items, mut kernels) = (items?, kernels?);
-    // Last, so that no other failure waits for an hour of LLVM.
+    // ZLUDA is compiled last, since its LLVM takes an hour, and other failures should show sooner.
     let zluda = zluda
         .map(|it| it.finish(&settings.zluda_request(), sdk.as_ref(), &toolchain, &cached))
         .transpose()?;
@@ -119,7 +120,7 @@ pub fn needs(settings: &Settings, sdk: Option<&Sdk>) -> Vec<Need> {
     [Need::to_build(settings.target), zluda::needs(&settings.zluda_request(), sdk)].concat()
 }
 
-/// Preflight, fetch and the SDK.
+/// Checks the tools and the disk space, and gets the SDK.
 fn prepare(settings: &Settings, also: &[Need]) -> Result<(Option<Sdk>, Toolchain)> {
     if cfg!(windows) && settings.target == Platform::Linux {
         return Err(usage("a Linux stack cannot be built on Windows", "build it in WSL"));

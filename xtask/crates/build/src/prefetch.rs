@@ -1,4 +1,4 @@
-//! What a build needs from the network besides the pinned files: crates and tools.
+//! Fetches what an offline build needs besides the pinned files: crates and tools.
 
 use std::path::Path;
 
@@ -13,8 +13,8 @@ use shimforge_model::source::Source;
 use crate::preflight::{Rust, cargo};
 use crate::{pipeline, preflight};
 
-/// Returns whether `build --offline` now has everything. Whoever fetches only for the SDK may have
-/// neither compilers nor a way to cargo's registry, so what is lacking is no failure.
+/// Returns whether `build --offline` now has everything. Missing tools or crates are not an error,
+/// since a user who wants only the SDK may have no compilers and no access to cargo's registry.
 pub fn prepare(settings: &Settings, sdk: Option<&Sdk>, zluda: Option<&Path>) -> Result<bool> {
     let needs = pipeline::needs(settings, sdk);
     if settings.flags.install_tools {
@@ -43,7 +43,7 @@ pub fn prepare(settings: &Settings, sdk: Option<&Sdk>, zluda: Option<&Path>) -> 
             error::one_line(error)
         ));
     }
-    // Only `dist` reads this, so git is not asked for here.
+    // Only `dist` needs the list of ZLUDA's crates, so it is skipped if git is missing.
     if preflight::program(&settings.config, "git").is_ok()
         && let Err(why) = crate::zluda::crates_of_release(&settings.zluda_request(), sdk, &rust)
     {

@@ -1,5 +1,5 @@
-//! Tiny jobs of the kinds that a build gives its tools, so that a tool which cannot do them stops
-//! the build in seconds. ZLUDA's C++ has a trial of its own, in `zluda::compiler`.
+//! Compiles and links tiny trial programs, so that a broken tool stops the build in seconds.
+//! ZLUDA's C++ has a trial of its own, in `zluda::compiler`.
 
 use std::path::Path;
 

@@ -15,7 +15,7 @@ use shimforge_base::error;
 use shimforge_protocol::MARKER;
 use tempfile::NamedTempFile;
 
-/// A probe that prints this much is going round in a circle.
+/// A probe that prints this much is stuck in a loop.
 const MAX_OUTPUT: u64 = 32 << 20;
 const QUOTED_LINES: usize = 12;
 
@@ -89,7 +89,7 @@ impl Default for Deadlines {
 pub struct Finished {
     pub outcome: Outcome,
     pub detail: String,
-    /// Particular to the probe.
+    /// The result's data, whose form depends on the probe.
     pub data: Value,
     /// The libraries in the process, as it spells their paths.
     pub loaded: Vec<String>,
@@ -117,7 +117,7 @@ pub fn run(command: Command, deadlines: Deadlines) -> Finished {
 
 /// What was seen of a process.
 pub struct Watched {
-    /// None if it had to be ended.
+    /// `None` if the process had to be killed.
     pub status: Option<ExitStatus>,
     pub stdout: String,
     pub stderr: String,
@@ -231,7 +231,8 @@ impl Watched {
     }
 }
 
-/// A good result does not excuse a bad exit, and a bad exit does not hide wrong numbers.
+/// Combines a probe's reported result with how it exited. A crash or a hang at exit overrides a
+/// pass, but not wrong numbers.
 fn after_result(mut result: Finished, status: Option<ExitStatus>) -> Finished {
     let expected = i32::from(result.outcome != Outcome::Pass);
     let (outcome, ending) = match status {
@@ -258,7 +259,7 @@ pub fn describe(status: ExitStatus) -> String {
     format!("{status}{name}")
 }
 
-/// Ends the process when dropped. ZLUDA's launcher takes its child with it.
+/// Kills the process when dropped. Killing ZLUDA's launcher ends its child too.
 struct Running(Child);
 
 impl Drop for Running {

@@ -73,12 +73,12 @@ impl Wine {
         format!("Z:{}", host.display()).replace('/', "\\")
     }
 
-    /// Wine's services inherit the output of the first program, and would hold a caller's pipe
-    /// open. So the first program has no output, and the server then stays up, which also makes
-    /// each run 30 times as quick.
+    /// Starts Wine's server and services. The services inherit the output of the first program, and
+    /// would hold a caller's pipe open, so a program with no output goes first. The server then
+    /// stays up, which also makes each run 30 times as quick.
     fn start(&self) -> Result<()> {
         if let Ok(server) = which::which("wineserver") {
-            // It refuses if a server is already up, which is as good.
+            // This fails if a server is already running, which is fine.
             let _ = silent(Command::new(server).arg("-p60").envs(self.env()));
         }
         self.run(&["cmd", "/c", "exit"])
@@ -125,10 +125,11 @@ impl Wine {
     }
 }
 
-/// Debian's Wine has no preloader to reserve the fixed address of Windows' shared page. About once
-/// in 7,000 starts the kernel puts the `brk` heap there, and Wine exits with 1 and no message. A
-/// malloc that is asked for huge pages uses only `mmap`, whether or not it gets them. Turning off
-/// address randomisation would do too, but containers forbid that.
+/// A `GLIBC_TUNABLES` value that keeps malloc off the `brk` heap. Debian's Wine has no preloader to
+/// reserve the fixed address of Windows' shared page. About once in 7,000 starts the kernel puts
+/// the `brk` heap there, and Wine exits with 1 and no message. A malloc that is asked for huge
+/// pages uses only `mmap`, whether or not it gets them. Turning off address randomisation would do
+/// too, but containers forbid that.
 fn without_brk_heap() -> OsString {
     let mut tunables = std::env::var_os("GLIBC_TUNABLES").unwrap_or_default();
     tunables.push(if tunables.is_empty() { "" } else { ":" });

@@ -50,7 +50,7 @@ pub fn lock_path(dir: &Path, entry: &str) -> PathBuf {
     dir.join("locks").join(entry)
 }
 
-/// Takes the entry whose lock is at `lock`, unless a command is making or using it.
+/// Locks an entry exclusively, for removal. Returns `None` if a command is making or using it.
 pub fn try_claim(lock: &Path) -> Result<Option<[Lock; 2]>> {
     let Some(users) = Lock::try_acquire(&lock.with_extension(USED))? else { return Ok(None) };
     Ok(Lock::try_acquire(lock)?.map(|maker| [users, maker]))

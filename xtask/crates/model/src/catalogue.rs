@@ -1,4 +1,5 @@
-//! The tool's catalogue of shims: that of its checkout, or the one that it carries.
+//! Loads the shims' declarations (`shims/*/shim.toml`), from the checkout or from the sources
+//! embedded in the tool.
 
 use std::sync::OnceLock;
 
@@ -8,7 +9,7 @@ pub use shimforge_catalogue::{Catalogue, Check, Library, Memory, Shim};
 
 use crate::source::Source;
 
-/// It is read once.
+/// The catalogue of shims. It is read on the first call, and cached.
 pub fn load() -> Result<&'static Catalogue> {
     static LOADED: OnceLock<Catalogue> = OnceLock::new();
     if let Some(loaded) = LOADED.get() {

@@ -33,7 +33,7 @@ pub fn text_file(
     if new == old {
         return Ok(());
     }
-    // Spaces cover the rest of the old text until the file is cut to its length.
+    // Pad with spaces to the old length, so that the file is valid even before it is truncated.
     let space = saved.encode(" ");
     let rest = space.iter().cycle().take(old.len().saturating_sub(new.len()));
     let padded: Vec<u8> = new.iter().chain(rest).copied().collect();
@@ -53,7 +53,7 @@ pub fn text_file(
     })
 }
 
-/// A temporary file is private from its creation.
+/// Saves the old contents in a temporary file, which only its owner can read from the start.
 fn keep_copy(bytes: &[u8], cache: &Path) -> io::Result<tempfile::NamedTempFile> {
     let mut copy = tempfile::Builder::new().prefix("before-edit-").tempfile_in(cache)?;
     copy.write_all(bytes)?;

@@ -33,7 +33,7 @@ pub struct Flags {
     /// Where downloads and unpacked SDKs are kept [default: the user's cache folder]
     #[arg(long, global = true, value_name = "DIR")]
     pub cache: Option<OsString>,
-    /// Look for each pinned file, by its name, there and nowhere else
+    /// Take every pinned file from this URL or folder, by its file name, and from nowhere else
     #[arg(long, global = true, value_name = "URL|DIR")]
     pub mirror: Option<OsString>,
     /// Use no network
@@ -42,10 +42,10 @@ pub struct Flags {
     /// Install the tools that are missing, without asking
     #[arg(long, global = true)]
     pub install_tools: bool,
-    /// Accept the licence that AMD puts before the HIP SDK's download
+    /// Accept AMD's licence, which the HIP SDK's download requires
     #[arg(long, global = true, alias = "accept-license")]
     pub accept_licence: bool,
-    /// Compile the shims for a quick edit-and-test loop, not for speed
+    /// Compile the shims with a quick debug profile, for an edit-and-test loop
     #[arg(long, global = true)]
     pub debug: bool,
     /// Print one JSON document on stdout

@@ -83,8 +83,8 @@ impl Gfx {
             text.to_uppercase().chars().filter(char::is_ascii_alphanumeric).collect()
         };
         let name = squash(name);
-        // The longest match tells an RX 6800M from an RX 6800; the digits, an RX 570 from an
-        // RX 5700.
+        // The longest match tells an RX 6800M from an RX 6800. Refusing a match next to a digit
+        // tells an RX 570 from an RX 5700.
         let matched = |card: &&str| {
             let model = squash(card.trim_start_matches("RX "));
             let digit = |next: Option<char>| next.is_some_and(|next| next.is_ascii_digit());

@@ -9,7 +9,7 @@ use shimforge_base::owned::Folder;
 use crate::catalogue::{Library, Shim};
 use crate::gfx::Gfx;
 
-/// Among the reference device's libraries: the one that moves a process to another glibc.
+/// The file name of the reference device's library that moves a process to another glibc.
 pub const GLIBC_SWITCH: &str = "shimforge-glibc.so";
 
 /// In a release: where `--with-amd-files` puts the SDK's libraries.
@@ -126,7 +126,7 @@ impl Stack {
         self.root.join("logs")
     }
 
-    /// The folder as one that the user shares with the tool.
+    /// The stack's folder with its ownership ledger, since the user may keep files there too.
     pub fn folder(&self) -> Folder {
         let state = self.state();
         Folder { root: self.root.clone(), ledger: state.join("files.json"), state }

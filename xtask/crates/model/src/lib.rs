@@ -1,4 +1,4 @@
-//! What the tool reasons about: the config, GPU targets, stacks, manifests, SDKs and shims.
+//! The tool's data model: the config, GPU targets, stacks, manifests, SDKs and shims.
 
 pub mod cache;
 pub mod catalogue;

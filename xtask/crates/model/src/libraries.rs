@@ -24,7 +24,7 @@ struct Prefixes {
     compiler: Vec<String>,
 }
 
-/// The file describes each field.
+/// A library that ZLUDA provides. `vendor/libraries.toml` describes each field.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ZludaLibrary {
@@ -62,7 +62,7 @@ pub fn is_amds(file_name: &str) -> bool {
     starts_with_any(&TABLE.prefixes.amd, file_name)
 }
 
-/// Whether it is one of ZLUDA's files that does not go by a name of NVIDIA's.
+/// Whether this is one of ZLUDA's files that is not named after an NVIDIA library.
 pub fn is_zludas_own(file_name: &str) -> bool {
     starts_with_any(&TABLE.prefixes.zluda, file_name)
 }

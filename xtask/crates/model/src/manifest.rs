@@ -40,7 +40,8 @@ pub struct Manifest {
 pub struct Release {
     /// One digest for all the sources, the tool's own included.
     pub source: Sha256,
-    /// What lies around the stack: the tool, the licences and the SBOM. Sorted by path.
+    /// The files that a release adds to the stack: the tool, the licences and the SBOM. Sorted by
+    /// path.
     pub files: Vec<Entry>,
     /// Files of the stack that the zip leaves out. They are checked once they have been fetched.
     pub omitted: Vec<Omitted>,
@@ -93,7 +94,7 @@ pub struct Package {
 pub enum ZludaInput {
     Release {
         pin: Pin,
-        /// Those that it was built with, if `pack-zluda` made it.
+        /// The patches that it was built with, if `pack-zluda` made it.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         patches: Vec<Patch>,
     },
@@ -106,7 +107,7 @@ pub enum ZludaInput {
         /// In the order of application.
         patches: Vec<Patch>,
         compiler: String,
-        /// It may be another than the one that compiled the shims.
+        /// The version of rustc that compiled ZLUDA, which may differ from the one for the shims.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         rustc: Option<String>,
     },
@@ -139,7 +140,7 @@ pub enum Origin {
     /// Compiled from source by this step.
     Built {
         step: String,
-        /// What it holds that was not compiled with it.
+        /// The prebuilt files that are embedded in it.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         embeds: Vec<Embedded>,
     },
@@ -160,8 +161,8 @@ pub struct Embedded {
 }
 
 impl Entry {
-    /// Whether it is still one file with its target, if it is a link. Linux loads a copy of a
-    /// library as a second library.
+    /// For an entry that is a link, whether it and its target are still the same file. A copy will
+    /// not do, because Linux loads a copy of a library as a second library.
     fn is_linked(&self, root: &Path) -> bool {
         let path = root.join(&self.path);
         let is_same = |target| same_file::is_same_file(&path, path.with_file_name(target));
@@ -203,7 +204,7 @@ impl Manifest {
         self.files.iter().any(|entry| entry.origin == Origin::built(shim.component()))
     }
 
-    /// `name` says where the text came from.
+    /// Parses and validates a manifest. `name` identifies the text's source in errors.
     pub fn parse(text: &str, name: &str) -> Result<Self> {
         let manifest: Self = files::parse_versioned(text, name, SCHEMA_VERSION)?;
         let omitted = manifest.omitted().iter().map(|omitted| &omitted.file);

@@ -46,7 +46,8 @@ impl Environment {
         places.into_iter().map(|place| self.root.join(place)).find(|path| path.is_file())
     }
 
-    /// The folder of the program that really runs. A virtual environment's is only a redirector.
+    /// The folder of the base interpreter. A virtual environment's `python.exe` only redirects to
+    /// that.
     pub fn interpreter_folder(&self) -> PathBuf {
         let settings = text::read(&self.root.join("pyvenv.cfg")).unwrap_or_default();
         let mut pairs = settings.lines().filter_map(|line| line.split_once('='));

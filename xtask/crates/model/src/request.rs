@@ -1,4 +1,5 @@
-//! What each step of a build is given. A step takes one of these, and never the whole settings.
+//! The inputs of each stage of a build. A stage takes one of these requests, never all the
+//! settings.
 
 use std::path::PathBuf;
 
@@ -51,7 +52,7 @@ impl SdkChoice {
 #[derive(Clone, Copy, Debug)]
 pub struct SdkRequest<'a> {
     pub choice: &'a SdkChoice,
-    /// Why that is the choice, to follow "because".
+    /// Why this SDK was chosen, as a clause that follows "because" in messages.
     pub reason: &'static str,
     /// Whether `--sdk` gave it.
     pub is_named: bool,
@@ -74,10 +75,10 @@ pub enum ZludaChoice {
 #[derive(Clone, Debug)]
 pub struct ZludaRequest<'a> {
     pub choice: &'a ZludaChoice,
-    /// It decides the version of ZLUDA until the SDK itself is here.
+    /// The SDK choice, which decides the version of ZLUDA until the SDK has been unpacked.
     pub sdk: &'a SdkChoice,
     pub target: Platform,
-    /// It says which of ZLUDA's libraries ours replace.
+    /// The shims' declarations, which say which of ZLUDA's libraries they replace.
     pub catalogue: &'a Catalogue,
     /// The folder for the compiler's logs.
     pub logs: PathBuf,

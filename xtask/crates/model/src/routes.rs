@@ -1,4 +1,5 @@
-//! Which library serves which GPU, read from the kernel folders.
+//! Works out which route (hipBLASLt, rocBLAS or our kernels) serves each GPU, from the kernel
+//! folders.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +11,7 @@ use crate::gfx::Gfx;
 use crate::layout::Stack;
 use crate::sdk::{KernelFolder, Sdk};
 
-/// The kernels that the overlay would find.
+/// The kernels that the shims would find.
 #[derive(Default)]
 pub struct Routes {
     pub hipblaslt: KernelFolder,
@@ -30,7 +31,7 @@ pub struct Row {
 }
 
 impl Routes {
-    /// A kernel pack in the stack wins over the SDK, as it does when the overlay loads.
+    /// A kernel pack in the stack wins over the SDK, as it does when a shim loads rocBLAS.
     pub fn of(sdk: Option<&Sdk>, stack: Option<&Stack>) -> Self {
         let private = stack.map(|stack| Sdk::inspect(&stack.root, ""));
         let sources = || private.iter().chain(sdk);

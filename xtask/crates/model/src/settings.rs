@@ -19,12 +19,12 @@ use crate::source::Source;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// As given, for the switches and to tell a choice from a default.
+    /// The flags as given, for the boolean switches and to tell an explicit choice from a default.
     pub flags: Flags,
     pub config: Config,
     pub catalogue: &'static Catalogue,
     pub sdk: SdkChoice,
-    /// Why `sdk` is what it is, to follow "because".
+    /// Why `sdk` was chosen, as a clause that follows "because" in messages.
     pub sdk_reason: &'static str,
     /// Whether `sdk` came from what the stack was last built with.
     pub follows_stack: bool,
@@ -65,8 +65,8 @@ impl Settings {
         })
     }
 
-    /// A build would replace the signed files of the release that the tool sits in, so it goes
-    /// there only if `--out` says so.
+    /// Keeps a build out of the release that the tool runs from, unless `--out` names it. Building
+    /// there would replace the release's signed files.
     pub fn spare_own_release(&mut self) -> Result<()> {
         if self.flags.out.is_none() {
             self.out = built_out()?;
@@ -109,7 +109,7 @@ impl Settings {
     }
 }
 
-/// In an unpacked release the tool sits in its stack.
+/// The default for `--out`: the unpacked release that the tool runs from, or else `target/stack`.
 fn default_out() -> Result<PathBuf> {
     let program = std::env::current_exe().unwrap_or_default();
     match program.parent().filter(|folder| folder.join(MANIFEST).is_file()) {

@@ -1,7 +1,7 @@
-//! Microsoft cabinets ([MS-CAB]), in one pass.
+//! Unpacks Microsoft cabinets (MS-CAB) in one pass.
 //!
-//! The `cab` crate decompresses a folder from its start for each file, and an SDK has thousands
-//! of files in folders of a gigabyte.
+//! The `cab` crate decompresses a folder from its start for each file, and an SDK has thousands of
+//! files in folders of a gigabyte.
 
 use std::collections::HashMap;
 use std::io::{self, Read, Seek, SeekFrom};

@@ -1,4 +1,5 @@
-//! Windows Installer packages, read as data: `msiexec /a` can ask for elevation.
+//! Unpacks Windows Installer packages by reading their tables, since `msiexec /a` can ask for
+//! elevation.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -98,7 +99,7 @@ fn rows<const N: usize>(
         return Ok(Vec::new());
     }
     let rows = package.select_rows(Select::table(table).columns(&columns))?;
-    // Every row may refer to the same long string.
+    // Every row may refer to the same long string, so each copy counts against the limit.
     let texts = |row: msi::Row| {
         let texts: [String; N] = std::array::from_fn(|at| row[at].as_str().unwrap_or("").into());
         texts.iter().try_for_each(|text| tally.count_name(text)).map(|()| texts)

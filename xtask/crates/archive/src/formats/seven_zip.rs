@@ -47,8 +47,8 @@ pub(super) fn unpack(
     outcome
 }
 
-/// The crate has one limit for the index and for dictionaries, which may be far larger. So the
-/// index is first read by itself.
+/// Checks the archive's index against the limits. The 7z crate has one memory limit for both the
+/// index and the dictionaries, which may be far larger, so the index is first read by itself.
 fn check_index(stream: &mut BufReader<Offset>, unpacker: &Unpacker) -> Result<()> {
     let limit_kb = usize::try_from(unpacker.tally.index_bytes() >> 10)?;
     let entries = match Archive::read_with_memory_limit(stream, &Password::empty(), limit_kb) {
@@ -59,7 +59,8 @@ fn check_index(stream: &mut BufReader<Offset>, unpacker: &Unpacker) -> Result<()
     unpacker.tally.expect(entries.len() as u64, total)
 }
 
-/// An extractor's own code holds the magic bytes too, so only a header whose checksum holds counts.
+/// Finds the offset of the 7z stream. A self-extractor's own code contains the magic bytes too, so
+/// only a header with a valid checksum counts.
 fn find_start(file: &mut File) -> io::Result<Option<u64>> {
     let (mut window, mut offset) = (Vec::new(), 0);
     while file.by_ref().take(1 << 20).read_to_end(&mut window)? > 0 {
@@ -77,7 +78,7 @@ fn find_start(file: &mut File) -> io::Result<Option<u64>> {
     Ok(None)
 }
 
-/// A file from `start` on.
+/// A view of a file that begins at `start`.
 struct Offset {
     file: File,
     start: u64,

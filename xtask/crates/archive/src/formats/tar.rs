@@ -12,7 +12,7 @@ use crate::{Unpacker, name};
 /// The `tar` crate reads those into memory, whatever size they claim.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
 
-/// A stream that fails once its allowance is spent.
+/// A reader that fails after `allowance` bytes.
 struct Rationed<'a> {
     stream: &'a mut dyn Read,
     allowance: &'a Cell<u64>,
@@ -33,7 +33,8 @@ pub(super) fn unpack(stream: &mut dyn Read, unpacker: &Unpacker) -> Result<()> {
     unpack_to(stream, unpacker, &|name| Some(name.to_owned()))
 }
 
-/// `place` gives each member its name in the folder, or leaves it out. A link goes with its target.
+/// `place` gives each member its name in the folder, or leaves it out. A link is left out if its
+/// target is.
 pub(super) fn unpack_to(
     stream: &mut dyn Read,
     unpacker: &Unpacker,

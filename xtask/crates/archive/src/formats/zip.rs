@@ -25,7 +25,7 @@ struct Member {
 
 pub(super) fn unpack(path: &Path, unpacker: &Unpacker) -> Result<()> {
     let mut members = list(path, unpacker)?;
-    // The largest first, so that no core starts on it when the others are done.
+    // The largest go first, so that no thread starts a large member when the others are done.
     members.sort_by_key(|member| Reverse(member.size));
     let next = AtomicUsize::new(0);
     let work = || -> Result<()> {

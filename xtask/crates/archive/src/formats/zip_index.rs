@@ -1,4 +1,4 @@
-//! Bounds what the `zip` crate takes to open an archive.
+//! Limits the memory and reading that the `zip` crate may spend on opening an archive.
 //!
 //! That crate reserves room for as many entries as an end record claims, reads them all, and on
 //! failure tries each earlier end record. It has no limit of its own, so its reads are watched.
@@ -45,7 +45,8 @@ impl<'a> Guard<'a> {
 }
 
 impl Watched<'_> {
-    /// `bytes` have just been read.
+    /// Charges `bytes`, which have just been read, to the allowance, and checks the entry count of
+    /// any ZIP64 end record in them.
     fn check(&mut self, bytes: &[u8], allowance: u64) -> Result<()> {
         let Guard { tally, .. } = self.guard;
         let left = allowance.checked_sub(bytes.len() as u64);

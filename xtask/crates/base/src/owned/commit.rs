@@ -17,12 +17,12 @@ use crate::digest::Sha256;
 use crate::error::{Advise, failure};
 use crate::{files, parallel};
 
-/// What a path is to hold.
+/// The new contents of a path.
 #[derive(Clone, Debug)]
 pub enum Content {
     /// A copy of this file, which must have this hash.
     Copy(PathBuf, Sha256),
-    /// This scratch file itself, which is on the folder's disk.
+    /// This temporary file, which is moved rather than copied. It must be on the folder's disk.
     Scratch(PathBuf, Sha256),
     Bytes(Vec<u8>),
     /// A symbolic link with this target.
@@ -57,15 +57,16 @@ impl Content {
     }
 }
 
-/// One path's way from what it is to what it should be.
+/// A requested change to one path: a file to create, replace or remove.
 #[derive(Clone, Debug)]
 pub struct Change {
     pub name: String,
     /// The fingerprint that the caller saw there.
     pub found: Option<Sha256>,
-    /// The subfolder of the backups that gets what was found. Without one, it must be ours.
+    /// The subfolder of the backups to move the existing file to. If `None`, that file must be
+    /// ours.
     pub keep_in: Option<String>,
-    /// None to leave nothing there.
+    /// The new contents, or `None` to remove the file.
     pub content: Option<Content>,
 }
 
@@ -91,8 +92,9 @@ type Renames = Vec<(PathBuf, PathBuf)>;
 
 impl Folder {
     /// Makes `changes`, in order, and returns the ledger as it then stands. The caller holds the
-    /// lock. `before` is the ledger that it read, and `after` has its changes to that, apart from
-    /// the hashes of the files that move. On failure, the folder is as it was.
+    /// lock. `before` is the ledger that it read, and `after` is that ledger with the caller's own
+    /// edits. This function updates the hashes of the files that move. On failure, the folder is as
+    /// it was.
     pub fn commit<N: Serialize>(
         &self,
         before: &Ledger<N>,
@@ -138,7 +140,8 @@ impl Folder {
         self.settle(ledger)
     }
 
-    /// Everything that is likely to fail comes before the first change.
+    /// Checks that no file is in use, and stages the new contents. These steps are the likeliest to
+    /// fail, so they come before the first change.
     fn prepare(&self, changes: &[Change]) -> Result<()> {
         changes.iter().try_for_each(|it| files::refuse_if_in_use(&self.root.join(&it.name)))?;
         files::remove(&self.staging())?;
@@ -172,8 +175,9 @@ impl Folder {
                 copy if copy == step.from => files::remove(&aside)?,
                 Some(_) => drop(set_aside(&aside)?),
             }
-            // With a second name for the old file, the path is never empty. FAT has no hard links,
-            // and Windows will not replace a read-only file.
+            // Hard-link the old file aside and rename the new one over it, so that the path is
+            // never missing. Two renames are the fallback: FAT has no hard links, and Windows will
+            // not replace a read-only file.
             files::create_parent(&aside)?;
             let is_plain = |it: fs::Metadata| it.is_file() && !it.permissions().readonly();
             if let Some(source) = &source
@@ -219,7 +223,8 @@ impl Folder {
         }
     }
 
-    /// A DLL that was loaded meanwhile can be moved aside but not removed. A later run will.
+    /// Empties the staging folder, ignoring failure. A DLL that a program loaded meanwhile can be
+    /// moved there but not deleted, so a later run deletes it.
     fn sweep(&self) {
         let _ = files::remove(&self.staging());
     }
@@ -234,7 +239,8 @@ impl Folder {
     }
 }
 
-/// The one place that lets a file be overwritten or deleted.
+/// Checks that a change is allowed. This is the only code that permits overwriting or deleting a
+/// file.
 fn plan<N>(ledger: &Ledger<N>, change: &Change) -> Result<Move> {
     let Change { name, found, keep_in, content } = change;
     ensure!(

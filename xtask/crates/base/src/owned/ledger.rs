@@ -14,11 +14,11 @@ use crate::{files, paths, text};
 /// An installation's journal of version 1 is a ledger with no `pending` and no `notes`.
 const SCHEMA_VERSION: u32 = 2;
 
-/// Paths are from the folder's root, with `/`.
+/// The files and folders that we created. Paths are relative to the folder's root, with `/`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ledger<N> {
     schema_version: u32,
-    /// False from the first change of a commit to its last.
+    /// False while a commit is in progress, from its first change to its last.
     pub settled: bool,
     pub files: BTreeMap<String, Entry>,
     /// The folders that were not there before.
@@ -26,7 +26,7 @@ pub struct Ledger<N> {
     /// The moves of an unfinished commit, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) pending: Vec<Move>,
-    /// What else must change in the same instant as the files.
+    /// The caller's own data, which is committed atomically with the files.
     #[serde(default)]
     pub notes: N,
 }
@@ -36,8 +36,8 @@ pub struct Entry {
     /// The file that was there before ours, and is now among the backups.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub original: Option<Sha256>,
-    /// What we put there. Several while a commit is unfinished. None if an earlier release
-    /// recorded only the path.
+    /// The hash of what we put there. There are several while a commit is unfinished, and none if
+    /// an earlier release recorded only the path.
     pub ours: BTreeSet<Sha256>,
 }
 
@@ -62,7 +62,7 @@ impl<N> Ledger<N> {
 }
 
 impl Folder {
-    /// None if there is no ledger.
+    /// Reads the folder's ledger. Returns `None` if it has none.
     pub fn read<N: DeserializeOwned + Default>(&self) -> Result<Option<Ledger<N>>> {
         if !self.ledger.exists() {
             return Ok(None);

@@ -29,12 +29,13 @@ pub struct Folder {
 }
 
 impl Folder {
-    /// Held from reading the ledger until the last change.
+    /// Locks the folder. Hold the lock from reading the ledger until the last change.
     pub fn lock(&self) -> Result<Lock> {
         Lock::acquire(&self.state.join("lock"), &paths::show(&self.root))
     }
 
-    /// Where new files wait until they are whole. It never holds a file of the user's.
+    /// The folder where new files are written before they are renamed into place. It never holds a
+    /// file of the user's.
     fn staging(&self) -> PathBuf {
         self.state.join("incoming")
     }
@@ -43,7 +44,8 @@ impl Folder {
         self.state.join("backups")
     }
 
-    /// Named by contents, so that a backup does not meet a different one.
+    /// The path of a backup. It includes the hash of the contents, so different backups cannot
+    /// collide.
     pub fn backup(&self, name: &str, contents: Sha256) -> PathBuf {
         self.backups().join(contents.short()).join(name)
     }
@@ -70,8 +72,8 @@ impl Folder {
     }
 }
 
-/// What is at `path`, if anything. A link stands for itself, not for what it points to. A folder
-/// or a device has a fingerprint that no file of ours has.
+/// A hash that identifies what is at `path`, if anything. A symbolic link is not followed: its
+/// target's name is hashed. A folder or a device has a fingerprint that no file of ours has.
 pub fn fingerprint(path: &Path) -> Result<Option<Sha256>> {
     let unreadable = || format!("cannot read {}", path.display());
     let metadata = match fs::symlink_metadata(path) {

@@ -1,5 +1,7 @@
-//! Reports and logs that no ledger covers. Each ends in a line with the hash of what comes before
-//! it, so the file itself says whether it is still as we wrote it.
+//! Protects reports and logs that no ledger covers from being overwritten after a user edits them.
+//!
+//! Each ends in a "seal": a line with the hash of what comes before it. So the file itself shows
+//! whether it is still as we wrote it.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -12,7 +14,7 @@ use crate::digest::Sha256;
 use crate::error::usage;
 use crate::{files, paths, ui};
 
-/// A comment in XML and in Markdown.
+/// The seal for `body`. It is a comment in both XML and Markdown.
 fn line_for(body: &[u8]) -> String {
     format!("<!-- written by shimforge, sha256 {} -->\n", Sha256::of(body))
 }
@@ -50,7 +52,8 @@ pub fn write_report(path: &Path, text: &str) -> Result<String> {
 pub struct Log(PathBuf);
 
 impl Log {
-    /// Frees the path. An edited log gets another name, as does that of a killed run.
+    /// Clears `path` for a new log. An earlier log is deleted if its seal is intact, and renamed if
+    /// it was edited or its run was killed.
     pub fn start(path: &Path) -> Result<Self> {
         if is_free(path) {
             files::remove(path)?;
@@ -64,7 +67,7 @@ impl Log {
 
 impl Drop for Log {
     fn drop(&mut self) {
-        // A log that cannot be sealed is only kept for longer.
+        // Failure is harmless: the next run keeps an unsealed log instead of deleting it.
         let _ = fs::read(&self.0).and_then(|body| {
             File::options().append(true).open(&self.0)?.write_all(line_for(&body).as_bytes())
         });

@@ -1,4 +1,4 @@
-//! Reads each file and folder once, and numbers the names of DLLs.
+//! Caches the files and folder listings that the loader reads, and interns the names of DLLs.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use shimforge_base::{error, files};
 
 use crate::pe::{Image, Symbol};
 
-/// A DLL's name, whatever its letter case.
+/// An interned DLL name. Names that differ only in letter case are equal.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Name(pub(super) usize);
 
@@ -25,7 +25,7 @@ pub struct Parsed {
 pub(super) struct Disk {
     images: HashMap<PathBuf, Result<Rc<Parsed>, String>>,
     folders: HashMap<PathBuf, HashMap<String, PathBuf>>,
-    /// By every spelling that has been met.
+    /// The interned name for every spelling seen so far.
     names: HashMap<Rc<str>, Name>,
     spellings: Vec<Rc<str>>,
     ids: usize,

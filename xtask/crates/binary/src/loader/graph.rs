@@ -1,4 +1,5 @@
-//! What each DLL needs under one search order. It is worked out once, however many loads meet it.
+//! The dependency graph of DLLs under one search order. Each DLL's imports are resolved once, and
+//! shared by all the loads that include it.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -10,36 +11,36 @@ use super::disk::{Disk, Name};
 use super::{Cause, Library, Role, Search, When, system};
 use crate::pe::Symbol;
 
-/// All that decides which file a name stands for.
+/// Everything that decides which file a DLL name resolves to.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Rules {
     pub search: Search,
-    /// These two are those of the file that is loaded first.
+    /// This and `is_dll` describe the file that is loaded first.
     pub machine: u16,
     pub is_dll: bool,
-    /// That file, if a search for its own name would not find it.
+    /// The path of the file that is loaded first, if a search for its name would not find it.
     pub first: Option<PathBuf>,
 }
 
-/// What a DLL name stands for. As in a process, the first answer for a name is final.
+/// What a DLL name resolves to. As in a real process, a name is resolved only once.
 #[derive(Clone)]
 enum Resolved {
-    /// Part of Windows or of the interpreter, and not looked into.
+    /// Part of Windows or of the Python interpreter. Its exports and imports are not checked.
     Trusted,
-    /// Taken to be in a System32 that is not at hand.
+    /// A C++ runtime DLL, assumed to be in System32 because there is no System32 to look in.
     Assumed,
     Node(usize),
     Failed(Cause),
 }
 
-/// What one node needs at one moment.
+/// The resolved dependencies of one DLL for one [`When`]: its imports, forwarders or delay imports.
 #[derive(Default)]
 pub struct Binding {
     /// Unique in a [`super::Loader`], and small.
     pub id: usize,
     /// Sorted by node, with each node once.
     pub(super) edges: Vec<Edge>,
-    /// The same nodes as a bit set, without its empty words.
+    /// The nodes of `edges` as a sparse bit set, which omits words that are zero.
     pub(super) words: Vec<Word>,
     pub(super) faults: Vec<Fault>,
     pub assumed: Vec<String>,
@@ -48,7 +49,7 @@ pub struct Binding {
 #[derive(Clone, Copy)]
 pub(super) struct Edge {
     pub node: usize,
-    /// The node that names it: the binding's own, or one that forwards to it.
+    /// The node that refers to `node`: the binding's own DLL, or one that forwards an export to it.
     pub from: usize,
     /// Its place in the order of the imports.
     pub rank: usize,
@@ -57,7 +58,7 @@ pub(super) struct Edge {
 pub(super) struct Word {
     pub index: usize,
     pub bits: u64,
-    /// Where the edges of these bits start.
+    /// The index in `edges` of the node for this word's lowest set bit.
     pub first: usize,
 }
 
@@ -76,12 +77,12 @@ pub(super) struct Graph {
     names: Vec<Option<Resolved>>,
 }
 
-/// A binding in the making.
+/// Builds a [`Binding`].
 struct Binder<'a> {
     graph: &'a mut Graph,
     disk: &'a mut Disk,
     binding: Binding,
-    /// Where each node's fault with each library is.
+    /// The index in `binding.faults` for each importing node and library.
     noted: HashMap<(usize, Name), usize>,
 }
 
@@ -90,7 +91,7 @@ impl Graph {
         Self { rules, nodes: Vec::new(), bindings: Vec::new(), names: Vec::new() }
     }
 
-    /// The node that a name stands for, if it stands for a file that can be loaded.
+    /// The node that a name resolves to, if that is a file that can be loaded.
     pub(super) fn node(&mut self, disk: &mut Disk, name: Name) -> Option<usize> {
         match self.resolve(disk, name) {
             Resolved::Node(node) => Some(*node),
@@ -151,7 +152,8 @@ impl Graph {
                     return Resolved::Failed(Cause::Unusable { path, reason });
                 }
             };
-            // The loader passes over a DLL for another processor, and blames it if none follows.
+            // The loader skips a DLL for another processor, and reports it only if it finds no
+            // other.
             if parsed.image.machine != self.rules.machine {
                 let reason = format!("{} is built for another processor", path.display());
                 foreign.get_or_insert(Cause::Unusable { path, reason });
@@ -198,7 +200,7 @@ impl Binder<'_> {
     /// Follows one symbol through any forwarders to its code.
     fn follow(&mut self, importer: usize, node: usize, symbol: &Symbol, links: usize) {
         let provider = self.graph.nodes[node].clone();
-        // Real chains have one or two links. One this long is a circle.
+        // Real chains of forwarders have one or two links. One this long is a cycle.
         if let (Some(&export), ..32) = (provider.parsed.exports.get(symbol), links) {
             let Some((library, target)) = &provider.parsed.image.exports[export].forward else {
                 return;
@@ -216,7 +218,8 @@ impl Binder<'_> {
         }
     }
 
-    /// The node that a library is, or nothing if it is trusted or has a fault.
+    /// Resolves a library to its node and records the edge. Returns `None` if it is trusted or has
+    /// a fault.
     fn provider(&mut self, from: usize, (name, spelled): (Name, &str)) -> Option<usize> {
         match self.graph.resolve(self.disk, name) {
             &Resolved::Node(node) => {

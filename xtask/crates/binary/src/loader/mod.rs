@@ -1,4 +1,4 @@
-//! What Windows' loader would do with a program or DLL, worked out from the files on any host.
+//! Simulates Windows' loader for a program or DLL, from the files alone and on any host.
 //!
 //! It follows imports, delay imports and forwarders. It cannot see a `LoadLibrary` call, a
 //! side-by-side manifest or a failing `DllMain`.
@@ -21,14 +21,15 @@ pub use self::disk::{Name, Parsed};
 use self::graph::{Binding, Graph, Rules};
 use crate::pe::Symbol;
 
-/// Reads each file, and binds each import table, once, however many walks meet it.
+/// Simulates loads. It reads each file and resolves each import table once, however many loads use
+/// it.
 #[derive(Default)]
 pub struct Loader {
     disk: Disk,
     graphs: HashMap<Rules, Graph>,
 }
 
-/// Everything that loading one file brings in, and what stands in the way.
+/// All the DLLs that loading one file brings in, and the problems with them.
 pub struct Closure {
     /// The file itself comes first. Windows' own DLLs are left out.
     pub modules: Vec<Module>,
@@ -196,7 +197,7 @@ impl Closure {
         lacking
     }
 
-    /// C++ runtime DLLs that were taken to be in a System32 that is not at hand.
+    /// The C++ runtime DLLs that were assumed to be in System32, because there was none to look in.
     pub fn assumed(&self) -> BTreeSet<&String> {
         self.bound.iter().flat_map(|bound| &bound.binding.assumed).collect()
     }

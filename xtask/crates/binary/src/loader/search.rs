@@ -88,7 +88,7 @@ impl Role {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Place {
-    /// None for a System32 that is not at hand.
+    /// `None` for System32 on a host that has no Windows folder.
     pub folder: Option<PathBuf>,
     pub role: Role,
 }

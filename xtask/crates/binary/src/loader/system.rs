@@ -1,5 +1,5 @@
-//! The DLLs that come with Windows. They are taken on trust, so that no Windows is needed to
-//! explain a load.
+//! The DLLs that come with Windows. They are assumed to be present and complete, so that a load can
+//! be explained on a host without Windows.
 
 /// KnownDLLs and what they import: the loader takes these from System32 without a search.
 const KNOWN: &str = "advapi32 bcrypt bcryptprimitives cfgmgr32 combase comdlg32 crypt32 gdi32 \
@@ -20,7 +20,8 @@ const INBOX: &str = "authz avicap32 avifil32 avrt bluetoothapis cabinet comctl32
 /// Microsoft's C++ runtime is not part of Windows, though most machines have it.
 const VISUAL_CPP: [&str; 6] = ["vcruntime1", "msvcp1", "msvcr1", "vcomp1", "concrt1", "mfc1"];
 
-/// Each of these takes a lower-case file name.
+/// Whether this is a KnownDLL or an API set. Like the functions below, it takes a lower-case file
+/// name.
 pub fn is_known(name: &str) -> bool {
     name.starts_with("api-ms-") || name.starts_with("ext-ms-") || listed(KNOWN, name)
 }

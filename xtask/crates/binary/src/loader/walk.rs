@@ -1,7 +1,8 @@
-//! One load, breadth first, so that each chain in a report is a shortest one.
+//! Simulates one load. The walk is breadth first, so each import chain in a report is a shortest
+//! one.
 //!
-//! A load passes over the DLLs that it already has 64 at a time. So a folder whose DLLs all import
-//! each other costs little more than reading their import tables once.
+//! The DLLs already loaded are a bit set, so they are skipped 64 at a time. A folder whose DLLs all
+//! import each other then costs little more than reading their import tables once.
 
 use std::rc::Rc;
 
@@ -13,14 +14,15 @@ struct Walk<'a> {
     graph: &'a mut Graph,
     disk: &'a mut Disk,
     closure: Closure,
-    /// The nodes that are in the closure, as a bit set, and where each is.
+    /// The nodes that are in the closure, as a bit set, and (below) each one's index in its
+    /// modules.
     seen: Vec<u64>,
     places: Vec<usize>,
     /// The modules before this index have had their imports bound.
     bound: usize,
 }
 
-/// `library` stands for the node `first`.
+/// Loads `library`, whose node in the graph is `first`.
 pub(super) fn run(graph: &mut Graph, disk: &mut Disk, first: usize, library: Library) -> Closure {
     let library = Rc::new(library);
     let module = Module { library, node: first, parent: None, depth: 0, when: When::Load };
@@ -29,7 +31,8 @@ pub(super) fn run(graph: &mut Graph, disk: &mut Disk, first: usize, library: Lib
     walk.make_room();
     walk.seen[first / 64] = 1 << (first % 64);
 
-    // The three moments go in order, so that a DLL counts as needed at the earliest of them.
+    // Imports come first, then forwarders, then delay imports, so that each DLL is recorded with
+    // the earliest moment at which it is needed.
     walk.bind_new_modules();
     walk.bind(0, When::Lookup, When::Lookup);
     walk.bind_new_modules();
@@ -58,7 +61,8 @@ impl Walk<'_> {
         }
     }
 
-    /// Brings in what one `part` of a module names, as needed at `when`.
+    /// Adds the DLLs that a module's imports, forwarders or delay imports (`part`) refer to, and
+    /// marks them as needed at `when`.
     fn bind(&mut self, module: usize, part: When, when: When) {
         let binding = self.graph.binding(self.disk, self.closure.modules[module].node, part);
         self.make_room();

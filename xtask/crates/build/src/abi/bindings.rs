@@ -21,7 +21,7 @@ pub const COMMITTED: &str = include_str!("../../../../../vendor/bindings/check.c
 const COMPILE: &str = "-fsyntax-only -x c++ -std=c++17 -D__HIP_PLATFORM_AMD__ -w -ferror-limit=0 \
     -fno-caret-diagnostics -fno-color-diagnostics -fno-spell-checking -fdiagnostics-format=clang -";
 
-/// What clang says of a name that the headers do not have at all.
+/// Phrases in clang's errors that mean a name is missing from the headers, rather than different.
 const ABSENT: [&str; 4] =
     ["undeclared identifier", "no member named", "unknown type", "incomplete"];
 
@@ -31,7 +31,7 @@ const NAMED: usize = 8;
 /// The lines of `check.cpp` for one library.
 struct Section<'a> {
     header: &'a str,
-    /// With the lines that come before the first section.
+    /// The section's lines, preceded by the file's common prelude.
     lines: Vec<&'a str>,
 }
 
@@ -89,7 +89,8 @@ fn sections(assertions: &str) -> Vec<Section<'_>> {
     sections
 }
 
-/// The names, sizes and times of the libraries' headers. Hashing them would slow every build.
+/// A digest of the names, sizes and times of the libraries' headers. Hashing their contents would
+/// slow every build.
 fn identity(include: &Path, sections: &[Section<'_>]) -> Result<Sha256> {
     let folders = sections.iter().filter_map(|section| section.header.split('/').next());
     let mut described = String::new();

@@ -1,4 +1,4 @@
-//! A DLL that gives one of the SDK's libraries another name, another ABI, or both.
+//! Builds bridges: DLLs that expose one of the SDK's libraries under another name or ABI, or both.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -25,11 +25,11 @@ const WORKSPACE: &str = include_str!("../../../../../shims/hipblas/workspace.c")
 const COMPILE: &str = "--target=x86_64-pc-windows-msvc -std=c11 -O2 -ffreestanding \
     -ffunction-sections -mno-incremental-linker-compatible -c bridge.c -o bridge.obj";
 
-/// A process holds one DLL of a name. So when a bridge takes the name of the SDK's hipBLAS, the
-/// bridges lead to a copy of that DLL, under this name.
+/// A process can load only one DLL of each name. So when a bridge takes the name of the SDK's
+/// hipBLAS, the bridges forward to a copy of that DLL, which has this name.
 pub(crate) const PRIVATE_COPY: &str = "hipblas_sdk.dll";
 
-/// hipBLAS 2's `_v2` names cannot be derived from hipBLAS 3's.
+/// The export list of hipBLAS 2. Its `_v2` names cannot be derived from hipBLAS 3's exports.
 const HIPBLAS_2_EXPORTS: &str = include_str!("../../../../../vendor/exports/hipblas-2.4.txt");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -58,7 +58,7 @@ impl fmt::Display for Kind {
 pub struct Bridge<'a> {
     /// The file name that clients import.
     pub name: &'static str,
-    /// The ABI that its clients speak, if that is known and matters.
+    /// The ABI that its clients expect, if that is known and matters.
     pub asked: Option<Abi>,
     pub kind: Kind,
     pub target: &'a Dll,
@@ -93,8 +93,8 @@ impl<'a> Bridge<'a> {
             Kind::ThreeToTwo => {
                 let keeps =
                     |name: &&String| without_v2(name).is_none() && !CHANGED.contains(&***name);
-                // The other `_v2` functions take the same bytes as their plain twins, so either
-                // serves. The plain one comes later, and wins.
+                // The other `_v2` functions are binary compatible with their plain versions, so
+                // either will do. The plain one comes later in the chain, and so wins.
                 let twins = has.iter().filter_map(|name| Some((without_v2(name)?, name.clone())));
                 let plain = has.iter().filter(keeps).map(same);
                 [ours(SET_WORKSPACE)].into_iter().chain(twins).chain(plain).collect()
@@ -120,7 +120,7 @@ impl<'a> Bridge<'a> {
         }
     }
 
-    /// `target` is the file name by which it reaches the SDK's DLL.
+    /// Links the bridge. `target` is the file name that it forwards to: the SDK's DLL, or its copy.
     fn link(&self, target: &str, llvm: &Llvm, steps: &Steps) -> Result<Artifact> {
         let exports = self.exports().into_iter().map(|(name, symbol)| Export { name, symbol });
         let exports: Vec<Export> = exports.collect();

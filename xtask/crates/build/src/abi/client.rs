@@ -1,4 +1,4 @@
-//! What a program or DLL asks of the SDK.
+//! Reads what a client (a program or DLL built with HIP) imports from the SDK.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -29,7 +29,7 @@ pub struct Use {
 /// What a client's imports say of its hipBLAS ABI, each with the reason.
 pub enum Evidence {
     Shows(Abi, String),
-    /// It calls nothing in which the two differ.
+    /// It imports no function that differs between hipBLAS 2 and 3.
     Either,
     Ambiguous(String),
     Contradictory(String),
@@ -58,7 +58,8 @@ impl Client {
         Ok(client)
     }
 
-    /// The strongest evidence first: symbols that only one ABI has, the file name, the runtime.
+    /// Infers the client's hipBLAS ABI. The evidence, strongest first, is: symbols that only one
+    /// ABI has, the name of the DLL, and the version of the HIP runtime.
     pub fn evidence(&self, hipblas: &Use) -> Evidence {
         let only_in_2 = hipblas.names().find(|name| without_v2(name).is_some());
         let only_in_3 = hipblas.names().find(|name| *name == SET_WORKSPACE);

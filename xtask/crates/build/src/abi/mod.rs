@@ -1,5 +1,6 @@
-//! The hipBLAS split: which names and ABIs an SDK has, which its clients want, and the DLLs that
-//! bridge the two. `docs/hipblas.md` has the rules.
+//! Bridges hipBLAS 2 (ROCm 6) and hipBLAS 3 (ROCm 7), which differ in DLL names and ABI. It finds
+//! what an SDK provides and what its clients import, and links the DLLs between the two.
+//! `docs/hipblas.md` has the rules.
 
 pub mod bindings;
 mod bridge;

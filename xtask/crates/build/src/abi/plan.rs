@@ -35,7 +35,7 @@ pub struct Decision {
     pub reason: String,
     /// What to do about a refusal.
     pub hint: Option<String>,
-    /// A difference that no bridge mends.
+    /// A warning about a difference that the bridge does not translate.
     pub caution: Option<&'static str>,
 }
 
@@ -48,7 +48,7 @@ pub struct Report {
 
 pub struct Plan<'a> {
     pub clients: Vec<Report>,
-    /// How each imported name is served, whether or not that takes a DLL.
+    /// How each imported DLL name is served. The entries include bridges that are not needed.
     pub names: BTreeMap<&'static str, Bridge<'a>>,
 }
 
@@ -63,7 +63,8 @@ fn refuse<T>(reason: impl Into<String>, hint: impl Into<String>) -> Result<T, Re
 type Inferred = Option<(Abi, String)>;
 
 impl<'a> Plan<'a> {
-    /// The clients share a process. `assumed` is the ABI of those whose imports do not say.
+    /// Plans for clients that run in one process. `assumed` is the ABI of those whose imports do
+    /// not show one.
     pub fn new(clients: &[Client], provided: &'a Provided, assumed: Option<Abi>) -> Self {
         let mut plan = Self { clients: Vec::new(), names: BTreeMap::new() };
         for client in clients {
@@ -142,7 +143,8 @@ impl Decision {
     }
 }
 
-/// Streams, events and allocations of one runtime mean nothing to another.
+/// A refusal for each HIP runtime that the client imports and the SDK does not use. One runtime's
+/// streams, events and allocations are not valid in another.
 fn foreign_runtimes(client: &Client, provided: &Provided) -> Vec<Decision> {
     let Some(ours) = provided.hip else { return Vec::new() };
     let decide = |(name, theirs): &(String, u32)| {

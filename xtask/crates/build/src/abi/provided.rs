@@ -38,7 +38,8 @@ pub struct Provided {
 }
 
 impl Provided {
-    /// The libraries that have two names, which are all that a build looks at.
+    /// Reads only hipBLAS and hipBLASLt. They alone have two file names, so a build needs no
+    /// others.
     pub fn read(sdk: &Sdk) -> Result<Self> {
         Self::read_some(sdk, &[Family::Hipblas, Family::HipblasLt])
     }
@@ -72,7 +73,8 @@ impl Provided {
         candidates.max_by_key(|dll| (dll.abi == abi, dll.name == name))
     }
 
-    /// A bridge for each name that the SDK lacks of a library that it has.
+    /// Bridges for the alternative file names that the SDK lacks, such as `hipblas.dll` when it has
+    /// only `libhipblas.dll`.
     pub(crate) fn other_names(&self) -> Vec<Bridge<'_>> {
         let names = Family::ALL.into_iter().flat_map(Family::file_names);
         let bridge = |&name: &&'static str| {
@@ -99,8 +101,8 @@ impl Dll {
     }
 }
 
-/// The exports decide. The runtime only rules out the versions that we know nothing about, and
-/// speaks for a DLL that has none of the functions in which the two ABIs differ.
+/// The ABI of a hipBLAS DLL, from its exports. The HIP version only rules out unknown releases, and
+/// decides for a DLL that exports none of the functions in which the two ABIs differ.
 fn hipblas_abi(exports: &BTreeSet<String>, hip: Option<u32>) -> Option<Abi> {
     let of_runtime = hip.map_or(Some(Abi::Three), Abi::of_hip)?;
     Some(if exports.iter().any(|name| without_v2(name).is_some()) {

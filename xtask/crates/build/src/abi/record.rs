@@ -20,7 +20,8 @@ use crate::stage::{ABI_COMMAND, Item, Stage};
 type Asked = BTreeMap<String, Option<Abi>>;
 
 /// Makes the stack serve the plan's clients, and still serve earlier ones under other names.
-/// Returns the files that `abi` now has there. `llvm` is asked only if there is a bridge to link.
+/// Returns all the files that the `abi` command has now added to it. `llvm` is called only if there
+/// is a bridge to link.
 pub fn write(
     stack: &Stack,
     plan: &Plan<'_>,
@@ -61,7 +62,7 @@ pub fn write(
     Ok(items.iter().map(|item| stack.shipped().join(&item.file.name)).collect())
 }
 
-/// The files that serve the clients of earlier runs with this SDK.
+/// Links the bridges that earlier runs of `abi` asked for again, against this SDK.
 pub(crate) fn remake(
     asked: &Asked,
     sdk: &Sdk,
@@ -99,7 +100,7 @@ fn needed<'a>(
         if wanted.get(name).is_some_and(|bridge| bridge.asked.is_some()) {
             continue;
         }
-        // No client of this run minds which ABI the name has.
+        // No client of this run needs a particular ABI under this name, so the earlier one stays.
         match provided.serving(name, abi).filter(|dll| dll.can_be_bridged()) {
             Some(target) => drop(wanted.insert(name, Bridge::new(name, abi, target))),
             None if wanted.contains_key(name) => {}
@@ -111,7 +112,8 @@ fn needed<'a>(
     }
     let mut bridges: Vec<_> = wanted.values().copied().filter(Bridge::is_needed).collect();
 
-    // A build's forwarder would lead to the bridge that has taken its target's name.
+    // If a bridge takes the name of the SDK's DLL, the build's own forwarders to that name would
+    // reach the bridge. They are linked again, to forward to the private copy.
     let hidden = bridges.iter().find(|bridge| bridge.hides_its_target()).map(|it| it.name);
     let misled = |it: &Bridge<'_>| Some(it.target.name) == hidden && !wanted.contains_key(it.name);
     bridges.extend(provided.other_names().into_iter().filter(misled));

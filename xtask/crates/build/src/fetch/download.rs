@@ -16,7 +16,7 @@ use shimforge_model::config::Limits;
 
 /// A server that sends less than this in `stall_seconds` has stalled, though bytes still trickle.
 const STALL_BYTES: u64 = 1024;
-/// Resuming gains ground each time, but a server could still keep that up for ever.
+/// Caps the reconnections, since a server could send a little and drop the connection for ever.
 const MAX_CONNECTIONS: u32 = 200;
 /// How far past the pinned size a wrong file is read, so that its own hash can be reported.
 const OVERRUN: u64 = 16 << 20;
@@ -51,18 +51,18 @@ struct Partial<'a> {
 }
 
 enum Failure {
-    /// Another connection may do better.
+    /// A transient failure, which is worth a retry.
     Passing(Error),
     Final(Error),
 }
 
-/// Downloads into `path`, going on from what is already there.
+/// Downloads into `path`, resuming after the bytes that it already holds.
 pub fn fetch(url: &Url, path: &Path, wanted: &Wanted<'_>, limits: &Limits) -> Result<Received> {
     let stall = Duration::from_secs(limits.stall_seconds);
     // The blocking client applies its timeout to each read, not to the whole body.
     let client = Client::builder()
         .user_agent(concat!("shimforge/", env!("CARGO_PKG_VERSION")))
-        // It would tell the next server the query, where tokens travel.
+        // A `Referer` header would give the next server our URL's query, which may hold a token.
         .referer(false)
         .connect_timeout(stall)
         .timeout(stall)
@@ -83,7 +83,8 @@ pub fn fetch(url: &Url, path: &Path, wanted: &Wanted<'_>, limits: &Limits) -> Re
                 .and_then(|response| receive(response, &mut partial, wanted, limits, &progress)),
         };
         match outcome {
-            // The earlier piece may be what is wrong, or the file may have changed in between.
+            // A resumed download has the wrong hash, so start over, once. The earlier piece may be
+            // what is wrong, or the file may have changed in between.
             Ok(_)
                 if partial.pieced
                     && !started_over
@@ -129,7 +130,7 @@ fn request(client: &Client, url: &Url, partial: &mut Partial<'_>) -> Result<Resp
         let is_unreached = error.is_connect();
         let error = Error::new(error.without_url());
         if is_untrusted(&error) {
-            // SChannel, which checks certificates on Windows, reads no variable.
+            // SChannel, which checks certificates on Windows, ignores `SSL_CERT_FILE`.
             let store = match cfg!(windows) {
                 true => "Windows' trusted root certificates",
                 false => "the system's, or to SSL_CERT_FILE",
@@ -211,7 +212,8 @@ fn range_start(response: &Response) -> Option<u64> {
     range.strip_prefix("bytes ")?.split('-').next()?.trim().parse().ok()
 }
 
-/// Returns whether it stopped before the server did.
+/// Appends the response's body to `partial`. Returns true if it stopped early, because the file is
+/// far larger than its pin says.
 fn receive(
     mut response: Response,
     partial: &mut Partial<'_>,

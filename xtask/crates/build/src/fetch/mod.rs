@@ -32,7 +32,7 @@ pub(crate) const PARALLEL_DOWNLOADS: usize = 4;
 /// What to do about an archive that matches its pin and still cannot be unpacked.
 pub(crate) const BAD_ARCHIVE: &str = "the file matches its pin, so check that the pin names the right archive; [limits] sets the limits";
 
-/// A file that matches its pin. Only the check makes one.
+/// A file that matches its pin. Only the hash check in [`one`] can construct it.
 #[derive(Debug)]
 pub struct Verified(PathBuf);
 
@@ -48,7 +48,7 @@ enum Origin {
     File(PathBuf),
 }
 
-/// Brings every pin into the cache, side by side.
+/// Fetches and verifies every pin, several at a time.
 pub fn all(cache: &Cache, pins: &[Pin]) -> Result<Vec<Verified>> {
     parallel::try_map_on(PARALLEL_DOWNLOADS, pins, |pin| one(cache, pin))
 }
@@ -76,7 +76,8 @@ pub(crate) fn space_for(cache: &Cache, pin: &Pin) -> u64 {
     pin.size.unwrap_or(0).saturating_mul(UNPACKED_RATIO + u64::from(!is_here))
 }
 
-/// A file that is already on this machine is checked where it lies, and not copied.
+/// Fetches and verifies one pinned file. A file that is already on this machine is checked in
+/// place, and not copied.
 pub fn one(cache: &Cache, pin: &Pin) -> Result<Verified> {
     let (name, path) = (pin.file_name(), cached_path(&cache.dir, pin));
     let partial = path.with_file_name("partial");
@@ -125,7 +126,7 @@ pub fn one(cache: &Cache, pin: &Pin) -> Result<Verified> {
     files::create_parent(&partial)?;
     let wanted = download::Wanted { name: &name, size: pin.size, sha256: Some(pin.sha256) };
     let received = download::fetch(&url, &partial, &wanted, &cache.limits);
-    // An interrupted download stays, to be resumed. A wrong one goes.
+    // An interrupted download is kept, to be resumed. One with the wrong hash is deleted.
     check(received, &partial, &redact::url(url.as_str()))?
         .inspect_err(|_| drop(files::remove(&partial)))?;
     files::rename(&partial, &path)?;

@@ -15,7 +15,7 @@ fn folder(cache: &Cache, key: Sha256) -> PathBuf {
     cache.dir.join("unpacked").join(key.short())
 }
 
-/// `None` if nothing has been unpacked there.
+/// Checks a folder against its inventory. Returns `None` if nothing has been unpacked there.
 fn check(dir: &Path) -> Option<Result<()>> {
     let record = std::fs::read_to_string(dir.with_extension("inventory")).ok()?;
     Some(Inventory::from_text(record).check(dir))
@@ -54,7 +54,7 @@ pub fn unpacked(
         )),
         None => {}
     }
-    // A run that could not rename its finished folder has left it, with its inventory.
+    // An earlier run may have unpacked everything and then failed to rename the folder. Reuse that.
     let finished = partial.with_added_extension("inventory");
     let is_whole = |text| Inventory::from_text(text).check(&partial).is_ok();
     if !std::fs::read_to_string(&finished).is_ok_and(is_whole) {

@@ -1,5 +1,5 @@
-//! Whether a rocBLAS pack was built for this SDK, and for the GPUs that it names. The evidence is
-//! in its files: an archive's name proves nothing.
+//! Checks that a rocBLAS pack was built for this SDK, and for the GPUs that it names. The evidence
+//! is in its files: an archive's name proves nothing.
 
 use std::collections::BTreeSet;
 
@@ -53,7 +53,7 @@ fn runtime(image: &Image, sdk: &Sdk) -> Result<()> {
     Ok(())
 }
 
-/// What the DLL needs, the SDK must have.
+/// Checks that the SDK provides everything that the pack's DLL imports.
 fn imports(pack: &Pack, sdk: &Sdk) -> Result<()> {
     let closure = Loader::default().walk(&pack.dll, &Search::only(&[sdk.libraries()]))?;
     // An SDK with no runtime of its own uses the driver's.
@@ -69,8 +69,8 @@ fn imports(pack: &Pack, sdk: &Sdk) -> Result<()> {
     }
 }
 
-/// What the SDK's libraries need from rocBLAS, the DLL must have. SDKs 6.2 and 6.4 share the
-/// name of their runtime, so only this tells their packs apart.
+/// Checks that the pack's DLL exports everything that the SDK's libraries import from rocBLAS. SDKs
+/// 6.2 and 6.4 share the name of their runtime, so only this tells their packs apart.
 fn exports(image: &Image, sdk: &Sdk) -> Result<()> {
     let provided: BTreeSet<&str> = image.export_names().collect();
     for library in [&sdk.hipblas, &sdk.rocsolver].into_iter().flatten() {
@@ -107,7 +107,8 @@ fn exports(image: &Image, sdk: &Sdk) -> Result<()> {
     Ok(())
 }
 
-/// Some packs are another GPU's files, renamed. The runtime refuses those at the first GEMM.
+/// Checks that each code object is for the target in its name. Some packs are another GPU's files,
+/// renamed, which the runtime refuses at the first GEMM.
 fn code_objects(pack: &Pack) -> Result<()> {
     let mut listed = files::list(&pack.kernels.path)?;
     listed.retain(|(name, _)| name.ends_with(".co") || name.ends_with(".hsaco"));
@@ -128,8 +129,8 @@ fn code_objects(pack: &Pack) -> Result<()> {
     parallel::try_map(&listed, check).map(drop)
 }
 
-/// The level 1 and 2 kernels are inside the DLL, in bundles that name their targets unless they
-/// are compressed.
+/// Checks that the DLL has code for the wanted targets. The BLAS level 1 and 2 kernels are inside
+/// it, in offload bundles that name their targets unless they are compressed.
 fn embedded_targets(pack: &Pack, wanted: Option<Gfx>) -> Result<()> {
     const TRIPLE: &[u8] = b"amdgcn-amd-amdhsa--";
     let bytes = files::read(&pack.dll)?;

@@ -95,7 +95,8 @@ impl Pack {
         }
     }
 
-    /// The DLL and the kernels. Installers, scripts and other DLLs stay behind.
+    /// The DLL and the kernels, as files of a stack. Installers, scripts and other DLLs are left
+    /// out.
     pub fn items(&self, origin: &Origin) -> Result<Vec<Item>> {
         let is_data = |name: &str| {
             let name = name.to_lowercase();

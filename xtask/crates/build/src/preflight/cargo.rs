@@ -42,7 +42,8 @@ pub fn build(
     Ok(target_dir(source).join(toolchain.target.triple()).join(folder))
 }
 
-/// If cargo failed without the network, asks it whether it lacks a crate of `workspace`.
+/// If cargo failed under `--offline`, checks whether a crate of `workspace` is missing, and adds a
+/// hint.
 pub(crate) fn explain_offline<T>(
     result: Result<T>,
     rust: &Rust,
@@ -79,7 +80,7 @@ pub fn command(
     let mut line: Vec<OsString> =
         [subcommand, "--locked", "--target", triple].map(Into::into).into();
     line.extend(["--target-dir".into(), target_dir(source).into()]);
-    // The released tool is a dev build, and an incremental one depends on what came before it.
+    // The released tool is a dev build, and incremental output is not reproducible.
     line.extend(["--config", "profile.dev.incremental=false"].map(Into::into));
     line.extend(args.iter().map(Into::into));
     let variable = triple.replace('-', "_");
@@ -115,8 +116,8 @@ fn flags(source: &Source, toolchain: &Toolchain) -> Result<Vec<String>> {
     Ok(flags)
 }
 
-/// GNU dlltool puts the name of its temporary folder in what it writes, and fails if that has a
-/// space.
+/// The rustc flag that selects LLVM's dlltool. GNU dlltool puts the name of its temporary folder in
+/// its output, and fails if that has a space.
 pub(crate) fn dlltool(llvm: &Llvm) -> Result<String> {
     Ok(format!("-Cdlltool={}", llvm.tool("llvm-dlltool")?.display()))
 }
@@ -147,10 +148,12 @@ pub(crate) fn remap(from: &Path, to: &str) -> String {
     format!("--remap-path-prefix={}={to}", from.display())
 }
 
-/// Hides the cargo home, and with it the name of the registry's folder, which differs by mirror.
+/// The flags that keep local paths out of the output: the cargo home, and the name of the
+/// registry's folder, which differs by mirror.
 ///
-/// That folder appears with its first crate, so those of `workspace` are fetched first. If that
-/// fails, the build either does without the missing ones or gives cargo's own error.
+/// That folder exists only once a crate has been downloaded, so the crates of `workspace` are
+/// fetched first. If that fails, the build either does without the missing ones or gives cargo's
+/// own error.
 pub(crate) fn remap_cargo_home(rust: &Rust, workspace: &Path, triple: &str) -> String {
     let _ = fetch(rust, workspace, triple);
     let home = paths::from_env("CARGO_HOME").or_else(|| Some(dirs::home_dir()?.join(".cargo")));

@@ -12,7 +12,7 @@ use shimforge_model::request::ToolsRequest;
 
 use super::{Need, Rust, ToolStatus, llvm, rust, windows_std, winget};
 
-/// The command that a user would run to get it.
+/// The command that a user would run to install a missing tool.
 pub(super) fn remedy(need: Need, config: &Config) -> Option<String> {
     match need {
         Need::Rust if cfg!(windows) => {
@@ -39,7 +39,8 @@ pub(super) fn remedy(need: Need, config: &Config) -> Option<String> {
     }
 }
 
-/// One failure does not stop the others. Returns the first.
+/// Installs every missing tool. One failure does not stop the others, and the first error is
+/// returned.
 pub(super) fn all(missing: &[ToolStatus], tools: ToolsRequest) -> Result<()> {
     let config = tools.config;
     let _lock = Lock::acquire(&paths::home()?.join("install.lock"), "installing tools")?;
@@ -72,7 +73,7 @@ fn on_linux(missing: &[ToolStatus], config: &Config) -> Result<()> {
         // Compiling the standard library takes LLVM's dlltool.
         system().and_then(|()| std())?;
     } else {
-        // One mostly waits for the network while the other compiles.
+        // These two run in parallel: apt mostly waits for the network while the library compiles.
         let (std, system) = shimforge_base::parallel::join(std, system);
         system.and(std)?;
     }

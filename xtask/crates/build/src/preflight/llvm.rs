@@ -44,8 +44,8 @@ impl Llvm {
             .with_context(|| format!("there is no {name} beside {}", self.clang.display()))
     }
 
-    /// Each clang-cl of another version on this machine, with that version, this LLVM's first.
-    /// They need no AMDGPU target.
+    /// Every clang-cl on this machine with its version, one for each version, and this LLVM's
+    /// first. They need no AMDGPU target.
     pub(crate) fn clang_cl_choices(&self) -> Vec<(PathBuf, String)> {
         let official = paths::from_env("ProgramFiles").map(|it| it.join(r"LLVM\bin\clang.exe"));
         let clangs = [Some(self.clang.clone()), installed(), official].into_iter().flatten();
@@ -63,7 +63,8 @@ impl Llvm {
     }
 }
 
-/// `SHIMFORGE_CLANG`; on Windows the SDK's clang and the one that we installed; then PATH.
+/// Finds clang. The order is `SHIMFORGE_CLANG`; on Windows, the SDK's clang and the one that we
+/// installed; then PATH.
 pub(super) fn find_clang(config: &Config, sdk: Option<&Sdk>) -> Result<PathBuf> {
     if let Some(chosen) = paths::from_env("SHIMFORGE_CLANG") {
         return for_amdgcn(chosen, config.tools.llvm_oldest).context("SHIMFORGE_CLANG");
@@ -148,7 +149,8 @@ fn first_line(program: &Path) -> Result<String> {
     Ok(version(program, "--version")?.lines().next().unwrap_or_default().trim().to_owned())
 }
 
-/// Debian's `clang-22` is a link into the folder where the unversioned names are.
+/// Finds a program in clang's real folder. Debian's `clang-22` is a link into the folder that has
+/// the unversioned names.
 fn beside(clang: &Path, name: &str) -> Option<PathBuf> {
     let path = dunce::canonicalize(clang).ok()?.with_file_name(format!("{name}{EXE_SUFFIX}"));
     path.is_file().then_some(path)

@@ -52,7 +52,7 @@ impl Need {
     pub const LLVM: [Self; 3] = [Self::Clang, Self::Lld, Self::LlvmTools];
     pub const CMAKE: [Self; 2] = [Self::Program("cmake"), Self::Program("ninja")];
 
-    /// What compiling the shims takes.
+    /// The tools that are needed to compile the shims.
     pub fn to_build(target: Platform) -> Vec<Self> {
         let system: &[Self] = match target {
             Platform::Windows if cfg!(windows) => &[Self::Msvc],
@@ -62,7 +62,7 @@ impl Need {
         [&[Self::Rust], &Self::LLVM[..], system].concat()
     }
 
-    /// What running the target's programs takes.
+    /// The tools that are needed to run the target's programs.
     pub fn to_run(target: Platform) -> Vec<Self> {
         let emulated = target == Platform::Windows && !cfg!(windows);
         emulated.then_some(Self::Program("wine")).into_iter().collect()
@@ -146,7 +146,8 @@ pub fn survey(config: &Config, sdk: Option<&Sdk>, needs: &[Need]) -> Vec<ToolSta
     parallel::try_map(&unique, look).expect("looking has no errors")
 }
 
-/// Makes sure of every need, or fails with the whole list of what is missing.
+/// Checks that every needed tool is there, and installs the missing ones if the user agrees.
+/// Otherwise it fails with the whole list.
 pub fn ensure(tools: ToolsRequest, sdk: Option<&Sdk>, needs: &[Need]) -> Result<()> {
     let missing = |needs: &[Need]| -> Vec<ToolStatus> {
         let statuses = survey(tools.config, sdk, needs).into_iter();
@@ -156,8 +157,9 @@ pub fn ensure(tools: ToolsRequest, sdk: Option<&Sdk>, needs: &[Need]) -> Result<
     if lacking.is_empty() {
         return Ok(());
     }
-    // A newcomer who must install something should hear the whole list, and only once. On
-    // Windows each tool is an installer of its own, so there it stays at what will be used.
+    // If something must be installed anyway, also list the tools that other commands need, so that
+    // a newcomer installs only once. On Windows each tool has its own installer, so the list stays
+    // at what this command uses.
     if needs.contains(&Need::Clang) && !cfg!(windows) {
         lacking = missing(
             &[needs, &["cmake", "ninja", "git", "git-lfs", "python"].map(Need::Program)].concat(),
@@ -200,7 +202,7 @@ pub fn objdump(config: &Config, sdk: Option<&Sdk>) -> Result<PathBuf> {
     Need::LlvmTools.find(config, sdk)
 }
 
-/// What a program prints for a version flag. It is asked once.
+/// What a program prints for a version flag. The answer is cached.
 pub fn version(program: &Path, flag: &str) -> Result<String> {
     static ANSWERS: LazyLock<Mutex<HashMap<(PathBuf, String), String>>> =
         LazyLock::new(Mutex::default);

@@ -1,4 +1,5 @@
-//! Rust: the toolchain that runs this tool, and others for code that needs another version.
+//! Finds and installs Rust toolchains: the user's own, and others for code that needs another
+//! version.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -19,11 +20,11 @@ pub struct Rust {
     pub version: String,
 }
 
-/// The releases of Rust that will do.
+/// A range of acceptable Rust releases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RustRange {
     oldest: [u32; 3],
-    /// With any of its patch releases.
+    /// The newest major and minor version. Any of its patch releases is accepted.
     newest: Option<[u32; 2]>,
 }
 
@@ -46,7 +47,8 @@ impl RustRange {
         numbers(release) >= self.oldest && self.newest.is_none_or(|it| numbers(release) <= it)
     }
 
-    /// The release to install, as in `1.96`. The newest that the config names serves for most.
+    /// The release to install, such as `1.96`. It is the newest in range that the config names,
+    /// which suits the most ZLUDA versions, or else the oldest in range.
     fn choice(self, config: &Config) -> String {
         let named = config.zluda.versions.values().filter_map(|version| version.rust.as_ref());
         let fitting = named.chain([&config.tools.rust]).filter(|release| self.holds(release));
@@ -84,7 +86,8 @@ impl Rust {
         Self::locate()?.if_within(RustRange::new(&config.tools.rust, None))
     }
 
-    /// The user's own if it will do, else another of rustup's, else one that we installed.
+    /// A toolchain in this range: the user's own, else another of rustup's, else one that we
+    /// installed.
     pub fn within(range: RustRange) -> Result<Self> {
         let own = Self::locate().and_then(|rust| rust.if_within(range));
         own.or_else(|problem| {
@@ -107,7 +110,8 @@ impl Rust {
     }
 
     pub(super) fn locate() -> Result<Self> {
-        // Cargo names itself to what it runs. Its rustc is beside it, with no rustup in between.
+        // Cargo sets `CARGO` for the programs that it runs. The rustc beside it is the real one,
+        // not rustup's proxy.
         let cargo = which::which(std::env::var_os("CARGO").unwrap_or("cargo".into()));
         let cargo = cargo.ok().context("not found")?;
         let beside = cargo.with_file_name("rustc");

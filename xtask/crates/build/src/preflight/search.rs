@@ -1,4 +1,4 @@
-//! Where programs are looked for.
+//! Finds programs on this machine.
 //!
 //! A Windows installer adds its folder to the PATH in the registry, which only terminals that are
 //! opened later see. So that PATH is searched too, and passed on to whatever needs the programs.
@@ -80,7 +80,7 @@ fn registered() -> Vec<OsString> {
     use windows_registry::{CURRENT_USER, LOCAL_MACHINE};
     use windows_sys::Win32::System::Environment::ExpandEnvironmentStringsW;
 
-    /// The most that a variable holds.
+    /// The maximum length of an environment variable.
     const CAPACITY: u32 = 32_768;
     let keys = [
         LOCAL_MACHINE.open(r"SYSTEM\CurrentControlSet\Control\Session Manager\Environment"),

@@ -1,4 +1,4 @@
-//! The compilers for one target, once preflight has made sure of them.
+//! The compilers and linkers for one target, located after preflight has checked that they exist.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use shimforge_model::sdk::Sdk;
 
 use super::{Llvm, Msvc, Rust, program, version, windows_std};
 
-/// What linking for Windows from another host takes.
+/// What is needed to link for Windows on another host.
 #[derive(Clone, Debug)]
 pub struct Cross {
     /// The folder with MinGW's `libgcc.a`.
@@ -84,7 +84,7 @@ impl Toolchain {
         ]);
         if let Some(cross) = &self.cross {
             versions.insert("mingw".to_owned(), cross.mingw_version.clone());
-            // The two are different builds of the same source, and give different bytes.
+            // rustup's standard library and ours are different builds, and give different output.
             let shipped = self.rust.sysroot().is_ok_and(|own| own == cross.sysroot);
             let origin = if shipped { "rustup" } else { "built from rust-src" };
             versions.insert("rust-std".to_owned(), origin.to_owned());

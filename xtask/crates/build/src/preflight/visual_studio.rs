@@ -1,4 +1,4 @@
-//! Visual Studio: its C++ toolsets, and the programs that it carries but leaves off PATH.
+//! Finds Visual Studio's C++ toolsets, and the programs that it bundles but leaves off PATH.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -28,7 +28,8 @@ pub struct Msvc {
 impl Msvc {
     /// The toolset of this developer prompt, else the newest.
     pub fn find() -> Result<Self> {
-        // Not `link.exe`: in a developer prompt PATH is searched, where Git has one too.
+        // Look for `cl.exe`, not `link.exe`: in a developer prompt PATH is searched, and Git has a
+        // `link.exe` too.
         let cl = cc::windows_registry::find_tool("x86_64-pc-windows-msvc", "cl.exe");
         let cl = cl.context("not found")?;
         // `<toolset>\bin\Hostx64\x64\cl.exe`
@@ -37,7 +38,8 @@ impl Msvc {
         Ok(Self::new(toolset, env.collect()))
     }
 
-    /// The C++ tools can be installed without the Windows SDK, and then nothing links.
+    /// Fails if the Windows SDK is missing. The C++ tools can be installed without it, and then
+    /// nothing links.
     pub(super) fn with_windows_sdk(self) -> Result<Self> {
         let libraries =
             self.variable("LIB").or_else(|| std::env::var_os("LIB")).unwrap_or_default();
@@ -60,7 +62,8 @@ impl Msvc {
     /// This toolset and those beside it, in the order of choice: it, then the newest.
     pub fn choices(&self) -> Vec<Self> {
         let mut found = self.clone();
-        // In a developer prompt these are inherited, and clang would follow them to its toolset.
+        // A developer prompt sets these to its own toolset, and clang would inherit them. They are
+        // copied here, so that `with_siblings` can point them at each other toolset.
         for name in ["INCLUDE", "LIB", "LIBPATH", "PATH"] {
             if self.variable(name).is_none() {
                 found.env.extend(std::env::var_os(name).map(|value| (name.into(), value)));

@@ -17,7 +17,8 @@ use crate::preflight::cargo;
 
 pub(super) const TRIPLE: &str = "x86_64-pc-windows-gnu";
 
-/// The sysroot that has it. Ours comes first, so that adding the target later changes no bytes.
+/// The sysroot that has the Windows standard library. The one that we built comes first, so that a
+/// later `rustup target add` does not change the output.
 pub(super) fn find(rust: &Rust) -> Result<PathBuf> {
     let has_std = |sysroot: &PathBuf| {
         files::children(&libraries(sysroot)).iter().any(|(name, _)| name.starts_with("libstd-"))

@@ -1,4 +1,4 @@
-//! winget, which installs tools on Windows.
+//! Installs tools on Windows with winget.
 //!
 //! The statuses are those of `AppInstallerErrors.h` in microsoft/winget-cli.
 
@@ -13,7 +13,8 @@ const OPTIONS: [&str; 5] = ["install", "--exact", "--source", "winget", "--id"];
 const UNATTENDED: [&str; 3] =
     ["--silent", "--accept-source-agreements", "--accept-package-agreements"];
 
-/// No newer version; already installed, by winget's account and by the installer's; a newer one is.
+/// The statuses that mean the package is installed: no newer version exists, winget finds it
+/// installed, the installer does, or a newer version is installed.
 const ALREADY_THERE: [u32; 4] = [0x8A15_002B, 0x8A15_0061, 0x8A15_010D, 0x8A15_010E];
 const RESTART_TO_FINISH: u32 = 0x8A15_0109;
 const RESTART_FIRST: u32 = 0x8A15_010A;
@@ -21,7 +22,7 @@ const RESTART_FIRST: u32 = 0x8A15_010A;
 /// `package` is an id, perhaps followed by `--override "…"`.
 fn split(package: &str) -> (&str, Vec<&str>) {
     match package.split_once(" --override ") {
-        // An installed package is otherwise only upgraded, and its installer adds nothing to it.
+        // Without `--force`, winget only upgrades an installed package, and adds no components.
         Some((id, arguments)) => (id, vec!["--force", "--override", arguments.trim_matches('"')]),
         None => (package, Vec::new()),
     }

@@ -1,4 +1,4 @@
-//! From `--sdk` to an SDK root on disk.
+//! Provides the SDK that `--sdk` asks for: finds it on this machine, or fetches and unpacks it.
 
 pub mod debian;
 mod installer;
@@ -67,7 +67,7 @@ pub fn optional(request: SdkRequest, stack: &Stack) -> Result<Option<Sdk>> {
     found.iter().try_for_each(Sdk::require_usable).map(|()| found)
 }
 
-/// The same, for a command that cannot work without one.
+/// Like [`optional`], but fails without an SDK. `command` is named in the error.
 pub fn required(request: SdkRequest, stack: &Stack, command: &str) -> Result<Sdk> {
     let advice = "add --sdk rocm-7.2, --sdk hip-6.4, or --sdk with an SDK's folder";
     optional(request, stack)?.ok_or_else(|| usage(format!("`{command}` needs an SDK"), advice))
@@ -97,10 +97,11 @@ fn open(request: SdkRequest, candidate: &Candidate) -> Result<Sdk> {
     Ok(Sdk { folder: Some(candidate.folder.clone()), ..Sdk::inspect(&root, &candidate.reason) })
 }
 
-/// What the folder in the cache is named by, for an SDK that is made of these files.
+/// The hash that names the cache's folder for an SDK made of these files.
 pub fn cache_key(files: &[Pin]) -> Sha256 {
     let line = |pin: &Pin| {
-        // Device wheels that were unpacked without being linked must not pass for this folder.
+        // Device wheels count under their own label, so that a folder in which they were unpacked
+        // without their links is not reused.
         let kind = if pin.file_name().starts_with("rocm_sdk_device_") { "device" } else { "sdk" };
         format!("{kind} {}\n", pin.sha256)
     };
@@ -157,7 +158,7 @@ fn pinned(request: SdkRequest, name: &str, pins: &SdkPins) -> Result<Sdk> {
 fn accept_licence(request: SdkRequest, name: &str, pins: &SdkPins, files: &[Pin]) -> Result<()> {
     let installer = (pins.kind == SdkKind::Installer).then_some("the installer's download page");
     let Some(licence) = pins.licence.as_deref().or(installer) else { return Ok(()) };
-    // Whoever has the file in the cache has been through this, or through AMD's own page.
+    // If the file is in the cache, the user has already accepted, here or on AMD's own page.
     let fetched = files.iter().all(|pin| fetch::cached_path(&request.cache.dir, pin).is_file());
     let question =
         format!("{name} comes under AMD's licence, shown at {licence}\nDo you accept it?");

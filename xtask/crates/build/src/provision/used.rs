@@ -1,5 +1,5 @@
-//! Which SDK a stack uses, so that `clean` keeps it, a build goes on with it, and it can be made
-//! again if it has gone.
+//! Records which SDK each stack uses, so that `clean` keeps it, the next build reuses it, and it
+//! can be made again if it has gone.
 //!
 //! ```text
 //! <cache>/stacks/<hash of its path>.json    a stack that has used this cache
@@ -24,7 +24,7 @@ use crate::stage;
 use crate::stage::{SdkUsed, Stage};
 
 const VERSION: u32 = 1;
-/// What the record of a joined SDK has after the name of its folder.
+/// The extension of the file that records which Python environment an SDK was joined from.
 pub(crate) const JOINED: &str = "joined.json";
 
 /// A file in the cache that names a folder outside it.
@@ -34,7 +34,8 @@ struct Pointer {
     folder: PathBuf,
 }
 
-/// It only keeps `clean` away, and a cache that cannot be written cannot be cleaned.
+/// Writes a [`Pointer`] to `folder`. Failure is ignored: the file only protects an entry from
+/// `clean`, and a read-only cache cannot be cleaned.
 pub(super) fn point(file: &Path, folder: &Path) {
     if follow(file).as_deref() != Some(folder) {
         let pointer = Pointer { schema_version: VERSION, folder: folder.to_owned() };
@@ -61,7 +62,7 @@ pub(super) fn hold(cache: &Cache, root: &Path) {
     }
 }
 
-/// Tells the cache that holds `root` about the stack that uses it.
+/// Records in the cache that holds `root` that this stack uses it.
 fn register(stack: &Stack, root: &Path) {
     if let Some((cache, _)) = entry_of(root) {
         let name = Sha256::of(stack.root.as_os_str().as_encoded_bytes()).short();
@@ -71,7 +72,7 @@ fn register(stack: &Stack, root: &Path) {
 
 /// Notes the stack's SDK, to be stored with its next change.
 pub(crate) fn note_use(stage: &mut Stage, sdk: Option<&Sdk>) {
-    // JSON cannot hold every path.
+    // A path that is not valid Unicode cannot be stored in JSON.
     let sdk = sdk.filter(|sdk| sdk.root.to_str().is_some());
     stage.notes.sdk = sdk.map(|sdk| {
         register(&stage.stack, &sdk.root);
@@ -121,14 +122,15 @@ pub(super) fn of_stack(request: SdkRequest, stack: &Stack) -> Option<Sdk> {
     remade
 }
 
-/// Refuses to let the reference device stand in for the GPU, unasked, for a stack that was built
-/// with an SDK and now finds none. `found` is what [`super::for_stack`] gave for its system.
+/// Fails if the stack was built with an SDK that is now gone. The command would otherwise run on
+/// the reference device without saying so. `found` is what [`super::for_stack`] gave for the
+/// stack's system.
 pub fn refuse_if_lost(stack: &Stack, manifest: &Manifest, found: Option<&Sdk>) -> Result<()> {
     let Some(input) = &manifest.inputs.sdk else { return Ok(()) };
     if found.is_some() || !stack.reference().is_dir() {
         return Ok(());
     }
-    // An SDK for another system has not been lost.
+    // The SDK still exists, and was passed over only because it is for another system.
     if stage::notes(stack)?.sdk.is_some_and(|it| Sdk::inspect(&it.root, "").is_recognised()) {
         return Ok(());
     }
@@ -143,7 +145,7 @@ pub fn refuse_if_lost(stack: &Stack, manifest: &Manifest, found: Option<&Sdk>) -
 }
 
 /// The folder or Python environment that the stack's last build was given as its SDK. Without
-/// `--sdk`, a build goes on with it.
+/// `--sdk`, a build reuses it.
 pub(crate) fn kept_folder(stack: &Stack) -> Result<Option<PathBuf>> {
     let folder = stage::notes(stack)?.sdk.and_then(|used| used.folder);
     match folder {

@@ -30,9 +30,9 @@ struct DeviceLinks {
 
 #[derive(Deserialize)]
 struct Link {
-    /// From the root.
+    /// The link's path, relative to the root.
     relpath: String,
-    /// From the link's folder.
+    /// Its target, relative to the link's folder.
     target: String,
 }
 
@@ -43,7 +43,7 @@ pub(super) fn join(unpacker: &Unpacker) -> Result<()> {
     link(unpacker, devel.is_some())
 }
 
-/// Adds what the devel archive, if there was one, has no links to.
+/// Links the wheels' files into the root, where the devel archive has not already done so.
 fn link(unpacker: &Unpacker, had_archive: bool) -> Result<()> {
     for (name, folder) in folders(unpacker.root()) {
         for Link { relpath, target } in device_links(&folder)? {
@@ -73,7 +73,7 @@ pub(super) fn root_of(cache: &Cache, packages: &Path) -> Result<PathBuf> {
     Ok(dir.join(ROOT))
 }
 
-/// What the cache's entry for the wheels in `packages` is named by, if they need one.
+/// The hash that names the cache's entry for the wheels in `packages`, if they need one.
 pub(super) fn key_of(packages: &Path) -> Result<Option<Sha256>> {
     Ok(Unjoined::find(packages)?.map(|unjoined| unjoined.key))
 }
@@ -95,7 +95,7 @@ struct Unjoined {
 impl Unjoined {
     fn find(packages: &Path) -> Result<Option<Self>> {
         let (own, mut wheels) = (packages.join(ROOT), folders(packages));
-        // `rocm-sdk init` deletes the archive last, so what lies beside one is unfinished.
+        // `rocm-sdk init` deletes the archive last, so while it exists the root is incomplete.
         let devel =
             DEVEL_ARCHIVES.map(|name| packages.join(name)).into_iter().find(|path| path.is_file());
         if devel.is_none() && own.is_dir() {

@@ -1,4 +1,4 @@
-//! Libraries that only pass their callers on to another.
+//! Links forwarders: DLLs and shared objects whose exports lead to another library's functions.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -15,10 +15,11 @@ use crate::preflight::{Llvm, Toolchain};
 const LINK: &str =
     "/dll /noentry /nodefaultlib /noimplib /machine:x64 /Brepro /def:exports.def version.res";
 
-/// With [`Code`], an export whose symbol starts so is not forwarded.
+/// An export whose symbol has this prefix is implemented by the forwarder's [`Code`], not
+/// forwarded.
 pub(crate) const OWN_PREFIX: &str = "shimforge_";
 
-/// Functions that a forwarder has of its own.
+/// Code that is linked into a forwarder, for the exports that it implements itself.
 pub struct Code<'a> {
     /// An object file that needs no C runtime.
     pub object: &'a Path,
@@ -32,7 +33,7 @@ pub fn dll(llvm: &Llvm, library: &LinkPlan<'_>, target: &str, dir: &Path) -> Res
     dll_with(llvm, library, target, None, dir)
 }
 
-/// The same, with some exports served by `code`.
+/// Like [`dll`], but some exports are implemented by `code`.
 pub(crate) fn dll_with(
     llvm: &Llvm,
     library: &LinkPlan<'_>,

@@ -1,4 +1,4 @@
-//! A shim's libraries, one for each of its versions.
+//! Links a shim's DLLs or shared objects: each of its libraries, in each of its versions.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use shimforge_model::catalogue::{Library, Shim};
 use super::BuildContext;
 use super::link::{self, Export, LinkPlan};
 
-/// `compiled` is what [`super::compile`] gave.
+/// Links all of a shim's libraries. `compiled` is the output of [`super::compile`].
 pub fn link(context: BuildContext<'_>, shim: &Shim, compiled: &Output) -> Result<Vec<Artifact>> {
     let BuildContext { source, toolchain, steps } = context;
     let mut key = context.key(shim.component()).input("link flags", link::RECIPE);
@@ -47,7 +47,8 @@ pub fn link(context: BuildContext<'_>, shim: &Shim, compiled: &Output) -> Result
     Ok(output.files)
 }
 
-/// A function that differs by version is defined as `name__v12`, and so on.
+/// Finds the symbol for an export. A function that differs by version is defined as `name__v12`,
+/// and so on.
 fn export(name: &str, version: u16, defined: &BTreeSet<String>, file: &str) -> Result<Export> {
     let symbols = [format!("{name}__v{version}"), name.to_owned()];
     let symbol = symbols.into_iter().find(|symbol| defined.contains(symbol)).ok_or_else(|| {

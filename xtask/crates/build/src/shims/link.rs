@@ -48,7 +48,8 @@ pub struct LinkPlan<'a> {
     pub interface: u16,
     /// Ordinals follow this order, from 1.
     pub exports: &'a [Export],
-    /// On Linux: names with their symbol versions. Any other export has the file name for one.
+    /// On Linux: names with their symbol versions. Any other export gets the file name as its
+    /// version.
     pub versions: &'a [(&'a str, &'a str)],
 }
 
@@ -95,7 +96,8 @@ pub fn library(
             write("exports.map", version_script(library)?.as_bytes())?;
             write("symbols.txt", symbol_arguments(library.exports).as_bytes())?;
             args.push(format!("-Wl,-soname,{}", library.file_name).into());
-            // Never unloaded, as a thread may still hold a destructor that points into it.
+            // `nodelete` keeps the library loaded, as a thread may still have a destructor to run
+            // in it.
             args.push(
                 "-Wl,--version-script=exports.map,@symbols.txt,-Bsymbolic,-z,nodelete".into(),
             );

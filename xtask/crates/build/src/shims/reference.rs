@@ -1,4 +1,4 @@
-//! The reference device, laid out as an SDK.
+//! Builds the reference device, laid out as an SDK.
 //!
 //! Its four libraries share one state, so the runtime holds all of the code and the other three
 //! forward to it. The runtime has their functions under other names, since AMD's real libraries run
@@ -30,21 +30,22 @@ const ROCBLAS_TARGETS: [&str; 8] =
 
 const IMITATED: &str = "imitated_";
 
-/// The start of its symbols' names, its DLL, and its shared object.
+/// For each forwarding library: the prefix of its symbols, its DLL, and its shared object.
 const FORWARDERS: [(&str, &str, &str); 3] = [
     ("rocblas_", "rocblas.dll", "librocblas.so.5"),
     ("rocsolver_", "rocsolver.dll", "librocsolver.so.0"),
     (HIPBLASLT, "libhipblaslt.dll", "libhipblaslt.so.1"),
 ];
 const HIPBLASLT: &str = "hipblasLt";
-/// Serves a C++ function, whose name differs by system.
+/// The symbol that implements a C++ export of hipBLASLt, whose mangled name differs by system.
 const KERNEL_NAME: &str = "hipblasLtKernelName";
 
 const HIP_VERSION: &str =
     "#define HIP_VERSION_MAJOR 7\n#define HIP_VERSION_MINOR 2\n#define HIP_VERSION_PATCH 0\n";
 
-/// Its files, named from the SDK root. It has a run of cargo to itself, so that the features which
-/// it turns on in a dependency cannot reach a shipped library. `shims` is their sources' digest.
+/// Builds the reference device, and returns its files with names relative to its SDK root. It gets
+/// a separate run of cargo, so that the features which it enables in a dependency cannot reach a
+/// shipped library. `shims` is the digest of the shims' sources.
 pub fn build(context: BuildContext<'_>, shims: Sha256, profile: &str) -> Result<Vec<Artifact>> {
     const PACKAGE: &str = "shimforge-reference";
     let key = context.key("reference device's code").input("shims", shims);
@@ -65,8 +66,9 @@ fn link(context: BuildContext<'_>, archive: &Artifact) -> Result<Vec<Artifact>> 
     Ok(output.files)
 }
 
-/// The tool and the overlay tell from these names what an SDK serves, and how well. They follow
-/// Debian's build, in which rocBLAS has only fallback kernels for gfx12.
+/// Writes placeholder kernel files. The tool and the overlay tell from such files' names which GPUs
+/// and types an SDK has kernels for. The names follow Debian's build, in which rocBLAS has only
+/// fallback kernels for gfx12.
 fn kernel_folders(dir: &Path) -> Result<()> {
     for gfx in ROCBLAS_TARGETS {
         let tuned: &[&str] = match &gfx[..5] {

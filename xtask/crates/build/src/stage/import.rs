@@ -1,5 +1,6 @@
-//! A stack's ledger, also where it has none of today's: it was copied or unpacked, or an earlier
-//! release wrote it. Nothing here changes the stack, so the result is stored by the next commit.
+//! Reads a stack's ledger, or reconstructs it if the stack was copied, unpacked from a zip, or
+//! written by an earlier release. Nothing here changes the stack: the next commit stores the
+//! result.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -28,7 +29,7 @@ struct OldSdk {
     root: Option<PathBuf>,
 }
 
-/// `abi.json`, whose names are from `bin`.
+/// `abi.json`, whose file names are relative to `bin`.
 #[derive(Deserialize)]
 struct OldBridges {
     files: BTreeMap<String, OldBridge>,
@@ -69,7 +70,8 @@ pub(super) fn ledger(stack: &Stack) -> Result<Ledger<Notes>> {
     Ok(ledger)
 }
 
-/// What version 1 kept beside its ledger. Today's ledger holds all of it.
+/// Removes the files that version 1 kept beside its ledger. The current ledger holds their
+/// contents.
 pub(super) fn remove_old_records(stack: &Stack) {
     for name in ["sdk.json", "abi.json", "staging"] {
         let _ = files::remove(&stack.state().join(name));
@@ -129,7 +131,8 @@ fn intact_manifest(stack: &Stack) -> Option<Manifest> {
     (holds(stack.manifest(), json) && holds(stack.checksums(), sums)).then_some(manifest)
 }
 
-/// Takes in what a manifest lists. The hashes of one that was edited prove nothing.
+/// Records the files that a manifest lists as ours. If the manifest was edited, its hashes prove
+/// nothing, so only the paths are recorded.
 fn adopt(stack: &Stack, manifest: &Manifest, is_intact: bool, ledger: &mut Ledger<Notes>) {
     let omitted = manifest.omitted().iter().map(|omitted| &omitted.file);
     let listed = Vec::from_iter(manifest.files.iter().chain(omitted));

@@ -1,4 +1,4 @@
-//! Changes the stack in `<out>`: all of it or none, and never a file that the tool did not write.
+//! Updates the stack in `<out>` atomically, and never touches a file that the tool did not write.
 //!
 //! A file of the user's that is in the way stops the command. The rules, and the recovery from a
 //! kill, are those of [`shimforge_base::owned`].
@@ -61,7 +61,8 @@ impl Item {
     }
 }
 
-/// Two files for one path would leave the stack with whichever came last. Windows ignores case.
+/// Fails if two items have the same path, since the stack would get whichever came last. Paths are
+/// compared without letter case, as on Windows.
 fn refuse_shared_paths(items: &[Item]) -> Result<()> {
     let mut claimed = BTreeMap::new();
     for item in items {
@@ -135,8 +136,8 @@ impl Stage {
     }
 
     /// Makes the stack hold `items` and what commands have added, and fills in the manifest's
-    /// files. `remade` is a command, and the files that take the place of its earlier ones.
-    /// Returns how many files changed.
+    /// files. `remade` names a command, such as `abi`, and gives the files that replace those it
+    /// added earlier. Returns how many files changed.
     pub fn replace(
         &mut self,
         manifest: &mut Manifest,
@@ -166,8 +167,8 @@ impl Stage {
     }
 
     /// Replaces the files that `command` added to the stack before with `items`, and brings the
-    /// manifest up to date if there is one. With no items, it undoes the command. Returns the
-    /// paths that it no longer has.
+    /// manifest up to date if there is one. With no items, it undoes the command. Returns the paths
+    /// that the command no longer provides.
     pub fn amend(&mut self, command: &str, items: &[Item]) -> Result<Vec<String>> {
         let mut manifest = self.manifest()?;
         let replaced = |path: &str| items.iter().any(|item| same_name(&item.path, path));
@@ -183,9 +184,9 @@ impl Stage {
         self.change(manifest.as_mut(), items, &stale).map(|_| stale)
     }
 
-    /// Makes `gfx` a target of every later build. Its kernels, `items`, join the stack now if that
-    /// is of the same `source`, since they share the layout of their arguments with the overlay.
-    /// Returns whether they did.
+    /// Makes `gfx` a target of every later build. Its kernels, `items`, are added now only if the
+    /// stack was built from the same `source`, since the kernels and the shims must agree on the
+    /// layout of arguments. Returns whether they were added.
     pub fn add_target(&mut self, gfx: Gfx, source: Sha256, items: &[Item]) -> Result<bool> {
         self.notes.targets.insert(gfx);
         let is_same = |it: &Manifest| it.inputs.source == source && it.target == self.stack.target;
@@ -241,8 +242,8 @@ impl Stage {
         fingerprint(&self.stack.root.join(name))
     }
 
-    /// A change to a path, unless it holds a file of the user's. An earlier release recorded paths
-    /// without hashes, so what is found at one of those goes to the backups.
+    /// Makes the [`Change`] for a path, or fails if the path holds a file of the user's. An earlier
+    /// release recorded paths without hashes, so what is found at one of those goes to the backups.
     pub fn claim(&self, name: &str, found: Option<Sha256>, to: Option<Content>) -> Result<Change> {
         let place = self.stack.root.join(name);
         let foreign = found.filter(|&found| !self.ledger.owns(name, found));
@@ -285,7 +286,8 @@ impl Stage {
         Ok(())
     }
 
-    /// A file that the user has removed or replaced is no longer what a command added.
+    /// Drops from the notes each added file that the user has since removed or edited, with a
+    /// warning.
     fn forget_damaged_additions(&mut self) -> Result<()> {
         let whole = parallel::try_map(&self.notes.files, |entry| {
             Ok(self.found(&entry.path)? == Some(entry.sha256))
@@ -325,7 +327,8 @@ impl Stage {
         for (name, found) in stale.iter().zip(parallel::try_map(stale, |name| self.found(name))?) {
             match self.claim(name, found, None) {
                 Ok(change) if found.is_some() => changes.push(change),
-                // A file of the user's is not in the way here. It stays, and is theirs.
+                // The stale path is empty, or holds a file of the user's. That stays, and leaves
+                // the ledger.
                 _ => known.push((name.as_str(), None)),
             }
         }
@@ -340,8 +343,8 @@ impl Stage {
         self.commit(&changes, &known).map(|()| changes.len())
     }
 
-    /// A new list of hashes voids the signature. It goes to the backups first, whoever made it,
-    /// and the two files that it signs go with it.
+    /// A new `SHA256SUMS` invalidates the signature. So the signature moves to the backups first,
+    /// whoever made it, together with the two files that it signs.
     fn keep_signature(&self, changes: &mut Vec<Change>) -> Result<()> {
         let is_void = changes.iter().any(|change| change.name == CHECKSUMS);
         let Some(signature) = self.found(SIGNATURE)?.filter(|_| is_void) else { return Ok(()) };

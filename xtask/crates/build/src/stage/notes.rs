@@ -25,7 +25,7 @@ pub struct Notes {
     pub sdk: Option<SdkUsed>,
 }
 
-/// The SDK that a stack was built with. The manifest names no local path.
+/// The SDK that a stack was built with. It is kept here because the manifest has no local paths.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SdkUsed {
     pub root: PathBuf,
@@ -36,8 +36,8 @@ pub struct SdkUsed {
 }
 
 impl Notes {
-    /// `listed`, with the targets that `port` added. Of a stack that came without
-    /// notes, those are taken to be the ones that the config does not list.
+    /// `listed`, with the targets that `port` added. For a stack that came without notes, these are
+    /// assumed to be its targets that the config does not list.
     pub fn with_ported(&self, listed: &[Gfx], configured: &[Gfx]) -> Vec<Gfx> {
         let earlier = self.earlier_targets.iter().filter(|gfx| !configured.contains(gfx));
         let ported: BTreeSet<Gfx> = self.targets.iter().chain(earlier).copied().collect();

@@ -1,4 +1,4 @@
-//! ZLUDA's source on disk, checked to be whole before the long compile starts.
+//! Checks out ZLUDA's source, and verifies that it is complete before the long compile starts.
 
 use std::path::{Path, PathBuf};
 
@@ -30,7 +30,7 @@ pub(super) struct Checkout {
 struct Marker {
     schema_version: u32,
     patches: Sha256,
-    /// How the patches left the tree, so that anyone else's edits can be told from them.
+    /// A digest of the tree's changes after patching, to tell anyone else's edits from the patches.
     changes: Option<Sha256>,
 }
 
@@ -115,7 +115,8 @@ impl Checkout {
                 .hint("rebase the patch, or remove it from `series`")
                 .map(drop)
         });
-        // After a failed patch too, since the user may now rebase it in this folder.
+        // The marker is written after a failed patch too, since the user may now rebase it in this
+        // folder.
         let patches = if patched.is_ok() { series.digest() } else { Sha256::of("unfinished") };
         let marker = Marker { schema_version: 1, patches, changes: changes(&git, &dir)? };
         files::write_atomic(&marker_path, files::to_json(&marker)?)?;
@@ -140,7 +141,8 @@ fn buildable(parent: &Path, name: &str) -> Result<PathBuf> {
 
 /// Makes `dir` a repository that has `commit`, and changes no file outside `.git`.
 pub(super) fn fetch(git: &Git<'_>, dir: &Path, origin: &str, commit: &str) -> Result<()> {
-    // A killed git leaves its locks behind, and ours says that none is running here.
+    // A killed git leaves its lock files behind. We hold the checkout's lock, so none of them is
+    // live.
     files::create_dir(&dir.join(".git"))?;
     for (name, path) in files::list_except(&dir.join(".git"), |name| name == "objects")? {
         if name.ends_with(".lock") {
@@ -150,7 +152,8 @@ pub(super) fn fetch(git: &Git<'_>, dir: &Path, origin: &str, commit: &str) -> Re
     git.read(dir, &["init", "--quiet"])?;
     git.read(dir, &["config", "remote.origin.url", &fetchable(origin)?])?;
     if !git.has_commit(dir, commit) {
-        // Some servers give only what a branch or tag names, and some no shallow history.
+        // Fall back to a full fetch: some servers refuse a bare commit hash, and some a shallow
+        // fetch.
         git.transfer(dir, &["fetch", "--depth=1", "--no-tags", "origin", commit]).or_else(
             |error| {
                 git.transfer(dir, &["fetch", "origin", "+refs/*:refs/upstream/*"])
@@ -208,8 +211,8 @@ fn fetchable(origin: &str) -> Result<String> {
     Ok(url.map_or(origin.to_owned(), String::from))
 }
 
-/// Upstream's build would go on for an hour with either fault, and LFS pointers fail only when a
-/// program runs.
+/// Fails if a submodule is empty, or a file is still a Git LFS pointer. Upstream's build would run
+/// for an hour with either fault, and LFS pointers fail only when a program runs.
 fn verify(git: &Git<'_>, dir: &Path) -> Result<()> {
     let mut faults = Vec::new();
     let mut advice = Vec::new();

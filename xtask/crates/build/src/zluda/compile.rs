@@ -1,4 +1,5 @@
-//! Upstream's documented build, `cargo xtask --release`, once all that it needs has been checked.
+//! Runs upstream ZLUDA's documented build, `cargo xtask --release`, after checking its
+//! prerequisites.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -21,7 +22,7 @@ use crate::crates::Workspace;
 use crate::preflight;
 use crate::preflight::{Need, Rust, RustRange, Toolchain, cargo};
 
-/// A checkout that nothing known keeps from building.
+/// A checkout that has passed every check before the build.
 pub(super) struct Ready {
     pub checkout: Checkout,
     pub workspace: Workspace,
@@ -30,7 +31,7 @@ pub(super) struct Ready {
     library_path: Option<OsString>,
 }
 
-/// What a build left.
+/// The output of a build.
 pub(super) struct Compiled {
     pub dir: PathBuf,
     pub compiler: String,
@@ -58,7 +59,7 @@ impl Ready {
         let known = rust_range(request, commit);
         let mut rust = known.map_or(Ok(toolchain.rust.clone()), within)?;
         let workspace = Workspace::read(&rust, &checkout.dir, &[Platform::HOST.triple()])?;
-        // A patch, or another commit, may bring a crate that asks for more.
+        // A patch, or another commit, may bring a crate that needs a newer Rust.
         if let Some(oldest) = workspace.oldest_rust().as_deref() {
             let range = known.map_or(RustRange::new(oldest, None), |known| known.at_least(oldest));
             if !range.holds(rust.release()) {
@@ -74,7 +75,8 @@ impl Ready {
         Ok(Self { checkout, workspace, rust, compiler, library_path })
     }
 
-    /// `identity` stands for the commit in ZLUDA's cache of kernels, if the source differs from it.
+    /// Compiles ZLUDA, and retries with MSVC if clang-cl fails. If the source differs from its
+    /// commit, `identity` replaces the commit hash as the key of ZLUDA's kernel cache.
     pub(super) fn compile(
         &self,
         request: &ZludaRequest,
@@ -89,7 +91,7 @@ impl Ready {
                 ui::note("clang-cl could not build ZLUDA, so MSVC does, as it does upstream");
                 let compiled =
                     self.compile_with(request, &Compiler::msvc(msvc), identity, "zluda-msvc.log")?;
-                // Only now is it known that the fault was not in the source.
+                // MSVC succeeded, so the fault was clang-cl's and not the source's.
                 self.compiler.give_up(&self.checkout.dir).map(|()| compiled)
             }
             (compiled, _) => compiled,
@@ -173,7 +175,8 @@ pub(super) fn folder_fault(dir: &Path) -> Option<String> {
         .then(|| format!("its path is longer than {LONGEST} characters"))
 }
 
-/// Other sources than the pinned ones may have mended this.
+/// Checks that upstream can be built in `dir`. For sources other than the pinned ones this is only
+/// a warning, since they may have fixed the problem.
 pub(super) fn check_folder(dir: &Path, is_pinned: bool) -> Result<()> {
     let Some(fault) = folder_fault(dir) else { return Ok(()) };
     let message =

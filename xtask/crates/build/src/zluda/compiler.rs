@@ -1,4 +1,4 @@
-//! The C and C++ compiler for ZLUDA, chosen by a trial build of seconds.
+//! Chooses the C and C++ compiler for ZLUDA, by a trial build that takes seconds.
 //!
 //! Each MSVC library refuses clang below some version (`yvals_core.h`: 14.52 wants 22, and HIP SDK
 //! 6.4 has 20). Rather than keep a table, each pair is tried. MSVC itself, which upstream uses,
@@ -18,7 +18,7 @@ use shimforge_model::config::Config;
 use crate::preflight;
 use crate::preflight::{Msvc, Toolchain};
 
-/// What upstream's LLVM asks of CMake and Python.
+/// The trial project. It needs the same versions of CMake and Python as upstream's LLVM.
 const PROJECT: &str = "\
 cmake_minimum_required(VERSION 3.20)
 project(trial C CXX)
@@ -28,7 +28,8 @@ add_library(thrower STATIC thrower.cpp)
 add_executable(trial main.c)
 target_link_libraries(trial thrower)
 ";
-/// Like upstream's HiGHS, it uses exceptions and leaves the flag for them to others.
+/// Like the HiGHS solver that upstream builds, this uses exceptions without setting the flag for
+/// them.
 const THROWER: &str = "\
 #include <stdexcept>
 extern \"C\" int thrower(void) {
@@ -41,7 +42,7 @@ const MAIN: &str = "int thrower(void);\nint main(void) { return thrower(); }\n";
 pub(super) struct Compiler {
     /// As the manifest records it.
     pub title: String,
-    /// For C and for C++. MSVC is left for the build to find.
+    /// The C and C++ compilers. `None` means MSVC, which the build finds by itself.
     clang: Option<(PathBuf, PathBuf)>,
     msvc: Option<Msvc>,
 }
@@ -65,7 +66,7 @@ impl Compiler {
         }
     }
 
-    /// Frees what it compiled, and marks this checkout as one that clang-cl cannot build.
+    /// Deletes this compiler's output, and marks the checkout as one that clang-cl cannot build.
     pub(crate) fn give_up(&self, checkout: &Path) -> Result<()> {
         files::write(&clang_cl_failed(checkout), &self.title)?;
         files::remove(&self.target_dir(checkout))
@@ -127,7 +128,7 @@ fn clang_cl_failed(checkout: &Path) -> PathBuf {
     checkout.join("target").join("clang-cl-failed")
 }
 
-/// In the order of choice.
+/// The compilers to try, in order of preference.
 fn candidates(config: &Config, toolchain: &Toolchain) -> Result<Vec<Compiler>> {
     let Some(msvc) = &toolchain.msvc else {
         let clang = Some((toolchain.llvm.clang.clone(), toolchain.llvm.tool("clang++")?));

@@ -1,4 +1,5 @@
-//! git, with settings that hold for these commands only.
+//! Runs git for ZLUDA's checkout, with mirrors, logins and options that apply to these commands
+//! only.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use crate::preflight;
 pub(super) struct Git<'a> {
     request: &'a ZludaRequest<'a>,
     program: PathBuf,
-    /// git finds its LFS on PATH.
+    /// The PATH for git, extended so that it finds git-lfs.
     path: OsString,
 }
 
@@ -118,7 +119,7 @@ impl<'a> Git<'a> {
         self.read(dir, &["cat-file", "-e", &format!("{commit}^{{tree}}")]).is_ok()
     }
 
-    /// For a command that may take minutes.
+    /// Runs a command that may take minutes, with a log and a progress line.
     pub(crate) fn transfer(&self, dir: &Path, args: &[&str]) -> Result<()> {
         let log = self.request.tools.cache.dir.join("logs").join("zluda-git.log");
         process::logged(&format!("git {}", args[0]), &self.command(dir, args), &log)

@@ -100,12 +100,13 @@ fn require_patches(request: &ZludaRequest, release: &str, applied: &[Patch]) -> 
     ))
 }
 
-/// What building it takes, beyond the shims' own tools. `sdk` may be yet to come.
+/// The tools that building ZLUDA needs, beyond the shims' own. `sdk` is `None` until it is
+/// unpacked.
 pub fn needs(request: &ZludaRequest, sdk: Option<&Sdk>) -> Vec<Need> {
     let mut programs = match request.choice {
         ZludaChoice::None | ZludaChoice::Release => return Vec::new(),
         ZludaChoice::Source => vec!["git", "git-lfs"],
-        // The user fetched this one, and missing LFS files are found from the files.
+        // The user made this checkout, and missing LFS files are detected without git-lfs.
         ZludaChoice::Checkout(_) => vec!["git"],
     };
     programs.extend(["cmake", "ninja", "python"]);
@@ -127,7 +128,8 @@ pub fn fetch(request: &ZludaRequest, sdk: Option<&Sdk>) -> Result<Option<PathBuf
     })
 }
 
-/// `steps` lie in the cache, since compiling LLVM takes far longer than any download.
+/// Does everything short of compiling ZLUDA. `steps` are kept in the cache, since compiling LLVM
+/// takes far longer than any download.
 pub fn prepare(
     request: &ZludaRequest,
     sdk: Option<&Sdk>,
@@ -179,8 +181,8 @@ fn release_commit<'a>(request: &'a ZludaRequest<'a>, sdk: Option<&Sdk>) -> Optio
         .as_ref()
 }
 
-/// The crates of one of upstream's releases, whose archives do not name them. They are read from its
-/// commit, if that is known.
+/// The crates of one of upstream's releases, whose archives do not list them. They are read from
+/// its commit, if that is known.
 pub fn crates_of_release(
     request: &ZludaRequest,
     sdk: Option<&Sdk>,
@@ -255,7 +257,7 @@ fn pinned<'a>(request: &'a ZludaRequest<'a>, sdk: Option<&Sdk>) -> Option<&'a Zl
     let is_known = match request.sdk {
         _ if sdk.is_some() => true,
         SdkChoice::None => true,
-        // AMD publishes wheels only of HIP 7, which takes the newest.
+        // AMD publishes wheels only for HIP 7, which goes with the newest ZLUDA.
         SdkChoice::Pinned { pins, .. } => pins.zluda.is_some() || pins.kind == SdkKind::Wheels,
         SdkChoice::Auto | SdkChoice::Folder(_) => false,
     };

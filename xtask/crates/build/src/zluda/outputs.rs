@@ -82,8 +82,8 @@ fn ships(target: Platform, name: &str) -> bool {
     is_binary && !is_unreleased && file != target.program("xtask")
 }
 
-/// For each file in `built`, the bitcode in it that `checkout` has ready-made. Upstream's build does
-/// not compile AMD's device libraries, nor its own `zluda_ptx_impl`.
+/// For each file in `built`, the prebuilt bitcode from `checkout` that is embedded in it.
+/// Upstream's build does not compile AMD's device libraries, nor its own `zluda_ptx_impl`.
 pub(super) fn embedded(checkout: &Path, built: &Path) -> Result<BTreeMap<String, Vec<Embedded>>> {
     // The bitcode in LLVM's tree is for its tests.
     let is_foreign = |name: &str| matches!(name, ".git" | "target" | "llvm-project");

@@ -1,5 +1,5 @@
-//! What went into a build of ZLUDA. The record lies among its files, so that an archive of them
-//! still says so.
+//! Records what went into a build of ZLUDA. The record is stored among its files, so that an
+//! archive of them carries it too.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -34,7 +34,7 @@ impl Record {
         Self { schema_version: VERSION, commit: commit.to_owned(), ..Self::default() }
     }
 
-    /// Upstream's own releases have none.
+    /// Reads the record in a folder of ZLUDA's files. Upstream's own releases have none.
     pub(super) fn read(folder: &Path) -> Result<Option<Self>> {
         let path = folder.join(FILE);
         path.is_file().then(|| files::read_versioned(&path, VERSION)).transpose()

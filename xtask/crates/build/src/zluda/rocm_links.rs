@@ -1,7 +1,8 @@
-//! The ROCm libraries that ZLUDA links to on Linux.
+//! Provides the ROCm libraries that ZLUDA links to on Linux.
 //!
 //! Upstream's build scripts ask for the unversioned names, look only in `/opt/rocm/lib` and the
-//! linker's own folders, and do not read `HIP_PATH`. The link comes after the long compile.
+//! linker's own folders, and do not read `HIP_PATH`. Linking comes after the long compile, so it is
+//! tried beforehand.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -18,7 +19,8 @@ const LIBRARIES: [&str; 6] =
     ["amdhip64", "rocblas", "hipblaslt", "MIOpen", "rocsparse", "rocm_smi64"];
 const UPSTREAMS_FOLDER: &str = "/opt/rocm/lib";
 
-/// The pinned commits link to all of them. For other sources, their build scripts say.
+/// The libraries that ZLUDA links to: all of them for a pinned commit, and otherwise those that its
+/// build scripts name.
 pub(super) fn needed(workspace: &Workspace, is_pinned: bool) -> Vec<&'static str> {
     let scripts =
         workspace.own_folders().filter_map(|it| std::fs::read_to_string(it.join("build.rs")).ok());
@@ -31,8 +33,8 @@ pub(super) fn needed(workspace: &Workspace, is_pinned: bool) -> Vec<&'static str
     LIBRARIES.into_iter().filter(|name| is_pinned || is_named(name)).collect()
 }
 
-/// Fills `folder` with those that the SDK has, and tries a link to each. Returns the value for
-/// `LIBRARY_PATH`.
+/// Fills `folder` with symbolic links to the SDK's libraries, and tries linking against each name.
+/// Returns the value for `LIBRARY_PATH`.
 pub(super) fn provide(
     names: &[&str],
     sdk: Option<&Sdk>,
@@ -79,7 +81,8 @@ pub(super) fn provide(
     ))
 }
 
-/// A runtime package has only the versioned names.
+/// Finds `file` in the SDK, with or without a version suffix. A runtime package has only versioned
+/// names.
 fn in_sdk(sdk: &Sdk, file: &str) -> Option<PathBuf> {
     let runtime = sdk.runtime.iter().map(|it| (it.name.clone(), it.path.clone()));
     let is_it =

@@ -37,8 +37,8 @@ impl Server {
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
         let mut env: Vec<(String, OsString)> = vec![
             ("SCCACHE_SERVER_PORT".into(), port.to_string().into()),
-            // The final link can outlast the default of ten minutes. If this process is killed,
-            // the server still ends by itself.
+            // The final link can outlast the default idle timeout of ten minutes. If this process
+            // is killed, the server still ends by itself.
             ("SCCACHE_IDLE_TIMEOUT".into(), "7200".into()),
             // From sccache 0.14, paths under this folder do not count towards a cache key.
             ("SCCACHE_BASEDIRS".into(), checkout.into()),
@@ -49,7 +49,7 @@ impl Server {
                 .flat_map(|sccache| &sccache.env)
                 .map(|(name, value)| (name.clone(), value.into())),
         );
-        // To a file, as the server keeps its starter's output open.
+        // The output goes to a file: the server inherits it, and would hold a pipe open.
         let log = request.logs.join("sccache.log");
         let server = Self { program, env, _log: seal::Log::start(&log)? };
         files::create_parent(&log)?;

@@ -1,4 +1,4 @@
-//! ZLUDA from source: one cached step, with every check before the long compile.
+//! Builds ZLUDA from source as one cached step, with every check made before the long compile.
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +21,7 @@ use super::{SOURCELESS, Staged, is_local, outputs};
 use crate::crates;
 use crate::preflight::Toolchain;
 
-/// Raised when a finished step would lack something that this code needs of it.
+/// Increase this when the step's output changes, so that cached results are built again.
 const RECIPE: u32 = 2;
 
 pub struct Build {
@@ -31,7 +31,7 @@ pub struct Build {
     local: Option<PathBuf>,
     changes: Option<Sha256>,
     series: Series,
-    /// Absent while the step is finished.
+    /// The checked source. It is `None` if the step's result is already cached.
     ready: Option<Ready>,
 }
 
@@ -39,8 +39,8 @@ fn step_name(request: &ZludaRequest) -> String {
     format!("ZLUDA for {}", request.target)
 }
 
-/// The space for this machine's first build. Whether a later one must run is known only once the
-/// SDK is here.
+/// The disk space that this machine's first ZLUDA build needs. Whether a later build must run is
+/// known only once the SDK has been unpacked.
 pub(crate) fn first_space(request: &ZludaRequest) -> Result<Option<Space>> {
     match Steps::under(&request.tools.cache.dir).has_run(&step_name(request)) {
         true => Ok(None),
@@ -80,12 +80,13 @@ impl Build {
             }
             _ => (None, (super::commit(request, sdk)?, None)),
         };
-        // What the settings ask for. The record says what the trials then chose.
+        // The key has the compiler that the settings ask for. The record has the one that was used.
         let compiler = match (&toolchain.msvc, request.tools.config.zluda.compiler) {
             (Some(msvc), Compiler::Msvc) => format!("MSVC {}", msvc.version),
             _ => toolchain.llvm.clang_version.clone(),
         };
-        // Where the Rust is chosen for ZLUDA, an update of the user's own changes nothing.
+        // If the commit has its own Rust range, the key has that range, so that updating the user's
+        // Rust does not rebuild ZLUDA.
         let rust = rust_range(request, &commit)
             .map_or(toolchain.rust.version.clone(), |it| it.to_string());
         let key = Key::new(step_name(request))
@@ -119,7 +120,8 @@ impl Build {
         Ready::check(request, sdk, toolchain, checkout, &self.commit)
     }
 
-    /// Stands for the commit, in the same form, if the source differs from it.
+    /// A hash of 40 digits that takes the place of the commit's, if patches or edits change the
+    /// source.
     fn identity(&self) -> Option<String> {
         let described = format!("{} {} {:?}", self.commit, self.series.digest(), self.changes);
         let differs = !self.series.patches.is_empty() || self.changes.is_some();
@@ -149,7 +151,7 @@ impl Build {
         })?;
         let record = Record::read(&output.dir)?.unwrap_or_default();
         let repository = &request.tools.config.zluda.repository;
-        // A local path is the build host's own business.
+        // A local path stays out of the manifest.
         let repository =
             (self.local.is_none() && !is_local(repository)).then(|| redact::url(repository));
         let origin = |name: &str| match name.eq_ignore_ascii_case(SOURCELESS) {

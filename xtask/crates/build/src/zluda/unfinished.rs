@@ -1,4 +1,4 @@
-//! A checkout that was stopped half way, and which the user may have edited since.
+//! Recovers a checkout that was interrupted, and that the user may have edited since.
 
 use std::path::Path;
 
@@ -8,8 +8,8 @@ use shimforge_base::{files, paths, ui};
 
 use super::git::{Git, Submodule};
 
-/// Moves every file that is not as `commit` has it to a folder beside the checkout, so that the
-/// checkout can be forced. Nothing tells an edit from a half-written file, so both are kept.
+/// Moves every file that differs from `commit` to a folder beside the checkout, so that the
+/// checkout can be forced. An edit cannot be told from a half-written file, so both are kept.
 pub(super) fn set_aside(git: &Git<'_>, dir: &Path, commit: &str) -> Result<()> {
     let backups = dir.with_extension("backups");
     for name in strays(git, dir, commit)? {

@@ -1,7 +1,8 @@
 //! Gets a hook into Python that turns off PyTorch's memory-efficient attention.
 //!
-//! `install` writes it as a `.pth` file. `run` changes no file of the environment's: it puts a
-//! `sitecustomize` on `PYTHONPATH`, or starts a Python that ignores that through a script.
+//! `install` writes it as a `.pth` file. `run` changes no file in the environment. It puts a
+//! `sitecustomize` module on `PYTHONPATH`, and uses a start script for a Python that ignores that
+//! variable.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -24,7 +25,8 @@ const FILES: [(&str, &str); 3] = [
     (START, include_str!("shimforge_start.py")),
 ];
 
-/// The whole hook is on the one line that Python runs, so it leaves no `__pycache__` behind.
+/// The text of the `.pth` file. The whole hook is on the one line that Python runs, so it leaves no
+/// `__pycache__` behind.
 pub(crate) fn pth_file() -> String {
     let code = serde_json::Value::from(HOOK);
     format!(
@@ -49,7 +51,7 @@ impl Hook {
         Ok(Self(folder))
     }
 
-    /// `PYTHONPATH`, with the hook before what it has.
+    /// `PYTHONPATH`, with the hook's folder before its current value.
     pub fn variable(&self, runner: &Runner) -> Result<(&'static str, Option<OsString>)> {
         let separator = if cfg!(windows) || runner.wine.is_some() { ";" } else { ":" };
         let mut value = runner.path(&self.0);
@@ -76,7 +78,8 @@ impl Hook {
     }
 }
 
-/// An embedded Python that `program` may start, and that no variable can reach.
+/// A warning, if `program` may start an embedded Python, which ignores `PYTHONPATH` and so misses
+/// the hook.
 pub fn out_of_reach(program: &Path) -> Option<Finding> {
     let folder = program.parent().filter(|_| !is_python(program))?;
     let below = files::children(folder).into_iter().map(|(_, path)| path);
@@ -111,7 +114,7 @@ struct Line {
     program: Vec<OsString>,
 }
 
-/// None if the program comes from the standard input.
+/// Splits Python's arguments. Returns `None` if the program comes from the standard input.
 fn split(arguments: &[OsString]) -> Option<Line> {
     let (mut options, mut ignores_path) = (Vec::new(), false);
     let mut rest = arguments.iter().cloned();

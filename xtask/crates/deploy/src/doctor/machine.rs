@@ -66,7 +66,7 @@ pub fn examine(settings: &Settings, machine: &Machine, deadlines: Deadlines) -> 
     report.sdks(chosen.as_ref(), native && target == Platform::Windows);
     report.runtimes = runtimes::find(machine, chosen.as_ref(), &report.sdks);
     let working = report.probe(settings, built.as_ref(), chosen.as_ref(), deadlines);
-    // Debian's SDK is there to be run without a GPU.
+    // Debian's SDK is meant for the reference device, so finding no GPU is not a fault.
     let is_debian = chosen.as_ref().is_some_and(Sdk::is_debian);
     let findings = runtimes::judge(&report.runtimes, native).into_iter();
     report.findings.extend(findings.filter(|finding| !(is_debian && finding.kind == "no-gpu")));
@@ -163,7 +163,7 @@ impl Report {
                 next,
             ));
         };
-        // What a program that is started without `run` would meet.
+        // These are the SDKs that a program would find if it were started without `run`.
         let rivals = [("HIP_PATH", candidate), ("PATH", sdk::on_path().into_iter().next())];
         for (variable, rival) in
             rivals.into_iter().filter_map(|(variable, rival)| Some((variable, rival?)))
@@ -184,8 +184,8 @@ impl Report {
         }
     }
 
-    /// Each runtime gets a process of its own, so that one that crashes or hangs spoils nothing.
-    /// Returns the first that has a GPU, and the chosen runtime comes first.
+    /// Probes each HIP runtime in its own process, so that a crash or a hang affects no other.
+    /// Returns the first that has a GPU. The chosen SDK's runtime is tried first.
     fn probe(
         &mut self,
         settings: &Settings,
@@ -265,7 +265,7 @@ impl Report {
         }
     }
 
-    /// Whoever has a stack can use it without any of these.
+    /// Checks the build tools. A built stack runs without them, so they are then only a note.
     fn tools(&mut self, settings: &Settings, target: Platform, sdk: Option<&Sdk>, has_stack: bool) {
         let needs = [Need::to_build(target), Need::CMAKE.into(), Need::to_run(target)].concat();
         self.tools = preflight::survey(&settings.config, sdk, &needs);

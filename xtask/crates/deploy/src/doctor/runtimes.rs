@@ -1,4 +1,5 @@
-//! Every HIP runtime on the machine: which copy wins, and what each one sees.
+//! Lists every HIP runtime on the machine: which copy the DLL search finds, and which GPUs each
+//! sees.
 
 use std::path::{Path, PathBuf};
 
@@ -15,9 +16,9 @@ use crate::probe::Outcome;
 #[derive(Serialize)]
 pub(super) struct Copy {
     pub path: PathBuf,
-    /// `run` and the overlay use it, because it goes with the chosen SDK.
+    /// Whether it belongs to the chosen SDK, so that `run` and the shims use it.
     pub chosen: bool,
-    /// A program that only imports the name gets it.
+    /// Whether Windows' DLL search finds this copy, for a program that imports it by name.
     pub wins_search: bool,
     pub outcome: Outcome,
     pub detail: String,
@@ -87,7 +88,8 @@ impl Copy {
     }
 }
 
-/// `expects_gpu` is false where no runtime of AMD's could find one, as under Wine.
+/// The findings about the probed runtimes. `expects_gpu` is false where AMD's runtime cannot find a
+/// GPU, as under Wine.
 pub(super) fn judge(copies: &[Copy], expects_gpu: bool) -> Vec<Finding> {
     let mut findings = Vec::new();
     let Some(chosen) = copies.iter().find(|copy| copy.chosen && copy.outcome != Outcome::NotRun)

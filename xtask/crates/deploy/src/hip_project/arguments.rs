@@ -11,7 +11,8 @@ use super::with_slashes;
 pub(crate) const TARGET_LISTS: [&str; 3] =
     ["CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS"];
 
-/// CMake runs in the build folder, which is not where the user meant these to start from.
+/// Variables whose relative paths are made absolute. CMake runs in the build folder, and the user
+/// meant them to start from the current one.
 const FROM_HERE: [&str; 3] = ["CMAKE_INSTALL_PREFIX", "CMAKE_PREFIX_PATH", "CMAKE_TOOLCHAIN_FILE"];
 
 #[derive(Debug, Default)]

@@ -1,8 +1,9 @@
-//! Setting variables in a batch file.
+//! Writes a batch file that sets environment variables.
 //!
 //! cmd pastes `%NAME%` into a line before it parses that line, so a quote in the old value of a
-//! variable would expose the rest of it. Where the caller has switched on delayed expansion, `!`
-//! is special too. The file has the statements for both cases, and asks cmd which applies.
+//! variable would let the rest of that value run as commands. Where the caller has switched on
+//! delayed expansion, `!` is special too. The file has the statements for both cases, and asks cmd
+//! which applies.
 
 use anyhow::Result;
 use shimforge_base::error::failure;
@@ -16,7 +17,7 @@ const TO_UTF8: [&str; 2] = [
 ];
 const BACK: [&str; 2] = ["chcp %SHIMFORGE_CODE_PAGE% >nul", r#"set "SHIMFORGE_CODE_PAGE=""#];
 
-/// The text, without its final line feed.
+/// The whole batch file, from the statements for each expansion mode, without its final line feed.
 pub(super) fn file(plain: &str, delayed: &str) -> String {
     let clear = format!("set \"{SCRATCH}=\"");
     let mut lines = vec![
@@ -34,8 +35,9 @@ pub(super) fn file(plain: &str, delayed: &str) -> String {
     lines.join("\n").replace('\n', "\r\n") + "\r"
 }
 
-/// With its quotes doubled, the old value stays inside ours while carets are put in. It is then
-/// pasted without quotes around it, and with each special character escaped.
+/// Sets a variable when delayed expansion is off. To keep its old value, that value's quotes are
+/// first doubled, so that it stays inside our quotes while each special character gets a caret. It
+/// is then expanded without quotes around it.
 pub(super) fn plain(name: &str, value: &str, separator: Option<char>) -> Result<String> {
     let value = checked(value)?;
     let Some(separator) = separator else { return Ok(format!("set \"{name}={value}\"")) };
@@ -50,7 +52,8 @@ pub(super) fn plain(name: &str, value: &str, separator: Option<char>) -> Result<
     Ok(format!("{steps}if not defined {name} set \"{name}={value}\""))
 }
 
-/// `!NAME!` is pasted after the line is parsed, so it is always text.
+/// Sets a variable when delayed expansion is on. `!NAME!` is expanded after the line is parsed, so
+/// its contents are always plain text.
 pub(super) fn delayed(name: &str, value: &str, separator: Option<char>) -> Result<String> {
     let mut value = checked(value)?;
     // Inside quotes, carets are read as escapes only on a line that has a `!`.

@@ -21,7 +21,8 @@ use super::arguments::{Arguments, TARGET_LISTS};
 use super::worker::{self, Job};
 use super::{Environment, toolset, with_slashes};
 
-/// CMake reads these once for a build folder, and keeps what it learnt from them.
+/// CMake reads these only when it first configures a build folder, so changing one needs a new
+/// folder.
 const FIXED_FOR_A_FOLDER: [&str; 5] = [
     "CMAKE_C_COMPILER",
     "CMAKE_CXX_COMPILER",
@@ -49,7 +50,7 @@ pub struct Build {
 }
 
 impl Build {
-    /// `msvc` names a toolset, in place of the search for one that works.
+    /// Prepares a build. `msvc` names a toolset, in place of the search for one that works.
     pub fn plan(
         settings: &Settings,
         sdk: Option<&Sdk>,
@@ -111,8 +112,8 @@ impl Build {
     pub fn run(&self, install: bool) -> Result<()> {
         let folder = &self.job.folder;
         let _lock = Lock::acquire(&folder.join("lock"), &paths::show(folder))?;
-        // CMake's cache keeps a setting that is no longer asked for, and a failed search. Without
-        // it, Ninja still keeps each object whose command is the same.
+        // CMake's cache keeps settings that are no longer given, and failed searches, so it is
+        // removed when the job changes. Ninja still keeps each object whose command is the same.
         let (record, json) = (folder.join("job.json"), files::to_json(&self.job)?);
         let same = std::fs::read_to_string(&record).is_ok_and(|last| last == json);
         let (cache, cache_hash) =
@@ -130,7 +131,7 @@ impl Build {
         let mut args = vec!["cmake-worker".into(), record.into_os_string()];
         args.extend(install.then(|| "--install".into()));
         let worker = duct::cmd(std::env::current_exe().context("cannot find this program")?, args);
-        // Of two settings, duct keeps the first.
+        // If a variable is set twice, duct keeps the first value, so the order is reversed.
         let worker = self.env.iter().rev().fold(worker, |it, (name, value)| it.env(name, value));
         let _sealed = seal::Log::start(&self.log())?;
         let built = process::logged("the CMake build", &worker, &self.log());
@@ -207,11 +208,12 @@ impl Tools {
             ("CMAKE_CXX_COMPILER", Some(&self.clang_cxx)),
             ("CMAKE_HIP_COMPILER", Some(&self.clang_cxx)),
             ("CMAKE_RC_COMPILER", self.rc.as_ref()),
-            // CMake would otherwise pick it out of clang's messages, or ask `hipconfig`.
+            // CMake would otherwise take the ROCm root from clang's messages, or ask `hipconfig`.
             ("CMAKE_HIP_COMPILER_ROCM_ROOT", root),
             ("ROCM_PATH", root),
         ];
-        // CMake 4 refuses a project that asks for less, as some of CTranslate2's submodules do.
+        // CMake 4 refuses a project whose minimum version is below 3.5, as in some of CTranslate2's
+        // submodules.
         let mut defines = BTreeMap::from([("CMAKE_POLICY_VERSION_MINIMUM".into(), "3.5".into())]);
         for (name, path) in paths {
             let path = path.map(|path| with_slashes(path)).transpose()?;

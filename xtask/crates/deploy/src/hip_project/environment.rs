@@ -15,7 +15,7 @@ pub struct Environment {
     pub variables: Vec<(&'static str, String)>,
     /// Search paths, each with the folders that go before what it already has.
     pub searches: Vec<(&'static str, Vec<PathBuf>)>,
-    /// The folder that Python must be told of, as it does not search PATH for DLLs.
+    /// The folder for Python's `os.add_dll_directory`, since Python does not search PATH for DLLs.
     pub dll_folder: Option<PathBuf>,
 }
 
@@ -54,9 +54,10 @@ impl Environment {
         Ok(found)
     }
 
-    /// Leaves out the folders that a search path would split in two, and returns them.
+    /// Removes and returns the folders whose paths contain `separator`, which a search path cannot
+    /// hold.
     pub fn drop_unsearchable(&mut self, separator: char) -> Vec<PathBuf> {
-        // The colon of a drive is not in question: only sh splits there, and it gets `/c/`.
+        // A drive's colon is skipped: only sh splits at colons, and it gets the drive as `/c/`.
         let splits = |folder: &mut PathBuf| {
             let mut parts = folder.iter().skip(usize::from(cfg!(windows)));
             parts.any(|part| part.to_string_lossy().contains(separator))

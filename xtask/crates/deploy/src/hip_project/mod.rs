@@ -1,4 +1,4 @@
-//! Other people's HIP projects: the environment that they expect, and their CMake builds.
+//! Builds the user's own HIP projects: sets the environment that they expect, and runs CMake.
 
 mod arguments;
 mod batch;
@@ -16,7 +16,7 @@ use shimforge_base::error::failure;
 pub use self::environment::Environment;
 pub use self::shell::{Shell, to_json};
 
-/// A path as CMake needs it, for which a backslash starts an escape.
+/// A path with forward slashes, since CMake reads a backslash as an escape.
 fn with_slashes(path: &Path) -> Result<String> {
     let text = as_text(path)?;
     Ok(if cfg!(windows) { text.replace('\\', "/") } else { text.to_owned() })

@@ -1,4 +1,5 @@
-//! An environment as a script. Whatever a path holds, it stays text.
+//! Writes an environment as a shell script. Paths are quoted, so that nothing in them is run or
+//! expanded.
 
 use std::path::Path;
 
@@ -22,7 +23,7 @@ pub enum Shell {
     Sh,
     /// Also calls os.add_dll_directory
     Python,
-    /// Each variable's whole value
+    /// A JSON object with each variable's complete value
     Json,
 }
 
@@ -86,16 +87,16 @@ pub fn to_json(environment: &Environment) -> Result<serde_json::Value> {
     Ok(values.map(|(name, value)| (name, value.to_string_lossy().into_owned())).collect())
 }
 
-// With a separator, each of these keeps the variable's old value after the new one. None leaves
-// an empty entry, which would mean the current folder.
+// With a separator, each function below keeps the variable's old value after the new one. None of
+// them leaves an empty entry, which would mean the current folder.
 
 fn sh(name: &str, value: &str, separator: Option<char>) -> Result<String> {
     let rest = separator.map(|separator| format!("\"${{{name}:+{separator}${name}}}\""));
     Ok(format!("export {name}='{}'{}", value.replace('\'', r"'\''"), rest.unwrap_or_default()))
 }
 
-/// The output is ASCII: PowerShell decodes a program's output in the console's code page, and
-/// takes typographic quotes for plain ones.
+/// The statement is pure ASCII, because PowerShell decodes a program's output in the console's code
+/// page, and takes typographic quotes for plain ones.
 fn powershell(name: &str, value: &str, separator: Option<char>) -> Result<String> {
     let unit = |unit: u16| match u8::try_from(unit).map(char::from) {
         Ok('\'') => "''".to_owned(),

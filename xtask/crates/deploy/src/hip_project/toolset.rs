@@ -18,7 +18,7 @@ const PROBE: &str = "#include <cmath>\n#include <algorithm>\n\
 const COMPILE: &str = "--target=x86_64-pc-windows-msvc -x hip -std=c++17 -fsyntax-only -nogpulib \
     --offload-arch=gfx1100 probe.hip";
 
-/// The toolset whose version starts with `wanted`, untried.
+/// The toolset whose version starts with `wanted`, without a trial compile.
 pub fn named<'a>(toolsets: &'a [Msvc], wanted: &str) -> Result<&'a Msvc> {
     toolsets.iter().find(|msvc| msvc.version.starts_with(wanted)).ok_or_else(|| {
         let known: Vec<&str> = toolsets.iter().map(|msvc| &*msvc.version).collect();
@@ -26,7 +26,7 @@ pub fn named<'a>(toolsets: &'a [Msvc], wanted: &str) -> Result<&'a Msvc> {
     })
 }
 
-/// The first toolset with which `clang` compiles HIP. The answer is kept as a step.
+/// The first toolset with which `clang` compiles HIP. The answer is cached.
 pub fn working<'a>(
     toolsets: &'a [Msvc],
     clang: &Path,

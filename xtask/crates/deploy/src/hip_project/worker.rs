@@ -14,12 +14,12 @@ use shimforge_model::layout::Platform;
 
 pub const VERSION: u32 = 1;
 
-/// One build. It stays in the build's folder, as the record of how that was made.
+/// The description of one build. It is saved in the build's folder, as a record of its settings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Job {
     pub schema_version: u32,
     pub source: PathBuf,
-    /// The crate builds in `build` under this.
+    /// The `cmake` crate builds in this folder's `build` subfolder.
     pub folder: PathBuf,
     pub clang: PathBuf,
     /// The MSVC toolset's version, on Windows.

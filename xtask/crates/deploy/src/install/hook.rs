@@ -1,4 +1,5 @@
-//! The `.pth` file that goes beside torch. It lies outside the site, so it has its own ledger.
+//! Installs the `.pth` file that turns off torch's memory-efficient attention. It goes in
+//! `site-packages`, outside the [`Site`], so it has its own ledger.
 
 use anyhow::Result;
 use shimforge_base::error::failure;

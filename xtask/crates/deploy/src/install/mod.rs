@@ -1,8 +1,8 @@
 //! Puts a stack's libraries in an application's folder, and takes them out again.
 //!
 //! A file that is in the way goes to the backups, and comes back only into the version of the
-//! application that it came from. pip may have changed the folder since a run was killed, so no
-//! run finishes another's moves: each decides afresh, from the hashes.
+//! application that it came from. pip may have changed the folder since a run was killed, so an
+//! interrupted run is never resumed: each run decides afresh, from the files' hashes.
 
 mod hook;
 mod package;
@@ -35,7 +35,8 @@ pub struct Payload {
 impl Payload {
     /// A file of the stack at `root`.
     pub fn new(name: &str, root: &Path, entry: &manifest::Entry) -> Self {
-        // A link that leaves its folder would lead to a file of the application's.
+        // A link that points outside its folder would reach a file of the application's, so it is
+        // copied.
         let link = entry.link.clone().filter(|it| paths::is_confined(it) && !it.contains('/'));
         let copy = || Content::Copy(root.join(&entry.path), entry.sha256);
         Self { name: name.to_owned(), content: link.map_or_else(copy, Content::Link) }
@@ -80,9 +81,9 @@ struct Notes {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Host {
-    /// See [`Listed::version`].
+    /// The application's version at that time, as [`Listed::version`] gives it.
     version: Sha256,
-    /// Whether the original was its package's own file, unchanged.
+    /// Whether the file that we replaced was listed in its package's `RECORD`, and unchanged.
     listed_original: bool,
 }
 
@@ -93,7 +94,8 @@ pub fn plan(site: &Site, sources: &[Payload]) -> Result<Vec<Change>> {
     Ok(survey.steps(sources)?.iter().map(Step::describe).chain(hook::plan(site)?).collect())
 }
 
-/// Makes `site` hold exactly `sources` of ours. With none, that is an uninstall.
+/// Installs `sources` in `site`, and removes any other file of ours there. With no sources, it
+/// uninstalls.
 pub fn install(site: &Site, sources: &[Payload]) -> Result<Vec<Change>> {
     let folder = site.folder();
     if sources.is_empty() && !folder.state.exists() {
@@ -114,7 +116,8 @@ pub fn install(site: &Site, sources: &[Payload]) -> Result<Vec<Change>> {
         folder.tidy(lock, &written)
     });
     if was_removed {
-        // Only our files kept pip from removing these, and Python can import an empty folder.
+        // Our files kept pip from removing these folders, and Python would import an empty one as a
+        // package.
         site.package_folders().for_each(|folder| drop(std::fs::remove_dir(folder)));
     }
     changes.and_then(|changes| tidied.map(|()| changes))
@@ -146,7 +149,7 @@ fn apply(site: &Site, journal: &Journal, sources: &[Payload]) -> Result<Vec<Chan
     let survey = Survey::new(site, journal, sources);
     let steps = survey.steps(sources)?;
     if !sources.is_empty() {
-        // A refusal must come before any change.
+        // Check the hook first, so that if it is refused, nothing has changed yet.
         hook::plan(site)?;
     }
     let mut after = journal.clone();
@@ -160,7 +163,8 @@ fn apply(site: &Site, journal: &Journal, sources: &[Payload]) -> Result<Vec<Chan
     Ok(steps.iter().map(Step::describe).chain(hook::apply(site, !sources.is_empty())?).collect())
 }
 
-/// A package is left with nothing of ours in it, so the backups that remain go beside it.
+/// Moves the remaining backups to `site-packages`, so that an uninstall leaves nothing of ours in
+/// the package.
 fn move_backups_out(site: &Site) -> Result<()> {
     let (from, Some(around)) = (site.folder(), site.around()) else { return Ok(()) };
     for backup in from.list_backups() {

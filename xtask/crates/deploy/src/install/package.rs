@@ -1,4 +1,5 @@
-//! What the folder's own installer has put there: pip's record of it, or else its other programs.
+//! Identifies the application in a folder, and its version: from pip's `RECORD` files, or else from
+//! its programs and DLLs.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -15,7 +16,7 @@ use super::Site;
 #[derive(Default)]
 pub(super) struct Listed {
     files: BTreeSet<(String, Option<Sha256>)>,
-    /// The folders of those lists, whose names have the packages' versions.
+    /// The `.dist-info` folders of those lists. Their names include the packages' versions.
     owners: Vec<String>,
 }
 
@@ -48,8 +49,8 @@ impl Listed {
         self.files.contains(&(name.to_lowercase(), Some(contents)))
     }
 
-    /// The programs and libraries in a folder that has no list, apart from those that `is_ours`
-    /// accepts: each one's name, size and time.
+    /// The name, size and time of each program and library in a folder that no package lists, apart
+    /// from those that `is_ours` accepts.
     pub(super) fn programs(&self, site: &Site, is_ours: impl Fn(&str) -> bool) -> BTreeSet<String> {
         let line = |(name, path): (String, std::path::PathBuf)| {
             let lower = name.to_lowercase();
@@ -73,7 +74,8 @@ impl Listed {
     }
 }
 
-/// pip renames what it is about to remove, to a name that starts with `~`.
+/// Whether a folder is an installed package's `.dist-info`. pip renames what it is about to remove,
+/// to a name that starts with `~`.
 fn is_installed(folder: &str) -> bool {
     folder.ends_with(".dist-info") && !folder.starts_with('~')
 }

@@ -26,7 +26,7 @@ impl Site {
         is_named(&self.root, "lib") && self.root.parent().is_some_and(|up| is_named(up, "torch"))
     }
 
-    /// The folder of Python packages that it is, or is in.
+    /// The `site-packages` folder that this site is, or is inside.
     pub(super) fn packages(&self) -> Option<&Path> {
         let is_usual = |it: &&Path| is_named(it, "site-packages") || is_named(it, "dist-packages");
         let above_torch = self.root.ancestors().nth(2).filter(|_| self.is_torch());

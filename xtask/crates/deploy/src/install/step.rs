@@ -1,4 +1,5 @@
-//! What becomes of each file, from its hash, the journal and what the application now is.
+//! Decides what `install` and `uninstall` do with each file, from its hash, the journal and the
+//! application's current version.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -23,13 +24,13 @@ pub(super) struct Survey<'a> {
     version: Sha256,
 }
 
-/// One file's way from what it is to what it should be.
+/// The plan for one file: what is there now, and what to do with it.
 pub(super) struct Step<'a> {
     name: String,
     found: Option<Sha256>,
-    /// None where the file is to become what it would be without the installation.
+    /// The file to install, or `None` to uninstall this one.
     source: Option<&'a Payload>,
-    /// What the application would have here without us.
+    /// The hash of the application's own file at this path, if it has one.
     original: Option<Sha256>,
     action: Action,
     detail: String,
@@ -83,13 +84,14 @@ impl<'a> Survey<'a> {
         let Some(host) = self.journal.notes.hosts.get(name) else {
             return self.site.packages().is_none();
         };
-        // A plug-in, or a file that the user has renamed, makes no new version.
+        // An added plug-in, or a file that the user has renamed, does not count as a new version.
         let earlier = &self.journal.notes.programs;
         host.version == self.version
             || host.version == self.listed.version(earlier) && earlier.is_subset(&self.programs)
     }
 
-    /// The same, or whether the package at least still lists the file that was set aside.
+    /// Like [`Self::is_same_host`], but also true if the package still lists the file that we
+    /// backed up.
     fn is_unchanged_host(&self, name: &str) -> bool {
         let recorded = self.journal.files.get(name).and_then(|entry| entry.original);
         self.is_same_host(name) || recorded.is_some_and(|original| self.listed.has(name, original))
@@ -112,8 +114,9 @@ impl<'a> Survey<'a> {
             let stands_in = is_copy || self.is_ours(name, Some(found));
             return if stands_in { recorded } else { Some(found) };
         }
-        // An update that drops a file removes ours, and the old one has no place in the new
-        // version. A package with no list and no libraries shows too little to rule that out.
+        // The file is gone. An update that drops a file removes ours too, and the backup must not
+        // be restored into that new version. For a package with no `RECORD` and no libraries, such
+        // an update cannot be ruled out.
         let is_opaque =
             self.site.packages().is_some() && self.listed.is_empty() && self.programs.is_empty();
         let is_same = self.is_same_host(name) && !(is_opaque && self.journal.settled);
@@ -168,8 +171,8 @@ impl<'a> Survey<'a> {
         })
     }
 
-    /// Deletes a backup that is a second copy of the file in place, or that is pip's own file of a
-    /// package that pip has since removed. Any other backup stays.
+    /// Deletes a backup that is no longer needed: it equals the file in place, or it is an
+    /// unchanged file of a package that pip has since removed. Any other backup stays.
     pub(crate) fn drop_spent_backup(&self, step: &Step<'_>) -> Result<()> {
         let name = &step.name;
         let Some(old) = self.journal.files.get(name).and_then(|entry| entry.original) else {
@@ -185,7 +188,7 @@ impl<'a> Survey<'a> {
         Ok(())
     }
 
-    /// Records in `after` what is about to be true.
+    /// Records the result of a step in `after`, the journal that is about to be committed.
     pub(super) fn record(&self, step: &Step<'_>, after: &mut Journal) {
         let Step { name, found, original, .. } = step;
         let known = self.journal.files.get(name);
@@ -201,7 +204,8 @@ impl<'a> Survey<'a> {
             after.files.insert(name.clone(), Entry { original: *original, ours });
             return;
         }
-        // An entry stays while its backup can still come back. The commit drops those that move.
+        // An entry stays while its backup can still be restored. The commit drops the entries of
+        // the files that it removes or restores.
         let waits = found.is_some() && known.is_some_and(|entry| entry.original.is_some());
         if step.action == Action::Unchanged || step.action == Action::Kept && !waits {
             after.files.remove(name);
@@ -214,7 +218,7 @@ impl Step<'_> {
         Change { file: self.name.clone(), action: self.action, detail: self.detail.clone() }
     }
 
-    /// None if the file stays as it is.
+    /// The change to commit, or `None` if the file stays as it is.
     pub(super) fn change(&self) -> Option<owned::Change> {
         if matches!(self.action, Action::Unchanged | Action::Kept) {
             return None;
@@ -229,7 +233,8 @@ impl Step<'_> {
     }
 }
 
-/// Through a link, a change would reach files outside the folder that was named.
+/// Fails if a link or a file is where a folder should be, or a folder where the file should be.
+/// Through a link, a change would reach files outside the site.
 fn refuse_obstacles(site: &Site, path: &Path) -> Result<()> {
     let mut folders = path.ancestors().skip(1).take_while(|folder| *folder != site.root);
     let problem = match folders.find(|folder| folder.is_symlink() || folder.is_file()) {

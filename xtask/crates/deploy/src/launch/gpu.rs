@@ -19,7 +19,8 @@ use super::Runner;
 use crate::probe;
 use crate::probe::{Deadlines, Finished};
 
-/// HIP obeys the first of the first two that is set, and its OpenCL the third.
+/// The variables that hide GPUs. HIP obeys the first if it is set, and otherwise the second. AMD's
+/// OpenCL obeys the third.
 pub(crate) const VISIBILITY: [&str; 3] =
     ["HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL"];
 
@@ -70,11 +71,13 @@ pub struct Runtime {
     deadlines: Deadlines,
 }
 
-/// How many adapters that HIP rejects are looked past.
+/// How many device numbers past a GPU's own are tried, since adapters that HIP rejects take up
+/// numbers.
 const REJECTED_ADAPTERS: usize = 8;
 
 impl Runtime {
-    /// `emulated` is the GPU for the reference device, where the user has not chosen one.
+    /// Runs the probe to list this runtime's GPUs. `emulated` is the GPU for the reference device,
+    /// unless the user has chosen one.
     pub fn probe(
         runner: &Runner,
         stack: &Stack,
@@ -85,7 +88,8 @@ impl Runtime {
     ) -> Self {
         let mut command = runner.command(&stack.probe());
         command.args(["devices", "--hip"]).arg(runner.path(path));
-        // Any other SDK's runtime must load as it does for a program that knows only its path.
+        // Only Debian's runtime gets the library variables. Any other must load from its path
+        // alone, as it does for an application.
         if let Some(sdk) = sdk.filter(|sdk| sdk.is_debian()) {
             command.envs(super::libraries::variables(runner, stack, sdk, path));
         }
@@ -116,7 +120,7 @@ impl Runtime {
         seen.unwrap_or_default().iter().filter_map(known).collect()
     }
 
-    /// The value of `HIP_VISIBLE_DEVICES` that leaves this GPU alone.
+    /// The value of `HIP_VISIBLE_DEVICES` that makes this GPU the only visible one.
     fn value_for(&self, gpu: &Gpu) -> Option<String> {
         let mut values = (gpu.index..=gpu.index + REJECTED_ADAPTERS).map(|it| it.to_string());
         values.find(|value| matches!(&self.seen_with(value)[..], [only] if only.is(gpu)))
@@ -133,7 +137,8 @@ fn copy_of(command: &Command) -> Command {
 /// The GPUs that an application will see, in its order.
 pub struct Choice {
     pub visible: Vec<Gpu>,
-    /// The value of `HIP_VISIBLE_DEVICES` that was seen to give them. With one GPU there is none.
+    /// The value of `HIP_VISIBLE_DEVICES` that a probe showed to select them. With one GPU there is
+    /// none.
     pub variable: Option<String>,
     pub reason: String,
     pub findings: Vec<Finding>,
@@ -146,8 +151,8 @@ fn inherited() -> Option<(&'static str, String)> {
     VISIBILITY.into_iter().take(2).find_map(set)
 }
 
-/// `--gpu`; else the inherited variable, while it still names GPUs that work; else the best one.
-/// The runtime must have a GPU.
+/// Chooses the GPUs for an application: the one that `--gpu` names; else those of the inherited
+/// variable, while it still names GPUs that work; else the best one. The runtime must have a GPU.
 pub fn choose(runtime: &Runtime, routes: &Routes, asked: Option<&str>) -> Result<Choice> {
     let gpus = &runtime.gpus;
     let rank = |gpu: &&Gpu| {
@@ -229,7 +234,7 @@ pub fn choose(runtime: &Runtime, routes: &Routes, asked: Option<&str>) -> Result
                 VISIBILITY[0], choice.visible[0].index
             );
             let next = "disable the other GPUs in Device Manager";
-            // The application sees them all, which serves if the chosen one comes first.
+            // The application will see every GPU, which works only if the chosen one comes first.
             let severity =
                 if choice.visible[0].index == 0 { Severity::Warning } else { Severity::Fault };
             choice
@@ -270,7 +275,8 @@ impl Choice {
     }
 }
 
-/// The variable that Linux guides recommend for unsupported cards.
+/// A warning about `HSA_OVERRIDE_GFX_VERSION`. Linux guides recommend it for unsupported cards, but
+/// it does nothing on Windows.
 pub(crate) fn override_warning(stack_is_windows: bool) -> Option<Finding> {
     let value = std::env::var("HSA_OVERRIDE_GFX_VERSION").ok().filter(|_| stack_is_windows)?;
     Some(Severity::Warning.finding(

@@ -16,7 +16,8 @@ pub(super) fn variables(
     runtime: &Path,
 ) -> Vec<(&'static str, OsString)> {
     let mut folders = vec![stack.shipped(), sdk.libraries()];
-    // It comes last, since the reference device's lies among the imitations of AMD's libraries.
+    // The runtime's folder comes last. The reference device's runtime shares a folder with its
+    // imitations of AMD's libraries, which must not hide the real ones.
     folders.extend(runtime.parent().filter(|_| sdk.is_debian()).map(Path::to_owned));
     let mut variables = vec![("HIP_PATH", runner.path(&sdk.root)), runner.library_path(&folders)];
     let glibc = sdk.packages.iter().find(|package| package.name == debian::GLIBC_PACKAGE);

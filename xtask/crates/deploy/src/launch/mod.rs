@@ -1,5 +1,5 @@
-//! The environment in which a program meets the stack. `run` and `smoke` share it, so that what
-//! the probes saw is what an application gets.
+//! Sets up the environment for running a program on the stack. `run` and `smoke` share it, so that
+//! the probes test exactly what an application gets.
 
 pub mod gpu;
 mod libraries;
@@ -32,7 +32,8 @@ use crate::attention::Hook;
 use crate::probe::Deadlines;
 
 const REFERENCE_GFX: &str = "SHIMFORGE_REFERENCE_GFX";
-/// Disassembles the kernels that ZLUDA compiles at run time.
+/// Names the `llvm-objdump` with which the reference device disassembles the kernels that ZLUDA
+/// compiles at run time.
 const REFERENCE_OBJDUMP: &str = "SHIMFORGE_REFERENCE_OBJDUMP";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -79,8 +80,8 @@ pub struct Session<'a> {
     hook: Hook,
 }
 
-/// The SDK for a built stack, if there is one for its system. Only Debian's serves the reference
-/// device, which otherwise has imitations of AMD's libraries.
+/// The SDK for a built stack, if there is one for its system. Only Debian's SDK can run on the
+/// reference device. Without it, that device uses its own imitations of AMD's libraries.
 pub fn sdk_for(
     settings: &Settings,
     stack: &Stack,
@@ -115,9 +116,10 @@ pub(crate) fn runtime_of(sdk: &Sdk) -> Option<PathBuf> {
     sdk.runtime.as_ref().map(|runtime| runtime.path.clone()).or_else(from_driver)
 }
 
-/// Unless the user says otherwise, the reference device emulates a GPU that the stack was built for.
+/// The GPU for the reference device to emulate: one that the stack was built for. It is `None` if
+/// the user has set `SHIMFORGE_REFERENCE_GFX`.
 pub fn reference_gfx(manifest: &Manifest, wanted: &[Gfx]) -> Option<Gfx> {
-    // It executes RDNA's instructions, and no others.
+    // The reference device executes only RDNA instructions, which start at gfx10.
     let built = manifest.gfx.iter().copied().filter(|gfx| gfx.major() >= 10);
     let best = built.max_by_key(|&gfx| (wanted.contains(&gfx), gfx.name() == "gfx1200", gfx));
     best.filter(|_| std::env::var_os(REFERENCE_GFX).is_none_or(|value| value.is_empty()))
@@ -196,7 +198,8 @@ impl Search {
         let [visibility, others @ ..] = gpu::VISIBILITY;
         env.push((visibility, choice.variable.clone().map(Into::into)));
         env.extend(others.map(|name| (name, None)));
-        // These must be set before the process starts, and one left over from another SDK crashes.
+        // These variables must be set before the process starts. A value left over from another SDK
+        // makes it crash.
         let one_target = choice.visible.iter().all(|gpu| gpu.gfx == choice.visible[0].gfx);
         let gfx = choice.visible[0].target().filter(|_| one_target);
         for (name, kernels) in [
@@ -241,7 +244,8 @@ impl Session<'_> {
         &self.choice.visible[0]
     }
 
-    /// What a result was obtained on, in words that cannot be taken for more than they are.
+    /// Describes the device for a report, so that an emulated run cannot be mistaken for one on a
+    /// GPU.
     pub fn describe(&self) -> String {
         let gpu = self.gpu();
         let place =
@@ -264,7 +268,7 @@ impl Session<'_> {
         Ok(self.direct(launcher, &[vec!["--".into()], words].concat()))
     }
 
-    /// The same without the launcher.
+    /// Like [`Self::command`], but without the launcher or the Python start script.
     pub fn direct(&self, program: &Path, arguments: &[OsString]) -> Command {
         let mut command = self.runner.command(program);
         command.args(arguments);

@@ -44,7 +44,8 @@ fn for_program(word: &str) -> String {
     quoted + &"\\".repeat(backslashes) + "\""
 }
 
-/// Quotes keep `&`, `|` and the like as text for cmd. Nothing does that for `"` and `%`.
+/// Quotes a word for cmd. Quotes protect `&`, `|` and the like, but nothing protects `"` and `%`,
+/// so those are refused.
 fn for_cmd(word: &str) -> Result<String> {
     if word.contains(['"', '%', '\r', '\n']) {
         return Err(usage(

@@ -18,7 +18,7 @@ use crate::wine::Wine;
 pub struct Runner {
     pub wine: Option<Wine>,
     target: Platform,
-    /// Folders that programs cannot be given, each with its twin in an ASCII folder.
+    /// Folders whose paths are not ASCII, each with its copy from [`ascii::twin`].
     twins: Mutex<Vec<(PathBuf, PathBuf)>>,
 }
 

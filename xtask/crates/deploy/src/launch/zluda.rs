@@ -16,7 +16,7 @@ pub fn launcher(stack: &Stack) -> Option<PathBuf> {
     find_in(&stack.shipped(), "zluda.exe").filter(|_| stack.target == Platform::Windows)
 }
 
-/// The files of a stack's `bin` that its launcher injects. None without a launcher.
+/// The files of a stack's `bin` that its launcher injects. Empty without a launcher.
 pub fn injected(bin: &Path) -> Vec<PathBuf> {
     let names = libraries::of_zluda()
         .iter()
@@ -27,8 +27,8 @@ pub fn injected(bin: &Path) -> Vec<PathBuf> {
 
 /// The variable that sets ZLUDA's compute capability, if the default will not do for `program`.
 ///
-/// ZLUDA reports 8.5 or 8.8, so that Blender takes its PTX. A client that carries NVRTC hands that
-/// number to it, and NVRTC knows no 8.5, nor 8.8 before CUDA 13. The user's own setting stands.
+/// ZLUDA reports 8.5 or 8.8, so that Blender takes its PTX. A client that carries NVRTC passes that
+/// number to NVRTC, and NVRTC knows no 8.5, nor 8.8 before CUDA 13. The user's own setting is kept.
 pub fn variable_for(program: &Path) -> Option<(&'static str, &'static str)> {
     if ["ZLUDA_CC", "ZLUDA_SM"]
         .iter()
@@ -54,7 +54,8 @@ pub fn variable_for(program: &Path) -> Option<(&'static str, &'static str)> {
     carries_compiler.then_some(("ZLUDA_CC", "8.6"))
 }
 
-/// The dialog that the first call into one of ZLUDA's libraries would open.
+/// A warning, if the first call into one of ZLUDA's libraries would open a dialog and wait, because
+/// the AMD library behind it is missing.
 pub(crate) fn dialog_at_first_use(stack: &Stack, sdk: &Sdk, library: &Path) -> Option<Finding> {
     let name = library.file_name()?.to_string_lossy().to_lowercase();
     let backend = libraries::injected_as(&name)?.backend.as_ref()?;
@@ -62,7 +63,7 @@ pub(crate) fn dialog_at_first_use(stack: &Stack, sdk: &Sdk, library: &Path) -> O
         return None;
     }
     let file = format!("{backend}.dll");
-    // A release that implements nothing of a library does not name what would back it.
+    // A ZLUDA release that implements nothing of a library does not refer to AMD's DLL for it.
     let names_it = |spelling: &str| !dll_vendor::names_in(library, &[spelling]).is_empty();
     // ZLUDA looks in its own folder and then in `%HIP_PATH%\bin`, and never on PATH.
     let folders = [stack.shipped(), sdk.libraries()];
@@ -76,13 +77,15 @@ pub(crate) fn dialog_at_first_use(stack: &Stack, sdk: &Sdk, library: &Path) -> O
     })
 }
 
-/// The same for each kind of library in the stack, in its newest version.
+/// The [`dialog_at_first_use`] warnings for the newest version of each of ZLUDA's libraries in the
+/// stack.
 pub fn dialogs_later(stack: &Stack, sdk: &Sdk) -> Vec<Finding> {
     let newest = libraries::of_zluda().iter().filter_map(|it| it.injected.last());
     newest.filter_map(|name| dialog_at_first_use(stack, sdk, &stack.shipped().join(name))).collect()
 }
 
-/// Whether this driver can launch kernels, and the reference device has all that it imports of HIP.
+/// Whether this CUDA driver can run on the reference device: it can launch kernels, and the device
+/// exports every HIP function that it imports.
 pub(crate) fn fits_reference(driver: &Path, runtime: &Path) -> bool {
     let (Some(driver), Some(runtime)) = (Linkage::read(driver), Linkage::read(runtime)) else {
         return false;

@@ -1,4 +1,4 @@
-//! Each shim's recorded cases, through our own kernels, on the reference device.
+//! Replays each shim's recorded cases through our own kernels, on the reference device.
 
 use std::path::PathBuf;
 
@@ -69,8 +69,8 @@ fn replay(
     Ok(Check::new(&declared.name, finished.outcome, detail))
 }
 
-/// Copies a shim's libraries and the reference device, without the device's kernel folders. With those
-/// gone, no other route can answer for a case that our kernels do not serve.
+/// Copies a shim's libraries and the reference device, without the device's kernel folders. Without
+/// those, a case that our kernels do not serve cannot fall back to another route.
 fn assemble(
     stack: &Stack,
     libraries: &[(String, PathBuf)],

@@ -39,7 +39,8 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
     let built = kernels::build(&source, &llvm, &Steps::under(&source.work), &[gfx])?.remove(0);
     let program = load(&built)?;
 
-    // The kernels and the shims share the layout of their arguments, so they must be of one source.
+    // The kernels and the shims must agree on the layout of arguments, so they must be built from
+    // the same sources.
     let digest = source.shim_digest()?;
     let current = manifest.inputs.source == digest;
     let checks = match not_executable(&program) {
@@ -111,7 +112,7 @@ fn stack_for(settings: &Settings, gfx: Gfx) -> Result<(Stack, Manifest)> {
         launch::verify(&stack, &manifest)?;
         return Ok((stack, manifest));
     }
-    // Only what the checks need, unless the flags ask for more: ZLUDA takes long to compile.
+    // Build only what the checks need, unless the flags ask for more: ZLUDA takes long to compile.
     let mut least = settings.clone();
     least.gfx.retain(|&other| settings.flags.gfx.is_some() && other != gfx);
     least.gfx.push(gfx);
@@ -124,7 +125,7 @@ fn stack_for(settings: &Settings, gfx: Gfx) -> Result<(Stack, Manifest)> {
     Ok((built.stack, built.manifest))
 }
 
-/// A stack of today's sources, built away from `stack`.
+/// Builds a stack from the current sources in the work folder, and leaves `stack` unchanged.
 fn fresh_stack(
     settings: &Settings,
     source: &Source,
@@ -177,7 +178,8 @@ fn not_executable(program: &Program) -> Option<String> {
     target.generation().is_none().then_some(reason)
 }
 
-/// Whether the interpreter knows every instruction, those that no case reaches too.
+/// Checks that the interpreter knows every instruction in the kernels, including those that no case
+/// reaches.
 fn decodes(program: &Program) -> Check {
     let (name, kernels) = ("Instructions", program.object().kernels());
     let counts = kernels.iter().map(|kernel| program.check(&kernel.name));

@@ -1,7 +1,7 @@
 //! Adds a community rocBLAS pack to a stack, or takes it out.
 //!
 //! A pack's instructions say to overwrite the SDK. Here a pack goes into the stack instead, where
-//! the overlay looks first, and the SDK is never written to.
+//! the shims look first, and the SDK is never written to.
 
 use std::fmt;
 use std::path::Path;
@@ -111,7 +111,8 @@ pub fn add(
 
 pub fn remove(settings: &Settings) -> Result<Removed> {
     let stack = match stage::notes(&settings.stack())?.added_by(PACK_COMMAND).next() {
-        // Its manifest may be gone, while the pack keeps the next build from making one.
+        // The manifest is not required here: it may be gone, and the pack may be what stops a new
+        // build.
         Some(_) => settings.stack(),
         None => stage::built(&settings.stack())?.0,
     };
@@ -144,7 +145,8 @@ fn identify(archive: &Path, name: &str, expected: Option<Sha256>) -> Result<Sha2
     }
 }
 
-/// The pack's DLL hides the SDK's for every GPU, not only for its own.
+/// Names the GPUs that lose rocBLAS. The pack's DLL replaces the SDK's for every GPU, not only for
+/// those that the pack has kernels for.
 fn warn_of_losses(sdk: &Sdk, routes: &Routes) {
     let lost: Vec<Gfx> =
         sdk.rocblas_kernels.targets.difference(&routes.rocblas.targets).copied().collect();

@@ -18,10 +18,10 @@ use crate::probe::Outcome;
 #[derive(Serialize)]
 pub struct Report {
     pub gfx: Gfx,
-    /// Also true where nothing could be executed.
+    /// Whether no check failed. It is also true if nothing could be executed.
     pub passed: bool,
     pub executed: bool,
-    /// Of the code object.
+    /// The hash of the code object.
     pub sha256: Sha256,
     /// Where the code object now is in the stack.
     pub staged: Option<String>,
@@ -95,7 +95,7 @@ pub(crate) fn config_line(listed: &[Gfx], gfx: Gfx) -> Option<String> {
     (!listed.contains(&gfx)).then(|| format!("gfx = {names:?}"))
 }
 
-/// `sdk` is the one that the stack has.
+/// The commands to run on the machine with the card. `sdk` is the stack's SDK.
 pub(crate) fn next_commands(gfx: Gfx, sdk: Option<&Sdk>) -> Vec<String> {
     let fitting = sdk.filter(|sdk| sdk.is_multi_arch() || sdk.rocblas_kernels.serves(gfx));
     let sdk = match fitting {

@@ -1,7 +1,7 @@
-//! GEMMs that span several tiles with ragged edges, on each tuned path.
+//! Checks each tuned kernel with GEMMs that span several tiles and end in partial ones.
 //!
-//! The recorded cases are too small to reach the tiled kernels, which are the ones that differ
-//! most between targets.
+//! The recorded cases are too small to reach the tiled kernels, which are the ones that differ most
+//! between targets.
 
 use anyhow::{Result, anyhow, ensure};
 use half::{bf16, f16};
@@ -52,7 +52,8 @@ pub fn check(program: &Program, gfx: Gfx) -> Check {
 }
 
 impl Problem {
-    /// Small integers make every sum exact in every type, so no tolerance can hide an error.
+    /// Runs the GEMM in the interpreter, and checks its result. Small integers make every sum exact
+    /// in every type, so no tolerance can hide an error.
     fn solve(&self, program: &Program, target: &Target) -> Result<()> {
         let [m, n, k] = self.size;
         let mut memory = Buffers::default();
@@ -83,7 +84,8 @@ impl Problem {
         Ok(())
     }
 
-    /// `values` are by columns. The buffer ends with the last element, so an overrun faults.
+    /// Stores a matrix, given its `values` in column-major order. The buffer ends with the last
+    /// element, so an overrun faults.
     fn upload(
         &self,
         memory: &mut Buffers,
@@ -110,7 +112,7 @@ impl Problem {
     }
 }
 
-/// From -8 to 7, with no period that a tile could share.
+/// Pseudo-random values from -8 to 7, with no period that could line up with a tile.
 fn values(seed: u64, count: u64) -> Vec<i8> {
     let next = |state: &u64| Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1));
     let states = std::iter::successors(Some(seed), next).skip(1);

@@ -9,7 +9,7 @@ use shimforge_base::ui;
 use super::{Layer, cuda_check};
 use crate::probe::{self, Deadlines, Finished, Outcome};
 
-/// A thing, or the reason that a probe which needs it is not run.
+/// Something that a probe needs, or the reason that it is unavailable and the probe is not run.
 pub(super) type Needs<T> = Result<T, String>;
 
 pub(super) struct Check {
@@ -20,14 +20,15 @@ pub(super) struct Check {
     pub command: Mutex<Option<Needs<Command>>>,
 }
 
-/// How far the stack promises what a check asks for.
+/// How strictly a check must pass.
 #[derive(Clone, Copy)]
 pub(super) enum Claim {
-    /// Without some numbers from this check, the smoke test has shown nothing.
+    /// The smoke test fails unless this check verifies at least one result.
     Essential,
-    /// The stack is there to provide it, so declining it is a failure.
+    /// The stack must provide this, so "unsupported" is a failure.
     Provided,
-    /// It depends on the SDK, the GPU or the client, or ZLUDA has only a part of the library.
+    /// "Unsupported" is acceptable: support depends on the SDK, the GPU or the client, or ZLUDA has
+    /// only a part of the library.
     Partial,
 }
 
@@ -70,8 +71,8 @@ impl Check {
     }
 }
 
-/// A shim hands what a route cannot serve to the next one. So right numbers count for the
-/// route only as far as the shim's statistics say that it ran.
+/// Checks that a route was really used. A shim passes what one route cannot serve to the next, so
+/// correct results count for this route only if the shim's statistics show calls on it.
 fn credit(mut finished: Finished, route: &str, statistics: &Path) -> Finished {
     let text = std::fs::read_to_string(statistics).unwrap_or_default();
     let lines =

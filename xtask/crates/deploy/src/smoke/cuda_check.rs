@@ -1,4 +1,4 @@
-//! ZLUDA's `cuda_check`. It exits 0 on failure, so only its lines count.
+//! Runs ZLUDA's `cuda_check`. It exits with 0 even on failure, so the result comes from its output.
 
 use std::process::Command;
 

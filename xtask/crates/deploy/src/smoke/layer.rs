@@ -15,7 +15,7 @@ pub struct Layer(pub(super) &'static str);
 /// In the order of the report.
 static ALL: LazyLock<Vec<Layer>> = LazyLock::new(|| {
     let mut all = vec![Layer::FILES, Layer::LOAD, Layer::HIP, Layer::CUDA, Layer::CUDA_CHECK];
-    // The command itself reports a catalogue that cannot be read.
+    // An unreadable catalogue is ignored here, since the command reports it later.
     let ours = catalogue::load().into_iter().flat_map(|it| &it.shims).map(|shim| &shim.name);
     let zludas = libraries::of_zluda().iter().filter(|it| it.smoke.is_some()).map(|it| &it.stem);
     for name in ours.chain(zludas) {
@@ -45,7 +45,7 @@ impl ValueEnum for Layer {
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
-        // ZLUDA's program has the underscore.
+        // ZLUDA spells its program `cuda_check`, so that is accepted too.
         let alias = (*self == Self::CUDA_CHECK).then_some("cuda_check");
         Some(PossibleValue::new(self.0).aliases(alias))
     }

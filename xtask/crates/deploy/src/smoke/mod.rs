@@ -90,7 +90,8 @@ pub fn run(
 
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = match &session {
-        // On a GPU, one probe's hang or reset must not be taken for another's.
+        // On a GPU the probes run one at a time, so that one's hang or GPU reset is not blamed on
+        // another.
         Ok(open) if !open.gpu().is_reference() => 1,
         // With AMD's kernels unpacked in it, a probe takes up to a gigabyte.
         Ok(open) if open.sdk.is_debian() => cores.min(3),
@@ -142,7 +143,8 @@ fn runtimes(search: &Search, runner: &Runner, stack: &Stack) -> Vec<Row> {
         } else if row.outcome == Outcome::Pass {
             row.detail = format!("HIP {version}, {}", row.detail);
         } else if runner.wine.is_some() && !is_reference && runtime.gpus.is_empty() {
-            // AMD's runtime needs Windows' driver, so its failure here says nothing of the stack.
+            // AMD's runtime needs Windows' driver, so its failure under Wine says nothing about the
+            // stack.
             (row.outcome, row.detail) =
                 (Outcome::NotRun, format!("no GPU under Wine ({})", row.detail));
         }
@@ -151,7 +153,8 @@ fn runtimes(search: &Search, runner: &Runner, stack: &Stack) -> Vec<Row> {
     search.tried.iter().map(row).collect()
 }
 
-/// Hashes what the probe loaded, and voids a result that came from another copy of a library.
+/// Makes a check's row. It hashes the libraries that the probe loaded, and marks the result as
+/// wrong if one of them differs from the stack's copy.
 fn conclude(
     check: &Check,
     finished: Finished,
@@ -187,7 +190,8 @@ fn conclude(
     row
 }
 
-/// The libraries of CUDA, of HIP and of the stack. The system's and torch's would add gigabytes.
+/// Whether a loaded library is worth hashing: those of CUDA, HIP and the stack are. The system's
+/// and torch's would add gigabytes.
 fn is_of_interest(catalogue: &Catalogue, path: &str) -> bool {
     let name = path.rsplit(['/', '\\']).next().unwrap_or(path);
     let kinds = [libraries::is_nvidias, libraries::is_amds, libraries::is_zludas_own];

@@ -84,7 +84,8 @@ impl<'a> Planner<'a> {
             .map_err(|why| error::one_line(&why))
     }
 
-    /// Loading needs no GPU, and goes without the launcher, which would load them all at once.
+    /// A check that each library loads. These need no GPU, and bypass ZLUDA's launcher, which would
+    /// load all the libraries at once.
     fn loads(&self, shims: &[&Shim]) -> Vec<Check> {
         let load = |file: &str, question: &[&str]| {
             let library = self.runner.path(&self.stack.shipped().join(file));
@@ -227,7 +228,7 @@ impl<'a> Planner<'a> {
     fn torch(&self) -> Result<Vec<Check>> {
         let mut checks = Vec::new();
         let usable = |operator| {
-            // Where the stack has no ZLUDA, torch may have been given its own.
+            // If the stack has no ZLUDA, torch may have its own copy, so the check still runs.
             if library(&self.stack.shipped(), &DRIVER).is_some() {
                 self.driver.clone()?;
             }

@@ -74,7 +74,7 @@ impl Report {
         mut results: Vec<Row>,
         strict: bool,
     ) -> Self {
-        // Where no probe passed, "not run" is all there is, and it must not read as success.
+        // A run in which no probe passed fails, even if every result is "not run".
         let is_probe = |row: &&Row| !row.name.ends_with(" runtime");
         let nothing = !results.iter().filter(is_probe).any(|row| row.outcome == Outcome::Pass);
         results.iter_mut().for_each(|row| row.required |= strict || nothing);

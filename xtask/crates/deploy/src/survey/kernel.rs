@@ -1,4 +1,4 @@
-//! What a launched kernel's name tells of it.
+//! Judges a launched kernel by its name: its tile size, and whether it is tuned and uses WMMA.
 
 use std::fmt;
 
@@ -22,7 +22,8 @@ pub struct Kernel {
     pub flaw: Option<Flaw>,
 }
 
-/// False for the kernels that only scale, convert or add up partial results.
+/// Whether a kernel does the multiplication itself, rather than scaling, converting or adding up
+/// partial results.
 pub(crate) fn multiplies(name: &str) -> bool {
     Tile::of(name).is_some() || name.starts_with("gemm_") || name.contains("rocblas_gem")
 }

@@ -1,4 +1,5 @@
-//! Which kernel each route really launches for a GEMM, seen with dry launches on AMD's libraries.
+//! Finds which kernel each route launches for a GEMM, by running AMD's libraries on the reference
+//! device with launches logged and not executed.
 
 mod kernel;
 
@@ -26,7 +27,7 @@ pub struct Gemm {
     /// Such as `f16 NT 4096x4096x4096`.
     pub name: String,
     pub types: String,
-    /// Whether its kernel's tile decides its speed.
+    /// Whether it is large enough that the kernel's tile size decides its speed.
     pub large: bool,
     /// The route that the overlay takes by default, if any serves it.
     pub default: Option<String>,
@@ -60,7 +61,7 @@ pub enum Verdict {
     NoGoodKernel,
     /// rocBLAS's own tuning took a tiny tile, which the overlay has no way to see.
     TunedSmall,
-    /// The default has a flaw that another route's kernel has not.
+    /// The default route's kernel has a flaw, and another route has a kernel without one.
     Misrouted,
 }
 
@@ -75,7 +76,7 @@ struct Described {
 /// A GEMM, and the route and the kernel that it took.
 type Seen = (Described, Option<(String, String)>);
 
-/// Surveys the GPU that `session` emulated. An empty `types` stands for all.
+/// Surveys the GPU that `session` emulated. If `types` is empty, all types are surveyed.
 pub fn run(
     session: &Session,
     gfx: Gfx,
@@ -138,8 +139,8 @@ fn launches(
     Ok(gemms.into_iter().map(with_route).collect())
 }
 
-/// For each GEMM, the log has its name from the probe, its launches from the reference device, and
-/// its route from the overlay.
+/// Reads each GEMM's route and kernel from the log. For each one, the log has its name from the
+/// probe, its launches from the reference device, and its route from the overlay.
 fn routes_and_kernels(log: &str) -> BTreeMap<String, (String, String)> {
     let read = |section: &str| {
         let (name, rest) = section.split_once('\n')?;

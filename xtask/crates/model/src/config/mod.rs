@@ -1,4 +1,4 @@
-//! `toolchain.toml`, with `--config` laid over it.
+//! The configuration: `toolchain.toml`, with the overrides from the `--config` file.
 
 pub mod add_pin;
 mod parse;
@@ -41,16 +41,17 @@ pub struct SdkPins {
     pub licence: Option<String>,
     /// A key of [`Zluda::versions`].
     pub zluda: Option<String>,
-    /// This and the rest are for [`SdkKind::Debian`]. These come with the libraries that they need.
+    /// The packages to take, with the libraries that they depend on. This field and the next four
+    /// are for [`SdkKind::Debian`].
     pub packages: Vec<String>,
     /// Packages that are taken without their dependencies.
     pub headers: Vec<String>,
     pub suites: Vec<String>,
-    /// Without one, the mirror that this machine's apt uses.
+    /// The URL of a Debian mirror. The default is the one that this machine's apt uses.
     pub mirror: Option<String>,
     /// The keys that must have signed the suites.
     pub keyring: Option<PathBuf>,
-    /// Whether `files` came from a manifest, and so are already those of its gfx list.
+    /// Whether `files` came from a manifest, and so are already filtered by its gfx list.
     #[serde(skip)]
     pub is_chosen: bool,
 }
@@ -81,7 +82,7 @@ pub struct Zluda {
     pub patches: Option<PathBuf>,
     /// Where the pinned commit is checked out, in place of `vendor/`.
     pub checkouts: Option<PathBuf>,
-    /// Start of a git URL, to what replaces it. Covers submodules too.
+    /// Maps a prefix of a git URL to its replacement. It applies to submodules too.
     pub mirrors: BTreeMap<String, String>,
     pub sccache: Option<Sccache>,
     pub versions: BTreeMap<String, ZludaVersion>,
@@ -173,11 +174,12 @@ pub struct Program {
     pub names: Vec<String>,
     pub apt: Vec<String>,
     pub winget: Option<String>,
-    /// Where its installer puts it, from a variable: `ProgramFiles/CMake/bin`.
+    /// Where its installer puts it. The first part names an environment variable:
+    /// `ProgramFiles/CMake/bin`.
     pub windows_folder: Option<String>,
     /// A conda-forge package, for a program that Debian lacks.
     pub conda: Option<String>,
-    /// Arguments of `cargo install`, for the same where there is no micromamba.
+    /// Arguments of `cargo install`, for a program that Debian lacks when there is no micromamba.
     pub cargo: Option<String>,
 }
 
@@ -195,7 +197,8 @@ impl SdkPins {
         self.files.iter().filter(|pin| self.is_chosen || is_wanted(pin)).cloned().collect()
     }
 
-    /// These words reach apt's command line and its list of sources.
+    /// Validates the names of packages and suites, which go on apt's command line and in its
+    /// sources list.
     fn check_debian(&self, name: &str) -> Result<()> {
         let is_name = |word: &&String| {
             word.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -240,7 +243,7 @@ impl Config {
         Ok(config)
     }
 
-    /// Checks one file's keys and values, without what lies under it.
+    /// Checks one file's keys and values by themselves, without merging it with `toolchain.toml`.
     pub(crate) fn check_layer(text: &str, file: &str) -> Result<()> {
         parse::layer(text, file).map(drop)
     }

@@ -1,4 +1,4 @@
-//! One config file, with errors that give the line and the likely cause.
+//! Parses one config file, with errors that give the line and the likely cause.
 
 use anyhow::{Error, Result};
 use serde::de::{Deserialize, Deserializer, IntoDeserializer};
@@ -10,10 +10,10 @@ use super::{Config, SCHEMA_VERSION};
 
 const TYPOGRAPHIC_QUOTES: [char; 6] = ['“', '”', '„', '‘', '’', '‚'];
 
-/// Checks a file by itself, while its lines are still known.
+/// Parses and checks one file before it is merged, while errors can still give line numbers.
 pub(super) fn layer(text: &str, file: &str) -> Result<Table> {
-    // `"C:\new\tools"` is valid TOML, with a newline and a tab in it, so this cannot wait for an
-    // error.
+    // `"C:\new\tools"` is valid TOML, with a newline and a tab in it, so the parser would not
+    // report it.
     if let Some(index) = text.lines().position(has_unescaped_windows_path) {
         return Err(at_line(
             (file, text, index),
@@ -36,15 +36,15 @@ pub(super) fn layer(text: &str, file: &str) -> Result<Table> {
     Ok(table)
 }
 
-/// One of an enum's names, in any letter case.
+/// Deserialises one of an enum's variants from its name, in any letter case.
 pub(super) fn keyword<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     deserializer: D,
 ) -> Result<T, D::Error> {
     T::deserialize(String::deserialize(deserializer)?.trim().to_lowercase().into_deserializer())
 }
 
-/// Tables merge key by key. Anything else is replaced whole, and so is a pin, whose size must not
-/// outlive its hash.
+/// Tables merge key by key. Anything else is replaced whole. So is a pin, or the old size would
+/// stay with the new hash.
 pub(super) fn merge(base: &mut Table, overlay: Table) {
     for (key, value) in overlay {
         match (base.get_mut(&key), value) {

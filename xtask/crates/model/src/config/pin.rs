@@ -1,4 +1,4 @@
-//! A file that is known by its hash.
+//! Pins: the URL and SHA-256 of a download.
 
 use serde::{Deserialize, Deserializer, Serialize};
 use shimforge_base::digest::Sha256;

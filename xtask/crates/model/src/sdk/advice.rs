@@ -1,4 +1,4 @@
-//! What is wrong with an SDK for this gfx list, said before the build starts.
+//! Warnings about an SDK that does not suit the gfx list, given before the build starts.
 
 use shimforge_rocm::kernel_folder::WINDOWS_PATH_LIMIT;
 
@@ -51,7 +51,8 @@ impl KernelFolder {
         if self.longest.is_empty() { 0 } else { path.to_string_lossy().encode_utf16().count() }
     }
 
-    /// A warning, if Windows could not open every file. `flag` is the one that moves the folder.
+    /// A warning, if a kernel's path is over Windows' length limit. `flag` is the one that moves
+    /// the folder.
     pub fn too_long(&self, owner: &str, flag: &str) -> Option<String> {
         let length = self.longest_path();
         (length > WINDOWS_PATH_LIMIT).then(|| {

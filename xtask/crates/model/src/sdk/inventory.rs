@@ -1,4 +1,4 @@
-//! Which GPUs a rocBLAS or hipBLASLt kernel folder serves, by the rule that the overlay goes by.
+//! Finds which GPUs a rocBLAS or hipBLASLt kernel folder serves, by the same rule as the shims.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ pub struct KernelFolder {
 }
 
 impl KernelFolder {
-    /// The one that a copy of `library` in `home` reads.
+    /// The kernel folder that `library` reads when it is loaded from `home`.
     pub fn beside(library: Library, home: &Path) -> Self {
         Self::read(&kernel_folder::beside(library, home))
     }

@@ -219,7 +219,7 @@ impl Sdk {
     }
 }
 
-/// `<stem>.dll`, `lib<stem>.dll`, `<stem>_7.dll` or `lib<stem>.so.7`; the newest if there are several.
+/// Finds `<stem>.dll`, `lib<stem>.dll`, `<stem>_7.dll` or `lib<stem>.so.7`, and takes the newest.
 fn find_library(listed: &[(String, PathBuf)], target: Platform, stem: &str) -> Option<SdkLibrary> {
     let matching = |(name, path): &(String, PathBuf)| {
         let name = name.to_lowercase();

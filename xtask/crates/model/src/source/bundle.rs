@@ -1,4 +1,4 @@
-//! The copy of the sources that an installed or released tool carries.
+//! The copy of the sources that is embedded in an installed or released tool.
 
 use std::path::{Path, PathBuf};
 
@@ -40,7 +40,8 @@ pub(super) fn unpack(bundle: &Bundle, home: &Path) -> Result<PathBuf> {
         if !std::fs::read_to_string(root.join(listing::LIST)).is_ok_and(|found| found == list) {
             files::write_atomic(&root.join(listing::LIST), list)?;
         }
-        // Cargo resolves links in its current folder, and the remapped path must be the same one.
+        // Cargo resolves links in its current folder, and `--remap-path-prefix` must match that
+        // path.
         anyhow::Ok(dunce::canonicalize(&root)?)
     };
     unpack().hint("set SHIMFORGE_HOME to a folder that you can write to")

@@ -1,7 +1,7 @@
 //! Which files make up the sources. `build.rs` compiles this file too, so it uses only `std`.
 //!
-//! A release carries its sources, so a file is one only if it is tracked. Anything else in the
-//! tree may be a key or a private note.
+//! A release embeds its sources, so only files that git tracks count as sources. Anything else in
+//! the tree may be a key or a private note.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -28,7 +28,7 @@ pub(crate) const BUNDLED: [&str; 16] = [
     "xtask",
 ];
 
-/// The tracked files by name, for a tree that git cannot be asked about. It is no source itself.
+/// A file that lists the tracked files, for a tree without git. It is not a source file itself.
 pub const LIST: &str = "xtask/sources.txt";
 
 /// Files by their portable relative paths and their full paths, sorted.
@@ -44,7 +44,8 @@ impl Listing {
     pub(crate) fn of(root: &Path) -> io::Result<Self> {
         let names = tracked_names(root)?;
         let (tracked, untracked) = present(root)?.into_iter().partition(|(name, path)| {
-            // A folder that has become a link stands for the tracked files that were in it.
+            // If a folder was replaced by a link, the link counts as tracked, so that it is
+            // reported.
             let holds = |it: &String| it.strip_prefix(name).is_some_and(|it| it.starts_with('/'));
             names.contains(name) || path.is_symlink() && names.iter().any(holds)
         });
@@ -134,11 +135,12 @@ fn tracked_names(root: &Path) -> io::Result<BTreeSet<String>> {
     Ok(list.lines().map(String::from).collect())
 }
 
-/// What git answers about the repository at `root` itself, and never about one around it.
+/// Runs git on the repository at `root` itself, never on one that encloses it, and returns its
+/// output.
 pub(crate) fn git(root: &Path, args: &[&str]) -> Option<String> {
     let mut git = Command::new("git");
     git.arg("--git-dir=.git").args(args).current_dir(root);
-    // A hook that runs this tool would otherwise point it at the hook's own repository.
+    // A git hook sets these variables, which would point git at the hook's own repository.
     let output = git.env_remove("GIT_INDEX_FILE").env_remove("GIT_WORK_TREE").output().ok()?;
     output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
 }

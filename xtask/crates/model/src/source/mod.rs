@@ -25,7 +25,7 @@ const SHIM_INPUTS: [&str; 6] = [
     "vendor/exports",
 ];
 
-/// Names under those that cannot change a shipped byte.
+/// Files and folders within [`SHIM_INPUTS`] that do not affect the compiled output.
 const NOT_COMPILED: [&str; 6] = ["tests", "bench", "benches", "target", "__pycache__", "README.md"];
 
 #[derive(Clone, Debug)]
@@ -38,18 +38,19 @@ pub struct Source {
 
 impl Source {
     /// The checkout that `SHIMFORGE_CHECKOUT` names, else the one that the tool was compiled in, if
-    /// that is still there. A tool that carries its sources does not hold that path.
+    /// that is still there. A tool with embedded sources does not contain that path.
     pub fn checkout() -> Option<PathBuf> {
         #[cfg(not(feature = "bundle"))]
         let own = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(3).map(Path::to_owned);
         #[cfg(feature = "bundle")]
         let own: Option<PathBuf> = None;
-        // Cargo resolves links in its current folder, and the remapped path must be the same one.
+        // Cargo resolves links in its current folder, and `--remap-path-prefix` must match that
+        // path.
         let root = paths::from_env(CHECKOUT).map_or(own, |named| dunce::canonicalize(named).ok());
         root.filter(|root| root.join("shims").is_dir())
     }
 
-    /// The files that the tool carries. None, if it works from a checkout.
+    /// The source files embedded in the tool. Empty if it works from a checkout.
     pub(crate) fn carried() -> &'static bundle::Bundle {
         if paths::from_env(CHECKOUT).is_some() { &[] } else { bundle::CARRIED }
     }
@@ -62,7 +63,8 @@ impl Source {
         }
     }
 
-    /// For the commands that work on the project itself.
+    /// The checkout, or an error without one. It is for the commands that work on the project
+    /// itself.
     pub fn in_checkout() -> Result<Self> {
         let root = Self::checkout().ok_or_else(|| match paths::from_env(CHECKOUT) {
             Some(named) => usage(
@@ -120,15 +122,16 @@ impl Source {
         self.digest(&SHIM_INPUTS)
     }
 
-    /// The same for the reference device's own sources, which are no input of a manifest.
+    /// One digest for the reference device's own sources, which a manifest does not record.
     pub fn testbed_digest(&self) -> Result<Sha256> {
         self.digest(&["testbed/interpreter", "testbed/reference"])
     }
 
     fn digest(&self, names: &[&str]) -> Result<Sha256> {
         let listing = Listing::of(&self.root).with_context(|| self.unlisted())?;
-        // An edit to new code must cause a rebuild before it is tracked. A stray file must not
-        // give a manifest that nobody else can reproduce.
+        // Untracked files count only if the build reads one of them. Editing a new file must cause
+        // a rebuild even before `git add`, but a stray file must not give a manifest that nobody
+        // else can reproduce.
         let has_new_code = listing.needed_but_untracked()?.is_some();
         let mut inputs = Vec::new();
         for &input in names {

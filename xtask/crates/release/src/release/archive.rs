@@ -1,4 +1,4 @@
-//! A zip whose bytes depend only on the names and contents of its files.
+//! Writes reproducible zips, whose bytes depend only on the names and contents of their files.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read};

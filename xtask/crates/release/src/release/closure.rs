@@ -23,7 +23,8 @@ struct Findings {
     needs: BTreeSet<String>,
 }
 
-/// `dir` holds the manifest's files and `tool`. Returns the libraries of AMD's that they import.
+/// Checks the imports of the manifest's files and of `tool`, which are in `dir`. Returns the AMD
+/// libraries that they import.
 pub(super) fn check(
     catalogue: &Catalogue,
     dir: &Path,
@@ -65,7 +66,7 @@ fn windows(
     // ZLUDA's tracing libraries lie one folder down, and are loaded along with the rest.
     folders.extend(entry.path.contains('/').then(|| dir.join(Platform::Windows.folder())));
     let closure = loader.walk(&file, &Search::only(&folders))?;
-    // A bridge is there to reach the SDK's hipBLAS, and a copy of an SDK's file needs that SDK.
+    // A bridge forwards to the SDK's hipBLAS, and a copy of an SDK's file depends on that SDK.
     let needs_sdk = entry.origin == Origin::built("abi")
         || matches!(&entry.origin, Origin::Prebuilt { sha256: None, .. });
 
@@ -108,7 +109,8 @@ fn linux(catalogue: &Catalogue, dir: &Path, entry: &Entry, findings: &mut Findin
     if !bytes.starts_with(b"\x7FELF") || entry.path.ends_with(".hsaco") {
         return Ok(());
     }
-    // A shim loads AMD's libraries on need, so that it loads without them.
+    // A shim loads AMD's libraries at run time and must load without them, so it may not link to
+    // one.
     let is_shim = catalogue.shims.iter().any(|it| entry.origin == Origin::built(it.component()));
     for library in needed(&bytes).with_context(|| format!("{} is damaged", entry.path))? {
         let is_system = library.split(".so").next().is_some_and(|it| LINUX_SYSTEM.contains(&it));

@@ -1,4 +1,5 @@
-//! Other people's work that ZLUDA's files hold. Upstream's archives have no licence file.
+//! Lists the third-party code inside ZLUDA's files, for the notices and the SBOM. Upstream's
+//! archives have no licence file.
 
 use std::collections::BTreeMap;
 
@@ -44,7 +45,7 @@ pub(super) struct Contents {
     pub projects: Vec<Project>,
     /// Absent if ZLUDA's source could not be had.
     pub crates: Option<Vec<Crate>>,
-    /// This and the next are known only of our own builds.
+    /// This field and the next are known only when we built ZLUDA ourselves.
     pub licences: BTreeMap<String, Vec<String>>,
     pub embedded: Vec<Embedded>,
 }
@@ -70,8 +71,8 @@ impl Contents {
     }
 }
 
-/// A passing fault must not change a release's bytes, so it is an error. Only a user who has ruled
-/// out upstream's host gets a release without the list.
+/// The crates in upstream's release. Failing to get them is an error, since a transient fault must
+/// not change a release's bytes. With `--offline` or `--mirror`, the list is left out instead.
 fn crates_of_release(settings: &Settings, built: &Built) -> Result<Option<Vec<Crate>>> {
     let why = match zluda::crates_of_release(
         &settings.zluda_request(),

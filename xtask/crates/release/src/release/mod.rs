@@ -37,7 +37,7 @@ pub use self::publish::{Published, publish, refuse_to_unsign};
 use crate::signing::authenticode::Signer;
 
 pub const SBOM: &str = "sbom.cdx.json";
-/// What the provenance's name ends in, where the zip's ends in `zip`.
+/// The extension of the provenance file, which is otherwise named like the zip.
 pub(crate) const PROVENANCE_EXTENSION: &str = "intoto.jsonl";
 
 /// Copied from the sources as they are. The tool's messages point to these pages.
@@ -49,7 +49,7 @@ const DOCUMENTS: [&str; 5] = [
     "docs/troubleshooting.md",
 ];
 
-/// What goes in, of the things that are left out unless asked for.
+/// The flags that include files which a release leaves out by default.
 #[derive(Clone, Copy, Debug, Default, clap::Args)]
 pub struct Extras {
     /// Include AMD's libraries and kernels; their licence must let you pass them on
@@ -68,7 +68,7 @@ pub struct Assembled {
     pub needs: Vec<String>,
 }
 
-/// What a release is made of, for people and for programs.
+/// The two lists of a release's components: one for people, and one for programs.
 pub struct Inventory {
     /// The licence notices.
     pub notices: String,
@@ -76,7 +76,7 @@ pub struct Inventory {
     pub bom: serde_json::Value,
 }
 
-/// `left_out` are the stack's files that the release will not have.
+/// Makes the licence notices and the SBOM. `left_out` are the stack's files that the release omits.
 pub fn inventory(
     settings: &Settings,
     source: &Source,
@@ -96,7 +96,7 @@ pub fn inventory(
     })
 }
 
-/// Fills the empty folder `dir`.
+/// Assembles a release's files in the empty folder `dir`.
 pub fn assemble(
     settings: &Settings,
     source: &Source,
@@ -172,7 +172,7 @@ pub fn name(manifest: &Manifest) -> String {
     name_of(&manifest.shimforge, manifest.target, sdk)
 }
 
-/// The same, from its parts.
+/// Like [`name`], but without a manifest.
 pub fn name_of(version: &str, target: Platform, sdk: Option<&str>) -> String {
     let unsafe_in_name = |c: char| !c.is_ascii_alphanumeric() && c != '.';
     let sdk = sdk.map(|name| format!("-{}", name.replace(unsafe_in_name, "-"))).unwrap_or_default();

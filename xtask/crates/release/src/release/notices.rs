@@ -1,4 +1,4 @@
-//! The two texts that a release explains itself with.
+//! Writes a release's `README.txt` and `NOTICES.txt`.
 
 use std::collections::BTreeMap;
 
@@ -60,7 +60,8 @@ shimforge is under MIT OR Apache-2.0. NOTICES.txt covers the work of others.
     )
 }
 
-/// Each licence text stands once, under the names of the crates that have it.
+/// The text of `NOTICES.txt`. Each licence text appears once, under the names of the crates that
+/// use it.
 pub(super) fn third_party(
     manifest: &Manifest,
     crates: &[Crate],

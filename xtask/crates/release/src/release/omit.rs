@@ -1,4 +1,4 @@
-//! Takes out of a release the files that we may have no right to pass on.
+//! Takes out of a release the files that we may have no right to redistribute.
 
 use shimforge_build::omitted::Kind;
 use shimforge_build::pipeline::Built;
@@ -9,7 +9,7 @@ use shimforge_model::settings::Settings;
 
 use super::Extras;
 
-/// Takes what the release leaves out from `entries`.
+/// Removes from `entries` the files that the release leaves out, and returns them with their pins.
 pub(super) fn split(
     settings: &Settings,
     built: &Built,
@@ -29,7 +29,8 @@ pub(super) fn split(
             let url = urls.into_iter().find(|url| Pin::name_in(url).is_ok())?;
             Some(Pin { url, sha256: *sha256, size: None })
         }
-        // Built from source, ZLUDA takes this file from its repository. Its release has it too.
+        // A source build takes this file from ZLUDA's repository. The pinned release has it too, so
+        // it can be fetched from there.
         _ if kind(entry) == Some(Kind::Sourceless) => {
             Some(zluda::release_pin(&settings.zluda_request(), built.sdk.as_ref()).ok()?.public())
         }

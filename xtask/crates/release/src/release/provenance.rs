@@ -15,11 +15,11 @@ use shimforge_model::source::Source;
 
 use super::Extras;
 
-/// `docs/releases.md` defines it.
+/// The SLSA `buildType`, which `docs/releases.md` defines.
 const BUILD_TYPE: &str = "urn:shimforge:dist:v1";
 const LOCAL_BUILDER: &str = "urn:shimforge:builder:local";
 
-/// `manifest` is the release's own.
+/// The provenance statement for a zip. `manifest` is the one inside the release.
 pub(super) fn statement(manifest: &Manifest, zip_name: &str, zip: Sha256) -> Value {
     let resource = |name: &str, sha256| json!({ "name": name, "digest": { "sha256": sha256 } });
     let mut subjects = vec![resource(zip_name, zip)];

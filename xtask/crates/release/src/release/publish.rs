@@ -39,7 +39,7 @@ fn is_signed(out: &Path, name: &str) -> bool {
     beside("zip.minisig").exists() || has_authenticode() == Some(true)
 }
 
-/// An unsigned release never takes the place of a signed one.
+/// Fails if `out` has a signed release of this name, which an unsigned one must not replace.
 pub fn refuse_to_unsign(out: &Path, name: &str) -> Result<()> {
     if !is_signed(out, name) {
         return Ok(());
@@ -53,8 +53,9 @@ pub fn refuse_to_unsign(out: &Path, name: &str) -> Result<()> {
     ))
 }
 
-/// Everything is written in `scratch` first. Then what describes the old zip leaves, the new zip
-/// takes its place, and what describes that follows. So no moment shows a wrong signature.
+/// Writes the release into `<out>`. Everything is made in `scratch` first. Then the old zip's
+/// signature, provenance and SBOM are removed, the zip is replaced, and the new ones are added. So
+/// a zip is never beside another's signature.
 pub fn publish(
     stage: &mut Stage,
     release: &Assembled,
@@ -87,7 +88,8 @@ pub fn publish(
         Some(key) => {
             files::write(&scratch.join(&envelope), dsse::seal(&statement, key)?)?;
             sign(key, &scratch.join(&zip), &release.manifest)?;
-            // The text that the build wrote, whatever the file in `<out>` holds by now.
+            // Sign the checksums that the build wrote, even if the file in `<out>` has changed
+            // since.
             let manifest = stage.manifest()?.context("the stack has lost its manifest")?;
             files::write(&scratch.join(CHECKSUMS), manifest.render()?.1)?;
             sign(key, &scratch.join(CHECKSUMS), &manifest)?;
@@ -103,7 +105,7 @@ pub fn publish(
     for &name in [sbom.as_str(), provenance].iter().chain(&signatures) {
         new.push((name, Content::Bytes(files::read(&scratch.join(name))?)));
     }
-    // A signed release that gives way to another is kept whole.
+    // A signed release that is being replaced goes to the backups, with all its files.
     let keep_in = stage.found(&zip)?.filter(|&old| old != sha256 && is_signed(&out, &name));
     let old = [&zip_signature, &envelope, &bare, &sbom].map(String::as_str);
     replace(stage, &old, &new, keep_in.map(|old| old.short()))?;
@@ -127,7 +129,8 @@ fn replace(
 ) -> Result<()> {
     let wanted = |name: &str| new.iter().find(|it| it.0 == name).map(|it| it.1.fingerprint());
     let claim = |name: &str, found: Option<Sha256>, content: Option<Content>| {
-        // Whoever made a signature, it is kept and is not in the way.
+        // An existing signature, whoever made it, goes to the backups and does not stop the
+        // command.
         let mut change = match found.filter(|_| name.ends_with(".minisig")) {
             Some(it) => Change { name: name.into(), found, keep_in: Some(it.short()), content },
             None => stage.claim(name, found, content)?,

@@ -1,4 +1,4 @@
-//! The tool itself, compiled for the target with its sources inside.
+//! Compiles the tool itself for the target, with its sources embedded.
 
 use anyhow::Result;
 use shimforge_base::digest::Sha256;
@@ -8,11 +8,12 @@ use shimforge_build::preflight::{Toolchain, cargo};
 use shimforge_build::shims::BuildContext;
 use shimforge_model::source::Source;
 
-/// It is the build that `cargo xtask` runs and that the tests and benchmarks cover, with the inner
-/// loops optimised. Its dependencies are those that the tests compile, so it costs one crate.
+/// The released tool uses the dev profile, which optimises the inner loops. That is the build that
+/// `cargo xtask` runs, and that the tests and benchmarks cover. The tests compile the same
+/// dependencies, so only the tool's own crates are compiled again.
 const PROFILE: &str = "dev";
 
-/// `digest` covers [`Source::files`].
+/// Builds the tool. `digest` is the hash of [`Source::files`].
 pub(super) fn build(source: &Source, toolchain: &Toolchain, digest: Sha256) -> Result<Artifact> {
     let steps = Steps::under(&source.work);
     let key = BuildContext { source, toolchain, steps: &steps }.key("the tool");

@@ -90,7 +90,7 @@ impl Signer {
     }
 }
 
-/// From PATH, or else from the PATH of a developer prompt.
+/// Finds signtool on PATH, or else on the PATH of a Visual Studio developer prompt.
 fn signtool() -> Result<PathBuf> {
     let in_windows_sdk = || {
         let variables = Msvc::find().ok()?.env;

@@ -1,7 +1,7 @@
 //! minisign's keys and signatures.
 //!
-//! The `minisign` crate reads keys and checks signatures. It adds noise when it signs, and cannot
-//! sign for DSSE, so signing is plain Ed25519 here: one key and one text give one signature.
+//! The `minisign` crate reads keys and checks signatures. Its own signatures are randomised, and it
+//! cannot sign for DSSE. So signing here is plain Ed25519, which is deterministic.
 
 use std::ffi::OsStr;
 use std::io::Cursor;
@@ -18,7 +18,7 @@ use super::secrets;
 const COMMENT: &str = "untrusted comment:";
 const PUBLIC_BYTES: usize = 42;
 const SECRET_BYTES: usize = 158;
-/// Where a secret key names its password function, and where its id and Ed25519 key lie.
+/// The byte ranges in a secret key: its key derivation function, its id, and its Ed25519 key.
 const KDF: std::ops::Range<usize> = 2..4;
 const ID: std::ops::Range<usize> = 54..62;
 const SEED: std::ops::Range<usize> = 62..94;
@@ -30,7 +30,7 @@ pub struct PublicKey {
     key: ed25519::PublicKey,
 }
 
-/// It has no `Debug`, and no error quotes its text.
+/// A minisign secret key. It has no `Debug`, and no error quotes its text.
 pub struct SecretKey {
     id: [u8; 8],
     pair: ed25519::KeyPair,
@@ -47,8 +47,8 @@ pub fn generate(password: Option<&str>) -> Result<(String, String)> {
     Ok((secret, pair.pk.to_box()?.into_string()))
 }
 
-/// A key file is a comment and a line of base64. A pasted key often loses the comment, or has it
-/// on the same line, so the key is the last word.
+/// Decodes a key. A key file is a comment and a line of base64. A pasted key often loses the
+/// comment, or has it on the same line, so the key is the last word.
 fn decode(text: &str) -> Option<Vec<u8>> {
     let bytes = BASE64_STANDARD.decode(text.split_whitespace().last()?).ok()?;
     bytes.starts_with(b"Ed").then_some(bytes)
@@ -146,8 +146,8 @@ impl SecretKey {
             _ if text.trim().is_empty() => bail!("it is empty"),
             _ => bail!("it is not a minisign secret key, or is cut short"),
         };
-        // `minisign -G -W` leaves the checksum at zero, which the crate takes for damage. The two
-        // halves of the key, compared below, show damage as well.
+        // `minisign -G -W` leaves the checksum at zero, which the crate takes for damage. So an
+        // unencrypted key is checked below, by deriving its public half.
         let bytes = if bytes[KDF] == [0, 0] { bytes } else { decrypt(&bytes, password()?)? };
         let seed = ed25519::Seed::from_slice(&bytes[SEED])?;
         ensure!(seed.iter().any(|&byte| byte != 0), "it is damaged");

@@ -16,6 +16,8 @@ pub(crate) const CERTIFICATE_PASSWORD: &str = "SHIMFORGE_CERTIFICATE_PASSWORD";
 
 static TAKEN: OnceLock<Vec<(&str, String)>> = OnceLock::new();
 
+/// Moves the secrets out of the environment, for [`get`] to return.
+///
 /// # Safety
 ///
 /// The process must have only one thread.
@@ -31,7 +33,7 @@ pub unsafe fn take_from_environment() {
     });
 }
 
-/// What a variable held, even if that was nothing.
+/// The value that a secret variable had at start-up. An empty value is `Some("")`.
 pub fn get(name: &str) -> Option<&'static str> {
     TAKEN.get()?.iter().find(|(taken, _)| *taken == name).map(|(_, value)| value.as_str())
 }

@@ -17,11 +17,12 @@ pub struct Line {
     pub size: Option<u64>,
 }
 
-/// A line that cannot be read is an error, since skipping it would pass a file unchecked.
+/// Parses a checksum file. A malformed line is an error, since skipping it would pass a file
+/// unchecked.
 pub fn parse(text: &str) -> Result<Vec<Line>> {
     let mut lines = Vec::new();
     for (index, line) in text.split('\n').enumerate() {
-        // Joined files have a byte order mark at the start of each part.
+        // Concatenated files may have a byte order mark at the start of each part.
         let line = line.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{FEFF}');
         if !line.is_empty() && !line.starts_with('#') {
             lines.push(parse_line(line).with_context(|| format!("line {}", index + 1))?);
@@ -45,7 +46,7 @@ fn parse_line(line: &str) -> Result<Line> {
             }
         }
     };
-    // The word is not quoted, in case this is a key that was named by mistake.
+    // The error does not quote the word, in case the user named a secret key's file by mistake.
     let Ok(sha256) = hash.parse() else {
         bail!("it has no SHA-256 hash, which is 64 hexadecimal digits")
     };

@@ -20,8 +20,9 @@ pub struct Difference {
 
 type Facts = BTreeMap<String, String>;
 
-/// The inputs first, as they are the causes. Authenticode signatures and what a release leaves out
-/// make no difference, so a release compares equal to the stack that it was made of.
+/// Lists the differences, with the inputs first, since they cause the others. Authenticode
+/// signatures and what a release leaves out make no difference, so a release compares equal to the
+/// stack that it was made of.
 pub fn compare(here: &Manifest, there: &Manifest) -> Result<Vec<Difference>> {
     let both_releases = here.release.is_some() && there.release.is_some();
     let [inputs_here, inputs_there] = [here, there].map(|it| inputs(it, both_releases));

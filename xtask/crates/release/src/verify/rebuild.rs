@@ -18,7 +18,8 @@ use crate::release;
 use crate::release::{Assembled, Extras};
 use crate::signing::authenticode;
 
-/// The sources are this tool's own. Nothing that the manifest names is ever compiled or run.
+/// Rebuilds `subject`, and returns the differences. The sources are this tool's own: nothing that
+/// the manifest names is ever compiled or run.
 pub fn rebuild(settings: &Settings, subject: &Subject) -> Result<Vec<Difference>> {
     let scratch = tempfile::Builder::new().prefix("shimforge-").tempdir()?;
     let mut claimed = subject.manifest.clone();
@@ -30,7 +31,7 @@ pub fn rebuild(settings: &Settings, subject: &Subject) -> Result<Vec<Difference>
         ui::note("ZLUDA is compiled again only if --cache names a folder without its build");
     }
 
-    // What `port` or `abi` added is no part of a build. It stays a difference, with this reason.
+    // A build does not repeat what `port` or `abi` added. Those files will differ, so say why.
     let mut commands: Vec<_> = claimed.files.iter().filter_map(|it| it.added_by.as_ref()).collect();
     commands.sort();
     commands.dedup();
@@ -93,8 +94,9 @@ fn settings_of(settings: &Settings, subject: &Subject) -> Result<Settings> {
     Ok(again)
 }
 
-/// A manifest could give an honest unsigned hash for a dishonest file. So each signed file must be
-/// the rebuilt one with only a signature added. Returns whether any file is signed.
+/// Keeps a claimed unsigned hash only if the signed file is the rebuilt one with just a signature
+/// added. Otherwise a manifest could pair a genuine unsigned hash with a tampered file. Returns
+/// whether any file is signed.
 fn trust_only_true_unsigned_hashes(
     claimed: &mut Manifest,
     root: &Path,
@@ -109,7 +111,8 @@ fn trust_only_true_unsigned_hashes(
     Ok(is_signed)
 }
 
-/// Only the key's holder can make the signature again, so the subject's own is packed.
+/// Zips the rebuilt release, and compares it with the subject's archive. Only the key's holder can
+/// sign again, so the subject's signature is copied in.
 fn compare_archives(
     subject: &Subject,
     release: &Assembled,

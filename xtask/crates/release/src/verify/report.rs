@@ -20,9 +20,9 @@ pub struct Report {
     /// What a release leaves out, and has not fetched yet. That is no fault.
     pub omitted: Vec<String>,
     pub signatures: Vec<Signature>,
-    /// From the manifest of `--against`.
+    /// The differences from the manifest of `--against`.
     pub differences: Vec<Difference>,
-    /// From the result of `--rebuild`.
+    /// The differences from the result of `--rebuild`.
     pub not_reproduced: Vec<Difference>,
 }
 
@@ -120,7 +120,7 @@ impl Report {
     }
 }
 
-/// Names come from the files under test, and must not steer the terminal.
+/// Replaces control characters. Names come from untrusted files, and could hold terminal escapes.
 fn printable(text: &str) -> String {
     text.replace(char::is_control, "\u{FFFD}")
 }

@@ -19,8 +19,9 @@ use super::{Report, checksums};
 use crate::release::PROVENANCE_EXTENSION;
 use crate::signing::{PublicKey, dsse};
 
-/// The lists are read into memory before anything vouches for them, and each JSON value takes far
-/// more there than its few bytes. Both limits allow some 30,000 files.
+/// Limits on the manifest and the checksum list. They are read into memory before any signature is
+/// checked, and a parsed JSON value takes far more space than its text. Both limits allow some
+/// 30,000 files.
 const MAX_LIST_BYTES: u64 = 16 << 20;
 const MAX_LIST_VALUES: usize = 300_000;
 
@@ -28,7 +29,7 @@ pub struct Subject {
     /// The folder with the manifest.
     pub root: PathBuf,
     pub manifest: Manifest,
-    /// Of the very bytes that `manifest` was read from.
+    /// The hash of the exact bytes that `manifest` was parsed from.
     manifest_sha256: Sha256,
     /// The archive, and the folder that it is unpacked in.
     pub archive: Option<(PathBuf, TempDir)>,
@@ -116,8 +117,9 @@ impl Subject {
         }
     }
 
-    /// An archive may hold nothing else. An unpacked release may share its top folder with logs
-    /// and downloads, but not with code that the tool there could load.
+    /// The files that the manifest does not list. A release's archive may have none. An unpacked
+    /// release may share its top folder with logs and downloads, but not with code that the tool
+    /// there could load.
     fn extra_files(&self, whole: &Manifest) -> Result<Vec<String>> {
         let mut listed: BTreeSet<&str> = whole.files.iter().map(|it| it.path.as_str()).collect();
         listed.extend([MANIFEST, CHECKSUMS, SIGNATURE]);
@@ -178,7 +180,8 @@ fn check_size(list: &Path) -> Result<()> {
     ))
 }
 
-/// By its first bytes, or by its name, so that a damaged archive is reported as one.
+/// Whether a file is an archive, by its first bytes or its extension. The extension counts so that
+/// a damaged archive is reported as one.
 fn is_archive(path: &Path) -> Result<bool> {
     let mut start = Vec::new();
     (File::open(path).and_then(|file| file.take(4).read_to_end(&mut start)))

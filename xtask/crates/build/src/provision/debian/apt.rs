@@ -1,4 +1,4 @@
-//! apt, with a state of its own.
+//! Runs apt with a private state folder, to download Debian's packages without installing them.
 //!
 //! The machine's settings for reaching a mirror still apply, such as its proxy. Its sources, its
 //! keys, its preferences, its hooks and what it has installed do not.
@@ -79,14 +79,16 @@ impl Apt {
         Ok(apt)
     }
 
-    /// A mirror's URL may hold a password.
+    /// Writes `sources.list` so that only its owner can read it, since a mirror's URL may hold a
+    /// password.
     fn write_sources(&self, text: &str) -> Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.state)?;
         std::io::Write::write_all(&mut file, text.as_bytes())?;
         Ok(file.persist(self.state.join("sources.list")).map(drop)?)
     }
 
-    /// Only a source's own list says whether it is Debian's, and a new machine has no lists yet.
+    /// The Debian mirror among this machine's apt sources. Only a source's package list says
+    /// whether it is Debian's, so the lists are fetched first if the machine has none.
     fn mirror_of_this_machine(&self) -> Result<String> {
         let question =
             ["indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"];
@@ -108,7 +110,8 @@ impl Apt {
         })
     }
 
-    /// `places` are more of apt's settings, each with its path under the state.
+    /// apt's arguments: the options for the private state, then `args`. `places` are further
+    /// settings, each with a path relative to the state folder.
     fn options(&self, places: &[(&str, &str)], args: &[&str]) -> Vec<OsString> {
         let own =
             [("Dir::State::Lists", "lists"), ("Dir::State::status", "status"), ("Dir::Cache", "")];
@@ -170,11 +173,12 @@ impl Apt {
         Ok(packages)
     }
 
-    /// apt compares the file with the hash in the signed list, and so does this.
+    /// Downloads a package to `to`. apt checks it against the hash in the signed list, and we check
+    /// it again.
     pub(super) fn download(&self, package: &Package, to: &Path) -> Result<()> {
         let Package { name, version, size, .. } = package;
         ui::status("Downloading", format_args!("{name} {version} ({})", ui::size(*size)));
-        // It stays after a failure, as apt resumes a download.
+        // The folder is kept after a failure, so that apt can resume the download.
         let folder = self.state.join("archives").join(package.sha256.short());
         files::create_dir(&folder)?;
         let file = || files::children(&folder).pop().map(|(_, path)| path);

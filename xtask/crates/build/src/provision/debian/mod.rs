@@ -45,7 +45,7 @@ pub fn obtain(cache: &Cache, pins: &SdkPins) -> Result<Vec<Package>> {
     Ok(packages)
 }
 
-/// The SDK root.
+/// Unpacks the packages if need be, and returns the SDK root.
 pub(super) fn provide(cache: &Cache, name: &str, pins: &SdkPins) -> Result<PathBuf> {
     let packages = obtain(cache, pins)?;
     fetch::unpacked(cache, &format!("SDK {name}"), unpacked_key(&packages), |unpacker| {
@@ -125,7 +125,7 @@ fn unpack(cache: &Cache, package: &Package, unpacker: &Unpacker) -> Result<()> {
     let mut contents = contents.context("cannot start dpkg-deb").hint(apt::NEEDS_APT)?;
     unpacker
         .tar(&mut contents, package.size, &|member| place(&package.name, member))
-        // The program's status comes with the end of its output.
+        // Read to the end of the output, since only then is a failure of dpkg-deb reported.
         .and_then(|()| Ok(std::io::copy(&mut contents, &mut std::io::sink()).map(drop)?))
         .with_context(|| format!("cannot unpack {}", file_name(package)))
 }

@@ -1,4 +1,4 @@
-//! Which of the CUDA functions that a program uses the stack implements.
+//! Reports which of the CUDA functions that a program uses are implemented by the stack.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -46,7 +46,7 @@ pub(super) fn findings(
     Ok(findings)
 }
 
-/// `library` is ours or ZLUDA's.
+/// The finding for the functions that are imported from `library`, which is a shim's or ZLUDA's.
 fn imported(
     library: &str,
     functions: &BTreeSet<String>,
@@ -84,7 +84,8 @@ fn imported(
     })
 }
 
-/// Some clients, such as CTranslate2, open a library themselves when they first need it.
+/// A note, if a module names one of a shim's DLLs without importing it. Some clients, such as
+/// CTranslate2, load a library themselves when they first need it.
 fn loaded_by_name(module: &Module, shim: &Shim, unimplemented: &str) -> Option<Finding> {
     let is_shims = |file: &str| shim.libraries.iter().any(|library| library.is_named(file));
     if module.parsed.image.imports.iter().any(|import| is_shims(&import.library)) {

@@ -1,4 +1,5 @@
-//! What a load means for CUDA and HIP: mixed runtimes, whose libraries they are, and what will not work.
+//! Checks the CUDA and HIP libraries in a load: mixed HIP runtimes, the wrong hipBLAS ABI, and
+//! other makers' DLLs where a shim's should be.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -35,7 +36,8 @@ impl Context {
     }
 }
 
-/// Two HIP runtimes in one process each have their own devices, memory and streams.
+/// A fault, if the modules need more than one major version of HIP. Two runtimes in one process
+/// each have their own devices, memory and streams.
 pub(crate) fn mixed_runtimes(modules: &[&Module]) -> Option<Finding> {
     let mut runtimes = BTreeMap::<u32, (BTreeSet<String>, Option<&Path>)>::new();
     for module in modules {
@@ -63,10 +65,11 @@ pub(crate) fn mixed_runtimes(modules: &[&Module]) -> Option<Finding> {
     })
 }
 
-/// One file name stands for two ABIs of hipBLAS, and a wrong pairing loads without complaint.
+/// Finds the clients that would get the wrong ABI of hipBLAS. Both ABIs use the name `hipblas.dll`,
+/// and a wrong pairing loads without an error.
 pub(crate) fn other_hipblas(loads: &[Vec<Attempt>], hipblas: Name) -> Vec<Finding> {
     let finding = |importer: &Module, provider: &Module| {
-        // A bridge was written for its clients by `abi`, which has made this check.
+        // Our own bridges are skipped: `abi` made this check when it wrote them.
         if !importer.parsed.image.imports_library("hipblas.dll")
             || Maker::of(&provider.path) == Maker::Shimforge
         {
@@ -110,7 +113,8 @@ pub(crate) fn other_hipblas(loads: &[Vec<Attempt>], hipblas: Name) -> Vec<Findin
     findings.into_values().collect()
 }
 
-/// Another maker's library where one of this shim's should be, as after a torch update.
+/// Finds another maker's library where one of this shim's should be, as happens after a torch
+/// update.
 pub(super) fn foreign(
     shim: &Shim,
     modules: &[&Module],
@@ -123,7 +127,7 @@ pub(super) fn foreign(
         let version =
             shim.libraries.iter().find_map(|it| name.strip_prefix(&format!("{}64_", it.key())));
         if let (Some(version), Some(folder)) = (version, module.path.parent()) {
-            // Handles cross between a shim's libraries, so all count even if only one is imported.
+            // A shim's libraries share handles, so all are checked even if only one is imported.
             let names = shim.libraries.iter().map(|it| format!("{}64_{version}", it.stem));
             folders
                 .entry(folder)

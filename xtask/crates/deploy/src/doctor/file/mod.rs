@@ -30,7 +30,7 @@ pub struct Context {
     /// The `bin` of a built Windows stack, if there is one.
     pub stack: Option<PathBuf>,
     pub sdk_bin: Option<PathBuf>,
-    /// More folders for Python's order.
+    /// More folders for Python's DLL search, from `--dll-dir`.
     pub added: Vec<PathBuf>,
     /// Whether Smart App Control is enforcing.
     pub blocks_unsigned: bool,
@@ -54,10 +54,10 @@ impl fmt::Display for Order {
     }
 }
 
-/// One file under one order.
+/// The simulated load of one file under one search order.
 struct Attempt {
     order: Order,
-    /// Whether this is a way in which the file gets loaded today, so that a failure is a fault.
+    /// Whether the file is really loaded with this search order, so that a failure is a fault.
     decides: bool,
     search: Search,
     closure: Closure,
@@ -84,7 +84,7 @@ struct Verdict {
     loads: bool,
     /// What `GetLastError` would give.
     error: Option<u32>,
-    /// Only where the file does not load.
+    /// The folders that were searched, if the file does not load.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     searched: Vec<Place>,
 }
@@ -170,7 +170,8 @@ fn distinct_modules<'a>(loads: &'a [Vec<Attempt>], loader: &Loader) -> Vec<&'a M
     modules
 }
 
-/// `injected` are the files that `run` would inject.
+/// Simulates loading a file under each search order that applies. `injected` are the files that
+/// `run` would inject.
 fn attempts(
     root: &Root,
     context: &Context,
@@ -198,7 +199,7 @@ fn attempts(
 
 impl Context {
     fn windows(&self) -> &Path {
-        // No absolute path starts with this.
+        // Without a Windows folder, use a prefix that no absolute path has.
         self.machine.windows.as_deref().unwrap_or(Path::new("none"))
     }
 }

@@ -1,4 +1,4 @@
-//! The loader's problems as findings: one for each library at fault, with the way to mend it.
+//! Turns the loader's problems into findings: one for each library at fault, with how to fix it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -14,18 +14,21 @@ use super::{Attempt, Context, Order};
 #[derive(Clone)]
 struct Files(Vec<u64>);
 
-/// Every meeting with one import table, or with one broken library.
+/// All the loads that reach one import table, or one broken library.
 struct Meetings<'a, T> {
-    /// A file's attempts, the one with the gravest problem and the shortest chain, and what it met.
+    /// The occurrence to report, which has the most serious problem and the shortest import chain:
+    /// a file's attempts, the attempt in question, and the import table or problem that it reached.
     example: (&'a [Attempt], &'a Attempt, T),
-    /// The example's moment and depth, and how many meetings came before it.
+    /// The example's [`When`], its import depth, and its order of discovery. The lowest is
+    /// reported.
     rank: (When, usize, usize),
     files: Files,
 }
 
 type Group<'a> = Meetings<'a, Problem<'a>>;
 
-/// Each import table once, so that its problems are not read again for every file that leads to it.
+/// Groups the loads by import table, so that a table's problems are read once, however many files
+/// lead to it.
 fn tables<'a>(loads: &'a [Vec<Attempt>], loader: &Loader) -> Vec<Meetings<'a, &'a Bound>> {
     let mut tables = Vec::from_iter((0..loader.ids()).map(|_| None));
     let mut count = 0;
@@ -60,7 +63,7 @@ pub(super) fn explain(
     for Meetings { example: (attempts, attempt, bound), rank, files } in tables(loads, loader) {
         assumed.extend(bound.binding.assumed.iter().cloned());
         for problem in attempt.closure.problems_of(bound) {
-            // Each importer lacks its own symbols, but a missing file is one fault.
+            // Missing symbols are reported for each importer, but a missing file only once.
             let importer = &attempt.closure.modules[problem.importer];
             let own = matches!(problem.cause, Cause::Symbols { .. }).then_some(&importer.path);
             let key = (problem.library.to_lowercase(), problem.cause.code(), own);
@@ -229,7 +232,8 @@ fn where_to_get(
     }
 }
 
-/// Copies that lose the search and differ from the winner.
+/// Reports the copies of a DLL that come later in the search order, and differ from the one that
+/// loads.
 pub(crate) fn hidden_copies(modules: &[&Module], context: &Context) -> Vec<Finding> {
     let finding = |module: &&Module| {
         let different = module.hidden.iter().filter(|copy| !same_contents(&module.path, copy));

@@ -24,7 +24,8 @@ pub(super) struct Root {
     pub added: Vec<PathBuf>,
 }
 
-/// The file itself; or every image in a folder; or those of an environment's GPU packages.
+/// The files to examine: the given file, every program and DLL in a folder, or those of a Python
+/// environment's GPU packages.
 pub(super) fn roots(given: &Path, context: &Context, loader: &mut Loader) -> Result<Vec<Root>> {
     let advice = "name a Windows program, a DLL, a folder of them or a Python environment";
     if !given.exists() {
