@@ -24,7 +24,8 @@ fn main() -> io::Result<()> {
     // The generated text names no folder of this machine, so neither can anything derived from it.
     let row = |(name, _): (String, PathBuf)| {
         format!(
-            "({name:?}, include_bytes!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/../../../\", {name:?}))),\n"
+            "({name:?}, include_bytes!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/../../../\", \
+             {name:?}))),\n"
         )
     };
     let files = listing::Listing::of(&root).and_then(listing::Listing::bundled);

@@ -33,7 +33,7 @@ pub struct Args {
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let stack = settings.stack();
     if stack.target != Platform::Windows {
-        return Err(usage("only Windows has the hipBLAS split", "leave out --target"));
+        return Err(usage("hipBLAS bridges are only for Windows", "leave out --target"));
     }
     if args.remove {
         return remove(settings, &stack);
@@ -143,7 +143,8 @@ fn placement(stack: &Stack, provided: &Provided, written: &[PathBuf]) -> String 
         None => String::new(),
     };
     format!(
-        "In {}: {}\nPut them beside the application, or that folder on PATH, along with the SDK's bin.{order}",
+        "In {}: {}\nPut them beside the application, or that folder on PATH, along with the SDK's \
+         bin.{order}",
         paths::show(&stack.shipped()),
         names.join(", ")
     )

@@ -94,9 +94,9 @@ fn present(
     if !settings.flags.json {
         ui::print(text);
     } else if args.report.is_some() {
-        ui::print_json(
-            &serde_json::json!({ "schema_version": SCHEMA_VERSION, "ok": faults == 0, "report": text }),
-        )?;
+        ui::print_json(&serde_json::json!({
+            "schema_version": SCHEMA_VERSION, "ok": faults == 0, "report": text
+        }))?;
     } else {
         let mut document = serde_json::to_value(report)?;
         document["schema_version"] = SCHEMA_VERSION.into();

@@ -67,7 +67,8 @@ pub fn run(settings: &Settings, args: &Args, config: Option<OsString>) -> Result
             format_args!("{name} as {}.{} in {}", place.0, place.1, paths::show(file)),
         );
         ui::note(
-            "a pin only says that these were the bytes today; compare the hash with the publisher's",
+            "a pin records only what was downloaded just now; compare the hash with the \
+             publisher's",
         );
     }
     if has_credentials {

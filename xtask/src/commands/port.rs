@@ -76,7 +76,7 @@ fn target(words: &[String]) -> Result<Gfx> {
     given.parse().or_else(|problem: String| {
         let card = Gfx::of_card(&given).filter(|_| !lower.starts_with("gfx"));
         let hint = "docs/porting.md lists each card's target, and `doctor` shows this machine's; \
-                    a target newer than this tool needs a line in xtask/src/gfx.rs";
+                    a target newer than this tool needs a line in xtask/crates/model/src/gfx.rs";
         let gfx = card.ok_or_else(|| usage(problem, hint))?;
         ui::status("Found", format_args!("{given} is {gfx}"));
         Ok(gfx)

@@ -70,7 +70,9 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         session.env.iter().map(|(name, value)| (*name, value.as_ref().map(text))).collect();
     let document = |exit_code: Option<i32>| {
         let (gpu, ran_on, program) = (session.gpu(), session.describe(), program.to_string_lossy());
-        serde_json::json!({ "program": program, "ran_on": ran_on, "gpu": gpu, "env": env, "exit_code": exit_code })
+        serde_json::json!({
+            "program": program, "ran_on": ran_on, "gpu": gpu, "env": env, "exit_code": exit_code
+        })
     };
     if args.dry_run {
         if settings.flags.json {

@@ -66,10 +66,20 @@ impl fmt::Display for Outcome {
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Deadlines {
     /// Seconds that one step of a probe may take
-    #[arg(long, value_name = "SECONDS", default_value_t = Self::default().timeout, value_parser = seconds())]
+    #[arg(
+        long,
+        value_name = "SECONDS",
+        default_value_t = Self::default().timeout,
+        value_parser = seconds()
+    )]
     pub timeout: u32,
     /// Seconds allowed for a step that compiles kernels
-    #[arg(long, value_name = "SECONDS", default_value_t = Self::default().compile_timeout, value_parser = seconds())]
+    #[arg(
+        long,
+        value_name = "SECONDS",
+        default_value_t = Self::default().compile_timeout,
+        value_parser = seconds()
+    )]
     pub compile_timeout: u32,
 }
 

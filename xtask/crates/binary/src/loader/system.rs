@@ -9,13 +9,13 @@ const KNOWN: &str = "advapi32 bcrypt bcryptprimitives cfgmgr32 combase comdlg32 
 
 /// Also in System32 on Windows 10 and 11, but a copy beside the program wins.
 const INBOX: &str = "authz avicap32 avifil32 avrt bluetoothapis cabinet comctl32 credui cryptbase \
-    cryptsp cryptui d2d1 d3d10 d3d10_1 d3d11 d3d12 d3d9 d3dcompiler_47 dbgcore dbgeng dbghelp dcomp \
-    ddraw devobj dhcpcsvc dinput8 directml dnsapi dsound dwmapi dwrite dxcore dxgi dxva2 evr glu32 \
-    hid httpapi icu icuin icuuc iphlpapi ktmw32 mf mfplat mfreadwrite mmdevapi mpr msacm32 mscms \
-    mscoree msi msimg32 msvfw32 mswsock ncrypt netapi32 ntmarta odbc32 oleacc oledlg opengl32 pdh \
-    powrprof propsys rstrtmgr secur32 sspicli synchronization tdh uiautomationcore urlmon userenv \
-    usp10 uxtheme version wer wevtapi windowscodecs winhttp wininet winmm winscard winspool winusb \
-    wlanapi wsock32 wtsapi32 xinput1_4 xinput9_1_0 xmllite";
+    cryptsp cryptui d2d1 d3d10 d3d10_1 d3d11 d3d12 d3d9 d3dcompiler_47 dbgcore dbgeng dbghelp \
+    dcomp ddraw devobj dhcpcsvc dinput8 directml dnsapi dsound dwmapi dwrite dxcore dxgi dxva2 evr \
+    glu32 hid httpapi icu icuin icuuc iphlpapi ktmw32 mf mfplat mfreadwrite mmdevapi mpr msacm32 \
+    mscms mscoree msi msimg32 msvfw32 mswsock ncrypt netapi32 ntmarta odbc32 oleacc oledlg \
+    opengl32 pdh powrprof propsys rstrtmgr secur32 sspicli synchronization tdh uiautomationcore \
+    urlmon userenv usp10 uxtheme version wer wevtapi windowscodecs winhttp wininet winmm winscard \
+    winspool winusb wlanapi wsock32 wtsapi32 xinput1_4 xinput9_1_0 xmllite";
 
 /// Microsoft's C++ runtime is not part of Windows, though most machines have it.
 const VISUAL_CPP: [&str; 6] = ["vcruntime1", "msvcp1", "msvcr1", "vcomp1", "concrt1", "mfc1"];

@@ -67,8 +67,8 @@ pub fn check(assertions: &str, sdk: &Sdk, llvm: &Llvm, steps: &Steps) -> Result<
         if !differences.is_empty() {
             return Err(failure(
                 format!("{} differs from our bindings\n{}", sdk.title(), differences.join("\n")),
-                "the overlay would call it wrongly; use --sdk rocm-7.2 or --sdk hip-6.4, or \
-                 follow this SDK with `cargo xtask bindings`",
+                "the shims would call it wrongly; use --sdk rocm-7.2 or --sdk hip-6.4, or \
+                 regenerate the bindings for this SDK with `cargo xtask bindings`",
             ));
         }
         files::write(&dir.join("notes.txt"), notes)

@@ -223,7 +223,7 @@ fn serve<'a>(
     let is_match = !bridge.is_needed();
     let depends_on_version = !is_match || abi.is_some();
     if depends_on_version && !target.can_be_bridged() {
-        let reason = format!("the SDK's {} is of no version that can be bridged", target.name);
+        let reason = format!("the SDK's {} has a version that cannot be bridged", target.name);
         return refuse(reason, "use --sdk rocm-7.2 or --sdk hip-6.4");
     }
     if !is_match && used.names().count() < used.symbols.len() {

@@ -105,8 +105,8 @@ fn needed<'a>(
             Some(target) => drop(wanted.insert(name, Bridge::new(name, abi, target))),
             None if wanted.contains_key(name) => {}
             None => ui::warn(format_args!(
-                "this SDK has nothing that {name} can lead to; a build with one that has brings \
-                 that bridge back"
+                "this SDK has no DLL for the {name} bridge to forward to; a build with an SDK that \
+                 has one restores the bridge"
             )),
         }
     }

@@ -201,7 +201,8 @@ fn blame_proxy(error: Error, url: &Url) -> Error {
     error::advised(
         error.context(format!("the connection through the proxy {proxy} failed")),
         format_args!(
-            "check that the proxy is running, and what names it: HTTPS_PROXY, HTTP_PROXY, ALL_PROXY{cache}"
+            "check that the proxy is running, and what names it: HTTPS_PROXY, HTTP_PROXY, \
+             ALL_PROXY{cache}"
         ),
     )
 }

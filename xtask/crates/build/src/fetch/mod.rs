@@ -30,7 +30,8 @@ pub(crate) use self::unpacked::{is_unpacked, was_unpacked};
 pub(crate) const PARALLEL_DOWNLOADS: usize = 4;
 
 /// What to do about an archive that matches its pin and still cannot be unpacked.
-pub(crate) const BAD_ARCHIVE: &str = "the file matches its pin, so check that the pin names the right archive; [limits] sets the limits";
+pub(crate) const BAD_ARCHIVE: &str = "the file matches its pin, so check that the pin names the \
+    right archive; [limits] sets the limits";
 
 /// A file that matches its pin. Only the hash check in [`one`] can construct it.
 #[derive(Debug)]
@@ -182,7 +183,8 @@ fn mismatch(pin: &Pin, received: &Received, file: &Path, from: &str, advice: &st
     let more = if received.cut_off { " and more" } else { "" };
     failure(
         format!(
-            "{} does not match its pin\nexpected sha256 {}{expected_size}\nreceived sha256 {} ({} bytes{more}{looks})\nfrom {from}",
+            "{} does not match its pin\nexpected sha256 {}{expected_size}\nreceived sha256 {} ({} \
+             bytes{more}{looks})\nfrom {from}",
             pin.file_name(),
             pin.sha256,
             received.sha256,

@@ -45,7 +45,8 @@ fn runtime(image: &Image, sdk: &Sdk) -> Result<()> {
         let title = sdk.title();
         return Err(failure(
             format!(
-                "it was built for HIP {theirs}: its rocblas.dll imports {library}, but the SDK is {title}"
+                "it was built for HIP {theirs}: its rocblas.dll imports {library}, but the SDK is \
+                 {title}"
             ),
             OTHER_PACK,
         ));

@@ -88,8 +88,10 @@ impl Pack {
         match dlls[..] {
             [dll] => Ok(Self { dll: dll.clone(), kernels }),
             [] => Err(failure(
-                "it has kernels but no rocblas.dll, which holds the level 1 and 2 kernels of a target",
-                "put the rocblas.dll that was built with them in one folder with them, and name that",
+                "it has kernels but no rocblas.dll, which holds the level 1 and 2 kernels of a \
+                 target",
+                "put the rocblas.dll that was built with them in one folder with them, and name \
+                 that",
             )),
             _ => Err(ambiguous("copies of rocblas.dll", dlls.into_iter(), root)),
         }

@@ -46,7 +46,8 @@ pub(super) fn install(rust: &Rust, config: &Config) -> Result<()> {
             rustup().hint("with micromamba on PATH, it is built from conda-forge")
         }
         (Err(_), Err(_)) => Err(failure(
-            "Rust's Windows standard library comes through micromamba or rustup, and neither is on PATH",
+            "Rust's Windows standard library comes through micromamba or rustup, and neither is on \
+             PATH",
             "install one of the two",
         )),
     }

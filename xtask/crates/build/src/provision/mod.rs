@@ -80,7 +80,8 @@ fn first_found(request: SdkRequest) -> Result<Option<Sdk>> {
     };
     if let Some(other) = on_path().into_iter().next().filter(|other| !same(other)) {
         ui::warn(format_args!(
-            "PATH leads to another SDK, {}, than the one chosen because {}; remove it from PATH, or name it with --sdk",
+            "PATH leads to another SDK, {}, than the one chosen because {}; remove it from PATH, \
+             or name it with --sdk",
             other.folder.display(),
             first.reason
         ));

@@ -98,13 +98,23 @@ impl Checkout {
         files::remove(&marker_path)?;
         let origin = git.locate(&request.tools.config.zluda.repository);
         fetch(&git, &dir, &origin, commit)
-            .and_then(|()| if is_unfinished { unfinished::set_aside(&git, &dir, commit) } else { Ok(()) })
+            .and_then(|()| {
+                if is_unfinished { unfinished::set_aside(&git, &dir, commit) } else { Ok(()) }
+            })
             .and_then(|()| top_level(&git, &dir, commit))
             .and_then(|()| complete(request, &git, &dir))
-            .with_context(|| format!("cannot check out ZLUDA {commit} from {}", redact::url(&origin)))
+            .with_context(|| {
+                format!("cannot check out ZLUDA {commit} from {}", redact::url(&origin))
+            })
             .hint(match request.tools.cache.offline {
-                true => "--offline forbids the network; run `fetch` without it first, or name local copies with --mirror",
-                false => "name a mirror under [zluda.mirrors], or take the pinned release with --zluda release",
+                true => {
+                    "--offline forbids the network; run `fetch` without it first, or name \
+                    local copies with --mirror"
+                }
+                false => {
+                    "name a mirror under [zluda.mirrors], or take the pinned release with \
+                    --zluda release"
+                }
             })?;
         verify(&git, &dir)?;
         let patched = series.patches.iter().try_for_each(|(patch, path)| {
@@ -261,7 +271,8 @@ pub(super) fn identify(request: &ZludaRequest, dir: &Path) -> Result<(String, Op
     if !dir.join("Cargo.toml").is_file() {
         return Err(usage(
             format!("{} is not a ZLUDA checkout: it has no Cargo.toml", dir.display()),
-            "name the top folder of a checkout; an archive of binaries is pinned as `release` under [zluda]",
+            "name the top folder of a checkout; an archive of binaries is pinned as `release` \
+             under [zluda]",
         ));
     }
     if !dir.join(".git").exists() {

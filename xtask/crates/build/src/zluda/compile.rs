@@ -132,7 +132,8 @@ impl Ready {
         ui::status(
             "Compiling",
             format_args!(
-                "ZLUDA and its LLVM with Rust {} and {}, which can take an hour or more; the log is {}",
+                "ZLUDA and its LLVM with Rust {} and {}, which can take an hour or more; the log \
+                 is {}",
                 self.rust.release(),
                 compiler.title,
                 paths::show(&log)

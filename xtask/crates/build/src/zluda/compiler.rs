@@ -182,7 +182,8 @@ pub(super) fn choose(config: &Config, toolchain: &Toolchain, checkout: &Path) ->
     };
     Err(failure(
         format!(
-            "ZLUDA needs C++ with exceptions, CMake 3.20, Ninja and Python, and a trial build failed{failures}"
+            "ZLUDA needs C++ with exceptions, CMake 3.20, Ninja and Python, and a trial build \
+             failed{failures}"
         ),
         format_args!(
             "mend the tool that the error names, or {libraries}; --zluda release needs none of them"

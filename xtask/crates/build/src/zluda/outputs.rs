@@ -147,8 +147,11 @@ mod tests {
     fn a_windows_build_gives_its_binaries_without_cargos_files() {
         let root = tempfile::tempdir().unwrap();
         let (built, into) = (root.path().join("target/release"), root.path().join("out"));
-        for name in "nvcuda.dll nvcuda.dll.lib nvcuda.pdb zluda.exe zluda.d xtask.exe cufft.dll zluda_trace_blas.dll cublas.dll cublasLt64_12.dll \
-                     trace/cublas64_12.dll deps/macros.dll build/llvm/llvm-config.exe .cargo-lock".split_whitespace() {
+        for name in "nvcuda.dll nvcuda.dll.lib nvcuda.pdb zluda.exe zluda.d xtask.exe cufft.dll \
+            zluda_trace_blas.dll cublas.dll cublasLt64_12.dll trace/cublas64_12.dll \
+            deps/macros.dll build/llvm/llvm-config.exe .cargo-lock"
+            .split_whitespace()
+        {
             files::write(&built.join(name), name).unwrap();
         }
         files::write(&root.path().join("zluda/bin").join(SOURCELESS), "").unwrap();

@@ -73,7 +73,8 @@ pub(super) fn provide(
     let in_sdk = sdk.map(|sdk| format!("{}, ", sdk.libraries().display())).unwrap_or_default();
     Err(failure(
         format!(
-            "ZLUDA links to {}, and the linker finds none in {in_sdk}{UPSTREAMS_FOLDER} or the system's folders",
+            "ZLUDA links to {}, and the linker finds none in {in_sdk}{UPSTREAMS_FOLDER} or the \
+             system's folders",
             missing.join(", ")
         ),
         "install ROCm's development packages, or name an SDK that has them with --sdk; for \

@@ -144,8 +144,9 @@ impl Build {
             ready => ready,
         };
         let output = steps.run(&self.key, |into| {
-            let removed =
-                || failure("ZLUDA's build has just left the cache", "run the command again");
+            let removed = || {
+                failure("ZLUDA's build was just removed from the cache", "run the command again")
+            };
             let ready = ready.ok_or_else(removed)?;
             self.make(request, toolchain, &ready, into)
         })?;

@@ -89,8 +89,12 @@ pub fn out_of_reach(program: &Path) -> Option<Finding> {
     (packages.join("torch").is_dir() && !packages.join(PTH_NAME).exists()).then(|| {
         Severity::Warning.finding(
             "attention-on",
-            "torch's memory-efficient attention stays on in an embedded Python that another program starts",
-            format!("give `run` its python.exe, or use `shimforge install {}`", paths::quoted(&python)),
+            "torch's memory-efficient attention stays on in an embedded Python that another \
+             program starts",
+            format!(
+                "give `run` its python.exe, or use `shimforge install {}`",
+                paths::quoted(&python)
+            ),
         )
     })
 }

@@ -156,7 +156,8 @@ impl Report {
         }
         let Some(chosen) = chosen else {
             let severity = if needed { Severity::Fault } else { Severity::Note };
-            let next = "fetch one with --sdk rocm-7.2 (rocm-10.0 or hip-6.4 for an RX 6000), or name one with --sdk DIR or HIP_PATH";
+            let next = "fetch one with --sdk rocm-7.2 (rocm-10.0 or hip-6.4 for an RX 6000), or \
+                name one with --sdk DIR or HIP_PATH";
             return self.findings.push(severity.finding(
                 "no-sdk",
                 "there is no SDK, so no GPU can be used",
@@ -171,7 +172,8 @@ impl Report {
             if !rival.is_wheels() && dunce::canonicalize(&rival.folder).ok() != canonical(chosen) {
                 let message = format!("{variable} leads to another SDK than the chosen one");
                 let next = format!(
-                    "point {variable} at the chosen SDK, or start programs with `shimforge run`, which does"
+                    "point {variable} at the chosen SDK, or start programs with `shimforge run`, \
+                     which sets it"
                 );
                 let evidence = [
                     format!("chosen: {}, because {}", chosen.root.display(), chosen.reason),
@@ -311,7 +313,8 @@ impl fmt::Display for Report {
             let mark = if Some(&sdk.root) == self.chosen_sdk.as_ref() { "chosen" } else { "" };
             vec![mark.into(), sdk.title(), sdk.root.display().to_string(), sdk.reason.clone()]
         };
-        let order = "SDKs (in order: --sdk, the stack's, HIP_PATH, ROCM_PATH, Python's, newest installed, PATH)";
+        let order = "SDKs (in order: --sdk, the stack's, HIP_PATH, ROCM_PATH, Python's, newest \
+            installed, PATH)";
         section(order, self.sdks.iter().map(sdk).collect())?;
         let runtime = |copy: &Copy| {
             let role = match (copy.chosen, copy.wins_search) {

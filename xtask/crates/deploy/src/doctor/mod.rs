@@ -21,8 +21,8 @@ fn unsigned(names: Vec<String>, enforcing: bool) -> Option<Finding> {
     };
     let more = (names.len() > SHOWN).then(|| format!("and {} more", names.len() - SHOWN));
     let lines = names[..names.len().min(SHOWN)].chunks(4).map(|line| line.join(", ")).chain(more);
-    let next = "use files signed with a certificate that Windows trusts, or turn Smart App Control off; \
-                it has no exception for one file";
+    let next = "use files signed with a certificate that Windows trusts, or turn Smart App Control \
+        off; it has no exception for one file";
     let message = format!("{} files have no Authenticode signature; {effect}", names.len());
     (!names.is_empty()).then(|| severity.finding("unsigned", message, next).with(lines))
 }

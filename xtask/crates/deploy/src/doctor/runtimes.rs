@@ -98,8 +98,8 @@ pub(super) fn judge(copies: &[Copy], expects_gpu: bool) -> Vec<Finding> {
     };
     let seeing: Vec<_> = copies.iter().filter(|copy| !copy.gpus.is_empty()).collect();
     if chosen.gpus.is_empty() && !seeing.is_empty() {
-        let next = "use the SDK of that runtime's version, with --sdk; do not copy the DLL, since rocBLAS \
-                    and comgr must match it";
+        let next = "use the SDK of that runtime's version, with --sdk; do not copy the DLL, since \
+            rocBLAS and comgr must match it";
         let finding = Severity::Fault.finding(
             "runtime-mismatch",
             "the SDK's runtime finds no GPU, but another does",
@@ -108,8 +108,9 @@ pub(super) fn judge(copies: &[Copy], expects_gpu: bool) -> Vec<Finding> {
         findings.push(finding.with([chosen].into_iter().chain(seeing).map(Copy::line)));
     } else if chosen.gpus.is_empty() {
         let severity = if expects_gpu { Severity::Fault } else { Severity::Warning };
-        let next = "update the Adrenalin driver; check that the SDK's bin has an amd_comgr DLL; for an \
-                    RX 6000 card, whose kernels ROCm 7.2 lacks, use --sdk rocm-10.0 or --sdk hip-6.4";
+        let next = "update the Adrenalin driver; check that the SDK's bin has an amd_comgr DLL; \
+            for an RX 6000 card, whose kernels ROCm 7.2 lacks, use --sdk rocm-10.0 or --sdk \
+            hip-6.4";
         findings.push(
             severity
                 .finding("no-gpu", "the SDK's runtime finds no GPU", next)
@@ -136,8 +137,9 @@ pub(super) fn judge(copies: &[Copy], expects_gpu: bool) -> Vec<Finding> {
         .filter(|winner| !super::file::same_contents(&winner.path, &chosen.path))
     {
         let message = "a program that imports the HIP runtime gets another copy than the SDK's";
-        let next = "nothing, for CUDA programs: ZLUDA and the overlay load the SDK's by its path. A HIP program \
-                    needs a driver and an SDK of the same release; do not copy either DLL over the other";
+        let next = "nothing, for CUDA programs: ZLUDA and the shims load the SDK's copy by its \
+            path. A HIP program needs a driver and an SDK of the same release; do not copy either \
+            DLL over the other";
         let evidence = [format!("wins:   {}", winner.line()), format!("hidden: {}", chosen.line())];
         findings.push(Severity::Warning.finding("hidden-copy", message, next).with(evidence));
     }

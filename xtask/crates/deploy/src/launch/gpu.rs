@@ -230,7 +230,7 @@ pub fn choose(runtime: &Runtime, routes: &Routes, asked: Option<&str>) -> Result
         choice.variable = runtime.value_for(&choice.visible[0]);
         if choice.variable.is_none() {
             let message = format!(
-                "no value of {} leaves GPU {} alone",
+                "no value of {} makes GPU {} the only visible one",
                 VISIBILITY[0], choice.visible[0].index
             );
             let next = "disable the other GPUs in Device Manager";
@@ -282,6 +282,7 @@ pub(crate) fn override_warning(stack_is_windows: bool) -> Option<Finding> {
     Some(Severity::Warning.finding(
         "gfx-override",
         format!("HSA_OVERRIDE_GFX_VERSION={value} does nothing on Windows"),
-        "unset it; for a GPU that the SDK lacks, the stack's own kernels serve (`cargo xtask port GFX`)",
+        "unset it; for a GPU that the SDK lacks, the stack's own kernels serve (`cargo xtask port \
+         GFX`)",
     ))
 }

@@ -213,7 +213,8 @@ impl Search {
                 choice.findings.push(Severity::Warning.finding(
                     "stale-kernel-path",
                     format!("{name}={} is not used", inherited.display()),
-                    "unset it; `cargo xtask port --pack` adds a community kernel pack, after checking it",
+                    "unset it; `cargo xtask port --pack` adds a community kernel pack, after \
+                     checking it",
                 ));
             }
             env.push((name, folder.map(|folder| runner.path(&folder))));
@@ -252,7 +253,8 @@ impl Session<'_> {
             if self.runner.wine.is_some() || Host::here().wine { ", under Wine" } else { "" };
         match gpu.is_reference() {
             true if self.sdk.is_debian() => format!(
-                "the reference device emulating {}, with Debian's build of AMD's libraries, not a GPU",
+                "the reference device emulating {}, with Debian's build of AMD's libraries, not a \
+                 GPU",
                 gpu.gfx
             ),
             true => format!("the reference device emulating {}{place}, not a GPU", gpu.gfx),

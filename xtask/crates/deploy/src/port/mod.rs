@@ -67,7 +67,7 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
     if passed && !is_staged {
         let place = paths::show(&stack.root);
         ui::warn(format_args!(
-            "the stack in {place} is of other sources; `build` adds {gfx} to it"
+            "the stack in {place} was built from other sources; `build` adds {gfx} to it"
         ));
     }
     if let Some(sdk) = &sdk {

@@ -17,7 +17,8 @@ pub(super) fn layer(text: &str, file: &str) -> Result<Table> {
     if let Some(index) = text.lines().position(has_unescaped_windows_path) {
         return Err(at_line(
             (file, text, index),
-            "in a double-quoted string, a backslash starts an escape, so this Windows path is misread",
+            "in a double-quoted string, a backslash starts an escape, so this Windows path is \
+             misread",
             "put the path in single quotes, or use forward slashes",
         ));
     }
@@ -26,7 +27,8 @@ pub(super) fn layer(text: &str, file: &str) -> Result<Table> {
         Some(version) if version > SCHEMA_VERSION.into() => {
             return Err(usage(
                 format!(
-                    "{file} has schema_version {version}; this shimforge reads up to {SCHEMA_VERSION}"
+                    "{file} has schema_version {version}; this shimforge reads up to \
+                     {SCHEMA_VERSION}"
                 ),
                 "use a newer shimforge",
             ));

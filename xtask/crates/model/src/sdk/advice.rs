@@ -27,7 +27,8 @@ pub fn warnings(sdk: &Sdk, targets: &[Gfx]) -> Vec<String> {
         |gfx: Gfx| major.is_some_and(|major| major < 7) && gfx.name().starts_with("gfx115");
     about(
         &unseen,
-        "the runtime of SDK is reported not to find RDNA2 cards; for those, use --sdk rocm-10.0 or --sdk hip-6.4",
+        "the runtime of SDK is reported not to find RDNA2 cards; for those, use --sdk rocm-10.0 or \
+         --sdk hip-6.4",
     );
     about(&too_new, "SDK is reported not to work on RDNA 3.5; for those, use --sdk rocm-7.2");
     let mut own = "SDK has no rocBLAS kernels for this, so the overlay will use its own".to_owned();
@@ -57,8 +58,9 @@ impl KernelFolder {
         let length = self.longest_path();
         (length > WINDOWS_PATH_LIMIT).then(|| {
             format!(
-                "{owner}'s longest kernel path has {length} characters, and at Windows' limit of 260 the \
-                 first GEMM crashes; make its folder {} characters shorter, with {flag} or by moving it",
+                "{owner}'s longest kernel path has {length} characters, and at Windows' limit of \
+                 260 the first GEMM crashes; make its folder {} characters shorter, with {flag} or \
+                 by moving it",
                 length - WINDOWS_PATH_LIMIT
             )
         })

@@ -161,10 +161,12 @@ impl Sdk {
         }
         Err(failure(
             format!(
-                "{} is not a HIP SDK: it has no HIP runtime, no rocBLAS and no include/hip/hip_version.h",
+                "{} is not a HIP SDK: it has no HIP runtime, no rocBLAS and no \
+                 include/hip/hip_version.h",
                 self.root.display()
             ),
-            "name the folder that has bin and include in it, or a Python environment with AMD's wheels",
+            "name the folder that has bin and include in it, or a Python environment with AMD's \
+             wheels",
         ))
     }
 

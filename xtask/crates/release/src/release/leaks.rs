@@ -17,7 +17,8 @@ pub fn check_sources(source: &Source) -> Result<Vec<(String, PathBuf)>> {
         None => Ok(sources),
         Some(index) => Err(failure(
             format!(
-                "toolchain.toml:{}: a URL has a password or a query, and a release carries this file",
+                "toolchain.toml:{}: a URL has a password or a query, and a release carries this \
+                 file",
                 index + 1
             ),
             "move that setting to a file of your own, and name it with --config",

@@ -143,7 +143,12 @@ fn included(is_included: bool) -> Value {
 }
 
 fn zluda(input: &ZludaInput, inside: &Contents) -> Value {
-    let patch = |name: &str, sha256: Sha256| json!({ "name": "shimforge:patch", "value": format!("{sha256}  {name}") });
+    let patch = |name: &str, sha256: Sha256| {
+        json!({
+            "name": "shimforge:patch",
+            "value": format!("{sha256}  {name}")
+        })
+    };
     let mut component = match input {
         ZludaInput::Release { pin, patches } => {
             let mut component = download("ZLUDA", pin);
@@ -180,7 +185,12 @@ fn zluda(input: &ZludaInput, inside: &Contents) -> Value {
         component["bom-ref"] = format!("zluda:{}", crate_ref(&it.name, &it.version)).into();
         component
     };
-    let prebuilt = |it: &Embedded| json!({ "type": "file", "name": it.prebuilt, "description": "Prebuilt bitcode", "hashes": hashes(it.sha256) });
+    let prebuilt = |it: &Embedded| {
+        json!({
+            "type": "file", "name": it.prebuilt, "description": "Prebuilt bitcode",
+            "hashes": hashes(it.sha256)
+        })
+    };
     component["components"] = (inside.projects.iter().map(project))
         .chain(inside.embedded.iter().map(prebuilt))
         .chain(inside.crates.iter().flatten().map(of_zluda))

@@ -8,7 +8,8 @@ use shimforge_base::digest::Sha256;
 use shimforge_base::parallel;
 use shimforge_model::manifest::Differences;
 
-pub const FORMS: &str = "a line is `HASH  NAME`, `SHA256 (NAME) = HASH` or `HASH  BYTES  NAME  URL`; `#` starts a comment";
+pub const FORMS: &str = "a line is `HASH  NAME`, `SHA256 (NAME) = HASH` or `HASH  BYTES  NAME  \
+    URL`; `#` starts a comment";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Line {

@@ -93,7 +93,8 @@ impl Report {
             (
                 self.found.missing.len(),
                 "missing",
-                "when a file vanishes, look in your antivirus's quarantine, and restore it from there",
+                "when a file vanishes, look in your antivirus's quarantine, and restore it from \
+                 there",
             ),
             (
                 self.found.extra.len(),
@@ -108,7 +109,8 @@ impl Report {
             (
                 self.not_reproduced.len(),
                 "different in the rebuild",
-                "a differing input explains differing files; with equal inputs, the files are not what these sources build",
+                "a differing input explains differing files; with equal inputs, the files are not \
+                 what these sources build",
             ),
         ];
         let (counts, hints): (Vec<_>, Vec<_>) =

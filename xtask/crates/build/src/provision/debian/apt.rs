@@ -73,8 +73,9 @@ impl Apt {
         ui::status("Fetching", format_args!("the lists of Debian {suites}"));
         let _progress = ui::Progress::spinner("apt-get update");
         apt.run("apt-get", &["update", "--error-on=any"]).hint(format_args!(
-            "check that the mirror can be reached and has {suites}, and that debian-archive-keyring \
-             is up to date; `mirror` and `keyring` under [sdk.debian] in a --config file name others"
+            "check that the mirror can be reached and has {suites}, and that \
+             debian-archive-keyring is up to date; `mirror` and `keyring` under [sdk.debian] in a \
+             --config file name others"
         ))?;
         Ok(apt)
     }

@@ -69,7 +69,8 @@ fn imported(
         let message = format!(
             "the stack does not implement {count} of the {total} functions used from {library}"
         );
-        let next = "avoid the program's features that call them; with SHIMFORGE_LOG=1, shimforge's libraries log each call that they refuse";
+        let next = "avoid the program's features that call them; with SHIMFORGE_LOG=1, shimforge's \
+            libraries log each call that they refuse";
         let lines = lacking.chunks(4).map(|line| line.join(", "));
         Severity::Warning.finding("unimplemented", message, next).with(lines)
     } else if shim.is_some() {
@@ -79,7 +80,8 @@ fn imported(
         let message = format!(
             "{total} functions are used from {library}, which is ZLUDA's part of the stack"
         );
-        let next = "ZLUDA also exports functions that it does not implement, so only a run can tell whether they work";
+        let next = "ZLUDA also exports functions that it does not implement, so only a run can \
+            tell whether they work";
         Severity::Note.finding("zluda-library", message, next)
     })
 }

@@ -87,7 +87,8 @@ pub(super) fn explain(
         findings.push(Severity::Note.finding(
             "assumed-runtime",
             format!("taken to be installed: {}", Vec::from_iter(assumed).join(", ")),
-            "they come with Microsoft's Visual C++ Redistributable; --windows DIR checks a real System32",
+            "they come with Microsoft's Visual C++ Redistributable; --windows DIR checks a real \
+             System32",
         ));
     }
     findings
@@ -165,7 +166,7 @@ impl Group<'_> {
 fn searched(order: Order, search: &Search) -> Vec<String> {
     let place = |place: &shimforge_binary::loader::Place| match &place.folder {
         Some(folder) => format!("  {} ({})", folder.display(), place.role.describe()),
-        None => "  System32 (not at hand; --windows DIR names a Windows folder)".to_owned(),
+        None => "  System32 (not searched; --windows DIR names a Windows folder)".to_owned(),
     };
     [format!("searched, in the {order} order:")]
         .into_iter()
@@ -203,12 +204,14 @@ fn where_to_get(
         let folder =
             paths::quoted(attempt.closure.modules[0].path.parent().unwrap_or(Path::new("")));
         return format!(
-            "the stack has it: start the program with `shimforge run`, or `shimforge install {folder}`"
+            "the stack has it: start the program with `shimforge run`, or `shimforge install \
+             {folder}`"
         );
     }
     if let Some(sdk) = context.sdk_bin.as_deref().filter(|sdk| has(Some(sdk), &name)) {
         return format!(
-            "the SDK has it in {}: `shimforge run` puts that on PATH, and Python needs os.add_dll_directory",
+            "the SDK has it in {}: `shimforge run` puts that on PATH, and Python needs \
+             os.add_dll_directory",
             sdk.display()
         );
     }
@@ -224,7 +227,9 @@ fn where_to_get(
     } else if context.is_in_a_stack(&name) {
         "build a stack with ZLUDA (`--zluda release`), then use `shimforge run` or `install`".into()
     } else if context.is_cuda_library(&name) {
-        "the stack has no such library; install NVIDIA's (its `nvidia-*` wheel, or the CUDA Toolkit)".into()
+        "the stack has no such library; install NVIDIA's (its `nvidia-*` wheel, or the CUDA \
+         Toolkit)"
+            .into()
     } else if system::is_visual_cpp(&name) {
         "install Microsoft's Visual C++ Redistributable (x64)".into()
     } else {
