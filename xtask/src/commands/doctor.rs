@@ -15,6 +15,7 @@ use shimforge_binary::loader::{Machine, find_in};
 use shimforge_build::provision;
 use shimforge_deploy::doctor::{file, machine, redact};
 use shimforge_deploy::probe::Deadlines;
+use shimforge_model::catalogue::Catalogue;
 use shimforge_model::layout::Platform;
 use shimforge_model::settings::Settings;
 
@@ -84,7 +85,8 @@ fn present(
     let mut text = format!("{report}\n{listed}\nFaults: {faults}. Warnings: {warnings}.");
 
     if args.report.is_some() {
-        text = redact::redact(&shimforge_base::redact::text(&bug_report(&text)));
+        text =
+            redact::redact(&shimforge_base::redact::text(&bug_report(&text, settings.catalogue)));
     }
     if let Some(Some(path)) = &args.report {
         let path = paths::from_user(path)?;
@@ -94,9 +96,9 @@ fn present(
     if !settings.flags.json {
         ui::print(text);
     } else if args.report.is_some() {
-        ui::print_json(
-            &serde_json::json!({ "schema_version": SCHEMA_VERSION, "ok": faults == 0, "report": text }),
-        )?;
+        ui::print_json(&serde_json::json!({
+            "schema_version": SCHEMA_VERSION, "ok": faults == 0, "report": text
+        }))?;
     } else {
         let mut document = serde_json::to_value(report)?;
         document["schema_version"] = SCHEMA_VERSION.into();
@@ -108,7 +110,7 @@ fn present(
 }
 
 /// Markdown for an issue tracker. It lists only variables that hold no secret.
-fn bug_report(text: &str) -> String {
+fn bug_report(text: &str, catalogue: &Catalogue) -> String {
     const SHOWN: [&str; 10] = [
         "HIP_",
         "HSA_",
@@ -121,12 +123,14 @@ fn bug_report(text: &str) -> String {
         "SHIMFORGE_BLAS",
         "SHIMFORGE_REFERENCE",
     ];
+    let routes = catalogue.shims.iter().filter_map(|shim| shim.route_variable.as_deref());
+    let shown = Vec::from_iter(SHOWN.into_iter().chain(routes));
     let secret =
         |name: &str| ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.contains(word));
     let variables =
         std::env::vars_os().map(|(name, value)| (name.to_string_lossy().to_uppercase(), value));
     let mut variables: Vec<_> = variables
-        .filter(|(name, _)| SHOWN.iter().any(|start| name.starts_with(start)) && !secret(name))
+        .filter(|(name, _)| shown.iter().any(|start| name.starts_with(start)) && !secret(name))
         .map(|(name, value)| format!("{name}={}", value.display()))
         .collect();
     variables.sort();

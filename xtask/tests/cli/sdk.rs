@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use shimforge_base::files;
+use shimforge_build::abi::Provided;
 use shimforge_model::gfx::Gfx;
 use shimforge_model::sdk::{KernelFolder, Sdk};
 
@@ -31,6 +32,11 @@ fn rocm_7_2() -> Tree {
     [ROCM_7_2.0.clone(), ROCM_7_2.1.clone()].concat()
 }
 
+fn hipblas_abi(root: &std::path::Path) -> Option<u32> {
+    let provided = Provided::read(&Sdk::inspect(root, "")).unwrap();
+    provided.dlls.iter().find_map(|dll| dll.abi).map(u32::from)
+}
+
 #[test]
 fn three_wheels_become_one_root_with_no_links_left() {
     let (sandbox, server) = (Sandbox::new(), Server::start());
@@ -51,7 +57,7 @@ fn three_wheels_become_one_root_with_no_links_left() {
         ["amdhip64_7.dll", "hipblas.dll", "libhipblaslt.dll"]
     );
     assert!(sdk["clang"].is_string() && sdk["bitcode"].is_string());
-    assert_eq!(Sdk::inspect(root, "").hipblas_abi().unwrap(), Some(3));
+    assert_eq!(hipblas_abi(root), Some(3));
     outcome
         .says("gfx1030, gfx1031, gfx1032: the runtime")
         .says("--sdk hip-6.4")
@@ -146,7 +152,7 @@ fn an_sdk_is_what_its_files_say_whatever_its_folder_is_called() {
         .says("gfx1151: HIP 6.4.50101 is reported not to work")
         .says("--sdk rocm-7.2")
         .never_says("gfx1030:");
-    assert_eq!(Sdk::inspect(&sandbox.path("ROCm/7.2"), "").hipblas_abi().unwrap(), Some(2));
+    assert_eq!(hipblas_abi(&sandbox.path("ROCm/7.2")), Some(2));
     holds(&fetch(&sandbox, &["--sdk", "TheRock"]).succeeds(), &rocm_7_2());
     fetch(&sandbox, &["--sdk", "ROCm"]).exits(2).says("is not a HIP SDK");
 }

@@ -50,8 +50,8 @@ impl Unpacker {
         read().with_context(|| format!("cannot unpack {name}"))
     }
 
-    /// Unpacks an archive that an earlier one held, and removes it. It earns no more room under
-    /// the ratio limit.
+    /// Unpacks an archive that an earlier one held, and removes it. Its size does not count as
+    /// compressed input for the ratio limit.
     pub fn nested_archive(&self, member: &str) -> Result<()> {
         let path = self.root.join(member);
         unpack(&path, self).with_context(|| format!("cannot unpack {member}"))?;

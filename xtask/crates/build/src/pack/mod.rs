@@ -88,14 +88,17 @@ impl Pack {
         match dlls[..] {
             [dll] => Ok(Self { dll: dll.clone(), kernels }),
             [] => Err(failure(
-                "it has kernels but no rocblas.dll, which holds the level 1 and 2 kernels of a target",
-                "put the rocblas.dll that was built with them in one folder with them, and name that",
+                "it has kernels but no rocblas.dll, which holds the level 1 and 2 kernels of a \
+                 target",
+                "put the rocblas.dll that was built with them in one folder with them, and name \
+                 that",
             )),
             _ => Err(ambiguous("copies of rocblas.dll", dlls.into_iter(), root)),
         }
     }
 
-    /// The DLL and the kernels. Installers, scripts and other DLLs stay behind.
+    /// The DLL and the kernels, as files of a stack. Installers, scripts and other DLLs are left
+    /// out.
     pub fn items(&self, origin: &Origin) -> Result<Vec<Item>> {
         let is_data = |name: &str| {
             let name = name.to_lowercase();

@@ -82,8 +82,8 @@ fn ships(target: Platform, name: &str) -> bool {
     is_binary && !is_unreleased && file != target.program("xtask")
 }
 
-/// For each file in `built`, the bitcode in it that `checkout` has ready-made. Upstream's build does
-/// not compile AMD's device libraries, nor its own `zluda_ptx_impl`.
+/// For each file in `built`, the prebuilt bitcode from `checkout` that is embedded in it.
+/// Upstream's build does not compile AMD's device libraries, nor its own `zluda_ptx_impl`.
 pub(super) fn embedded(checkout: &Path, built: &Path) -> Result<BTreeMap<String, Vec<Embedded>>> {
     // The bitcode in LLVM's tree is for its tests.
     let is_foreign = |name: &str| matches!(name, ".git" | "target" | "llvm-project");
@@ -147,8 +147,11 @@ mod tests {
     fn a_windows_build_gives_its_binaries_without_cargos_files() {
         let root = tempfile::tempdir().unwrap();
         let (built, into) = (root.path().join("target/release"), root.path().join("out"));
-        for name in "nvcuda.dll nvcuda.dll.lib nvcuda.pdb zluda.exe zluda.d xtask.exe cufft.dll zluda_trace_blas.dll cublas.dll cublasLt64_12.dll \
-                     trace/cublas64_12.dll deps/macros.dll build/llvm/llvm-config.exe .cargo-lock".split_whitespace() {
+        for name in "nvcuda.dll nvcuda.dll.lib nvcuda.pdb zluda.exe zluda.d xtask.exe cufft.dll \
+            zluda_trace_blas.dll cublas.dll cublasLt64_12.dll trace/cublas64_12.dll \
+            deps/macros.dll build/llvm/llvm-config.exe .cargo-lock"
+            .split_whitespace()
+        {
             files::write(&built.join(name), name).unwrap();
         }
         files::write(&root.path().join("zluda/bin").join(SOURCELESS), "").unwrap();

@@ -67,7 +67,7 @@ pub fn examine(settings: &Settings, machine: &Machine, deadlines: Deadlines) -> 
     report.sdks(chosen.as_ref(), native && target == Platform::Windows);
     report.runtimes = runtimes::find(machine, chosen.as_ref(), &report.sdks);
     let working = report.probe(settings, built.as_ref(), chosen.as_ref(), deadlines);
-    // Debian's SDK is there to be run without a GPU.
+    // Debian's SDK is meant for the reference device, so finding no GPU is not a fault.
     let is_debian = chosen.as_ref().is_some_and(Sdk::is_debian);
     let findings = runtimes::judge(&report.runtimes, native).into_iter();
     report.findings.extend(findings.filter(|finding| !(is_debian && finding.kind == "no-gpu")));
@@ -157,14 +157,15 @@ impl Report {
         }
         let Some(chosen) = chosen else {
             let severity = if needed { Severity::Fault } else { Severity::Note };
-            let next = "fetch one with --sdk rocm-7.2 (rocm-10.0 or hip-6.4 for an RX 6000), or name one with --sdk DIR or HIP_PATH";
+            let next = "fetch one with --sdk rocm-7.2 (rocm-10.0 or hip-6.4 for an RX 6000), or \
+                name one with --sdk DIR or HIP_PATH";
             return self.findings.push(severity.finding(
                 "no-sdk",
                 "there is no SDK, so no GPU can be used",
                 next,
             ));
         };
-        // What a program that is started without `run` would meet.
+        // These are the SDKs that a program would find if it were started without `run`.
         let rivals = [("HIP_PATH", candidate), ("PATH", sdk::on_path().into_iter().next())];
         for (variable, rival) in
             rivals.into_iter().filter_map(|(variable, rival)| Some((variable, rival?)))
@@ -172,7 +173,8 @@ impl Report {
             if !rival.is_wheels() && dunce::canonicalize(&rival.folder).ok() != canonical(chosen) {
                 let message = format!("{variable} leads to another SDK than the chosen one");
                 let next = format!(
-                    "point {variable} at the chosen SDK, or start programs with `shimforge run`, which does"
+                    "point {variable} at the chosen SDK, or start programs with `shimforge run`, \
+                     which sets it"
                 );
                 let evidence = [
                     format!("chosen: {}, because {}", chosen.root.display(), chosen.reason),
@@ -185,8 +187,8 @@ impl Report {
         }
     }
 
-    /// Each runtime gets a process of its own, so that one that crashes or hangs spoils nothing.
-    /// Returns the first that has a GPU, and the chosen runtime comes first.
+    /// Probes each HIP runtime in its own process, so that a crash or a hang affects no other.
+    /// Returns the first that has a GPU. The chosen SDK's runtime is tried first.
     fn probe(
         &mut self,
         settings: &Settings,
@@ -266,7 +268,7 @@ impl Report {
         }
     }
 
-    /// Whoever has a stack can use it without any of these.
+    /// Checks the build tools. A built stack runs without them, so they are then only a note.
     fn tools(&mut self, settings: &Settings, target: Platform, sdk: Option<&Sdk>, has_stack: bool) {
         let needs = [Need::to_build(target), Need::CMAKE.into(), Need::to_run(target)].concat();
         self.tools = preflight::survey(&settings.config, sdk, &needs);
@@ -312,7 +314,8 @@ impl fmt::Display for Report {
             let mark = if Some(&sdk.root) == self.chosen_sdk.as_ref() { "chosen" } else { "" };
             vec![mark.into(), sdk.title(), sdk.root.display().to_string(), sdk.reason.clone()]
         };
-        let order = "SDKs (in order: --sdk, the stack's, HIP_PATH, ROCM_PATH, Python's, newest installed, PATH)";
+        let order = "SDKs (in order: --sdk, the stack's, HIP_PATH, ROCM_PATH, Python's, newest \
+            installed, PATH)";
         section(order, self.sdks.iter().map(sdk).collect())?;
         let runtime = |copy: &Copy| {
             let role = match (copy.chosen, copy.wins_search) {

@@ -1,4 +1,5 @@
-//! Every HIP runtime on the machine: which copy wins, and what each one sees.
+//! Lists every HIP runtime on the machine: which copy the DLL search finds, and which GPUs each
+//! sees.
 
 use std::path::{Path, PathBuf};
 
@@ -15,9 +16,9 @@ use crate::probe::Outcome;
 #[derive(Serialize)]
 pub(super) struct Copy {
     pub path: PathBuf,
-    /// `run` and the overlay use it, because it goes with the chosen SDK.
+    /// Whether it belongs to the chosen SDK, so that `run` and the shims use it.
     pub chosen: bool,
-    /// A program that only imports the name gets it.
+    /// Whether Windows' DLL search finds this copy, for a program that imports it by name.
     pub wins_search: bool,
     pub outcome: Outcome,
     pub detail: String,
@@ -87,7 +88,8 @@ impl Copy {
     }
 }
 
-/// `expects_gpu` is false where no runtime of AMD's could find one, as under Wine.
+/// The findings about the probed runtimes. `expects_gpu` is false where AMD's runtime cannot find a
+/// GPU, as under Wine.
 pub(super) fn judge(copies: &[Copy], expects_gpu: bool) -> Vec<Finding> {
     let mut findings = Vec::new();
     let Some(chosen) = copies.iter().find(|copy| copy.chosen && copy.outcome != Outcome::NotRun)
@@ -96,8 +98,8 @@ pub(super) fn judge(copies: &[Copy], expects_gpu: bool) -> Vec<Finding> {
     };
     let seeing: Vec<_> = copies.iter().filter(|copy| !copy.gpus.is_empty()).collect();
     if chosen.gpus.is_empty() && !seeing.is_empty() {
-        let next = "use the SDK of that runtime's version, with --sdk; do not copy the DLL, since rocBLAS \
-                    and comgr must match it";
+        let next = "use the SDK of that runtime's version, with --sdk; do not copy the DLL, since \
+            rocBLAS and comgr must match it";
         let finding = Severity::Fault.finding(
             "runtime-mismatch",
             "the SDK's runtime finds no GPU, but another does",
@@ -106,8 +108,9 @@ pub(super) fn judge(copies: &[Copy], expects_gpu: bool) -> Vec<Finding> {
         findings.push(finding.with([chosen].into_iter().chain(seeing).map(Copy::line)));
     } else if chosen.gpus.is_empty() {
         let severity = if expects_gpu { Severity::Fault } else { Severity::Warning };
-        let next = "update the Adrenalin driver; check that the SDK's bin has an amd_comgr DLL; for an \
-                    RX 6000 card, whose kernels ROCm 7.2 lacks, use --sdk rocm-10.0 or --sdk hip-6.4";
+        let next = "update the Adrenalin driver; check that the SDK's bin has an amd_comgr DLL; \
+            for an RX 6000 card, whose kernels ROCm 7.2 lacks, use --sdk rocm-10.0 or --sdk \
+            hip-6.4";
         findings.push(
             severity
                 .finding("no-gpu", "the SDK's runtime finds no GPU", next)
@@ -134,8 +137,9 @@ pub(super) fn judge(copies: &[Copy], expects_gpu: bool) -> Vec<Finding> {
         .filter(|winner| !super::file::same_contents(&winner.path, &chosen.path))
     {
         let message = "a program that imports the HIP runtime gets another copy than the SDK's";
-        let next = "nothing, for CUDA programs: ZLUDA and the overlay load the SDK's by its path. A HIP program \
-                    needs a driver and an SDK of the same release; do not copy either DLL over the other";
+        let next = "nothing, for CUDA programs: ZLUDA and the shims load the SDK's copy by its \
+            path. A HIP program needs a driver and an SDK of the same release; do not copy either \
+            DLL over the other";
         let evidence = [format!("wins:   {}", winner.line()), format!("hidden: {}", chosen.line())];
         findings.push(Severity::Warning.finding("hidden-copy", message, next).with(evidence));
     }

@@ -13,7 +13,6 @@ use serde::Serialize;
 use shimforge_base::error::failure;
 use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::{files, text};
-use shimforge_binary::pe::Image;
 use shimforge_rocm::loader::Library::{Hipblaslt, Rocblas};
 
 pub use self::advice::warnings;
@@ -161,10 +160,12 @@ impl Sdk {
         }
         Err(failure(
             format!(
-                "{} is not a HIP SDK: it has no HIP runtime, no rocBLAS and no include/hip/hip_version.h",
+                "{} is not a HIP SDK: it has no HIP runtime, no rocBLAS and no \
+                 include/hip/hip_version.h",
                 self.root.display()
             ),
-            "name the folder that has bin and include in it, or a Python environment with AMD's wheels",
+            "name the folder that has bin and include in it, or a Python environment with AMD's \
+             wheels",
         ))
     }
 
@@ -190,15 +191,6 @@ impl Sdk {
         numbered.or(self.version.map(|version| version.major))
     }
 
-    /// hipBLAS's ABI, from its exports: only major 2 has the `_v2` functions.
-    pub fn hipblas_abi(&self) -> Result<Option<u32>> {
-        let Some(library) = self.hipblas.as_ref().filter(|_| self.target == Platform::Windows)
-        else {
-            return Ok(None);
-        };
-        Ok(Some(if Image::read(&library.path)?.exports_name("hipblasGemmEx_v2") { 2 } else { 3 }))
-    }
-
     /// As in `rocm-7.2 (HIP 7.2.53211)`.
     pub fn title(&self) -> String {
         let version = self
@@ -219,7 +211,7 @@ impl Sdk {
     }
 }
 
-/// `<stem>.dll`, `lib<stem>.dll`, `<stem>_7.dll` or `lib<stem>.so.7`; the newest if there are several.
+/// Finds `<stem>.dll`, `lib<stem>.dll`, `<stem>_7.dll` or `lib<stem>.so.7`, and takes the newest.
 fn find_library(listed: &[(String, PathBuf)], target: Platform, stem: &str) -> Option<SdkLibrary> {
     let matching = |(name, path): &(String, PathBuf)| {
         let name = name.to_lowercase();

@@ -1,4 +1,4 @@
-//! Which of the CUDA functions that a program uses the stack implements.
+//! Reports which of the CUDA functions that a program uses are implemented by the stack.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -46,7 +46,7 @@ pub(super) fn findings(
     Ok(findings)
 }
 
-/// `library` is ours or ZLUDA's.
+/// The finding for the functions that are imported from `library`, which is a shim's or ZLUDA's.
 fn imported(
     library: &str,
     functions: &BTreeSet<String>,
@@ -69,7 +69,8 @@ fn imported(
         let message = format!(
             "the stack does not implement {count} of the {total} functions used from {library}"
         );
-        let next = "avoid the program's features that call them; with SHIMFORGE_LOG=1, shimforge's libraries log each call that they refuse";
+        let next = "avoid the program's features that call them; with SHIMFORGE_LOG=1, shimforge's \
+            libraries log each call that they refuse";
         let lines = lacking.chunks(4).map(|line| line.join(", "));
         Severity::Warning.finding("unimplemented", message, next).with(lines)
     } else if shim.is_some() {
@@ -79,12 +80,14 @@ fn imported(
         let message = format!(
             "{total} functions are used from {library}, which is ZLUDA's part of the stack"
         );
-        let next = "ZLUDA also exports functions that it does not implement, so only a run can tell whether they work";
+        let next = "ZLUDA also exports functions that it does not implement, so only a run can \
+            tell whether they work";
         Severity::Note.finding("zluda-library", message, next)
     })
 }
 
-/// Some clients, such as CTranslate2, open a library themselves when they first need it.
+/// A note, if a module names one of a shim's DLLs without importing it. Some clients, such as
+/// CTranslate2, load a library themselves when they first need it.
 fn loaded_by_name(module: &Module, shim: &Shim, unimplemented: &str) -> Option<Finding> {
     let is_shims = |file: &str| shim.libraries.iter().any(|library| library.is_named(file));
     if module.parsed.image.imports.iter().any(|import| is_shims(&import.library)) {

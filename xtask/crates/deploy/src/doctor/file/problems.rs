@@ -1,4 +1,4 @@
-//! The loader's problems as findings: one for each library at fault, with the way to mend it.
+//! Turns the loader's problems into findings: one for each library at fault, with how to fix it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -14,18 +14,21 @@ use super::{Attempt, Context, Order};
 #[derive(Clone)]
 struct Files(Vec<u64>);
 
-/// Every meeting with one import table, or with one broken library.
+/// All the loads that reach one import table, or one broken library.
 struct Meetings<'a, T> {
-    /// A file's attempts, the one with the gravest problem and the shortest chain, and what it met.
+    /// The occurrence to report, which has the most serious problem and the shortest import chain:
+    /// a file's attempts, the attempt in question, and the import table or problem that it reached.
     example: (&'a [Attempt], &'a Attempt, T),
-    /// The example's moment and depth, and how many meetings came before it.
+    /// The example's [`When`], its import depth, and its order of discovery. The lowest is
+    /// reported.
     rank: (When, usize, usize),
     files: Files,
 }
 
 type Group<'a> = Meetings<'a, Problem<'a>>;
 
-/// Each import table once, so that its problems are not read again for every file that leads to it.
+/// Groups the loads by import table, so that a table's problems are read once, however many files
+/// lead to it.
 fn tables<'a>(loads: &'a [Vec<Attempt>], loader: &Loader) -> Vec<Meetings<'a, &'a Bound>> {
     let mut tables = Vec::from_iter((0..loader.ids()).map(|_| None));
     let mut count = 0;
@@ -60,7 +63,7 @@ pub(super) fn explain(
     for Meetings { example: (attempts, attempt, bound), rank, files } in tables(loads, loader) {
         assumed.extend(bound.binding.assumed.iter().cloned());
         for problem in attempt.closure.problems_of(bound) {
-            // Each importer lacks its own symbols, but a missing file is one fault.
+            // Missing symbols are reported for each importer, but a missing file only once.
             let importer = &attempt.closure.modules[problem.importer];
             let own = matches!(problem.cause, Cause::Symbols { .. }).then_some(&importer.path);
             let key = (problem.library.to_lowercase(), problem.cause.code(), own);
@@ -84,7 +87,8 @@ pub(super) fn explain(
         findings.push(Severity::Note.finding(
             "assumed-runtime",
             format!("taken to be installed: {}", Vec::from_iter(assumed).join(", ")),
-            "they come with Microsoft's Visual C++ Redistributable; --windows DIR checks a real System32",
+            "they come with Microsoft's Visual C++ Redistributable; --windows DIR checks a real \
+             System32",
         ));
     }
     findings
@@ -162,7 +166,7 @@ impl Group<'_> {
 fn searched(order: Order, search: &Search) -> Vec<String> {
     let place = |place: &shimforge_binary::loader::Place| match &place.folder {
         Some(folder) => format!("  {} ({})", folder.display(), place.role.describe()),
-        None => "  System32 (not at hand; --windows DIR names a Windows folder)".to_owned(),
+        None => "  System32 (not searched; --windows DIR names a Windows folder)".to_owned(),
     };
     [format!("searched, in the {order} order:")]
         .into_iter()
@@ -200,12 +204,14 @@ fn where_to_get(
         let folder =
             paths::quoted(attempt.closure.modules[0].path.parent().unwrap_or(Path::new("")));
         return format!(
-            "the stack has it: start the program with `shimforge run`, or `shimforge install {folder}`"
+            "the stack has it: start the program with `shimforge run`, or `shimforge install \
+             {folder}`"
         );
     }
     if let Some(sdk) = context.sdk_bin.as_deref().filter(|sdk| has(Some(sdk), &name)) {
         return format!(
-            "the SDK has it in {}: `shimforge run` puts that on PATH, and Python needs os.add_dll_directory",
+            "the SDK has it in {}: `shimforge run` puts that on PATH, and Python needs \
+             os.add_dll_directory",
             sdk.display()
         );
     }
@@ -221,7 +227,9 @@ fn where_to_get(
     } else if context.is_in_a_stack(&name) {
         "build a stack with ZLUDA (`--zluda release`), then use `shimforge run` or `install`".into()
     } else if context.is_cuda_library(&name) {
-        "the stack has no such library; install NVIDIA's (its `nvidia-*` wheel, or the CUDA Toolkit)".into()
+        "the stack has no such library; install NVIDIA's (its `nvidia-*` wheel, or the CUDA \
+         Toolkit)"
+            .into()
     } else if system::is_visual_cpp(&name) {
         "install Microsoft's Visual C++ Redistributable (x64)".into()
     } else {
@@ -229,7 +237,8 @@ fn where_to_get(
     }
 }
 
-/// Copies that lose the search and differ from the winner.
+/// Reports the copies of a DLL that come later in the search order, and differ from the one that
+/// loads.
 pub(crate) fn hidden_copies(modules: &[&Module], context: &Context) -> Vec<Finding> {
     let finding = |module: &&Module| {
         let different = module.hidden.iter().filter(|copy| !same_contents(&module.path, copy));
