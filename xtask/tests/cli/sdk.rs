@@ -32,7 +32,7 @@ fn rocm_7_2() -> Tree {
     [ROCM_7_2.0.clone(), ROCM_7_2.1.clone()].concat()
 }
 
-fn hipblas_abi(root: &std::path::Path) -> Option<u32> {
+fn hipblas_abi(root: &Path) -> Option<u32> {
     let provided = Provided::read(&Sdk::inspect(root, "")).unwrap();
     provided.dlls.iter().find_map(|dll| dll.abi).map(u32::from)
 }

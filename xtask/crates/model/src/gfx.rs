@@ -73,7 +73,7 @@ impl Gfx {
         name[3..name.len() - 2].parse().expect("the table's names have a decimal generation")
     }
 
-    pub(crate) fn is_rdna2(self) -> bool {
+    pub fn is_rdna2(self) -> bool {
         self.name().starts_with("gfx103")
     }
 
