@@ -11,7 +11,8 @@ use shimforge_base::files;
 use shimforge_model::manifest::Manifest;
 use shimforge_testkit::checkout;
 
-use crate::support::fixtures::{dll, pin, sdk_config, wheels, write_tree};
+use crate::support::fixtures::{dll, pin, sdk_config, wheels};
+use crate::support::server::Server;
 use crate::support::{Outcome, Sandbox, run_in, snapshot};
 
 const RELEASE: &str = "49afdb5";
@@ -45,16 +46,15 @@ fn released(sandbox: &Sandbox, args: &[&str]) -> Outcome {
 fn with_released_stack() -> Sandbox {
     let sandbox = Sandbox::new();
     let wheels = wheels();
-    write_tree(&sandbox, "mirror", &wheels);
-    let pins =
-        wheels.iter().map(|(name, bytes)| pin(&format!("https://example.org/{name}"), bytes));
+    let server = Server::start();
+    wheels.iter().for_each(|(name, bytes)| drop(server.serve(name, bytes)));
+    let pins = wheels.iter().map(|(name, bytes)| pin(&format!("{}/{name}", server.url), bytes));
     let config = sdk_config("wheels", &Vec::from_iter(pins));
     sandbox.write("my.toml", format!("gfx = ['gfx1200']\n{config}"));
     sandbox.write("old.dll", dll("old.dll", &["f"], &[("hipblas.dll", "hipblasGemmEx_v2")]));
-    released(&sandbox, &[&["build", "--mirror", "mirror"], &SDK[..]].concat());
+    released(&sandbox, &[&["build"], &SDK[..]].concat());
     released(&sandbox, &["port", "gfx1030", "--config", "my.toml"]);
     released(&sandbox, &["abi", "old.dll", "--config", "my.toml"]);
-    files::remove(&sandbox.path("mirror")).unwrap();
     sandbox
 }
 
