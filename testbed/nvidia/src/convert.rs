@@ -4,7 +4,7 @@ use shimforge_rocm::hipblaslt::*;
 use shimforge_rocm::rocblas::*;
 
 use crate::cublas::*;
-use crate::rocblas::{Handle, Scalar};
+use crate::handle::{Handle, Scalar};
 
 /// Stands for an enum value that AMD does not define. cuBLAS refuses it in turn.
 const INVALID: i32 = -2;

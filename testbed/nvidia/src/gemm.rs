@@ -5,9 +5,9 @@ use std::ffi::c_void;
 use shimforge_rocm::rocblas::{self, *};
 
 use crate::cublas::*;
+use crate::handle::{Handle, Scalar};
 use crate::libraries::cublas;
 use crate::memory::{copy, entry};
-use crate::rocblas::{Handle, Scalar};
 
 const F16: rocblas_datatype = rocblas_datatype_f16_r;
 const BF16: rocblas_datatype = rocblas_datatype_bf16_r;

@@ -28,6 +28,7 @@ macro_rules! exports {
 
 mod convert;
 mod gemm;
+mod handle;
 mod hip;
 mod hipblaslt;
 mod libraries;

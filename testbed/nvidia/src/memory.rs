@@ -6,8 +6,8 @@ use std::ptr::null_mut;
 use shimforge_rocm::hip::{hipMemcpyDefault, hipMemcpyKind, hipStream_t};
 use shimforge_rocm::rocblas::*;
 
+use crate::handle::Handle;
 use crate::libraries::cuda;
-use crate::rocblas::Handle;
 
 /// Copies `width` bytes from each of `height` columns, in the order of the handle's stream.
 ///

@@ -1,4 +1,4 @@
-//! rocBLAS's handle, and the routines that cuBLAS has with the same parameters.
+//! rocBLAS's handle functions, and the routines that cuBLAS has with the same parameters.
 
 use std::ffi::c_void;
 use std::ptr::null_mut;
@@ -6,76 +6,21 @@ use std::ptr::null_mut;
 use shimforge_rocm::hip::hipStream_t;
 use shimforge_rocm::rocblas::{self, *};
 
-use crate::cublas::{cublasAtomicsMode_t, cublasHandle_t, cublasPointerMode_t};
+use crate::cublas::{cublasAtomicsMode_t, cublasPointerMode_t};
+use crate::handle::{Handle, Scalar};
 use crate::libraries::cublas;
 use crate::memory::entry;
 
-pub(crate) struct Handle {
-    pub cublas: cublasHandle_t,
-    pub stream: hipStream_t,
-    pointer_mode: rocblas_pointer_mode,
-    workspace: *mut c_void,
-    workspace_size: usize,
-}
-
-impl Handle {
-    /// # Safety
-    /// `handle` must be null or live, and in use on one thread at a time.
-    pub(crate) unsafe fn of<'a>(handle: rocblas_handle) -> Result<&'a mut Self, rocblas_status> {
-        // SAFETY: a live handle is a `Handle` that `rocblas_create_handle` boxed.
-        unsafe { handle.cast::<Self>().as_mut() }.ok_or(rocblas_status_invalid_handle)
-    }
-
-    /// cuBLAS forgets its workspace when the stream is set. rocBLAS does not.
-    fn apply_stream_and_workspace(&self) -> Result<(), rocblas_status> {
-        // SAFETY: the handle is live, and the rest is what its owner passed in.
-        unsafe {
-            cublas!(cublasSetStream_v2(self, self.stream))?;
-            if !self.workspace.is_null() {
-                cublas!(cublasSetWorkspace_v2(self, self.workspace, self.workspace_size))?;
-            }
+/// cuBLAS forgets its workspace when the stream is set. rocBLAS does not.
+fn apply_stream_and_workspace(handle: &Handle) -> Result<(), rocblas_status> {
+    // SAFETY: the handle is live, and the rest is what its owner passed in.
+    unsafe {
+        cublas!(cublasSetStream_v2(handle, handle.stream))?;
+        if !handle.workspace.is_null() {
+            cublas!(cublasSetWorkspace_v2(handle, handle.workspace, handle.workspace_size))?;
         }
-        Ok(())
     }
-}
-
-/// Alpha or beta. cuBLAS reads through a null pointer that rocBLAS refuses, and it needs a double
-/// complex aligned to 16 bytes where rocBLAS needs 8.
-pub(crate) enum Scalar {
-    Host(u128),
-    Device(*const c_void),
-}
-
-impl Scalar {
-    /// # Safety
-    /// In host pointer mode, `pointer` must be null or hold `size` bytes.
-    pub(crate) unsafe fn new(
-        handle: &Handle,
-        pointer: *const c_void,
-        size: usize,
-    ) -> Result<Self, rocblas_status> {
-        if pointer.is_null() {
-            return Err(rocblas_status_invalid_pointer);
-        }
-        if handle.pointer_mode == rocblas_pointer_mode_device {
-            return Ok(Self::Device(pointer));
-        }
-        let mut bytes = [0; 16];
-        // SAFETY: the caller vouches for the size.
-        bytes[..size].copy_from_slice(unsafe { std::slice::from_raw_parts(pointer.cast(), size) });
-        Ok(Self::Host(u128::from_ne_bytes(bytes)))
-    }
-
-    /// # Safety
-    /// As for [`Self::new`], with the size of a `T`.
-    pub(crate) unsafe fn of<T>(handle: &Handle, pointer: *const T) -> Result<Self, rocblas_status> {
-        // SAFETY: the caller vouches for the pointer.
-        unsafe { Self::new(handle, pointer.cast(), size_of::<T>()) }
-    }
-
-    pub(crate) fn is_known_zero(&self) -> bool {
-        matches!(self, Self::Host(0))
-    }
+    Ok(())
 }
 
 exports! { rocblas, rocblas_status;
@@ -101,7 +46,7 @@ exports! { rocblas, rocblas_status;
     fn rocblas_set_stream(handle: rocblas_handle, stream: hipStream_t) {
         let handle = Handle::of(handle)?;
         handle.stream = stream;
-        handle.apply_stream_and_workspace()
+        apply_stream_and_workspace(handle)
     }
 
     fn rocblas_set_workspace(handle: rocblas_handle, address: *mut c_void, size: usize) {
@@ -109,7 +54,7 @@ exports! { rocblas, rocblas_status;
         // cuBLAS cannot be asked what it needs, so where that holds nothing, it uses its own.
         handle.workspace = if size <= 1 { null_mut() } else { address };
         handle.workspace_size = size;
-        handle.apply_stream_and_workspace()
+        apply_stream_and_workspace(handle)
     }
 
     fn rocblas_set_pointer_mode(handle: rocblas_handle, mode: rocblas_pointer_mode) {

@@ -4,9 +4,9 @@ use std::ptr::null_mut;
 
 use shimforge_rocm::rocblas::*;
 
+use crate::handle::Handle;
 use crate::libraries::cublas;
 use crate::memory::{copy, entry, with_batch};
-use crate::rocblas::Handle;
 
 mod prototypes {
     pub(super) use shimforge_rocm::rocsolver::*;

@@ -1,12 +1,10 @@
 //! What a test can count, and the misbehaviour that it can ask for.
 
 use std::collections::BTreeMap;
-use std::ffi::c_char;
 use std::io::Write;
 
 use crate::gpu::variable;
-use crate::host::Ptr;
-use crate::{os, runtime};
+use crate::os;
 
 #[derive(Default)]
 pub(crate) struct Controls {
@@ -25,6 +23,13 @@ pub(crate) struct Counters {
     pub synchronizations: u64,
     pub allocations: u64,
     pub captured_allocations: u64,
+}
+
+impl Counters {
+    /// How many calls there were of the entry points that `prefix` selects.
+    pub(crate) fn calls(&self, prefix: &str) -> u64 {
+        self.calls.iter().filter(|(name, _)| selects(prefix, name)).map(|(_, n)| n).sum()
+    }
 }
 
 #[derive(Default)]
@@ -47,7 +52,7 @@ enum Action {
 }
 
 impl Faults {
-    fn parse(list: &str) -> Option<Self> {
+    pub(crate) fn parse(list: &str) -> Option<Self> {
         let mut faults = Self::default();
         for item in list.split(',').map(str::trim).filter(|item| !item.is_empty()) {
             let (name, prefix) = match item.split_once(':') {
@@ -151,46 +156,4 @@ impl Controls {
             let _ = write!(stdout, "printf from {}...", self.call).and_then(|()| stdout.flush());
         }
     }
-}
-
-/// The value of a counter since the process began, or -1 if there is none of that name.
-///
-/// # Safety
-/// `name` is null or a C string.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn shimforge_reference_count(name: *const c_char) -> i64 {
-    // SAFETY: promised by the caller.
-    let name = unsafe { Ptr::new(name) }.read_text().unwrap_or_default();
-    let rt = runtime::lock();
-    let counters = &rt.controls.counters;
-    let calls = |prefix: &str| {
-        counters.calls.iter().filter(|(name, _)| selects(prefix, name)).map(|(_, n)| n).sum()
-    };
-    let count: u64 = match name.as_str() {
-        "synchronizations" => counters.synchronizations,
-        "allocations" => counters.allocations,
-        "captured-allocations" => counters.captured_allocations,
-        "live-allocations" => rt.memory.live_allocations(),
-        "live-handles" => (rt.rocblas.len() + rt.hipblaslt.live_objects()) as u64,
-        "pending" => rt.pending_work(),
-        other => match other.strip_prefix("calls:") {
-            Some(prefix) => calls(prefix),
-            None => return -1,
-        },
-    };
-    count as i64
-}
-
-/// Replaces the faults in force with a list in the form of `SHIMFORGE_REFERENCE_FAULT`.
-/// Returns 0, or -1 and changes nothing if the list is not understood.
-///
-/// # Safety
-/// `list` is null or a C string.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn shimforge_reference_inject(list: *const c_char) -> i32 {
-    // SAFETY: promised by the caller.
-    let list = unsafe { Ptr::new(list) }.read_text().unwrap_or_default();
-    let Some(faults) = Faults::parse(&list) else { return -1 };
-    runtime::lock().controls.faults = faults;
-    0
 }

@@ -1,24 +1,13 @@
 //! The C edge: how an entry point is declared, and what surrounds every call.
 
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use shimforge_rocm::hip::*;
 use shimforge_rocm::hipblaslt::*;
 use shimforge_rocm::rocblas::*;
 
-use crate::hip;
 use crate::host::{Null, Ptr};
 use crate::runtime::{self, Runtime};
-
-/// Writes one line to stderr. Unlike `eprintln!`, it survives a closed pipe.
-macro_rules! report {
-    ($($format:tt)*) => { $crate::export::write_line(&format!($($format)*)) };
-}
-
-pub(crate) fn write_line(text: &str) {
-    let _ = std::io::stderr().write_all(format!("reference device: {text}\n").as_bytes());
-}
 
 /// Defines entry points, and asserts each prototype against the bindings of AMD's headers.
 ///
@@ -152,7 +141,7 @@ pub(crate) fn enter<S: Status>(
     name: &'static str,
     body: &mut dyn FnMut(&mut Runtime) -> Result<(), S>,
 ) -> S {
-    hip::refuse_call_from_destructor(name);
+    runtime::refuse_call_from_destructor(name);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let mut runtime = runtime::lock();
         if runtime.controls.refuses_call(name) {
@@ -160,11 +149,6 @@ pub(crate) fn enter<S: Status>(
         }
         body(&mut runtime).err().unwrap_or(S::SUCCESS)
     }));
-    hip::run_due_destructors();
+    runtime::run_due_destructors();
     outcome.unwrap_or(S::INTERNAL).returned()
-}
-
-/// Fails with `status` unless `condition` holds.
-pub(crate) fn require<S>(condition: bool, status: S) -> Result<(), S> {
-    if condition { Ok(()) } else { Err(status) }
 }

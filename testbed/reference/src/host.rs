@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_void};
 use std::io::{self, Read};
 use std::marker::PhantomData;
 
-use crate::runtime::is_device_address;
+use crate::memory::is_device_address;
 
 /// A null pointer where a value was needed.
 pub struct Null;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use shimforge_rocm::hip::{self, *};
 
-use crate::export::require;
+use crate::error::{HipResult, require};
 use crate::host::Ptr;
-use crate::runtime::{CAPACITY, HipResult, Memory, Place, Runtime};
+use crate::memory::{CAPACITY, Memory, Place};
+use crate::runtime::Runtime;
 
 export! { hip -> hipError_t;
     fn hipMalloc(rt, out: *mut *mut c_void, len: usize) {
@@ -37,7 +38,7 @@ export! { hip -> hipError_t;
     fn hipHostRegister(rt, start: *mut c_void, len: usize, _flags: u32) {
         rt.begin_allocation()?;
         let address = start.required()?.address();
-        require(len > 0 && !crate::runtime::is_device_address(address), hipErrorInvalidValue)?;
+        require(len > 0 && !crate::memory::is_device_address(address), hipErrorInvalidValue)?;
         require(rt.memory.block_at(address).is_none(), hipErrorHostMemoryAlreadyRegistered)?;
         rt.memory.register(address, len);
         Ok(())

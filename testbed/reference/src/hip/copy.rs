@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use shimforge_rocm::hip::{self, *};
 
-use crate::export::require;
+use crate::error::{Fault, HipResult, require};
 use crate::host::Ptr;
-use crate::runtime::{Fault, HipResult, Memory, Place, Runtime, StreamId, is_device_address};
+use crate::memory::{Memory, Place, is_device_address};
+use crate::runtime::{Runtime, StreamId};
 
 type To = *mut c_void;
 type From = *const c_void;

@@ -4,8 +4,10 @@ use std::ffi::c_char;
 
 use shimforge_rocm::hip::{self, *};
 
+use crate::error::HipResult;
 use crate::gpu::Gpu;
-use crate::runtime::{CAPACITY, CURRENT_DEVICE, HipResult};
+use crate::memory::CAPACITY;
+use crate::runtime::CURRENT_DEVICE;
 
 /// HIP 7.2.0, as in the `hip_version.h` that the build writes.
 const VERSION: i32 = 70_200_000;
@@ -18,7 +20,7 @@ pub(super) const LDS_BYTES: u32 = 64 << 10;
 export! { hip -> hipError_t;
     fn hipInit(rt, flags: u32) {
         rt.device()?;
-        crate::export::require(flags == 0, hipErrorInvalidValue)
+        crate::error::require(flags == 0, hipErrorInvalidValue)
     }
 
     fn hipDriverGetVersion(_, version: *mut i32) { Ok(version.write(VERSION)?) }

@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use shimforge_interpreter::{Disassembler, Listing, Llvm};
 use shimforge_rocm::hip::hipErrorSharedObjectInitFailed;
 
+use crate::error::HipResult;
 use crate::gpu::variable;
 use crate::os;
-use crate::runtime::HipResult;
 
 const OBJDUMP: &str = "SHIMFORGE_REFERENCE_OBJDUMP";
 

@@ -5,9 +5,11 @@ use std::time::Instant;
 
 use shimforge_rocm::hip::{self, *};
 
-use crate::export::require;
+use super::objects;
+use crate::error::{HipResult, require};
 use crate::host::Ptr;
-use crate::runtime::{Frontier, HipResult, Mark, Memory, Runtime};
+use crate::memory::Memory;
+use crate::runtime::{Frontier, Mark, Runtime};
 
 #[derive(Clone)]
 pub(super) struct Event {
@@ -30,7 +32,7 @@ export! { hip -> hipError_t;
     fn hipEventCreateWithFlags(rt, out: *mut hipEvent_t, flags: u32) { create(rt, out, flags) }
 
     fn hipEventDestroy(rt, event: hipEvent_t) {
-        rt.hip.events.remove(event).map(drop).ok_or(hipErrorInvalidHandle)
+        objects(rt).events.remove(event).map(drop).ok_or(hipErrorInvalidHandle)
     }
 
     fn hipEventRecord(rt, event: hipEvent_t, stream: hipStream_t) {
@@ -69,12 +71,12 @@ export! { hip -> hipError_t;
 fn create(rt: &mut Runtime, out: Ptr<hipEvent_t>, flags: u32) -> HipResult {
     let timed = flags & hipEventDisableTiming as u32 == 0;
     let event = Event { device: rt.device()?, timed, state: State::Unused };
-    Ok(out.required()?.write_address(rt.hip.events.add(event))?)
+    Ok(out.required()?.write_address(objects(rt).events.add(event))?)
 }
 
 fn find(rt: &mut Runtime, event: Ptr<ihipEvent_t>) -> HipResult<Event> {
     rt.device()?;
-    rt.hip.events.get(event).cloned().ok_or(hipErrorInvalidHandle)
+    objects(rt).events.get(event).cloned().ok_or(hipErrorInvalidHandle)
 }
 
 pub(super) fn record(rt: &mut Runtime, event: Ptr<ihipEvent_t>, stream: u64) -> HipResult {
@@ -95,7 +97,7 @@ pub(super) fn record(rt: &mut Runtime, event: Ptr<ihipEvent_t>, stream: u64) -> 
         }
         State::Recorded(rt.mark(stream), time)
     };
-    rt.hip.events.get(event).ok_or(hipErrorInvalidHandle)?.state = state;
+    objects(rt).events.get(event).ok_or(hipErrorInvalidHandle)?.state = state;
     Ok(())
 }
 

@@ -12,10 +12,11 @@ use shimforge_rocm::hip::{self, *};
 
 use super::launch::{Shape, launch};
 use super::module::{Function, Module, load_image};
-use crate::export::require;
+use super::objects;
+use crate::error::{HipResult, require};
 use crate::host::Ptr;
 use crate::os;
-use crate::runtime::{HipResult, Runtime, fresh_id};
+use crate::runtime::{Runtime, fresh_id};
 
 /// What the compiler passes to `__hipRegisterFatBinary`.
 #[repr(C)]
@@ -141,12 +142,12 @@ fn find(rt: &mut Runtime, on_host: Ptr) -> HipResult<Option<(Module, String)>> {
     };
     let Some((Symbol { binary, name }, bundle)) = registered else { return Ok(None) };
     let key = (binary, rt.device()?);
-    if !rt.hip.fat_binaries.contains_key(&key) {
+    if !objects(rt).fat_binaries.contains_key(&key) {
         let module = load_image(rt, bundle, os::library_at(bundle.address()).as_deref());
-        rt.hip.fat_binaries.insert(key, module);
+        objects(rt).fat_binaries.insert(key, module);
     }
     Ok(Some((
-        rt.hip.fat_binaries[&key].as_ref().map(Arc::clone).map_err(|e| *e)?,
+        objects(rt).fat_binaries[&key].as_ref().map(Arc::clone).map_err(|e| *e)?,
         name.read_text()?,
     )))
 }

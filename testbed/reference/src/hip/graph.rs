@@ -1,48 +1,14 @@
 //! Graphs, and the user objects that live as long as they do.
 
-use std::cell::{Cell, RefCell};
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use shimforge_rocm::hip::{self, *};
 
-use crate::export::require;
+use super::objects;
+use crate::error::{HipResult, require};
 use crate::host::Ptr;
-use crate::runtime::{Graph, HipResult, Runtime, fresh_id};
-
-type Destructor = unsafe extern "C" fn(*mut c_void);
-
-/// When the last reference goes, its destructor becomes due.
-pub(crate) struct UserObject(Destructor, u64);
-
-thread_local! {
-    static DUE: RefCell<Vec<(Destructor, u64)>> = const { RefCell::new(Vec::new()) };
-    static IN_DESTRUCTOR: Cell<bool> = const { Cell::new(false) };
-}
-
-impl Drop for UserObject {
-    fn drop(&mut self) {
-        DUE.with_borrow_mut(|due| due.push((self.0, self.1)));
-    }
-}
-
-/// For the end of an entry point, once the runtime's lock is released.
-pub(crate) fn run_due_destructors() {
-    for (destructor, data) in DUE.try_with(RefCell::take).unwrap_or_default() {
-        IN_DESTRUCTOR.set(true);
-        // SAFETY: the caller of `hipUserObjectCreate` gave this function for this pointer.
-        unsafe { destructor(std::ptr::with_exposed_provenance_mut(data as usize)) };
-        IN_DESTRUCTOR.set(false);
-    }
-}
-
-/// HIP may run a destructor on the very thread that completes queued work.
-pub(crate) fn refuse_call_from_destructor(name: &str) {
-    if IN_DESTRUCTOR.get() {
-        report!("a user object's destructor calls {name}, which can deadlock in HIP");
-        std::process::abort();
-    }
-}
+use crate::runtime::{Graph, Runtime, UserObject, fresh_id};
 
 export! { hip -> hipError_t;
     fn hipGraphGetNodes(rt, graph: hipGraph_t, nodes: *mut hipGraphNode_t, count: *mut usize) {
@@ -67,7 +33,7 @@ export! { hip -> hipError_t;
     fn hipGraphExecUpdate(rt, executable: hipGraphExec_t, graph: hipGraph_t,
         _node: *mut hipGraphNode_t, out: *mut hipGraphExecUpdateResult) {
         let nodes = find(rt, graph)?.nodes.clone();
-        let executable = rt.hip.executables.get(executable).ok_or(hipErrorInvalidValue)?;
+        let executable = objects(rt).executables.get(executable).ok_or(hipErrorInvalidValue)?;
         if nodes.len() != executable.nodes.len() {
             out.write(hipGraphExecUpdateErrorTopologyChanged)?;
             return Err(hipErrorGraphExecUpdateFailure);
@@ -78,7 +44,7 @@ export! { hip -> hipError_t;
 
     fn hipGraphLaunch(rt, executable: hipGraphExec_t, stream: hipStream_t) {
         let stream = rt.unchecked_stream(stream.address())?;
-        let graph = rt.hip.executables.get(executable).ok_or(hipErrorInvalidValue)?.clone();
+        let graph = objects(rt).executables.get(executable).ok_or(hipErrorInvalidValue)?.clone();
         graph.nodes.into_iter().try_for_each(|work| rt.submit_work(stream, work))?;
         if graph.objects.is_empty() {
             return Ok(());
@@ -91,11 +57,11 @@ export! { hip -> hipError_t;
     }
 
     fn hipGraphDestroy(rt, graph: hipGraph_t) {
-        rt.hip.graphs.remove(graph).map(drop).ok_or(hipErrorInvalidValue)
+        objects(rt).graphs.remove(graph).map(drop).ok_or(hipErrorInvalidValue)
     }
 
     fn hipGraphExecDestroy(rt, executable: hipGraphExec_t) {
-        rt.hip.executables.remove(executable).map(drop).ok_or(hipErrorInvalidValue)
+        objects(rt).executables.remove(executable).map(drop).ok_or(hipErrorInvalidValue)
     }
 
     fn hipUserObjectCreate(rt, out: *mut hipUserObject_t, data: *mut c_void,
@@ -103,14 +69,14 @@ export! { hip -> hipError_t;
         require(count > 0 && flags == hipUserObjectNoDestructorSync.0 as u32, hipErrorInvalidValue)?;
         let (out, destructor) = (out.required()?, destructor.ok_or(hipErrorInvalidValue)?);
         let object = Arc::new(UserObject(destructor, data.address()));
-        Ok(out.write_address(rt.hip.user_objects.add((object, count)))?)
+        Ok(out.write_address(objects(rt).user_objects.add((object, count)))?)
     }
 
     fn hipUserObjectRelease(rt, object: hipUserObject_t, count: u32) { release(rt, object, count) }
 
     fn hipGraphRetainUserObject(rt, graph: hipGraph_t, object: hipUserObject_t, count: u32,
         flags: u32) {
-        let retained = rt.hip.user_objects.get(object).ok_or(hipErrorInvalidValue)?.0.clone();
+        let retained = objects(rt).user_objects.get(object).ok_or(hipErrorInvalidValue)?.0.clone();
         find(rt, graph)?.objects.push(retained);
         if flags == hipGraphUserObjectMove.0 as u32 { release(rt, object, count) } else { Ok(()) }
     }
@@ -118,21 +84,25 @@ export! { hip -> hipError_t;
 
 /// A finished graph, or one that is being captured.
 fn find(rt: &mut Runtime, graph: Ptr<ihipGraph>) -> HipResult<&mut Graph> {
-    let captured = rt.captures.graph(graph.address());
-    rt.hip.graphs.get(graph).or(captured).ok_or(hipErrorInvalidValue)
+    let found = if objects(rt).graphs.get(graph).is_some() {
+        objects(rt).graphs.get(graph)
+    } else {
+        rt.captures.graph(graph.address())
+    };
+    found.ok_or(hipErrorInvalidValue)
 }
 
 fn instantiate(rt: &mut Runtime, out: Ptr<hipGraphExec_t>, graph: Ptr<ihipGraph>) -> HipResult {
-    let graph = rt.hip.graphs.get(graph).ok_or(hipErrorInvalidValue)?.clone();
-    Ok(out.required()?.write_address(rt.hip.executables.add(graph))?)
+    let graph = objects(rt).graphs.get(graph).ok_or(hipErrorInvalidValue)?.clone();
+    Ok(out.required()?.write_address(objects(rt).executables.add(graph))?)
 }
 
 /// Gives up references of the caller's.
 fn release(rt: &mut Runtime, object: Ptr<hipUserObject>, count: u32) -> HipResult {
-    let (_, held) = rt.hip.user_objects.get(object).ok_or(hipErrorInvalidValue)?;
+    let (_, held) = objects(rt).user_objects.get(object).ok_or(hipErrorInvalidValue)?;
     *held = held.checked_sub(count).ok_or(hipErrorInvalidValue)?;
     if *held == 0 {
-        rt.hip.user_objects.remove(object);
+        objects(rt).user_objects.remove(object);
     }
     Ok(())
 }

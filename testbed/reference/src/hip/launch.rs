@@ -7,12 +7,13 @@ use shimforge_interpreter::{Checks, FaultKind, Kernel, Launch};
 use shimforge_rocm::hip::{self, *};
 
 use super::device::{LDS_BYTES, MAX_BLOCK_THREADS, MAX_GRID, MAX_PROCESSOR_THREADS};
-use super::event;
 use super::module::Function;
-use crate::export::require;
+use super::{event, objects};
+use crate::error::{Fault, HipResult, require};
 use crate::gpu::NARROW_GRID;
 use crate::host::Ptr;
-use crate::runtime::{Fault, HipResult, Memory, Runtime};
+use crate::memory::Memory;
+use crate::runtime::Runtime;
 
 /// HIP's two ways to pass arguments: an array of pointers to them, or `extra`.
 type Arguments = [Ptr<*mut c_void>; 2];
@@ -76,7 +77,7 @@ export! { extension -> hipError_t;
 
 fn find(rt: &mut Runtime, function: Ptr<ihipModuleSymbol_t>) -> HipResult<Function> {
     rt.device()?;
-    rt.hip.functions.get(function).cloned().ok_or(hipErrorInvalidHandle)
+    objects(rt).functions.get(function).cloned().ok_or(hipErrorInvalidHandle)
 }
 
 #[derive(Clone, Copy)]

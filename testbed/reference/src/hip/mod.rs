@@ -20,11 +20,11 @@ use std::sync::Arc;
 use shimforge_interpreter::Program;
 
 pub(crate) use self::copy::{Transfer, copy_async, copy_now};
-pub(crate) use self::graph::{UserObject, refuse_call_from_destructor, run_due_destructors};
-use crate::runtime::{Graph, HipResult, Table};
+use crate::error::HipResult;
+use crate::runtime::{Graph, Runtime, Table, UserObject};
 
 #[derive(Default)]
-pub(crate) struct Objects {
+struct Objects {
     events: Table<event::Event>,
     graphs: Table<Graph>,
     executables: Table<Graph>,
@@ -36,4 +36,8 @@ pub(crate) struct Objects {
     programs: BTreeMap<String, Arc<Program>>,
     /// What came of loading each registered binary on each device.
     fat_binaries: BTreeMap<(u64, usize), HipResult<module::Module>>,
+}
+
+fn objects(rt: &mut Runtime) -> &mut Objects {
+    rt.library_state()
 }

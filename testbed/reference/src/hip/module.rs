@@ -10,11 +10,11 @@ use sha2::{Digest, Sha256};
 use shimforge_interpreter::{Checks, CodeObject, Program};
 use shimforge_rocm::hip::{self, *};
 
-use super::{bundle, disassembler};
-use crate::export::require;
+use super::{bundle, disassembler, objects};
+use crate::error::{HipResult, require};
 use crate::host::Ptr;
 use crate::os;
-use crate::runtime::{HipResult, Runtime};
+use crate::runtime::Runtime;
 
 pub(super) type Module = Arc<Loaded>;
 
@@ -38,23 +38,23 @@ export! { hip -> hipError_t;
         let bundled = file.get(..4).is_some_and(bundle::starts_with);
         let object = if bundled { unbundle(rt, &*file)? } else { file };
         let module = load(rt, &object, os::caller().as_deref())?;
-        Ok(out.write_address(rt.hip.modules.add(module))?)
+        Ok(out.write_address(objects(rt).modules.add(module))?)
     }
 
     fn hipModuleLoadData(rt, out: *mut hipModule_t, image: *const c_void) {
         let (out, module) = (out.required()?, load_image(rt, image, os::caller().as_deref())?);
-        Ok(out.write_address(rt.hip.modules.add(module))?)
+        Ok(out.write_address(objects(rt).modules.add(module))?)
     }
 
     fn hipModuleUnload(rt, module: hipModule_t) {
-        rt.hip.modules.remove(module).map(drop).ok_or(hipErrorInvalidHandle)
+        objects(rt).modules.remove(module).map(drop).ok_or(hipErrorInvalidHandle)
     }
 
     fn hipModuleGetFunction(rt, out: *mut hipFunction_t, module: hipModule_t,
         name: *const c_char) {
         let (out, name) = (out.required()?, name.read_text()?);
-        let function = Function::of(rt.hip.modules.get(module).ok_or(hipErrorInvalidHandle)?, name)?;
-        Ok(out.write_address(rt.hip.functions.add(function))?)
+        let function = Function::of(objects(rt).modules.get(module).ok_or(hipErrorInvalidHandle)?, name)?;
+        Ok(out.write_address(objects(rt).functions.add(function))?)
     }
 }
 
@@ -109,13 +109,13 @@ fn load(rt: &mut Runtime, bytes: &[u8], owner: Option<&Path>) -> HipResult<Modul
         return Err(hipErrorNoBinaryForGpu);
     }
     let hash: String = Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect();
-    let program = match rt.hip.programs.get(&hash) {
+    let program = match objects(rt).programs.get(&hash) {
         Some(program) => Arc::clone(program),
         None => {
             let text =
                 disassembler::prepared(&hash).map_or_else(|| disassembler::on_demand(bytes), Ok)?;
             let program = Arc::new(Program::with_disassembler(object, text));
-            Arc::clone(rt.hip.programs.entry(hash).or_insert(program))
+            Arc::clone(objects(rt).programs.entry(hash).or_insert(program))
         }
     };
     Ok(Arc::new(Loaded { device, program, checks }))

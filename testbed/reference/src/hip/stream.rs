@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use shimforge_rocm::hip::{self, *};
 
-use crate::export::require;
+use super::objects;
+use crate::error::{HipResult, require};
 use crate::host::Ptr;
-use crate::runtime::{self, CAPTURE_MODE, HipResult, Memory, Runtime};
+use crate::memory::Memory;
+use crate::runtime::{self, CAPTURE_MODE, Runtime};
 
 export! { hip -> hipError_t;
     fn hipStreamCreate(rt, out: *mut hipStream_t) { create(rt, out, 0) }
@@ -46,7 +48,7 @@ export! { hip -> hipError_t;
         let stream = rt.unchecked_stream(stream.address())?;
         out.write_address(0)?;
         let (id, graph) = rt.end_capture(stream)?;
-        rt.hip.graphs.insert(id, graph);
+        objects(rt).graphs.insert(id, graph);
         Ok(out.write_address(id)?)
     }
 

@@ -5,8 +5,8 @@ use std::ffi::c_void;
 
 use shimforge_rocm::hipblaslt::{self, *};
 
-use super::Answer;
-use crate::export::require;
+use super::{Answer, objects};
+use crate::error::require;
 use crate::host::Ptr;
 use crate::runtime::Runtime;
 
@@ -97,7 +97,7 @@ impl Descriptor {
 }
 
 pub(super) fn find<T>(rt: &mut Runtime, class: Class, handle: Ptr<T>) -> Answer<&mut Descriptor> {
-    let found = rt.hipblaslt.descriptors.get(handle).filter(|found| found.class == class);
+    let found = objects(rt).descriptors.get(handle).filter(|found| found.class == class);
     found.ok_or(match class {
         Class::Layout | Class::Matmul => HIPBLAS_STATUS_NOT_INITIALIZED,
         Class::Preference | Class::Transform => HIPBLAS_STATUS_INVALID_VALUE,
@@ -214,13 +214,13 @@ fn create<T>(
     values: &[(i32, i64)],
 ) -> Answer {
     let descriptor = Descriptor { class, compute, values: values.iter().copied().collect() };
-    Ok(out.required()?.write_address(rt.hipblaslt.descriptors.add(descriptor))?)
+    Ok(out.required()?.write_address(objects(rt).descriptors.add(descriptor))?)
 }
 
 fn destroy(rt: &mut Runtime, class: Class, handle: Ptr) -> Answer {
     if class != Class::Transform || !handle.is_null() {
         find(rt, class, handle).map_err(|_| HIPBLAS_STATUS_INVALID_VALUE)?;
-        rt.hipblaslt.descriptors.remove(handle);
+        objects(rt).descriptors.remove(handle);
     }
     Ok(())
 }

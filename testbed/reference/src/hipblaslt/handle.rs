@@ -8,10 +8,10 @@ use std::sync::Arc;
 use shimforge_rocm::hip::*;
 use shimforge_rocm::hipblaslt::*;
 
-use super::Handle;
+use super::{Handle, objects};
+use crate::error::HipResult;
 use crate::export::enter;
 use crate::host::Ptr;
-use crate::runtime::HipResult;
 
 /// As in ROCm 6.4. ROCm 7.2 takes 25 MiB.
 const BUFFER_BYTES: usize = 64 << 10;
@@ -49,10 +49,10 @@ unsafe extern "C" fn shimforge_reference_hipblaslt_create(
             .and_then(|()| checked(clear(buffer, 0, BUFFER_BYTES)))
     };
     exit_unless(made, CALL);
-    let mut rt = crate::runtime::lock();
+    let rt = &mut *crate::runtime::lock();
     let Ok(device) = rt.device() else { return HIPBLAS_STATUS_INTERNAL_ERROR };
     let (buffer, buffer_released) = (buffer.addr() as u64, Arc::new(true.into()));
-    let handle = rt.hipblaslt.handles.add(Handle { device, buffer, buffer_released });
+    let handle = objects(rt).handles.add(Handle { device, buffer, buffer_released });
     out.write_address(handle).map_or_else(Into::into, |()| HIPBLAS_STATUS_SUCCESS)
 }
 
@@ -67,7 +67,7 @@ unsafe extern "C" fn shimforge_reference_hipblaslt_destroy(
     // SAFETY: a handle is only ever compared, never read.
     let (handle, mut buffer) = (unsafe { Ptr::new(handle) }, 0);
     let status = enter(CALL, &mut |rt| {
-        buffer = rt.hipblaslt.handles.remove(handle).ok_or(HIPBLAS_STATUS_INVALID_VALUE)?.buffer;
+        buffer = objects(rt).handles.remove(handle).ok_or(HIPBLAS_STATUS_INVALID_VALUE)?.buffer;
         Ok(())
     });
     // SAFETY: HIP checks the address. The lock is not held.

@@ -10,10 +10,11 @@ use shimforge_rocm::kernel_name::CppString;
 use super::descriptors::{Class, Descriptor, Layout, NO_TYPE, find, layout};
 use super::kernels::{Activation, Epilogue, KERNEL_NAMES, Request};
 use super::{Answer, claim_buffer, device_of, kind, launch_stream};
-use crate::export::require;
+use crate::error::require;
 use crate::host::Ptr;
 use crate::math::{Dense, Kind, Op, Outcome, Value, View};
-use crate::runtime::{Memory, Runtime};
+use crate::memory::Memory;
+use crate::runtime::Runtime;
 
 /// The workspace of each algorithm on offer, in the heuristic's order. As with AMD's split-K
 /// kernels, allowing a workspace can put one that needs it first.

@@ -15,10 +15,11 @@ use shimforge_rocm::hipblaslt::{self, *};
 
 use self::descriptors::Descriptor;
 pub(crate) use self::handle::exit_unless;
-use crate::export::require;
+use crate::error::require;
 use crate::host::Ptr;
 use crate::math::Kind;
-use crate::runtime::{Memory, Runtime, StreamId, Table};
+use crate::memory::Memory;
+use crate::runtime::{Runtime, StreamId, Table};
 
 type Answer<T = ()> = Result<T, hipblasStatus_t>;
 
@@ -34,15 +35,19 @@ struct Handle {
 }
 
 #[derive(Default)]
-pub(crate) struct Objects {
+struct Objects {
     handles: Table<Handle>,
     descriptors: Table<Descriptor>,
 }
 
-impl Objects {
-    pub(crate) fn live_objects(&self) -> usize {
-        self.handles.len() + self.descriptors.len()
-    }
+fn objects(rt: &mut Runtime) -> &mut Objects {
+    rt.library_state()
+}
+
+/// How many handles and descriptors have not been destroyed.
+pub(crate) fn live_objects(rt: &mut Runtime) -> usize {
+    let Objects { handles, descriptors } = objects(rt);
+    handles.len() + descriptors.len()
 }
 
 export! { hipblaslt -> hipblasStatus_t;
@@ -53,7 +58,7 @@ export! { hipblaslt -> hipblasStatus_t;
 }
 
 fn device_of(rt: &mut Runtime, handle: Ptr) -> Answer<usize> {
-    rt.hipblaslt
+    objects(rt)
         .handles
         .get(handle)
         .map(|handle| handle.device)
@@ -76,7 +81,7 @@ fn claim_buffer(rt: &mut Runtime, handle: Ptr, stream: StreamId) -> Answer {
     if rt.is_capturing(stream) {
         return Ok(());
     }
-    let handle = rt.hipblaslt.handles.get(handle).ok_or(HIPBLAS_STATUS_NOT_INITIALIZED)?;
+    let handle = objects(rt).handles.get(handle).ok_or(HIPBLAS_STATUS_NOT_INITIALIZED)?;
     let released = Arc::new(AtomicBool::new(false));
     let earlier = std::mem::replace(&mut handle.buffer_released, Arc::clone(&released));
     let buffer = handle.buffer;

@@ -8,11 +8,12 @@ use shimforge_rocm::hipblaslt::{self, *};
 
 use super::descriptors::{Class, Layout, find, layout};
 use super::{Answer, device_of, kind, launch_stream};
-use crate::export::require;
+use crate::error::require;
 use crate::host::Ptr;
 use crate::math::Kind::*;
 use crate::math::{Dense, Scalar, Value, View};
-use crate::runtime::{Memory, Runtime};
+use crate::memory::Memory;
+use crate::runtime::Runtime;
 
 /// A scalar, a matrix and its layout.
 type Term = (Ptr, Ptr, Ptr<hipblasLtMatrixLayoutOpaque_t>);

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::{Dense, Kind, Value};
-use crate::runtime::{Fault, Memory};
+use crate::error::Fault;
+use crate::memory::Memory;
 
 /// The result of work that touches device memory.
 pub(crate) type Outcome<T = ()> = Result<T, Fault>;
@@ -155,7 +156,7 @@ impl View {
         memory: &mut Memory,
         new: &mut dyn FnMut(usize, usize, Value) -> Value,
     ) -> Outcome {
-        let skew = memory.skew();
+        let skew = memory.skew().map(Value::real);
         self.each(memory, &mut |row, col, bytes| {
             let value = new(row, col, self.kind.load(bytes));
             self.kind.store(skew.map_or(value, |skew| value * skew), bytes);

@@ -6,12 +6,14 @@ use shimforge_rocm::hip::*;
 use shimforge_rocm::rocblas::*;
 
 use super::handle::{DEFAULT_WORKSPACE, Handle, Workspace};
+use super::handles;
 use super::table::{Diagonal, Fill, Operation, Side};
-use crate::export::require;
+use crate::error::require;
 use crate::gpu::Gpu;
 use crate::host::{Null, Ptr};
 use crate::math::{Kind, Op, Outcome, Scalar, Triangle, Value, View};
-use crate::runtime::{CURRENT_DEVICE, Memory, Runtime, StreamId, Task};
+use crate::memory::Memory;
+use crate::runtime::{CURRENT_DEVICE, Runtime, StreamId, Task};
 
 pub(crate) type Answer<T = ()> = Result<T, rocblas_status>;
 
@@ -119,7 +121,7 @@ pub(crate) struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub(crate) fn new(rt: &'a mut Runtime, key: Ptr<_rocblas_handle>) -> Answer<Self> {
-        let handle = *rt.rocblas.get(key).ok_or(rocblas_status_invalid_handle)?;
+        let handle = *handles(rt).get(key).ok_or(rocblas_status_invalid_handle)?;
         Ok(Self { rt, key, handle, scratch: None })
     }
 
@@ -199,7 +201,7 @@ impl<'a> Call<'a> {
     }
 
     fn save_handle(&mut self) -> Answer {
-        *self.rt.rocblas.get(self.key).ok_or(rocblas_status_invalid_handle)? = self.handle;
+        *handles(self.rt).get(self.key).ok_or(rocblas_status_invalid_handle)? = self.handle;
         Ok(())
     }
 
@@ -279,7 +281,7 @@ impl<'a> Call<'a> {
         let slot = Arc::clone(&computed);
         self.launch(move |memory| {
             let value = compute(memory)?;
-            slot.get_or_init(|| memory.skew().map_or(value, |skew| value * skew));
+            slot.get_or_init(|| memory.skew().map_or(value, |skew| value * Value::real(skew)));
             Ok(())
         })?;
         self.wait()?;

@@ -5,11 +5,11 @@ use shimforge_rocm::rocblas::*;
 use super::call::{Answer, Call, Operand, is_upper, operation, pointers, sizes};
 use super::level2::rounds_products;
 use super::table::{Datatype, Fill, Operation, among, kind};
-use crate::export::require;
+use crate::error::require;
 use crate::host::Ptr;
 use crate::math::Kind::{self, *};
 use crate::math::{Dense, Op, Outcome, Scalar, Value};
-use crate::runtime::Memory;
+use crate::memory::Memory;
 
 /// A, B, C, D, compute.
 const GEMM_TYPES: &[[Kind; 5]] = &[

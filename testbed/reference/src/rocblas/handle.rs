@@ -6,7 +6,8 @@ use shimforge_rocm::hip::*;
 use shimforge_rocm::rocblas::{self, *};
 
 use super::call::{Answer, from_hip};
-use crate::export::require;
+use super::handles;
+use crate::error::require;
 use crate::gpu::variable;
 use crate::hipblaslt::exit_unless;
 use crate::host::Ptr;
@@ -155,7 +156,7 @@ const _: rocblas_is_managing_device_memory = rocblas_is_managing_device_memory;
 const _: rocblas_status_to_string = rocblas_status_to_string;
 
 fn find(rt: &mut Runtime, handle: Ptr<_rocblas_handle>) -> Answer<&mut Handle> {
-    rt.rocblas.get(handle).ok_or(rocblas_status_invalid_handle)
+    handles(rt).get(handle).ok_or(rocblas_status_invalid_handle)
 }
 
 fn create(rt: &mut Runtime, out: Ptr<rocblas_handle>) -> Answer {
@@ -184,11 +185,11 @@ fn create(rt: &mut Runtime, out: Ptr<rocblas_handle>) -> Answer {
         atomics: rocblas_atomics_not_allowed,
         math: rocblas_default_math,
     };
-    Ok(out.write_address(rt.rocblas.add(handle))?)
+    Ok(out.write_address(handles(rt).add(handle))?)
 }
 
 fn destroy(rt: &mut Runtime, handle: Ptr<_rocblas_handle>) -> Answer {
-    let handle = rt.rocblas.remove(handle).ok_or(rocblas_status_invalid_handle)?;
+    let handle = handles(rt).remove(handle).ok_or(rocblas_status_invalid_handle)?;
     if handle.uses_hipblaslt {
         exit_unless(rt.begin_free(), "rocblas_destroy_handle");
     }

@@ -5,7 +5,7 @@ use super::level1::{Vector, view};
 use super::table::{Diagonal, Fill, Operation};
 use crate::host::Ptr;
 use crate::math::{Kind, Op, Outcome, Scalar, Symmetry, Value, View};
-use crate::runtime::Memory;
+use crate::memory::Memory;
 
 /// How one triangle of a square matrix is stored.
 #[derive(Clone, Copy)]

@@ -7,10 +7,10 @@ use shimforge_rocm::rocblas::*;
 
 use super::call::{Answer, Call, Operand, is_left, is_upper, operation, pointers, sizes, triangle};
 use super::table::{Diagonal, Fill, Operation, Side};
-use crate::export::require;
+use crate::error::require;
 use crate::host::Ptr;
 use crate::math::{Dense, Kind, Op, Outcome, Scalar, Symmetry, Triangle, Value, View};
-use crate::runtime::Memory;
+use crate::memory::Memory;
 
 /// A pointer and a leading dimension.
 pub(super) type Matrix = (Ptr, i64);

@@ -16,3 +16,9 @@ mod transfer;
 
 pub(crate) use self::call::{Answer, Call, Operand, operation, pointers, sizes};
 pub(crate) use self::handle::Handle;
+use crate::runtime::{Runtime, Table};
+
+/// The handles that have not been destroyed.
+pub(crate) fn handles(rt: &mut Runtime) -> &mut Table<Handle> {
+    rt.library_state()
+}

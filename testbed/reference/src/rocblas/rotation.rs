@@ -6,7 +6,7 @@ use super::table::Types;
 use crate::host::Ptr;
 use crate::math::Kind::{self, *};
 use crate::math::{Outcome, Scalar, Value, View};
-use crate::runtime::Memory;
+use crate::memory::Memory;
 
 /// x, y, c and s, execution.
 pub(super) const ROT_TYPES: &[[Kind; 4]] = &[

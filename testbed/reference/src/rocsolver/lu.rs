@@ -3,9 +3,9 @@
 use super::{for_each, needs};
 use crate::host::Ptr;
 use crate::math::{Dense, Kind, Op, Outcome, Triangle, Value};
+use crate::memory::Memory;
 use crate::rocblas::table::Operation;
 use crate::rocblas::{Answer, Call, Operand, operation, sizes};
-use crate::runtime::Memory;
 
 /// Factors in place, and returns the row that each step exchanged with, counted from 0.
 fn factor(a: &mut Dense, pivoting: bool) -> Vec<usize> {

@@ -9,9 +9,9 @@ use shimforge_rocm::rocsolver;
 use crate::gpu::NARROW_GRID;
 use crate::host::Ptr;
 use crate::math::{Kind, Outcome, Value, View};
+use crate::memory::Memory;
 use crate::rocblas::table::*;
 use crate::rocblas::{Answer, Call, Operand, pointers};
-use crate::runtime::Memory;
 
 routines! { rocsolver;
     fn(call, m: I, n: I, a: *const *mut T, lda: I, pivots: *mut I, stride: i64, info: *mut I,

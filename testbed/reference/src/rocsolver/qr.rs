@@ -3,7 +3,7 @@
 use shimforge_rocm::rocblas::rocblas_status_invalid_value;
 
 use super::{for_each, needs};
-use crate::export::require;
+use crate::error::require;
 use crate::host::Ptr;
 use crate::math::{Dense, Kind, Op, Triangle, Value};
 use crate::rocblas::table::Operation;

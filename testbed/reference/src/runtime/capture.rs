@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use shimforge_rocm::hip::*;
 
-use super::{HipResult, Runtime, StreamId, Work, fresh_id, this_thread};
-use crate::export::require;
-use crate::hip::UserObject;
+use super::{Runtime, StreamId, UserObject, Work, fresh_id, this_thread};
+use crate::error::{HipResult, require};
 
 #[derive(Clone, Default)]
 pub(crate) struct Graph {

@@ -1,9 +1,10 @@
 //! The state that all four libraries share.
 
 mod capture;
-mod memory;
 mod streams;
+mod user_object;
 
+use std::any::{Any, TypeId};
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,27 +13,13 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use shimforge_rocm::hip::*;
 
 pub(crate) use self::capture::{CAPTURE_MODE, Captures, Frontier, Graph};
-pub(crate) use self::memory::{CAPACITY, Memory, Place, is_device_address};
 pub(crate) use self::streams::{Mark, StreamId, Streams};
+pub(crate) use self::user_object::{UserObject, refuse_call_from_destructor, run_due_destructors};
 use crate::controls::Controls;
-use crate::export::require;
+use crate::error::{Fault, HipResult, require};
 use crate::gpu::Gpu;
 use crate::host::Ptr;
-use crate::{hip, hipblaslt, rocblas};
-
-pub(crate) type HipResult<T = ()> = Result<T, hipError_t>;
-
-/// Why queued work could not finish.
-pub(crate) struct Fault {
-    pub error: hipError_t,
-    pub reason: String,
-}
-
-impl From<String> for Fault {
-    fn from(reason: String) -> Self {
-        Self { error: hipErrorIllegalAddress, reason }
-    }
-}
+use crate::memory::Memory;
 
 /// What a stream runs. A graph may run it many times.
 pub(crate) type Task = Arc<dyn Fn(&mut Memory) -> Result<(), Fault> + Send + Sync>;
@@ -102,9 +89,8 @@ pub(crate) struct Runtime {
     pub captures: Captures,
     /// Set by the first task that fails. As in HIP, every later call returns it.
     pub fault: Option<hipError_t>,
-    pub hip: hip::Objects,
-    pub rocblas: Table<rocblas::Handle>,
-    pub hipblaslt: hipblaslt::Objects,
+    /// Each library's own state, by its type, so that the runtime need not know the libraries.
+    libraries: BTreeMap<TypeId, Box<dyn Any + Send>>,
 }
 
 pub(crate) fn lock() -> MutexGuard<'static, Runtime> {
@@ -116,6 +102,12 @@ pub(crate) fn lock() -> MutexGuard<'static, Runtime> {
 }
 
 impl Runtime {
+    /// The state that a library keeps under the runtime's lock. It is created at first use.
+    pub(crate) fn library_state<T: Any + Default + Send>(&mut self) -> &mut T {
+        let state = self.libraries.entry(TypeId::of::<T>()).or_insert_with(|| Box::<T>::default());
+        state.downcast_mut().expect("the key is the type of the value")
+    }
+
     /// The calling thread's device, provided that HIP is usable at all.
     pub(crate) fn device(&self) -> HipResult<usize> {
         self.fault.map_or(Ok(()), Err)?;

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use shimforge_rocm::hip::*;
 
-use super::{HipResult, Runtime, Task, Work, fresh_id, this_thread};
-use crate::export::require;
+use super::{Runtime, Task, Work, fresh_id, this_thread};
+use crate::error::{HipResult, require};
 
 const LEGACY: u64 = 1;
 const PER_THREAD: u64 = 2;

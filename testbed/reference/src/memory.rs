@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{PoisonError, RwLock};
 
-use crate::math::Value;
 use crate::os;
 
 /// The memory of each GPU.
@@ -191,8 +190,8 @@ impl Memory {
     }
 
     /// The factor by which the running task's results are to be wrong, if they are.
-    pub(crate) fn skew(&self) -> Option<Value> {
-        self.skew_results.then_some(Value::real(1.25))
+    pub(crate) fn skew(&self) -> Option<f64> {
+        self.skew_results.then_some(1.25)
     }
 
     /// Element `index` of an array of pointers in device memory.
