@@ -45,8 +45,5 @@ shimforge_rocm::bindings!(declared = "cublas13.rs");
 pub mod cuda {
     pub use crate::declared::*;
 
-    // In no header, but cuSOLVER imports them, and so PyTorch does not load without them.
-    pub type cublasSetEnvironmentMode = unsafe extern "C" fn(cublasHandle_t, i32) -> cublasStatus_t;
-    pub type cublasGetEnvironmentMode =
-        unsafe extern "C" fn(cublasHandle_t, *mut i32) -> cublasStatus_t;
+    include!("../../../vendor/bindings/cublas_undeclared.rs");
 }

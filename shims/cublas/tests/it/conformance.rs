@@ -9,8 +9,8 @@ use shimforge_testkit::{checkout, full};
 use crate::stack::{Replay, Stack};
 use crate::tables;
 
-pub const FILES: [&str; 3] = ["cases.jsonl.gz", "extended.jsonl.gz", "numerics.jsonl.gz"];
-pub const PRODUCTS: [&str; 4] = ["--only", "gemm/", "--only", "lt-matmul/"];
+pub(crate) const FILES: [&str; 3] = ["cases.jsonl.gz", "extended.jsonl.gz", "numerics.jsonl.gz"];
+pub(crate) const PRODUCTS: [&str; 4] = ["--only", "gemm/", "--only", "lt-matmul/"];
 
 /// The number of cases in [`FILES`], and in the first of them, which the probe embeds.
 const RECORDED: usize = 5655;
@@ -22,7 +22,7 @@ const UNSERVED: usize = 13;
 const UNSERVED_WITHOUT_FP8: usize = 29;
 
 /// The cases that get `NOT_SUPPORTED` even on the GPUs that hipBLASLt supports best.
-pub fn is_unserved(id: &str) -> bool {
+pub(crate) fn is_unserved(id: &str) -> bool {
     let name = id.split('/').nth(1).unwrap();
     // hipBLASLt has no kernel with a scale for each row, or that reads C in another type than D's.
     let fp8_result = || name.split('-').nth(3).is_some_and(|d| d.starts_with('e'));
@@ -30,14 +30,14 @@ pub fn is_unserved(id: &str) -> bool {
         || (id.starts_with("lt-fp8/") && (name.ends_with("rowwise") || fp8_result()))
 }
 
-pub fn cases(file: &str) -> Vec<Value> {
+pub(crate) fn cases(file: &str) -> Vec<Value> {
     let file = std::fs::File::open(checkout().join("vendor/conformance").join(file)).unwrap();
     let mut text = String::new();
     flate2::read::GzDecoder::new(file).read_to_string(&mut text).unwrap();
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-pub fn replay_files(
+pub(crate) fn replay_files(
     stack: &Stack,
     gfx: &str,
     variables: &[(&str, &str)],
@@ -48,7 +48,12 @@ pub fn replay_files(
 }
 
 /// Replays every file. Each case must pass, except that those which `excused` names may be refused.
-pub fn replay_all(stack: &Stack, gfx: &str, route: &str, excused: impl Fn(&str) -> bool) -> Replay {
+pub(crate) fn replay_all(
+    stack: &Stack,
+    gfx: &str,
+    route: &str,
+    excused: impl Fn(&str) -> bool,
+) -> Replay {
     // Only our kernels add a bias to int8. Those cases run separately, so that the returned
     // statistics show which routes the others took.
     let (variables, int8) = ([("SHIMFORGE_BLAS_ROUTE", route)], "rounding/i8-");
@@ -72,7 +77,7 @@ pub fn replay_all(stack: &Stack, gfx: &str, route: &str, excused: impl Fn(&str) 
     replay
 }
 
-pub fn without_fp8(id: &str) -> bool {
+pub(crate) fn without_fp8(id: &str) -> bool {
     is_unserved(id) || id.starts_with("lt-fp8/")
 }
 
