@@ -1,4 +1,4 @@
-// hipBLAS 2's functions that take a hipblasDatatype_t, on top of hipBLAS 3.
+// Implements those of hipBLAS 2's functions that take a hipblasDatatype_t, by calling hipBLAS 3.
 //
 // It needs no header of AMD's and no C runtime, so that clang and lld alone can build a bridge.
 
@@ -57,8 +57,9 @@ static inline enum status translate(word *arguments, uint64_t typed) {
         word *argument = &arguments[__builtin_ctzll(typed >> 32)];
         const struct type *compute = find_type(*argument);
         if (!compute) return INVALID_ENUM;
-        // hipBLAS 3 takes "complex" from the matrices, of which `type` is now C's. It would
-        // accept a disagreement that hipBLAS 2 refuses.
+        // hipBLAS 3's compute types do not say whether they are complex: it infers that from the
+        // matrices. It would thus accept a mismatch that hipBLAS 2 refuses, so check for one here.
+        // `type` is now C's type.
         if (compute->compute_type == NONE || compute->is_complex != type->is_complex)
             return NOT_SUPPORTED;
         *argument = (word)compute->compute_type;

@@ -18,8 +18,9 @@ typedef int set_workspace(void *handle, void *workspace, size_t bytes);
 __declspec(dllimport) void *LoadLibraryA(const char *name);
 __declspec(dllimport) set_workspace *GetProcAddress(void *module, const char *name);
 
-// The handle belongs to the rocBLAS that hipBLAS has loaded, which is what a bare name gives.
-// An import would make the bridge search for its own copy, and need one for every other call.
+// The handle belongs to the rocBLAS that hipBLAS has loaded, and LoadLibraryA with a bare name
+// returns that one. If the bridge imported rocBLAS instead, it would search for its own copy, and
+// would need one even for calls that do not use it.
 static set_workspace *find_set_workspace(void) {
     static set_workspace *_Atomic found;
     if (!found) {

@@ -1,6 +1,7 @@
 // Compares the bridges with AMD's own hipBLAS 2 and 3. against_amd.sh builds and runs it.
 //
-// This program is also the rocBLAS under both libraries: it records each call, and does nothing.
+// This program also acts as the rocBLAS under both libraries: it records each call, and computes
+// nothing.
 
 #include <dlfcn.h>
 #include <rocblas/rocblas.h>
@@ -67,7 +68,7 @@ static Outcome call(void *function, const Arguments &arguments) {
     return latest;
 }
 
-// Valid enums, and elsewhere values that are all different and fill 64 bits.
+// Arguments with valid enums. All the others get distinct values that use all 64 bits.
 static Arguments valid_arguments(const Changed &function) {
     Arguments arguments;
     for (word at = 0; at < arguments.size(); at++) arguments[at] = (at + 1) * 0x0101010101010101;

@@ -20,7 +20,7 @@ DEVICE double logistic(double x) {
     double excess = 0;
     ROLLED for (double term = 17; term > 0; term--) excess = y / term * (1 + excess);
     ROLLED for (int i = 0; i < 10; i++) excess *= excess + 2;
-    // A huge x times what is left at the clamp would not be small.
+    // Below the clamp the result must be exactly 0: GELU multiplies it by x, which may be huge.
     return x < -700 ? 0 : 1 / (2 + excess);
 }
 

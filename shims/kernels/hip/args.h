@@ -1,4 +1,5 @@
-// The parameter that every kernel takes. src/args.rs is its twin and describes the fields.
+// The parameter that every kernel takes. src/args.rs declares the same struct in Rust, and
+// describes the fields.
 #pragma once
 
 #include "portable.h"
@@ -56,7 +57,7 @@ struct Args {
     u32 a_order, d_order;
 };
 
-// A block's place in the whole grid, of which this launch may be one piece.
+// A block's index in the whole grid. A grid past the launch limits is cut into several launches.
 struct Block {
     i64 x, y, z;
 
@@ -65,7 +66,7 @@ struct Block {
           y(args.origin[1] + block_y()),
           z(args.origin[2] + block_z()) {}
 
-    // How many terms of the sum over k are this block's.
+    // How much of the k dimension this block covers: all of it, or one slice under split-K.
     DEVICE i64 depth(const Args& args) const {
         if (args.slice_length == 0) return args.k;
         return smaller(args.slice_length, args.k - z * args.slice_length);
@@ -87,7 +88,7 @@ struct Matrix {
 
 DEVICE Matrix member(const View& view, i64 index) {
     u64 base = view.address + index * view.batch_stride;
-    // An operand that will not be read may have a null table.
+    // The pointer array of an operand that will not be read may be null.
     if ((view.flags & INDIRECT) && view.address != 0) {
 #ifdef __AMDGCN__
         // Every thread wants the same pointer, and constant memory puts it in scalar registers.

@@ -1,4 +1,5 @@
-// The two ways to multiply a 128×128 tile: with vector arithmetic, and with matrix instructions.
+// The two inner loops that compute a 128×128 GEMM tile: one uses vector arithmetic, and the other
+// matrix instructions (WMMA). A "line" is a row of A or a column of B.
 #pragma once
 
 #include "formats.h"
@@ -7,10 +8,11 @@
 namespace tiled {
 
 constexpr int TILE = 128, THREADS = 128, STEP_WORDS = 8;
-// Each thread ends with this many runs of four rows.
+// Each thread accumulates this many quads. A quad is four neighbouring rows of one column.
 constexpr int QUADS = TILE * TILE / THREADS / 4;
 
-// On other AMD targets, the compiler reads so far ahead in an unrolled step that it spills.
+// On AMD targets other than RDNA, the compiler hoists so many loads in an unrolled step that it
+// spills registers.
 #ifdef __AMDGCN__
 constexpr bool CAN_UNROLL_STEP = RDNA;
 #else
@@ -18,15 +20,16 @@ constexpr bool CAN_UNROLL_STEP = true;
 #endif
 
 // 192 registers leave room for 8 waves in RDNA's larger register file, and 5 in the smaller.
-// Unless told, the compiler takes a few more. Clang 20 would spill to meet it. Zero sets no limit.
+// Without a limit, the compiler takes a few more. Clang 20 would spill to meet the limit, so it
+// gets zero, which means no limit.
 #if RDNA && __clang_major__ >= 22
 constexpr u32 LEAN_REGISTERS = 192;
 #else
 constexpr u32 LEAN_REGISTERS = 0;
 #endif
 
-// Each thread sums 16×8 elements, by FMA or by packed dot product. Six 16-byte reads of shared
-// memory feed 128 instructions.
+// Each thread has 16×8 accumulators, which it updates by FMA or by packed dot product. Six 16-byte
+// reads of shared memory feed 128 instructions.
 template <class Format> struct VectorCore {
     using Sum = typename Format::Sum;
     static constexpr int ROW_LANES = THREADS / 16, COLUMN_LANES = 16;
@@ -51,7 +54,7 @@ template <class Format> struct VectorCore {
     Quad<Sum> sums[COLUMN_QUADS * 4][ROW_QUADS];
 
     template <int UNROLLED_WORDS> DEVICE void multiply(const Tile& a, const Tile& b) {
-        // Only one instruction for each word is worth the compile time of a whole unrolled step.
+        // Unrolling a whole step is worth its compile time only if each word takes one instruction.
         constexpr int WORDS_AT_ONCE =
             CAN_UNROLL_STEP && Format::DOT_IS_ONE_INSTRUCTION ? UNROLLED_WORDS : 1;
         u32 row_lane = thread_index() % ROW_LANES, column_lane = thread_index() / ROW_LANES;
@@ -86,10 +89,10 @@ template <class Format> struct VectorCore {
 
 #ifdef WMMA_GENERATION
 
-// Each of four waves sums 64×64 elements, as 4×4 fragments.
+// Each of four waves accumulates 64×64 elements, as 4×4 WMMA fragments.
 //
-// Of a wave's 64 lines, fragment f holds lines f, f + 4, f + 8 and so on. A lane therefore ends
-// with four neighbouring rows, and its neighbours with the next ones, as the stores want.
+// Of a wave's 64 lines, fragment f holds lines f, f + 4, f + 8 and so on. A lane therefore ends up
+// with four neighbouring rows, and the next lane with the next four, which suits the stores.
 template <class Format> struct MatrixCore {
     using Sum = typename Format::Sum;
     static_assert(THREADS == 128 && STEP_WORDS == 8);
@@ -98,7 +101,8 @@ template <class Format> struct MatrixCore {
     // gfx11's operands are twice the size, and would spill.
     static constexpr u32 REGISTERS = WMMA_GENERATION == 12 ? LEAN_REGISTERS : 0;
 
-    // Lines lie in slots, fragment after fragment, and four words of a line are together.
+    // The lines are stored in slots, one fragment after another. Four words of a line are
+    // contiguous.
     struct Tile {
         // The padding puts the two halves of a line in different banks.
         Words<4> halves[2][TILE + 4];

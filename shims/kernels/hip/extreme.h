@@ -1,4 +1,5 @@
-// iamax and iamin. One block searches a vector, a slice of one, or the slices' winners.
+// iamax and iamin. One block searches a whole vector, one slice of a vector, or the best candidates
+// that the slices found.
 #pragma once
 
 #include "reduction.h"
@@ -17,7 +18,7 @@ struct Candidate {
     }
 };
 
-// As in BLAS, the size of a complex number is the sum of its parts' sizes.
+// As in BLAS, the size of a complex number is |re| + |im|.
 template <class T> DEVICE double size_of(u64 address, u32 part, bool is_pair) {
     T size = 0;
     with_float_format<T>(part, [&](auto format) {

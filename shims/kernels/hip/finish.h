@@ -1,8 +1,9 @@
-// The commonest epilogue, D = activation(D + bias), with nothing else to slow it.
+// A kernel for only the commonest epilogue, D = activation(D + bias), so that no other case slows
+// it.
 //
-// A thread takes 4 rows of 4 columns, and loads them all before it waits for any. Columns go from
-// last to first: the product's last ones are still in the cache, and the first ones are then left
-// there for whichever kernel reads D next.
+// A thread takes 4 rows of 4 columns, and issues all of its loads before it waits for any. It
+// visits the columns from last to first: the last ones that the GEMM wrote are still in the cache,
+// and the first ones are then left there for whichever kernel reads D next.
 #pragma once
 
 #include "pointwise.h"
@@ -11,7 +12,8 @@ namespace finish {
 
 constexpr int ROWS = 4, COLUMNS = 4;
 
-// N rows of `count` columns, the first at `address` and each next one `step` bytes earlier.
+// Applies the epilogue to N rows of `count` columns. The first column is at `address`, and each
+// next one is `step` bytes earlier.
 template <class Format, int N>
 DEVICE void apply_to(u64 address, i64 step, u32 count, Run<float, N> offsets, u32 function) {
     Run<float, N> x[COLUMNS];

@@ -1,4 +1,4 @@
-// Element types. A format says how one type is stored, and what its products are summed in.
+// Element types. A format says how one type is stored, and its `Sum` is the accumulator's type.
 #pragma once
 
 #include "args.h"
@@ -19,7 +19,7 @@ template <class T> DEVICE Complex<T> operator-(Complex<T> a) { return {-a.re, -a
 
 template <class T> DEVICE T magnitude(T x) { return x < 0 ? -x : x; }
 
-// Both are scaled first, so that the divisor's square neither overflows nor underflows.
+// Both operands are scaled first, so that the divisor's square neither overflows nor underflows.
 template <class T> DEVICE Complex<T> operator/(Complex<T> a, Complex<T> b) {
     T size = magnitude(b.re) < magnitude(b.im) ? magnitude(b.im) : magnitude(b.re);
     T re = b.re / size, im = b.im / size, square = re * re + im * im;
@@ -37,7 +37,7 @@ template <class T> DEVICE Complex<T> multiply_add(Complex<T> a, Complex<T> b, Co
             multiply_add(a.re, b.im, multiply_add(a.im, b.re, c.im))};
 }
 
-// Integer sums are held unsigned, where wrapping is defined.
+// Integer accumulators are unsigned, because unsigned overflow is defined to wrap.
 DEVICE u32 multiply_add(u32 a, u32 b, u32 c) { return a * b + c; }
 
 template <class T> DEVICE bool is_zero(T x) { return x == 0; }
@@ -62,8 +62,8 @@ template <class T> DEVICE Complex<T> conjugate_if(bool wanted, Complex<T> x) {
 #define HAS_PACKED_DOT false
 #endif
 
-// `PACK` elements of a real format fill a 32-bit word, and `dot` adds the products of two such
-// words to a sum.
+// `PACK` elements of a real format fill a 32-bit word, and `dot` adds the dot product of two such
+// words to an accumulator.
 
 struct FormatF32 {
     using Sum = float;
@@ -197,7 +197,7 @@ template <class Format> DEVICE void store(u64 address, typename Format::Sum x) {
     }
 }
 
-// N neighbouring elements of a real format, at an address that `is_aligned` for them.
+// Loads N neighbouring elements of a real format at once. The address must pass `is_aligned`.
 template <class Format, int N> DEVICE Run<typename Format::Sum, N> load_whole(u64 address) {
     auto words = load_words<N * Format::SIZE / 4>(address);
     if constexpr (Format::SIZE >= 4) {
@@ -226,7 +226,7 @@ DEVICE void store_whole(u64 address, Run<typename Format::Sum, N> run) {
     store_words(address, words);
 }
 
-// Calls `body` with the floating-point format of `element`, among those that sum in T.
+// Calls `body` with the floating-point format of `element`, among those whose accumulator is T.
 template <class T, class Body> DEVICE void with_float_format(u32 element, Body body) {
     if constexpr (same_type<T, double>) body(FormatF64{});
     else if (element == F32) body(FormatF32{});

@@ -1,4 +1,4 @@
-// GEMM for every type and stride: 32×32 tiles, with 4×4 sums in each of 64 threads.
+// GEMM for every type and stride: 32×32 tiles, with 4×4 accumulators in each of 64 threads.
 #pragma once
 
 #include "result.h"
@@ -7,8 +7,8 @@ namespace general {
 
 constexpr int TILE = 32, DEPTH = 16, THREADS = 64;
 
-// Reads an operand as it is stored. Outside the matrix it gives the first element, whose products
-// are never written.
+// Reads an operand as it is stored. Outside the matrix it returns the first element instead. The
+// results that depend on that value are never stored.
 struct Plain {
     template <class Format>
     DEVICE typename Format::Sum read(const Matrix& lines, u64 address, bool inside, u32,
@@ -56,7 +56,7 @@ template <class Sum> struct Stager {
     }
 };
 
-// Adds `terms` products to each of this thread's four columns of sums.
+// The main loop. It accumulates `terms` elements of the k dimension into this thread's 4×4 `sums`.
 template <class Sum, class Reader>
 DEVICE void accumulate(const Args& args, const Block& block, i64 terms, Reader reader,
                        Quad<Sum>* sums) {

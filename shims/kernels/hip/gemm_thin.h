@@ -1,5 +1,5 @@
-// GEMM with few columns, as in gemv and token-by-token inference. Its speed is that of reading A,
-// so A goes straight to registers in wide loads, and threads share out k as well as the rows.
+// GEMM with few columns, as in gemv and token-by-token inference. Reading A limits its speed, so A
+// goes straight to registers in wide loads, and the threads divide both k and the rows among them.
 #pragma once
 
 #include "result.h"
@@ -8,7 +8,7 @@ namespace thin {
 
 constexpr int THREADS = 128;
 
-// The sums of one thread: four rows by COLUMNS, over its lane's share of k.
+// One thread's accumulators: four rows by COLUMNS, over its lane's part of the k dimension.
 template <class Sum> struct Share {
     static constexpr int COLUMNS = sizeof(Sum) == 8 ? 1 : 4;
 
@@ -32,10 +32,11 @@ template <class Sum> struct Share {
         b.base = b.at(0, first_column);
     }
 
-    // Rows past the edge repeat the last one. Their sums are never written.
+    // Rows past the edge repeat the last one. Their accumulators are never stored.
     DEVICE u64 row(u32 i) const { return a.at(smaller(i, rows - 1), 0); }
 
-    // Adds N columns of A, which lie `spacing` apart from `step` on, times those rows of B.
+    // Accumulates N columns of A times the matching rows of B. The columns start at k = `step`, and
+    // are `spacing` apart.
     template <class Format, int N> DEVICE void add(const Quad<Sum> (&x)[N], i64 step, u32 spacing) {
         u64 address = b.at(step, 0);
         UNROLL for (int j = 0; j < COLUMNS; j++) {
@@ -56,7 +57,8 @@ template <class Sum> struct Share {
         }
     }
 
-    // Element by element, for odd strides and for what the wide loop leaves.
+    // The element-by-element loop, for strides that rule out wide loads, and for the rest of k
+    // after the wide loop.
     template <class Format> DEVICE void add_rest(i64 step, u32 lanes) {
         ROLLED for (; step < depth; step += lanes) {
             Quad<Sum> x[1];
@@ -67,7 +69,7 @@ template <class Sum> struct Share {
         }
     }
 
-    // Adds up the lanes, in a fixed order, and writes the block's part of the result.
+    // Adds up the lanes' accumulators in a fixed order, and stores the block's part of the result.
     template <int GROUPS> DEVICE void finish(const Args& args, u32 group, u32 lane) {
         constexpr int LANES = THREADS / GROUPS;
         SHARED Quad<Sum> shares[COLUMNS * GROUPS][LANES + 1];

@@ -1,8 +1,9 @@
 // GEMM in 128×128 tiles, for large problems.
 //
-// It works on 32-bit words, each of which packs 1, 2 or 4 neighbours along k. While one step of 8
-// words is multiplied from shared memory, the next is on its way from global memory to registers.
-// A core (cores.h) decides the layout in shared memory and does the multiplying.
+// It works on 32-bit words, each of which packs 1, 2 or 4 elements that are neighbours along k. The
+// main loop takes k in steps of 8 words. While it multiplies one step from shared memory, the next
+// is being loaded from global memory into registers. A core (cores.h) decides the layout in shared
+// memory and does the multiplying.
 #pragma once
 
 #include "cores.h"
@@ -28,7 +29,8 @@ template <class Format, class Core> struct Stager {
     u32 offsets[CHUNKS];
     Words<4> chunks[CHUNKS];
 
-    // Across lines, chunks come in pairs: one group at an even k and at the next.
+    // When k is not contiguous, chunks come in pairs: the same group of lines at an even k, and at
+    // k + 1.
     struct Pair {
         u32 group, k;
 
@@ -44,7 +46,7 @@ template <class Format, class Core> struct Stager {
         source = lines.base = matrix.at(first, 0);
         line_count = smaller<i64>(total - first, TILE);
         along_k = lines.column_stride == SIZE;
-        // Lines past the edge repeat the last ones. Their products are never written.
+        // Lines past the edge repeat the last ones. Their results are never stored.
         u32 last = line_count - 1;
         UNROLL for (int i = 0; i < CHUNKS; i++) {
             u32 chunk = thread_index() + i * THREADS;
@@ -55,13 +57,14 @@ template <class Format, class Core> struct Stager {
         }
     }
 
-    // How much of a sum of `depth` terms the strides and alignment allow to be read in chunks.
+    // How many of `depth` elements along k can be read in chunks, given the strides and alignment.
     DEVICE i64 chunked_depth(i64 depth) const {
         if (u64(lines.row_stride | lines.column_stride) >= (1ull << 32) / TILE) return 0;
         if (along_k) return is_aligned(lines.base | lines.row_stride, 16) ? depth : 0;
         if (lines.row_stride != SIZE || lines.column_stride < 16) return 0;
         if (!is_aligned(lines.base | lines.column_stride, 16)) return 0;
-        // A chunk that hangs over the last line is inside the matrix at every k but the last.
+        // A chunk that extends past the last line still lies within the matrix's memory, except at
+        // the last k.
         return line_count % GROUP == 0 || depth == 0 ? depth : depth - 1;
     }
 
@@ -71,7 +74,7 @@ template <class Format, class Core> struct Stager {
         UNROLL for (int i = 0; i < CHUNKS; i++) chunks[i] = load_words<4>(source, offsets[i]);
     }
 
-    // Stores the step that was fetched.
+    // Stores the fetched step in shared memory.
     DEVICE void commit(typename Core::Tile& tile) const {
         if (along_k) {
             UNROLL for (int i = 0; i < CHUNKS; i++) {
@@ -108,7 +111,8 @@ template <class Format, class Core> struct Stager {
         }
     }
 
-    // Element by element, for odd strides and for the last step, which it pads with zeros.
+    // Copies a step element by element. This serves strides that rule out chunks, and the last
+    // step, which it pads with zeros.
     DEVICE void gather(typename Core::Tile& tile, i64 done, u32 depth) const {
         constexpr int AT_ONCE = 4 / PACK;
         u64 start = lines.base + done * lines.column_stride;
@@ -151,8 +155,9 @@ template <class Format, class Core> DEVICE void gemm(const Args& args) {
             a.commit(tiles[buffer][0]);
             b.commit(tiles[buffer][1]);
             left -= STEP;
-            // Loads that come before the barrier cannot be put off until the arithmetic is done.
-            // The last round fetches its own step again, which is cheaper than a branch.
+            // Issuing the loads before the barrier keeps the compiler from moving them after the
+            // arithmetic. The last iteration fetches its own step again, which is cheaper than a
+            // branch.
             a.fetch(left != 0 ? STEP : 0);
             b.fetch(left != 0 ? STEP : 0);
             barrier();

@@ -20,8 +20,8 @@ struct Place {
     }
 };
 
-// Finishes the sum of k matrices like a GEMM's. One term gives a transform, axpy or scal, and
-// several merge the slices of a GEMM that was split along k.
+// Adds up `args.k` matrices, and stores the total through the GEMMs' store path. With one matrix
+// this is a transform, axpy or scal. With several it merges the slices of a split-K GEMM.
 template <class Sum> DEVICE void combine(const Args& args) {
     Block block(args);
     Place place(args, block, 4);

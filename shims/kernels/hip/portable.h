@@ -1,4 +1,5 @@
-// All that differs between clang for AMD GPUs, with no headers or device libraries, and nvcc.
+// Everything that differs between the two compilers: clang for AMD GPUs, which is used without
+// headers or device libraries, and nvcc.
 #pragma once
 
 using u8 = unsigned char;
@@ -52,8 +53,8 @@ DEVICE void barrier() {
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup", "local");
 }
 
-// The same object through a pointer that the optimiser cannot trace, so that its fields are loaded
-// after this point and do not occupy scalar registers before it.
+// Returns the same object through a pointer that the optimiser cannot trace, so that its fields are
+// loaded after this point and do not occupy scalar registers before it.
 template <class T> DEVICE const T& reloaded(const T& parameter) {
     auto* pointer = (const __attribute__((address_space(4))) T*)&parameter;
     asm volatile("" : "+s"(pointer));
@@ -146,7 +147,8 @@ template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16
 template <class T> using Quad = Run<T, 4>;
 template <int N> using Words = Run<u32, N>;
 
-// Whether pieces of `bytes` can be moved whole at addresses made from these bases and strides.
+// Whether a load or store of `bytes` is allowed at every address made from these bases and strides,
+// which the caller has ORed together.
 DEVICE bool is_aligned(u64 bases_and_strides, u32 bytes) {
     return (u32(bases_and_strides) & (smaller(bytes, WIDEST_ALIGNMENT) - 1)) == 0;
 }
@@ -162,8 +164,9 @@ template <int N> DEVICE Words<N> load_words(u64 address) {
     return bit_cast<Words<N>>(words);
 }
 
-// From a base that the whole block shares. Hiding the offset keeps its widening from being hoisted
-// out of a loop, after which it would no longer fold into the instruction.
+// Loads from a base that the whole block shares, plus a 32-bit offset. The empty asm keeps the
+// compiler from widening the offset outside a loop, after which the offset would no longer fold
+// into the load instruction.
 template <int N> DEVICE Words<N> load_words(u64 base, u32& offset) {
     asm volatile("" : "+v"(offset));
     Vector<u32, N> words = *(const GLOBAL typename Unaligned<N>::Type*)(global<u8>(base) + offset);

@@ -34,12 +34,12 @@ template <class Read, class Consume> DEVICE void visit(i64 length, Read read, Co
     ROLLED for (; i < length; i += THREADS) consume(read(i));
 }
 
-// The row A times the column B. An absent B is all ones.
+// The dot product of the row A and the column B. An absent B counts as all ones.
 template <class T> DEVICE void dot(const Args& args) {
     Block block(args);
     Matrix x = member(args.a, block.z), y = member(args.b, block.z);
     bool ones = args.b.address == 0;
-    // Reading x twice keeps a branch from coming between the loads.
+    // Without B, reading x a second time avoids a branch between the loads.
     if (ones) y = x.transposed();
     T sum[1] = {};
     with_float_format<T>(x.element, [&](auto format) {
@@ -86,7 +86,8 @@ struct Squares {
     }
 };
 
-// The Euclidean norm of the row A. That of the slices' norms is that of the whole.
+// The Euclidean norm of the row A. The norm of the slices' norms is the norm of the whole vector,
+// so this kernel merges slices too.
 DEVICE void nrm2(const Args& args) {
     Block block(args);
     Matrix x = member(args.a, block.z);

@@ -1,10 +1,11 @@
-// The end of every GEMM: D = function(alpha · sum + beta · C + bias), four rows at a time.
+// The general store path of the GEMMs. It computes D = function(alpha · accumulator + beta · C +
+// bias), four rows at a time.
 #pragma once
 
 #include "activation.h"
 #include "runs.h"
 
-// Four rows of sums, and where they belong. They may lie partly or wholly outside the result.
+// The accumulators of four rows, and their position in D. They may lie partly or wholly outside it.
 template <class Sum> struct Piece {
     i64 row, column;
     Quad<Sum> sums;
@@ -23,7 +24,8 @@ template <class T> DEVICE T read_factor(const Factor& factor) {
     }
 }
 
-// How many terms of a GEMM's sum this block adds up. Under a zero alpha A and B may be unreadable.
+// How much of the k dimension this block accumulates. That is none if alpha is zero, because A and
+// B may then be unreadable.
 template <class Sum> DEVICE i64 count_terms(const Args& args, const Block& block) {
     const Factor& guard = args.guard;
     if (guard.address != 0 && uniform(is_zero(load_element<Sum>(guard.address, guard.element)))) {
@@ -32,7 +34,7 @@ template <class Sum> DEVICE i64 count_terms(const Args& args, const Block& block
     return block.depth(args);
 }
 
-// Scales in T, and writes one member of the batch.
+// Applies the epilogue in type T, and stores the result in one member of the batch.
 template <class T> struct Writer {
     const Args& args;
     i64 index;
@@ -119,8 +121,8 @@ DEVICE void write_result(const Args& parameter, i64 index, u32 count, Source sou
     }
 }
 
-// Removes the first of `count` quads. Registers cannot be indexed, so a rolled loop reads an array
-// by shifting it.
+// Removes and returns the first of COUNT quads. Registers cannot be indexed at run time, so a loop
+// that is not unrolled reads an array by shifting it.
 template <int COUNT, class Sum> DEVICE Quad<Sum> take_first(Quad<Sum>* quads) {
     Quad<Sum> first = quads[0];
     UNROLL for (int i = 1; i < COUNT; i++) quads[i - 1] = quads[i];

@@ -1,12 +1,12 @@
 // The modified Givens rotation, for scalars that the host cannot read without waiting. The
-// overlay's blas/rotmg.rs does the same sums on the host.
+// overlay's blas/rotmg.rs does the same arithmetic on the host.
 #pragma once
 
 #include "formats.h"
 
 namespace rotmg {
 
-// The weights are kept between the square of this and its reciprocal, in steps of that square.
+// The weights d1 and d2 are kept between 1 / LIMIT and LIMIT, by scaling them in steps of LIMIT.
 constexpr double STEP = 4096, LIMIT = STEP * STEP;
 
 // Brings a weight into range, and returns the factor for its row of H.
@@ -22,8 +22,8 @@ DEVICE double rescale(double& weight, bool& changed) {
     }
 }
 
-// d1, d2, x1 and y1 are A, B, C and the bias. D takes the flag, h11, h21, h12 and h22, of which
-// those that the flag implies are left as they were.
+// The operands d1, d2, x1 and y1 arrive as A, B, C and the bias. D receives the flag, h11, h21, h12
+// and h22. Entries of H that the flag implies are not written.
 DEVICE void construct(const Args& args) {
     bool is_double = args.d.element == F64;
     auto get = [&](const View& view) {

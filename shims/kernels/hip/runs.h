@@ -5,7 +5,8 @@
 
 #include "formats.h"
 
-// Calls `body` with the format of `matrix` if N of its rows can move as one piece.
+// If N rows of `matrix` can be moved by one wide load or store, calls `body` with the matrix's
+// format and returns true.
 template <class T, int N, class Body>
 DEVICE bool try_whole(const Matrix& matrix, u32 rows, Body body) {
     if constexpr (same_type<T, float> || same_type<T, double> || same_type<T, u32>) {

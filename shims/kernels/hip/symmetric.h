@@ -19,7 +19,7 @@ template <class Format> DEVICE typename Format::Sum read_scalar(const Factor& fa
     return read_factor<typename Format::Sum>(factor);
 }
 
-// Reads an element above the diagonal from its image below.
+// Reads an element above the diagonal from its mirror image below the diagonal.
 struct Mirror {
     bool wanted, hermitian;
     // Column minus row, at the first element of the tile being copied.
@@ -52,7 +52,7 @@ template <class Format> DEVICE void gemm(const Args& parameter) {
     const Args& args = reloaded(parameter);
     T alpha = conjugate_if(args.flags & CONJUGATE_ALPHA, read_scalar<Format>(args.alpha));
     T beta = read_scalar<Format>(args.beta);
-    // BLAS then leaves even a Hermitian diagonal's imaginary parts alone.
+    // In this case BLAS leaves D alone, even the imaginary parts of a Hermitian diagonal.
     if (depth == 0 && is_one(beta)) return;
     bool lower_only = args.flags & LOWER_ONLY;
     Matrix d = member(args.d, block.z);

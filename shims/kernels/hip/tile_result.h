@@ -1,7 +1,8 @@
-// Writes a tile from its threads' registers.
+// Stores a tile of the result from its threads' accumulators.
 //
-// `write_result` serves every case, but one quad at a time, waiting for the bias in each. The usual
-// case, D = function(alpha · sum + bias), therefore has a short way.
+// The general store path, `write_result`, serves every case, but it stores one quad at a time and
+// waits for the bias in each. So the usual case, D = function(alpha · accumulator + bias), has a
+// fast store path.
 #pragma once
 
 #include "cores.h"
@@ -18,7 +19,7 @@ DEVICE bool has_whole_quads(const Matrix& matrix, u32 element) {
            is_aligned(matrix.base | matrix.column_stride, 4 * size);
 }
 
-// Whether the block's tile can take the short way. D must be f32, or of the inputs' type.
+// Whether the block's tile can take the fast store path. D must be f32, or of the inputs' type.
 DEVICE bool is_usual(const Args& args, const Block& block) {
     Matrix d = member(args.d, block.z), bias = member(args.bias, block.z);
     u32 element = d.element == F32 ? F32 : args.a.element;
@@ -29,7 +30,8 @@ DEVICE bool is_usual(const Args& args, const Block& block) {
            (args.bias.address == 0 || bias_fits);
 }
 
-// Writes a bunch of quads, of which `quads[0]` is the thread's quad number `first`.
+// The fast store path. It stores BUNCH quads, of which `quads[0]` is the thread's quad number
+// `first`.
 template <class Format, class Core>
 DEVICE void write_usual(const Args& args, const Block& block, u32 first, const Quad<float>* quads) {
     static_assert(BUNCH % Core::ROW_QUADS == 0);

@@ -1,5 +1,5 @@
-// Forward substitution with, or multiplication by, a lower triangle of up to 32 rows. The planner
-// turns every other case into this one, and does the rest of a larger problem with GEMM.
+// trsm (forward substitution) and trmm for a lower triangle of up to 32 rows. The planner turns
+// every other case into this one, and does the rest of a larger problem with GEMM.
 #pragma once
 
 #include "result.h"
@@ -19,15 +19,15 @@ template <class Format> DEVICE void apply(const Args& args) {
     bool unit = args.flags & UNIT_DIAGONAL;
     T alpha = read_factor<T>(args.alpha);
     i64 column = block.x * THREADS + thread;
-    // A may then be unreadable.
+    // With a zero alpha, A may be unreadable.
     if (uniform(is_zero(alpha))) {
         if (column >= args.n) return;
         ROLLED for (u32 i = 0; i < order; i++) store<Format>(d.at(i, column), T{});
         return;
     }
 
-    // Clamped instead of guarded, so that many loads are in flight. Whatever the other half of A
-    // holds is copied too, and never used.
+    // The indices are clamped instead of tested, so that many loads are in flight at once. Whatever
+    // the other half of A holds is copied too, and never used.
     UNROLL_BY(8) for (u32 first = 0; first < ORDER; first += THREADS / ORDER) {
         u32 i = thread % ORDER, j = first + thread / ORDER;
         T x = load<Format>(a.at(smaller(i, order - 1), smaller(j, order - 1)));

@@ -1,7 +1,8 @@
 // The 16×16×16 matrix instructions of gfx11 and gfx12, in waves of 32.
 //
-// Lane l holds line l % 16 of each operand: all of it on gfx11, and half l / 16 of it on gfx12. It
-// receives the products of that line of the second operand with 8 lines of the first.
+// Lane l holds line l % 16 of each operand: all of it on gfx11, and half number l / 16 of it on
+// gfx12. The lane accumulates the dot products of that line of the second operand with 8 lines of
+// the first.
 #pragma once
 
 #include "formats.h"
@@ -21,7 +22,7 @@ struct Operand {
     Words<4> halves[WMMA_GENERATION == 11 ? 2 : 1];
 };
 
-// Which line of the first operand gives a lane's `element`th sum.
+// The line of the first operand that a lane's accumulator number `element` belongs to.
 DEVICE u32 first_line(u32 element, u32 half_wave) {
     return WMMA_GENERATION == 11 ? 2 * element + half_wave : 8 * half_wave + element;
 }
@@ -57,8 +58,8 @@ DEVICE void multiply(Operand first, Operand second, Sums<typename Format::Sum>& 
 
 #else
 
-// nvcc -DWMMA_GENERATION=11 or 12 imitates the instructions with shuffles. That is slow, but it
-// lets NVIDIA's race and memory checkers see the code around them.
+// With -DWMMA_GENERATION=11 or 12, nvcc emulates the instructions with shuffles. That is slow, but
+// it lets NVIDIA's race and memory checkers see the code around them.
 template <class Sum> using Sums = Run<Sum, 8>;
 
 template <class Format>

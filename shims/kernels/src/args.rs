@@ -1,4 +1,5 @@
-//! The parameter that every kernel takes. `hip/args.h` is its twin, and a test compares the two.
+//! The parameter that every kernel takes. `hip/args.h` declares the same struct in C++, and a test
+//! compares the two.
 //!
 //! No struct here has padding, so all of an [`Args`]' bytes are initialised.
 
@@ -26,7 +27,7 @@ impl View {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Factor {
-    /// Where the device holds it. Zero selects `bits`.
+    /// Its address in device memory, or zero if the value is in `bits`.
     pub address: u64,
     /// The real and imaginary parts, in the type that the kernel scales in.
     pub bits: [u64; 2],
@@ -47,7 +48,7 @@ pub struct Args {
     pub k: i64,
     /// If not zero, the grid's z counts slices of k with this length instead of batch members.
     pub slice_length: i64,
-    /// The bytes between the `k` terms that a combine kernel adds up.
+    /// The stride in bytes between the `k` matrices that a combine kernel adds up.
     pub term_stride: i64,
     pub a: View,
     /// The thin and dot kernels read an absent `b` as all ones.
@@ -96,15 +97,16 @@ impl Args {
     pub const UPPER_ONLY: u32 = 32;
     /// The triangular kernels multiply instead of solving.
     pub const MULTIPLY: u32 = 64;
-    /// Only A's lower triangle is stored, and the upper is its image.
+    /// Only A's lower triangle is stored, and the upper one mirrors it.
     pub const MIRRORED: u32 = 128;
-    /// The matrix of which one triangle is stored has a real diagonal and a conjugate image.
+    /// The matrix that has only one triangle stored is Hermitian: its diagonal is real, and its
+    /// other triangle is conjugated.
     pub const HERMITIAN: u32 = 256;
     pub const CONJUGATE_ALPHA: u32 = 512;
     /// The copy kernel also writes what `d` held to `a`.
     pub const EXCHANGE: u32 = 1024;
     /// The search is for the smallest element, not the largest.
     pub const SMALLEST: u32 = 2048;
-    /// The index that it finds is stored in 64 bits, not 32.
+    /// The search stores its index in 64 bits, not 32.
     pub const WIDE_INDEX: u32 = 4096;
 }

@@ -1,4 +1,4 @@
-//! Cuts a batch of results into blocks, and gives the part of a problem that computes one.
+//! Cuts a batch of result matrices into blocks, and gives the sub-problem that computes one block.
 
 use crate::{Epilogue, Gemm, Mask, Matrix, Pointwise, Scalar, Transform, Vector};
 
@@ -24,8 +24,9 @@ pub struct Tiling {
 }
 
 impl Tiling {
-    /// No block has more than `elements`, or than 128 × 128 if that is more. Members stay whole if
-    /// they can. Otherwise blocks are as square as they can be, which reads A and B least often.
+    /// No block has more than `elements` elements, or 128 × 128 if that is more. A member of the
+    /// batch stays whole if it fits. Otherwise blocks are as square as possible, which reads A and
+    /// B least often.
     pub fn new([m, n, batch]: [u64; 3], elements: u64) -> Self {
         let capacity = elements.max(STEP * STEP);
         let beside = |other: u64| capacity / other / STEP * STEP;
@@ -62,7 +63,7 @@ impl Block {
         matrix.starting_at_member(self.member).at(self.row, self.column)
     }
 
-    /// Of a vector with one element for each of `rows` rows.
+    /// This block's part of a vector that has one element for each of `rows` rows.
     fn of_vector(self, Vector(vector): Vector, rows: u64) -> Vector {
         // A vector's address is its lowest, which under a negative increment is its last element's.
         let backwards = vector.view.row_stride < 0;
@@ -70,7 +71,8 @@ impl Block {
         Vector(Self { row, ..self }.of(vector))
     }
 
-    /// Alpha and beta, either of which may have one value for each of `rows` rows.
+    /// This block's part of alpha and beta, either of which may have one value for each of `rows`
+    /// rows.
     fn of_factors(self, factors: [Scalar; 2], rows: u64) -> [Scalar; 2] {
         factors.map(|factor| match factor {
             Scalar::PerRow(vector) => Scalar::PerRow(self.of_vector(vector, rows)),
@@ -109,7 +111,7 @@ impl Transform {
 }
 
 impl Epilogue {
-    /// It has no bias gradient, since that needs whole rows.
+    /// The part for one block. It has no bias gradient, since that needs whole rows.
     #[must_use]
     pub fn part(&self, block: Block) -> Self {
         use Pointwise::{Gelu, GeluGradient, Relu, ReluGradient};

@@ -102,12 +102,12 @@ impl Epilogue {
             args.a = args.a.transposed();
         }
         let pass = if is_plain {
-            // The shape of a thread's share is that of `hip/finish.h`.
+            // A thread takes 4 rows of 4 columns, as `hip/finish.h` expects.
             args.columns_per_thread = 4;
             Stage::pointwise(Kernel::FinishF32, args, 4, self.batch)
         } else {
-            // Visiting several columns spreads a thread's setup, but only a large pass has threads
-            // to spare.
+            // Giving a thread several columns amortises its setup, but only a large pass still has
+            // enough threads to fill the GPU then.
             let elements = self.m.saturating_mul(self.n).saturating_mul(self.batch);
             args.columns_per_thread = (elements / (target.compute_units << 15)).clamp(1, 4) as u32;
             let kernel = if wide == Type::F64 { Kernel::EpilogueF64 } else { Kernel::EpilogueF32 };

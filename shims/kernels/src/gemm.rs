@@ -61,7 +61,7 @@ pub struct Gemm {
 /// The rows and columns of a tile on the tiled path.
 const TILE: u64 = 128;
 
-/// Up to this many columns, streaming A once or twice beats filling a 128-wide tile.
+/// Up to this many columns, streaming A once or twice is faster than a mostly empty 128-wide tile.
 const THIN_COLUMNS: u64 = 8;
 
 impl Gemm {
@@ -79,7 +79,7 @@ impl Gemm {
         if short <= THIN_COLUMNS && self.k >= 64 && product.kernel(Path::Thin).is_some() {
             return Path::Thin;
         }
-        // Matrix instructions are fast enough to pay for a mostly empty tile.
+        // Matrix instructions are fast enough to win even on a mostly empty tile.
         let narrowest = if target.unit(self.a.element) == Unit::Wmma { 9 } else { 33 };
         let work = [long, self.k, self.batch].into_iter().fold(short, u64::saturating_mul);
         let fills_tiles = short >= narrowest && long >= 96 && work >= 1 << 21;
@@ -146,8 +146,8 @@ impl Gemm {
         Some(Stage { kernel, blocks: [tiles[0], tiles[1], self.batch], args, split })
     }
 
-    /// `Dᵀ = Bᵀ·Aᵀ` is the same problem. The thin kernels want the long side as rows, and the
-    /// others want to store down contiguous columns.
+    /// Transposes the problem if that suits `path`, since `Dᵀ = Bᵀ·Aᵀ`. The thin kernels want the
+    /// long side as rows, and the others want to store down contiguous columns.
     fn oriented(&self, path: Path) -> Product {
         let transposed = match path {
             Path::Thin => self.n > self.m,
@@ -156,13 +156,14 @@ impl Gemm {
         let (a, b) =
             if transposed { (self.b.transposed(), self.a.transposed()) } else { (self.a, self.b) };
         let k = if self.alpha == Scalar::ZERO { 0 } else { self.k };
-        // 2^17 products of -128 and -128 overflow an i32, which only an i32 result expects.
+        // An i32 accumulator overflows after 2^17 products of -128 and -128. That is expected only
+        // if D is i32 too. For any other D, a k that long accumulates in f32.
         let exact = a.element == Type::I8 && (k < 1 << 17 || self.d.element == Type::I32);
         let sum = if exact { Type::I32 } else { a.element.widened() };
         Product { a, b, k, sum, transposed }
     }
 
-    /// Slices k when the result alone has too few tiles to keep the GPU busy.
+    /// Chooses split-K when the result has too few tiles to keep the GPU busy.
     fn split(
         &self,
         args: &Args,

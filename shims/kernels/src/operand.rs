@@ -57,7 +57,8 @@ impl Type {
     }
 }
 
-/// Where a matrix, or a batch of them, lies. The problem that uses it gives its shape.
+/// The address and strides of a matrix, or of a batch of them. Its shape comes from the problem
+/// that uses it.
 ///
 /// Strides count elements. Without [`Matrix::strided`] or [`Matrix::indirect`], every member of
 /// a batch is the same matrix.
@@ -177,7 +178,7 @@ impl View {
     }
 }
 
-/// Where a vector, or a batch of them, lies.
+/// The address and increment of a vector, or of a batch of them.
 ///
 /// As in BLAS, the address is the lowest one, so a negative increment starts at the far end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -249,7 +250,8 @@ impl Scalar {
         }
     }
 
-    /// The scalar and per-element forms, for a result of `rows` rows.
+    /// Encodes this for a kernel, as a single factor and as a view of per-row factors, for a result
+    /// of `rows` rows.
     pub(crate) fn encode(&self, scale: Type, rows: u64) -> (Factor, View) {
         match *self {
             Self::Host { re, im } => {
@@ -268,7 +270,7 @@ impl Scalar {
     }
 }
 
-/// The side of the other operand on which A stands.
+/// Whether A multiplies the other operand from the left or from the right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
     Left,

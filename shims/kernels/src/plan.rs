@@ -1,4 +1,4 @@
-//! Plans, and how they unfold into launches.
+//! Plans, and how each becomes a sequence of kernel launches.
 //!
 //! A triangular or symmetric plan makes its stages one at a time, out of GEMMs, transforms and
 //! copies. So this module imports those problems, and holds their `plan` methods.

@@ -16,7 +16,7 @@ pub(crate) fn ensure_supported(holds: bool, reason: &'static str) -> Result<(), 
     if holds { Ok(()) } else { Err(Unsupported(reason)) }
 }
 
-/// Kernels index with i64, and round sizes up to whole tiles.
+/// Refuses sizes that could overflow: kernels index with i64, and round sizes up to whole tiles.
 pub(crate) fn ensure_sizes(sizes: &[u64]) -> Result<(), Unsupported> {
     ensure_supported(sizes.iter().all(|&size| size < 1 << 62), "a size is 2^62 or more")
 }

@@ -45,7 +45,8 @@ impl Stage {
     ) -> Self {
         let threads = u64::from(kernel.threads());
         let (m, n) = (args.m as u64, args.n as u64);
-        // When an input runs along rows, a squat block uses each cache line that it touches.
+        // When an input is row-major, a short and wide block uses all of each cache line that it
+        // touches.
         let crosses = |view: &View| {
             view.address != 0
                 && view.column_stride != 0
@@ -54,7 +55,8 @@ impl Stage {
         let tallest = if n > 1 && (crosses(&args.a) || crosses(&args.c)) { 8 } else { threads };
         let needed = m.div_ceil(rows_per_thread);
         let mut row_threads = needed.min(tallest).next_power_of_two();
-        // Shorter blocks leave fewer threads idle below the last row, given columns to fill them.
+        // Shorter blocks leave fewer threads idle below the last row, provided that there are
+        // enough columns to fill them.
         let many_columns = n >= threads;
         while many_columns && row_threads > WAVE && needed.wrapping_neg() % row_threads >= WAVE {
             row_threads /= 2;
@@ -101,7 +103,8 @@ impl Stage {
 
         let merge = Args { k: slices as i64, a: partials.view, b: View::default(), ..whole };
         if split.merge == self.kernel {
-            // A reduction of one vector merges its own results, read as a row.
+            // A vector reduction merges its slices with the same kernel, which reads their results
+            // as a row.
             let a = View { column_stride: slice_bytes, ..merge.a };
             Self::new(split.merge, [1; 3], Args { a, ..merge })
         } else {
@@ -123,7 +126,7 @@ impl Args {
         }
     }
 
-    /// Transposes the result and everything that has its shape, which leaves `a` and `b`.
+    /// Transposes the result and every operand that has its shape. It does not change `a` and `b`.
     pub(crate) fn transpose_result(&mut self) {
         (self.m, self.n) = (self.n, self.m);
         for view in [&mut self.c, &mut self.d, &mut self.bias, &mut self.alphas, &mut self.betas] {

@@ -1,7 +1,8 @@
 //! GEMMs in which A or the result is symmetric or Hermitian, and has one triangle stored.
 //!
-//! Their kernel is the general GEMM's. So that most of a large f32 problem runs on the faster tiled
-//! kernel, it is cut into panels, and only their diagonal blocks need to know of the triangle.
+//! Their kernel is built on the general GEMM's. A large f32 problem is cut into panels, so that
+//! most of it runs on the faster tiled kernel. Only the panels' diagonal blocks need the symmetric
+//! one.
 
 use crate::refusal::{ensure_sizes, ensure_supported};
 use crate::stage::Stage;
@@ -48,7 +49,8 @@ pub struct RankUpdate {
     pub n: u64,
     pub k: u64,
     pub triangle: Triangle,
-    /// Transposes then conjugate too, C's diagonal is real, and scalars on the device may be real.
+    /// The Hermitian forms: each transpose also conjugates, C's diagonal is real, and scalars on
+    /// the device may be real.
     pub hermitian: bool,
     /// Adds the transpose of `alpha · A·Bᵀ` as well, as `syr2k` and `her2k` do.
     pub with_transpose: bool,
@@ -76,7 +78,7 @@ impl RankUpdate {
 enum Shape {
     /// Only A's lower triangle is stored.
     Mirrored,
-    /// Only the result's lower triangle is.
+    /// Only the result's lower triangle is stored.
     Lower { with_transpose: bool },
 }
 
@@ -105,7 +107,8 @@ impl Panels {
             Scalar::PerRow(_) => false,
         };
         ensure_supported(fits(alpha) && fits(beta), "alpha or beta has the wrong type")?;
-        // With no terms there is nothing to gain, and a GEMM would rewrite what BLAS leaves alone.
+        // With a zero k or alpha, panels gain nothing, and their GEMMs would rewrite elements that
+        // BLAS leaves alone.
         let in_panels = d.element == Type::F32 && alpha != Scalar::ZERO && k > 0;
         let width = if in_panels { (m / 8).next_multiple_of(128).max(256) } else { m.max(1) };
         Ok(Self { product, shape, hermitian, kernel, width })
@@ -126,8 +129,8 @@ impl Panels {
             ..Gemm::new([m, n, k], a, b, d)
         };
         let (piece, flags) = match self.shape {
-            // A panel of rows: its diagonal block, what lies left of it, and the image of what lies
-            // below it.
+            // A panel of A's rows has three parts: its diagonal block, the part to the left of
+            // that, and the transpose of the part below it.
             Shape::Mirrored => {
                 let (a, first, terms) = match part {
                     0 => (a.at(start, start), start, width),
@@ -139,7 +142,8 @@ impl Panels {
                 let piece = piece([rows, n, terms], a, b.at(first, 0), d.at(start, 0), beta);
                 (piece, (part == 0).then_some(Args::MIRRORED))
             }
-            // A panel of columns: its diagonal block and what lies below it, for each term.
+            // A panel of the result's columns has two parts: its diagonal block, and the part below
+            // that. `with_transpose` repeats both for the transposed term.
             Shape::Lower { .. } => {
                 let (on_diagonal, is_transpose) = (part.is_multiple_of(2), part >= 2);
                 let (a, b, beta) = match is_transpose {

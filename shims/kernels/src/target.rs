@@ -23,7 +23,7 @@ impl core::fmt::Display for Unit {
     }
 }
 
-/// The GPU that a plan is for. It steers speed only: any plan is correct on any target.
+/// The GPU that a plan is for. It affects only speed: any plan is correct on any target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Target {
     best_unit: Unit,
@@ -35,7 +35,8 @@ impl Target {
     /// HIP counts a grid's threads in 32 bits, and CUDA allows 65,535 blocks along y and z.
     pub const GRID_LIMIT: [u32; 3] = [1 << 22, 65_535, 65_535];
 
-    /// Takes a name such as `gfx1031` or `gfx906:xnack-`. An unknown name gets plain choices.
+    /// Takes a name such as `gfx1031` or `gfx906:xnack-`. An unknown GPU is assumed to have only
+    /// FMA.
     pub fn new(gfx: &str) -> Self {
         let name = gfx.split(':').next().unwrap_or(gfx);
         let best_unit = match name.strip_prefix("gfx").unwrap_or("").as_bytes() {
@@ -60,7 +61,7 @@ impl Target {
         Self { grid_limit, ..self }
     }
 
-    /// What the tiled GEMM multiplies this input type with.
+    /// The instructions that the tiled GEMM uses for this input type.
     pub fn unit(&self, input: Type) -> Unit {
         match (input, self.best_unit) {
             (Type::F16 | Type::I8, unit) | (Type::BF16, unit @ Unit::Wmma) => unit,

@@ -13,7 +13,7 @@ const BLOCK: u64 = 32;
 const KERNELS: [Kernel; 4] =
     [Kernel::TriangularF32, Kernel::TriangularF64, Kernel::TriangularC32, Kernel::TriangularC64];
 
-/// A triangular A beside an m × n B, in f32, f64, c32 or c64.
+/// The operands of `trsm` or `trmm`: a triangular A and an m × n B, in f32, f64, c32 or c64.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Triangular {
     pub m: u64,
@@ -30,7 +30,7 @@ pub struct Triangular {
 }
 
 impl Triangular {
-    /// A solve, or with `product` a multiplication into that matrix.
+    /// The steps of `trsm`, or of `trmm` if `product` gives the matrix for its result.
     pub(crate) fn steps(&self, product: Option<Matrix>) -> Result<Steps, Unsupported> {
         let Self { m, n, batch, alpha, a, b, .. } = *self;
         let d = product.unwrap_or(b);
@@ -74,10 +74,10 @@ pub(crate) enum Steps {
     Blocks(Blocks),
 }
 
-/// A on the left of `sides` columns of B, which the result replaces.
+/// The problem in normal form: A is on the left, B has `sides` columns, and the result replaces B.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Blocks {
-    /// Fills B first.
+    /// A copy that runs first, to put the input where the result will be.
     copy: Option<Stage>,
     kernel: Kernel,
     multiply: bool,
@@ -92,8 +92,8 @@ pub(crate) struct Blocks {
 }
 
 impl Blocks {
-    /// Diagonal blocks alternate with updates. `trmm` undoes `trsm`, and so takes its steps in
-    /// reverse.
+    /// Stages for diagonal blocks alternate with GEMM updates. `trmm` is the inverse of `trsm`, so
+    /// it takes the same steps in reverse.
     pub(crate) fn stage(&self, index: u64, target: &Target) -> Option<Stage> {
         let Some(index) = index.checked_sub(self.copy.is_some().into()) else { return self.copy };
         let from_the_end = (2 * (self.order.div_ceil(BLOCK) - 1)).checked_sub(index)?;
@@ -102,8 +102,8 @@ impl Blocks {
         if step.is_multiple_of(2) { Some(self.diagonal(block)) } else { self.update(block, target) }
     }
 
-    /// The lowest row of the `count` that follow the first `solved`. An upper triangle is solved
-    /// from the bottom.
+    /// The lowest index among the next `count` rows, once `solved` rows are done. An upper triangle
+    /// is solved from the bottom.
     fn first_row(&self, solved: u64, count: u64) -> u64 {
         if self.lower { solved } else { self.order - solved - count }
     }
@@ -134,8 +134,9 @@ impl Blocks {
         Stage::new(self.kernel, [columns, 1, self.batch], args)
     }
 
-    /// Subtracts solved rows from those that come next, or adds rows not yet multiplied, in the
-    /// order that recursive halving would, so that most of the work falls in a few large GEMMs.
+    /// The GEMM between two diagonal blocks. `trsm` subtracts solved rows from those that come
+    /// next, and `trmm` adds rows that are not yet multiplied. The order is that of recursive
+    /// halving, so that most of the work falls in a few large GEMMs.
     fn update(&self, blocks_solved: u64, target: &Target) -> Option<Stage> {
         let solved = blocks_solved * BLOCK;
         let span = BLOCK << blocks_solved.trailing_zeros();

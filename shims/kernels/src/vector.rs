@@ -1,7 +1,7 @@
 //! Level 1 and gemv.
 //!
-//! These do the arithmetic for any increment. BLAS's special cases are the caller's: scal and nrm2
-//! with an increment below 1, and gemv's early return when a size is zero.
+//! These do the arithmetic for any increment. The caller handles BLAS's special cases: scal and
+//! nrm2 with an increment below 1, and gemv's early return when a size is zero.
 
 use crate::refusal::{ensure_sizes, ensure_supported};
 use crate::stage::{Split, Stage};
@@ -144,8 +144,8 @@ impl Nrm2 {
     }
 }
 
-/// `iamax` and `iamin`: the place, from 1, of the first element with the largest or smallest
-/// `|re| + |im|`. NaN is passed over.
+/// `iamax` and `iamin`: the 1-based index of the first element with the largest or smallest `|re| +
+/// |im|`. NaN is skipped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Extreme {
     /// At least 1.
@@ -154,7 +154,7 @@ pub struct Extreme {
     pub smallest: bool,
     /// An integer in device memory.
     pub result: Address,
-    /// Whether it has 64 bits, not 32.
+    /// Whether `result` has 64 bits, not 32.
     pub wide: bool,
 }
 
@@ -171,7 +171,8 @@ impl Extreme {
         args.d = Matrix::column_major(result, Type::I32, 0).view;
         args.flags = if smallest { Args::SMALLEST } else { 0 };
         args.flags |= if wide { Args::WIDE_INDEX } else { 0 };
-        // A slice's score and index fill its four words, and their type tells them from a vector.
+        // Each slice writes its best score and its index, which fill four i32 words. The type I32
+        // tells the kernel that it is merging those, and not searching a vector.
         let split = slices_of(&args, Kernel::Extreme, Type::I32, target);
         Ok(Plan::of(target, Stage { kernel: Kernel::Extreme, blocks: [1; 3], args, split }))
     }
@@ -200,7 +201,8 @@ impl Rotmg {
     }
 }
 
-/// A 1 × n by n × 1 product, with one block for each member of the batch or slice of n.
+/// A reduction of n elements, described as a 1 × n by n × 1 GEMM. It has one block for each member
+/// of the batch, or for each slice of n.
 struct Reduction {
     kernel: Kernel,
     partial: Type,
@@ -233,7 +235,7 @@ impl Reduction {
     }
 }
 
-/// How to spread a long reduction, whose kernel also merges the slices.
+/// How to cut a long reduction into slices. The same kernel then merges their results.
 fn slices_of(args: &Args, merge: Kernel, partial: Type, target: &Target) -> Option<Split> {
     let n = args.k as u64;
     let slices = (n / 4096).min(target.compute_units * 8).min(4096);

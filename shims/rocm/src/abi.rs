@@ -1,10 +1,10 @@
-//! Compares prototypes, up to what their pointers point at.
+//! Compares C prototypes, ignoring the types that their pointers point to.
 //!
 //! That lets one piece of code serve the S, D, C and Z forms of a routine through untyped
 //! pointers, while a missing argument, an integer of the wrong width or a misplaced enum is still
 //! caught.
 
-/// How a type is passed. Two types have the same code if either may stand for the other.
+/// How a type is passed. Two types have the same code if they are interchangeable as arguments.
 pub trait Class {
     const CODE: u64;
 }

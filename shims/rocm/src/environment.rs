@@ -1,7 +1,7 @@
-//! Environment variables that hold for the length of one call into a library.
+//! Sets environment variables for the duration of one call into a library.
 //!
-//! rocBLAS takes some settings only from the environment, as it makes a handle. They must not stay
-//! set, or they would reach the application's children.
+//! rocBLAS reads some settings only from the environment, when it creates a handle. They must not
+//! stay set, or the application's child processes would inherit them.
 
 use std::io;
 
@@ -9,13 +9,14 @@ use crate::process_lock::ProcessLock;
 
 /// Runs `call` with these variables set, and then puts the environment back.
 pub fn with<T>(variables: &[(&str, &str)], call: impl FnOnce() -> T) -> io::Result<T> {
-    // Otherwise one change could take another's values for the application's, and put those back.
+    // Without the lock, one caller could mistake another's temporary values for the application's,
+    // and restore those.
     let _turn = ProcessLock::take()?;
     let _undo = Change::new(variables);
     Ok(call())
 }
 
-/// The values from before.
+/// The variables' previous values, which dropping this restores.
 #[cfg(windows)]
 struct Change(Vec<(String, Option<std::ffi::OsString>)>);
 
@@ -71,7 +72,8 @@ mod unix {
 
     impl Change {
         pub(super) fn new(variables: &[(&str, &str)]) -> Self {
-            // The last array and its entries, to be used again if the same is wanted.
+            // The last array and its entries are kept, and reused if the same environment is wanted
+            // again.
             static LAST: Mutex<(Vec<CString>, usize)> = Mutex::new((Vec::new(), 0));
             let before = environ.load(Acquire);
             // `getenv` takes the first entry of a name.

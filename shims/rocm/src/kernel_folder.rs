@@ -13,8 +13,8 @@ use crate::loader::Library;
 /// Past this many characters, a kernel file's path crashes the first GEMM on Windows.
 pub const WINDOWS_PATH_LIMIT: usize = 259;
 
-/// The GPUs for which the rocBLAS of AMD's Windows SDK has kernels. The reference device imitates
-/// that, and the tool writes its kernel folder. A shim always reads the real folder.
+/// The GPUs for which the rocBLAS of AMD's Windows SDK has kernels. The reference device emulates
+/// that SDK, and the tool writes the device's kernel folder. A shim always reads the real folder.
 pub const ROCBLAS_TARGETS: [&str; 8] =
     ["gfx1030", "gfx1100", "gfx1101", "gfx1102", "gfx1150", "gfx1151", "gfx1200", "gfx1201"];
 
@@ -24,7 +24,7 @@ pub fn beside(library: Library, home: &Path) -> PathBuf {
     library.kernel_folder(home).unwrap_or_default()
 }
 
-/// A target's own subfolder wins, even when it is empty.
+/// The folder to read for `gfx`. A subfolder of that name is preferred, even when it is empty.
 pub fn for_gfx(folder: &Path, gfx: &str) -> PathBuf {
     Some(folder.join(gfx)).filter(|own| own.exists()).unwrap_or_else(|| folder.into())
 }
@@ -33,12 +33,13 @@ pub fn for_gfx(folder: &Path, gfx: &str) -> PathBuf {
 #[derive(Debug)]
 pub struct Kernels {
     folder: PathBuf,
-    /// Those for this target, and those for all.
+    /// The names of the files for this target, and of those that all targets share.
     names: Vec<String>,
 }
 
 impl Kernels {
-    /// What `library` will find in this process. On success it has been loaded.
+    /// The kernels that `library` will find in this process. On success, the library has been
+    /// loaded.
     pub fn of(library: Library, gfx: &str) -> Result<Self, String> {
         let files = library.kernel_files();
         let files = files.ok_or_else(|| format!("{} has no kernel files", library.title()))?;
@@ -61,7 +62,7 @@ impl Kernels {
         let shown = folder.display();
         let entries =
             fs::read_dir(folder).map_err(|error| format!("cannot read {shown}: {error}"))?;
-        // Builds that compress their index read it so. None of AMD's reads `.yaml`.
+        // Some builds of the libraries read a compressed index. None of AMD's reads `.yaml`.
         let has_index = |stem: &String| {
             [".dat", ".dat.zlib"]
                 .iter()
@@ -81,8 +82,8 @@ impl Kernels {
     }
 
     /// Whether rocBLAS has more than its fallback kernels for these types, which are named as in
-    /// `TensileLibrary_Type_HH_HPA_Contraction_l_Ailk_Bljk_Cijk_Dijk_gfx1100.co`. A folder that is
-    /// not divided by type does not tell, and is trusted.
+    /// `TensileLibrary_Type_HH_HPA_Contraction_l_Ailk_Bljk_Cijk_Dijk_gfx1100.co`. If the folder's
+    /// files are not divided by type there is no way to tell, and the answer is yes.
     pub fn are_tuned_for(&self, types: &str) -> bool {
         let start = format!("TensileLibrary_Type_{types}_Contraction_");
         let is_tuned =

@@ -2,13 +2,14 @@
 
 use std::ffi::CStr;
 
-/// `hipblaslt_ext::getKernelNameFromAlgo`, which is C++, as each system's compiler spells it.
+/// The mangled names of the C++ function `hipblaslt_ext::getKernelNameFromAlgo`.
 pub const LINUX_SYMBOL: &CStr =
     c"_ZN13hipblaslt_ext21getKernelNameFromAlgoB5cxx11EPvR22_hipblasLtMatmulAlgo_t";
 pub const WINDOWS_SYMBOL: &CStr = c"?getKernelNameFromAlgo@hipblaslt_ext@@YA?AV?$basic_string@DU?\
 $char_traits@D@std@@V?$allocator@D@2@@std@@PEAXAEAU_hipblasLtMatmulAlgo_t@@@Z";
 
-/// A `std::string` of this system's C++ library, too long to lie within the object itself.
+/// The layout of a `std::string` in this system's C++ library, when its text is too long to be
+/// stored inline.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct CppString {
@@ -30,7 +31,8 @@ pub struct Tile {
     pub depth: u64,
     /// Whether it multiplies with the matrix instructions.
     pub wmma: bool,
-    /// Whether it loads A, and B, with RDNA4's transposing loads, which have no bounds.
+    /// For A and for B, whether the kernel uses RDNA4's transposing loads, which have no bounds
+    /// check.
     unbounded: [bool; 2],
 }
 
@@ -44,7 +46,8 @@ impl Tile {
             })
         };
         let [rows, columns, depth] = sizes("MT")?;
-        // An operand that goes straight to registers, and whose k dimension runs across its columns.
+        // Those loads serve an operand that goes straight to registers (`DTV`), and whose k
+        // dimension runs across its columns.
         let unbounded = [["_DTVA1_", "_Ailk_"], ["_DTVB1_", "_Bjlk_"]].map(|signs| {
             kernel.contains("_ISA12") && signs.iter().all(|sign| kernel.contains(sign))
         });
@@ -59,14 +62,15 @@ impl Tile {
             || (self.unbounded[1] && is_ragged(n, self.columns))
     }
 
-    /// Below 32×32, a kernel reads so much for each multiplication that memory sets its speed.
+    /// Whether the tile is below 32×32. Such a kernel reads so much for each multiplication that it
+    /// is memory-bound.
     pub fn is_tiny(self) -> bool {
         self.rows.saturating_mul(self.columns) < 32 * 32
     }
 }
 
-/// Whether a GEMM's speed depends on its kernel's tile: it has the work of 512³ at least, and
-/// is not so thin that any kernel must wait for memory.
+/// Whether a GEMM's speed depends on its kernel's tile: it has at least the work of 512³, and is
+/// not so thin that every kernel would be memory-bound.
 #[inline(always)]
 pub fn is_large([m, n, k, batch]: [i64; 4]) -> bool {
     // Matrices that fit in memory do not overflow this.

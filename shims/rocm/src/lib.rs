@@ -30,8 +30,9 @@ macro_rules! c_enum {
     };
 }
 
-/// Declares a module that holds one generated file and sees the modules that it builds on. `module
-/// = "FILE"` takes it from `vendor/bindings`, and `module in "PATH"` from the crate's folder.
+/// Declares a module that includes one generated file, and imports the base modules listed after
+/// it. `module = "FILE"` takes the file from `vendor/bindings`, and `module in "PATH"` from the
+/// crate's folder.
 #[macro_export]
 macro_rules! bindings {
     ($(#[$doc:meta])* $module:ident = $file:literal $(, $base:ident)*) => {

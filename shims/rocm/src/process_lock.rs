@@ -49,7 +49,7 @@ mod system {
     use std::fs::File;
     use std::io;
 
-    /// A lock on the folder that stands for the process.
+    /// A file lock on `/proc/self`.
     pub(crate) struct ProcessLock(File);
 
     impl ProcessLock {
@@ -66,7 +66,8 @@ mod system {
 
     impl Drop for ProcessLock {
         fn drop(&mut self) {
-            // Closing would not do, since a child that was forked meanwhile has the folder open too.
+            // Closing the file might not release the lock: a child that was forked meanwhile has it
+            // open too.
             self.0.unlock().ok();
         }
     }

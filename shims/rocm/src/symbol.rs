@@ -13,7 +13,8 @@ use crate::loader::Library;
 pub type Address = AtomicPtr<c_void>;
 
 pub struct Symbol {
-    /// Kept apart, so that the rest is constant and the compiler settles the prototype's check.
+    /// The address is a separate static, so that the rest of the symbol is constant and the
+    /// compiler can do the prototype check at compile time.
     address: &'static Address,
     prototype: u64,
     library: Library,
@@ -24,7 +25,7 @@ impl Symbol {
     /// `F` is the function's type in the bindings, and `name` ends in a zero byte.
     ///
     /// # Safety
-    /// `address` must be null, and this symbol's alone.
+    /// `address` must be null, and no other symbol may use it.
     pub const unsafe fn new<F: Signature>(
         library: Library,
         name: &'static str,

@@ -1,4 +1,4 @@
-//! The checks, on the machine code that ships.
+//! Runs the checks on the machine code that ships, in the interpreter.
 
 use shimforge_interpreter::{Buffers, Program};
 use shimforge_kernels::{Gemm, Kernel, Launch, Matrix, Path, Target, Type};

@@ -1,7 +1,8 @@
-//! Finds ROCm's libraries, all on the one HIP runtime that the application uses.
+//! Finds ROCm's libraries, and makes sure that all of them use the application's HIP runtime.
 //!
-//! Device pointers and streams mean nothing to a second runtime, so the runtime that the process
-//! already has always wins, and a math library built for the other one is refused.
+//! Device pointers and streams are not valid in a second runtime. So a runtime that the process has
+//! already loaded is always chosen, and a math library built for the other major version is
+//! refused.
 
 mod table;
 
@@ -12,7 +13,7 @@ pub use self::table::Library;
 use self::table::{Description, KernelFiles};
 use crate::module::{Module, own_folder};
 
-/// The majors of the HIP runtime, in ZLUDA's order of preference.
+/// The major versions of the HIP runtime, in ZLUDA's order of preference.
 const MAJORS: [u32; 2] = [7, 6];
 
 impl Library {
@@ -42,8 +43,8 @@ impl Library {
         paths.clone().find(|path| path.is_dir()).or_else(|| paths.next_back())
     }
 
-    /// The folder from which the library is or would be loaded. Unless only the system's search
-    /// can tell, this does not load it: `rocblas.dll` is hundreds of megabytes.
+    /// The folder from which the library is or would be loaded. `rocblas.dll` is hundreds of
+    /// megabytes, so this loads the library only if it takes the system's search to find it.
     pub fn folder(self) -> Result<PathBuf, &'static str> {
         let major = runtime()?.major;
         if self.loaded(major).is_none()
@@ -76,7 +77,8 @@ impl Library {
         folders.into_iter().filter_map(|folder| self.file_in(folder, major)).collect()
     }
 
-    /// A hipBLASLt with no kernels beside it is the stack's forwarder to the SDK's other name.
+    /// Whether this is a hipBLASLt with no kernels beside it. Such a copy is only the stack's
+    /// forwarder to the SDK's library, which has another name.
     pub fn lacks_kernels(self, folder: &Path) -> bool {
         self == Self::Hipblaslt && !self.kernel_folder(folder).is_some_and(|it| it.is_dir())
     }
@@ -136,8 +138,8 @@ fn find_runtime() -> Result<Runtime, String> {
     if let Some(runtime) = adopt() {
         return Ok(runtime);
     }
-    // ZLUDA has not started yet. It will load rocBLAS and take the runtime that comes with it, so
-    // doing the same leads to the same one.
+    // No runtime is loaded, so ZLUDA has not started yet. It will load rocBLAS and use the runtime
+    // that rocBLAS imports. Doing the same here gives the same runtime.
     if cfg!(windows)
         && let Some(rocblas) = Library::Rocblas.files(MAJORS[0]).first()
         && Module::load(rocblas).is_ok()
@@ -165,7 +167,7 @@ fn find_runtime() -> Result<Runtime, String> {
     Err(format!("there is no HIP runtime ({reason}); set HIP_PATH to the SDK's root"))
 }
 
-/// Where ZLUDA looks: beside itself, then in the SDK.
+/// The folders in which ZLUDA looks for AMD's libraries: its own, and then the SDK's.
 fn folders() -> &'static [PathBuf] {
     static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
     FOLDERS.get_or_init(|| {

@@ -1,4 +1,4 @@
-//! AMD's libraries. A further one is a row here, and a `bindings!` line in `lib.rs`.
+//! The table of AMD's libraries. To add one, add a row here and a `bindings!` line in `lib.rs`.
 
 use std::sync::OnceLock;
 

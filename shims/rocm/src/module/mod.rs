@@ -41,12 +41,13 @@ impl Module {
         NonNull::new(system::symbol(self.0, name))
     }
 
-    /// Makes this module's own calls of the function `name`, which it imports, go to `replacement`.
-    /// Where they went until then is put in `previous`, unless the loader had yet to bind them.
-    /// False if it has no such import.
+    /// Redirects this module's own calls of the imported function `name` to `replacement`. The old
+    /// target is stored in `previous`, unless the loader had not yet bound the import. Returns
+    /// false if the module has no such import.
     ///
     /// # Safety
-    /// `replacement` must stay loaded, and be able to stand for that function in any thread.
+    /// `replacement` must stay loaded, and be safe to call in place of that function from any
+    /// thread.
     pub unsafe fn redirect(
         self,
         name: &CStr,

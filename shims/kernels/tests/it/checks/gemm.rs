@@ -32,9 +32,9 @@ struct Case {
     types: (Type, Type),
     shape: [u64; 3],
     batch: u64,
-    /// Of A, B and D.
+    /// The layouts of A, B and D.
     layouts: [Layout; 3],
-    /// Exact in f16.
+    /// It must be exact in f16.
     alpha: f64,
     beta: f64,
     /// The type of scalars that lie on the device.
@@ -248,8 +248,8 @@ pub(crate) fn fused_results(rig: &mut Rig) {
             case.check(rig);
         }
     }
-    // With a zero beta, tiles whose rows come in fours are written the short way. Of 142 rows, the
-    // first tile is and the second is not.
+    // With a zero beta, a tile whose row count is a multiple of 4 takes the fast store path. Of 142
+    // rows, the first tile does and the second does not.
     let activations = [Activation::None, Activation::Relu, Activation::Gelu];
     for (turn, types) in [(F32, F32), (F16, F16), (BF16, BF16), (F16, F32)].into_iter().enumerate()
     {
@@ -259,7 +259,8 @@ pub(crate) fn fused_results(rig: &mut Rig) {
             Case { beta: 0.0, bias: index != 1, activation, batch, ..case }.check(rig);
         }
     }
-    // Nor is a tile whose bias goes along its rows, or is of another type than D.
+    // A tile takes the general store path if its bias goes along its rows, or is of another type
+    // than D.
     let half = Case::new(Path::Tiled, (F16, F16), [36, 8, 9], Layout::ALIGNED, [true, false]);
     let mut half = Case { beta: 0.0, bias: true, ..half };
     Case { bias_type: F32, ..half }.check(rig);
@@ -280,7 +281,7 @@ pub(crate) fn ignored_operands(rig: &mut Rig) {
             Case { alpha: 0.0, device_scalars, ..case }.check(rig);
         }
     }
-    // A and B are null, and the sum is long enough to be sliced.
+    // A and B are null, and k is long enough for split-K.
     for Case { path, types, shape: shape @ [m, n, _], .. } in on_each_path((F16, F32), 530) {
         let (null, alpha) =
             (Matrix::column_major(0, types.0, 1), rig.scalar(Complex64::ZERO, F32, true));

@@ -11,7 +11,7 @@ use super::tensor::{Layout, Tensor, epsilon, part};
 
 const NAN: Complex64 = Complex64::new(f64::NAN, f64::NAN);
 
-/// One of 16 combinations of four choices, with each type meeting both sides of every choice.
+/// One of 16 test cases. Together they try each type with both values of each of four options.
 #[derive(Clone, Copy)]
 struct Turn(usize);
 
@@ -40,7 +40,7 @@ impl Turn {
         i == j || (i < j) == self.flag(1)
     }
 
-    /// The shape of a matrix beside a square one.
+    /// The shape of the other operand, when the square matrix has this order.
     fn beside(self, order: u64, sides: u64) -> [u64; 2] {
         if self.flag(0) { [sides, order] } else { [order, sides] }
     }
@@ -188,7 +188,7 @@ pub(crate) fn triangular_products(rig: &mut Rig) {
 pub(crate) fn symmetric_products(rig: &mut Rig) {
     for turn in Turn::all() {
         let (element, hermitian) = (turn.element(), turn.flag(3));
-        // Three panels, of which the second has something on both sides.
+        // Order 519 makes three panels, so the second has blocks on both sides of its diagonal.
         let (order, sides) =
             if turn.0 == 7 { (519, 2) } else { [(37, 5), (3, 34)][turn.0 % 3 % 2] };
         let a = turn.square(rig, [order, 1], |i| {

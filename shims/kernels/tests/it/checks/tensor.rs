@@ -84,7 +84,7 @@ impl Tensor {
         self.bytes = bytes;
     }
 
-    /// Gives the host's contents a new home on the device.
+    /// Copies the host's contents to a new allocation on the device.
     pub(crate) fn upload(mut self, gpu: &mut dyn Gpu) -> Self {
         self.allocation = gpu.upload(self.bytes.clone());
         if self.layout.indirect {
