@@ -23,9 +23,9 @@ import overlay_statistics
 from stacks import Stack
 
 FORMAT = 1
-# Marks the worker's answers among whatever else the libraries print.
+# This prefix marks the worker's answers among whatever else the libraries print.
 REPLY = "shimforge-ppo "
-# Asks a worker for its kernels' times, where an empty line asks for one timed iteration.
+# This line asks a worker for its kernels' times. An empty line asks for one timed iteration.
 PROFILE = "profile"
 NVIDIA_NOTE = "On an NVIDIA GPU this measures the overlay's cost, not the speed of a Radeon."
 # Student's t for a two-sided 95% interval, by degrees of freedom.
@@ -132,7 +132,7 @@ def measure(
                 for worker in group[first:] + group[:first]:
                     worker.ask()
                     note(worker, number)
-        # Last, because a process stays slower once it has loaded the profiler.
+        # Profiling comes last, because a process stays slower once it has loaded the profiler.
         for worker in groups[0] if plan.profile else ():
             worker.ask(PROFILE)
             profiles[worker.stack.name] = worker.answer()
@@ -147,7 +147,7 @@ def measure(
 
 
 def interval(ratios: list[float]) -> tuple[float, float, float]:
-    """The geometric mean, between the ends of its 95% confidence interval."""
+    """Returns the low end, the geometric mean and the high end of a 95% confidence interval."""
     logs = [math.log(ratio) for ratio in ratios]
     t = STUDENT[max(freedom for freedom in STUDENT if freedom < len(logs))]
     mean, margin = statistics.mean(logs), t * statistics.stdev(logs) / math.sqrt(len(logs))

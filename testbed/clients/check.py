@@ -69,7 +69,7 @@ def run_share(
 
 
 def error_of(got: Any, want: Any, floor: float) -> float:
-    """Infinite unless the shapes, and any infinities and NaNs, are the same."""
+    """The error is infinite unless the shapes, and any infinities and NaNs, are the same."""
     if got.shape != want.shape:
         return float("inf")
     got, want = got.astype(numpy.complex128), want.astype(numpy.complex128)

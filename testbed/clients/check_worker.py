@@ -62,7 +62,7 @@ def main() -> None:
             torch.manual_seed(0)
             outcomes = [outcome(sample) for sample in workload.samples()]
             if arguments.device == "cuda":
-                # After a fault on the GPU this raises, and the next process goes on.
+                # After a fault on the GPU this raises, and a new worker process takes over.
                 torch.cuda.synchronize()
             finished = (workload.floor, workload.tolerance, outcomes)
             results.write(pickle.dumps((workload.name, finished)))

@@ -20,7 +20,7 @@ class Difference:
 
 
 def differences(ours: Profile, baseline: Profile) -> list[Difference]:
-    """The greatest first. A kernel that only one of the two launches counts in full."""
+    """Sorted by greatest difference. A kernel that only one stack launches counts in full."""
     found = []
     for kernel in sorted(ours.keys() | baseline.keys()):
         here, there = (profile.get(kernel, (0, 0)) for profile in (ours, baseline))

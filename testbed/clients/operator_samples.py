@@ -15,7 +15,7 @@ PRODUCTS = (
     "tensordot vdot __rmatmul__ linalg.matrix_power linalg.multi_dot linalg.vecdot "
     "nn.functional.bilinear nn.functional.linear"
 )
-# Singular vectors and eigenvectors are only defined up to a phase, so `pinv` stands for them.
+# Singular vectors and eigenvectors are only defined up to a phase, so `pinv` is tested instead.
 SOLVERS = (
     "cholesky_inverse cholesky_solve geqrf logdet lu_solve ormqr triangular_solve linalg.cholesky "
     "linalg.det linalg.eigvalsh linalg.householder_product linalg.inv linalg.ldl_factor "
@@ -53,7 +53,8 @@ def evaluate(operator: Any, sample: Any, device: str) -> Any:
 
 
 def samples(operator: Any, dtype: Any, device: str) -> Iterator[Sample]:
-    # Making the samples takes linear algebra too. On the CPU, every stack gets the same ones.
+    # Making the samples takes linear algebra too. It runs on the CPU, so that every stack gets the
+    # same samples.
     differentiate = operator.name in PRODUCTS.split()
     for sample in operator.sample_inputs("cpu", dtype, requires_grad=differentiate):
         if sample.kwargs.get("driver") not in (None, "gels"):

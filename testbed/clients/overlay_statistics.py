@@ -13,7 +13,7 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Statistics:
-    """Counts of calls: all by function, the matrix products by route, and those that failed."""
+    """Counts of calls: all by function, the GEMMs by route, and those that failed."""
 
     functions: dict[str, int]
     products: dict[str, int]

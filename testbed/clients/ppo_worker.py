@@ -1,6 +1,6 @@
 """PPO on a synthetic task, in f32. Trains one iteration for each line read, and prints its time.
 
-Its only BLAS calls are matrix products, so that it also runs on stock ZLUDA.
+Its only BLAS calls are GEMMs, so that it also runs on stock ZLUDA.
 """
 
 from __future__ import annotations
@@ -88,7 +88,7 @@ class Trainer:
 
 
 def profile(trainer: Trainer, device: str) -> Profile:
-    """On the CPU, operators stand for kernels."""
+    """On the CPU, this reports operators in place of kernels."""
     activity = getattr(torch.profiler.ProfilerActivity, device.upper())
     with torch.profiler.profile(activities=[activity]) as profiler:
         for _ in range(PROFILED_ITERATIONS):

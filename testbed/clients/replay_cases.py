@@ -34,7 +34,7 @@ def replay(stack: Stack, libraries: Path, cases: Path, work: Path) -> dict[str, 
 
 
 def run(stacks: list[Stack], libraries: Path, work: Path, out: Path) -> bool:
-    """A route may lack a feature, such as FP8 without hipBLASLt. It may not be wrong."""
+    """A route may refuse a case, such as FP8 without hipBLASLt, but must not get one wrong."""
     with ThreadPoolExecutor() as pool:
         running = {
             f"{stack.name} {cases.name}": pool.submit(replay, stack, libraries, cases, work)

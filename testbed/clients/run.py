@@ -116,7 +116,7 @@ def run_step(step: str, arguments: argparse.Namespace, work: Path) -> bool:
                 chosen.append(replace(chosen[0], name="control"))
             note = "The overlay against stock ZLUDA." if arguments.zluda else ab.NVIDIA_NOTE
             return ab.run(chosen, plan, note, work, arguments.out)
-        # This needs NumPy, which `build` must not.
+        # Imported here because it needs NumPy, and the `build` step must work without that.
         import check
 
         shares = max(1, (os.cpu_count() or 1) // len(chosen))

@@ -12,7 +12,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROCM_NAMES = ("libamdhip64.so.7", "librocblas.so.5", "librocsolver.so.0", "libhipblaslt.so.1")
-# Each new name is as long as the old one. testbed/nvidia/src/libraries.rs opens them.
+# Each new name has the old one's length, so it can be patched in place.
+# testbed/nvidia/src/libraries.rs opens the copies.
 PRIVATE_NAMES = {
     "libcudart.so.13": "libnvdart.so.13",
     "libcublas.so.13": "libnvreal.so.13",

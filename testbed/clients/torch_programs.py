@@ -44,7 +44,7 @@ def products(draw: Random) -> Iterator[Sample]:
         yield partial(torch.baddbmm, draw(3, m, n), draw(3, m, k), b.expand(3, k, n), beta=2)
         yield partial(torch.mv, a, weight[0])
         yield partial(torch.dot, a[0], a[0].conj())
-    # More columns than one launch's grid can have rows of blocks.
+    # The GEMM has more columns than the y axis of one launch's grid can cover.
     rows, weight, bias = draw(2**22 + 5, 2), draw(2, 2), draw(2)
     yield lambda: functional.linear(rows, weight, bias)[-4096:]
 

@@ -27,5 +27,5 @@ class Workload:
     name: str
     samples: Callable[[], Iterator[Sample]]
     floor: float = 0
-    # For a product that is allowed to round its inputs, whatever its result's type.
+    # For a GEMM that is allowed to round its inputs, whatever its result's type.
     tolerance: float = 0

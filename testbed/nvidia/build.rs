@@ -23,7 +23,7 @@ impl<'a> Prototype<'a> {
         self.parameters.split(", ").filter_map(|p| Some(p.split_once(':')?.0)).collect()
     }
 
-    /// The same for `rocblas_sgemv_64` and `cublasSgemv_v2_64`.
+    /// A name that matching routines share, such as `rocblas_sgemv_64` and `cublasSgemv_v2_64`.
     fn key(&self) -> String {
         let name = self.name.trim_start_matches("rocblas").trim_start_matches("cublas");
         name.replace("_v2", "").replace('_', "").to_lowercase()

@@ -220,8 +220,8 @@ fn load_image(file: &ElfFile64<'_, LE>) -> Result<(Vec<u8>, Range<u64>)> {
     Ok((image, code))
 }
 
-/// A function that was written in assembly has no size. It reaches to the next, less the zeros
-/// that pad it.
+/// A function that was written in assembly has no size in the symbol table. It is taken to extend
+/// to the next one, less the zeros that pad it.
 fn symbols(
     file: &ElfFile64<'_, LE>,
     image: &[u8],

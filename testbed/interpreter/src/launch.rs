@@ -3,12 +3,12 @@
 /// Which mistakes end a launch.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Checks {
-    /// All that the interpreter can see, whether or not a GPU would let them pass.
+    /// Every mistake that the interpreter can detect, even if a GPU would let it pass.
     #[default]
     Strict,
-    /// For kernels that are known to work on the hardware, and that lean on what it forgives:
+    /// For kernels that are known to work on the hardware, and that rely on what it tolerates:
     /// races, missing waits, and LDS accesses that are out of range or read what was never written.
-    /// Global memory is checked as ever.
+    /// Global memory is still checked.
     Relaxed,
 }
 

@@ -127,7 +127,8 @@ pub(crate) fn narrow_bf16(number: f32) -> u16 {
     half::bf16::from_f32_const(number).to_bits()
 }
 
-/// Narrows so that a second rounding, to a still shorter type, is not a double rounding.
+/// Narrows to f32 with round-to-odd, so that a second rounding, to a still shorter type, gives the
+/// same result as rounding once.
 fn round_to_odd(number: f64) -> f32 {
     let nearest = number as f32;
     if f64::from(nearest) == number || !nearest.is_finite() {

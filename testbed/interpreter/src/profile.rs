@@ -1,4 +1,4 @@
-//! Static figures for a kernel: what it costs to hold on the GPU, and what its hot loop does.
+//! Static figures for a kernel: the GPU resources that it occupies, and what its hot loop does.
 
 use std::fmt;
 
@@ -29,7 +29,7 @@ pub enum Math {
     Wmma,
 }
 
-/// Of the loops with no other such loop inside, the one that does the most arithmetic.
+/// Of the innermost loops that multiply and add, the one that does the most arithmetic.
 #[derive(Clone, Copy, Debug)]
 pub struct InnerLoop {
     pub math: Math,

@@ -1,4 +1,4 @@
-//! AMD's arguments as NVIDIA's, and NVIDIA's statuses as AMD's.
+//! Converts AMD's arguments to NVIDIA's, and NVIDIA's statuses to AMD's.
 
 use shimforge_rocm::hipblaslt::*;
 use shimforge_rocm::rocblas::*;
@@ -6,7 +6,7 @@ use shimforge_rocm::rocblas::*;
 use crate::cublas::*;
 use crate::handle::{Handle, Scalar};
 
-/// Stands for an enum value that AMD does not define. cuBLAS refuses it in turn.
+/// Replaces an enum value that AMD does not define, so that cuBLAS refuses it too.
 const INVALID: i32 = -2;
 
 pub(crate) trait ToCuda<T> {

@@ -83,7 +83,8 @@ unsafe fn prepare(
         return Err(rocblas_status_invalid_size);
     }
     let mut compute = compute_type(types)?;
-    // cuBLAS's quick kernels may round a small 16-bit product before they add C. rocBLAS rounds once.
+    // In a small 16-bit GEMM, cuBLAS's fast kernels may round A·B before they add C. rocBLAS rounds
+    // only once.
     if compute == CUBLAS_COMPUTE_32F && size_of_element(types[3]) == 2 && !beta.is_known_zero() {
         compute = CUBLAS_COMPUTE_32F_PEDANTIC;
     }

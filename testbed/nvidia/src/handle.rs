@@ -24,8 +24,9 @@ impl Handle {
     }
 }
 
-/// Alpha or beta. cuBLAS reads through a null pointer that rocBLAS refuses, and it needs a double
-/// complex aligned to 16 bytes where rocBLAS needs 8.
+/// Alpha or beta, checked and, if it is on the host, copied. cuBLAS would dereference a null
+/// pointer that rocBLAS refuses, and it needs a double complex aligned to 16 bytes where rocBLAS
+/// needs 8.
 pub(crate) enum Scalar {
     Host(u128),
     Device(*const c_void),

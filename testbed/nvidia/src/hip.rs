@@ -1,4 +1,4 @@
-//! The HIP runtime, on CUDA's.
+//! The HIP runtime, implemented on CUDA's.
 
 use std::ffi::{CString, c_char, c_void};
 use std::os::unix::ffi::OsStringExt;
@@ -82,7 +82,7 @@ same_as_cuda! {
     hipModuleUnload = cuModuleUnload(module: hipModule_t);
 }
 
-/// The Radeon that this device claims to be, which decides the shim's routes.
+/// The Radeon that this device emulates, which decides the shim's routes.
 pub(crate) fn gfx() -> String {
     std::env::var("SHIMFORGE_NVIDIA_GFX").unwrap_or_else(|_| "gfx1200".into())
 }
@@ -124,7 +124,7 @@ exports! { hip, hipError_t;
         ok(hipMemcpy(to, from, size, hipMemcpyDeviceToHost))
     }
 
-    // The shim's code object stands for the same source compiled by nvcc.
+    // The shim passes AMD machine code. This loads the same source, compiled by nvcc, instead.
     fn hipModuleLoadData(module: *mut hipModule_t, image: *const c_void) {
         let header = image.cast::<[u8; 20]>().as_ref().ok_or(hipErrorInvalidValue)?;
         if header[..4] != ELF_MAGIC || header[18..] != ELF_MACHINE_AMDGPU {
@@ -162,7 +162,7 @@ fn ok(status: hipError_t) -> Result<(), hipError_t> {
     if status == hipSuccess { Ok(()) } else { Err(status) }
 }
 
-/// HIP takes the list in this one order only.
+/// Translates a launch's `extra` list for CUDA. HIP accepts the list in this one order only.
 fn cuda_extra(list: &[Pointer; 5]) -> Result<[Pointer; 5], hipError_t> {
     match list.map(|entry| entry.addr()) {
         [BUFFER_POINTER, _, BUFFER_SIZE, _, END] => {

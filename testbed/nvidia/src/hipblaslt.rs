@@ -1,4 +1,5 @@
-//! hipBLASLt, on cuBLASLt. It finds no algorithm where a Radeon's hipBLASLt has no kernel.
+//! hipBLASLt, implemented on cuBLASLt. It finds no algorithm where a Radeon's hipBLASLt has no
+//! kernel.
 
 use std::collections::BTreeSet;
 use std::ffi::c_void;
@@ -13,8 +14,8 @@ use crate::libraries::cublas;
 
 type Status = hipblasStatus_t;
 
-/// NVIDIA's algorithms depend on the operands' alignment and AMD's do not. The heuristic promises
-/// this much, and a product with less lets cuBLASLt choose again.
+/// NVIDIA's algorithms depend on the operands' alignment and AMD's do not. The heuristic query
+/// assumes this alignment, and for a GEMM with less, cuBLASLt chooses an algorithm again.
 const ALIGNMENT: u32 = 16;
 
 struct Layout {
@@ -48,7 +49,8 @@ unsafe fn read<T>(value: *const c_void, size: usize) -> Result<T, Status> {
     Ok(unsafe { value.cast::<T>().read_unaligned() })
 }
 
-/// AMD's algorithm is too small to hold NVIDIA's, so it holds the address of a lasting copy.
+/// AMD's algorithm struct is too small to hold NVIDIA's, so it holds the address of a copy that is
+/// never freed.
 fn lasting(algorithm: [u64; 8]) -> &'static [u64; 8] {
     static SEEN: Mutex<BTreeSet<&'static [u64; 8]>> = Mutex::new(BTreeSet::new());
     let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
@@ -57,7 +59,8 @@ fn lasting(algorithm: [u64; 8]) -> &'static [u64; 8] {
     copy
 }
 
-/// The limits are those of the reference device, which takes them from AMD's kernel lists.
+/// Whether hipBLASLt on `gfx` has kernels for this GEMM. The limits are those of the reference
+/// device, which takes them from AMD's kernel lists.
 fn has_kernels(gfx: &str, operation: &Operation, [a, b, c, d]: [hipDataType; 4]) -> bool {
     let is_fp8 = |element| matches!(element, HIP_R_8F_E4M3 | HIP_R_8F_E5M2);
     let (is_gfx12, epilogue) = (gfx.starts_with("gfx12"), operation.epilogue);
@@ -71,7 +74,8 @@ fn has_kernels(gfx: &str, operation: &Operation, [a, b, c, d]: [hipDataType; 4])
         (HIPBLAS_COMPUTE_32I, HIP_R_8I) => b == a,
         _ => false,
     };
-    // No Radeon has the gradients. AMD's auxiliary output for ReLU is not NVIDIA's bit mask.
+    // No Radeon has kernels for the gradient epilogues. AMD's auxiliary output for ReLU is not
+    // NVIDIA's bit mask.
     let has_epilogue = match epilogue {
         HIPBLASLT_EPILOGUE_DEFAULT | HIPBLASLT_EPILOGUE_BIAS => true,
         HIPBLASLT_EPILOGUE_RELU | HIPBLASLT_EPILOGUE_RELU_BIAS => true,
@@ -134,7 +138,7 @@ exports! { hipblaslt, Status;
         let out = out.as_mut().ok_or(HIPBLAS_STATUS_INVALID_VALUE)?;
         let epilogue = HIPBLASLT_EPILOGUE_DEFAULT;
         let mut operation = Operation { cublas: null_mut(), compute, epilogue, bias: 0, aux: 0 };
-        // A Radeon has no reduced-precision mode for f32, so the fast types compute in full.
+        // A Radeon has no reduced-precision mode for f32, so the `FAST` compute types use full f32.
         let twin = match compute {
             HIPBLAS_COMPUTE_32I => CUBLAS_COMPUTE_32I,
             HIPBLAS_COMPUTE_64F => CUBLAS_COMPUTE_64F,
@@ -244,7 +248,7 @@ exports! { hipblaslt, Status;
         let searched = cublas!(cublasLtMatmulAlgoGetHeuristic(
             handle, operation.cublas, a, b, c, d, preference, requested, found.as_mut_ptr(), count,
         ));
-        // hipBLASLt has no kernel for some problems too, and then answers success with none.
+        // When hipBLASLt has no kernel for a problem, it returns success and no algorithms.
         if searched.is_err() {
             *count = 0;
         }

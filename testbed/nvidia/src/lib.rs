@@ -1,7 +1,7 @@
 //! A test device: the ROCm entry points that the shim calls, served by an NVIDIA GPU.
 //!
-//! It lets unmodified CUDA programs run through the unmodified Linux shim on real hardware.
-//! This one library stands for all four of AMD's. `docs/nvidia-device.md` shows how it is used.
+//! It lets unmodified CUDA programs run through the unmodified Linux shim on real hardware. This
+//! one library replaces all four of AMD's. `docs/nvidia-device.md` shows how it is used.
 //!
 //! Every export has the safety contract of AMD's function of the same name.
 

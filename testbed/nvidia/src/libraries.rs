@@ -1,7 +1,7 @@
 //! NVIDIA's libraries, loaded so that no call can come back into the shim.
 //!
 //! The shim is preloaded under NVIDIA's sonames, and NVIDIA's cuBLAS imports its Lt library by
-//! soname. So these are copies under other sonames, made by `testbed/clients/stacks.py`, and they are
+//! soname. So these are copies under other sonames, made by `testbed/clients/stacks.py`. They are
 //! opened with `RTLD_DEEPBIND`, which looks in their own dependencies before the global scope.
 
 use std::ffi::{c_int, c_void};
@@ -13,7 +13,8 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 const RTLD_DEEPBIND: c_int = 8;
-/// The runtime is private too, so that its last error is not the application's, as under ZLUDA.
+/// The CUDA runtime is a private copy too, so that its last error is separate from the
+/// application's, as it is under ZLUDA.
 const FILES: [&str; 3] = ["libnvdart.so.13", "libnvrealLt.so.13", "libnvreal.so.13"];
 
 /// The folder with those copies and with `kernels.cubin`.

@@ -51,7 +51,8 @@ exports! { rocblas, rocblas_status;
 
     fn rocblas_set_workspace(handle: rocblas_handle, address: *mut c_void, size: usize) {
         let handle = Handle::of(handle)?;
-        // cuBLAS cannot be asked what it needs, so where that holds nothing, it uses its own.
+        // cuBLAS cannot be asked how much workspace it needs. So if this one is too small to hold
+        // anything, cuBLAS uses its own.
         handle.workspace = if size <= 1 { null_mut() } else { address };
         handle.workspace_size = size;
         apply_stream_and_workspace(handle)

@@ -1,5 +1,5 @@
-// A HIP runtime that runs nothing, so that the host code of AMD's libraries can be questioned
-// without a GPU. Device memory is host memory. It plays the GPU named by $GFX.
+// A HIP runtime that runs nothing, so that the host code of AMD's libraries can be called without a
+// GPU. Device memory is host memory. It emulates the GPU named by $GFX.
 //
 // The x86-64 calling convention lets a function ignore its arguments, so most declare none.
 

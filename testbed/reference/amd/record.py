@@ -102,7 +102,7 @@ def prototypes(library: str) -> Iterator[tuple[str, list[list[str]]]]:
 
 
 def rocblas_call(rng: random.Random, name: str, arguments: list[list[str]], place: str) -> Call:
-    """A valid call with up to three arguments spoilt."""
+    """A call with up to three arguments made invalid."""
     spoilt = set(rng.sample(range(len(arguments)), rng.choice([0, 1, 1, 2, 2, 3])))
     inputs, outputs = rng.choice(list(DATATYPES)), rng.choice(list(DATATYPES))
     execution = rng.choice([inputs, 151, outputs])

@@ -71,7 +71,7 @@ static const Elf64_Ehdr *map(const char *path) {
     for (const Elf64_Phdr *s = segments; s < end; s++) {
         if (s->p_type == PT_LOAD) size = s->p_vaddr + s->p_memsz;
     }
-    // Whatever no part of the file then covers is zeros that can be written.
+    // Reserve the whole range as writable zeros. What no segment then covers stays that way.
     long base = must(call(SYS_mmap, 0, page_end(size), 3, PRIVATE | ANONYMOUS, -1, 0));
     for (const Elf64_Phdr *s = segments; s < end; s++) {
         if (s->p_type != PT_LOAD) continue;
@@ -90,7 +90,8 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     while (*after++) {}
     Elf64_auxv_t *auxiliary = (Elf64_auxv_t *)after, *last = auxiliary;
     for (; last->a_type != AT_NULL; last++) {
-        // A loader that was itself the program, as it is after the jump below, has been chosen.
+        // If the loader was itself started as the program, as it is after the jump below, then it
+        // has been chosen already.
         if (last->a_type == AT_BASE && last->a_un.a_val == 0) return;
     }
     const char *glibc = variable(environment, "SHIMFORGE_GLIBC=");

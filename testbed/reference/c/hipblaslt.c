@@ -1,6 +1,6 @@
 // AMD's hipBLASLt allocates and clears a handle's memory through its own imports of HIP, and ends
-// the process if one of them fails. The overlay redirects those imports. So the imitation needs
-// imports too, which these two functions hand to the code in the runtime.
+// the process if one of them fails. The overlay redirects those imports. So the emulated hipBLASLt
+// needs imports too, and these two functions pass them to the code in src/hipblaslt/handle.rs.
 
 #ifdef _WIN32
 #define IMPORT __declspec(dllimport)

@@ -1,4 +1,4 @@
-//! What a test can count, and the misbehaviour that it can ask for.
+//! The counters that a test can read, and the faults that it can inject.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -12,7 +12,7 @@ pub(crate) struct Controls {
     pub faults: Faults,
     /// The entry point that holds the runtime's lock.
     pub call: &'static str,
-    /// Whether kernels are only named, and not run.
+    /// A dry run: kernel launches are logged, and not executed.
     pub dry: bool,
     trace: bool,
 }
@@ -105,7 +105,7 @@ impl Faults {
     }
 }
 
-/// A final `$` makes a prefix stand for one name alone.
+/// Whether `prefix` matches `name`. With a final `$`, it must match the whole name.
 fn selects(prefix: &str, name: &str) -> bool {
     prefix.strip_suffix('$').map_or(name.starts_with(prefix), |whole| name == whole)
 }
@@ -119,7 +119,8 @@ extern "C" fn hang() {
 impl Controls {
     pub(crate) fn from_environment() -> Self {
         let list = variable("SHIMFORGE_REFERENCE_FAULT").unwrap_or_default();
-        // Going on without a misspelt fault would let the test that asked for it pass unearned.
+        // Ignoring a misspelt fault would let the test that asked for it pass without testing
+        // anything.
         let faults = Faults::parse(&list).unwrap_or_else(|| std::process::abort());
         let is_on = |name| variable(name).is_some_and(|value| value.trim() != "0");
         let [dry, trace] = ["SHIMFORGE_REFERENCE_DRY", "SHIMFORGE_REFERENCE_TRACE"].map(is_on);

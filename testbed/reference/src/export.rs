@@ -1,4 +1,4 @@
-//! The C edge: how an entry point is declared, and what surrounds every call.
+//! The C boundary: how an entry point is declared, and the code that wraps every call.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -11,7 +11,7 @@ use crate::runtime::{self, Runtime};
 
 /// Defines entry points, and asserts each prototype against the bindings of AMD's headers.
 ///
-/// In the body the first name is the locked runtime, and every pointer is a [`Ptr`].
+/// In each body, the first parameter is the locked runtime, and every pointer is a [`Ptr`].
 macro_rules! export {
     ($module:ident -> $status:ty;
      $(fn $name:ident($rt:pat $(, $arg:ident: $type:ty)*) $body:block)*) => {$(
@@ -53,7 +53,7 @@ impl<T> Argument for *mut T {
     }
 }
 
-/// An argument that is no pointer.
+/// An argument that is not a pointer.
 pub(crate) trait Plain {}
 
 impl<T: Plain> Argument for T {
@@ -82,12 +82,12 @@ plain! {
 /// One library's status type.
 pub(crate) trait Status: Copy {
     const SUCCESS: Self;
-    /// The answer to a bug in the device itself.
+    /// The status after a panic in the device itself.
     const INTERNAL: Self;
-    /// The answer of a call that a test has told to fail.
+    /// The status of a call that a test has told to fail.
     const INJECTED: Self;
 
-    /// Sees every status on its way out.
+    /// A hook that every status passes through before it is returned.
     fn returned(self) -> Self {
         self
     }

@@ -4,7 +4,7 @@ use std::env;
 
 use shimforge_rocm::kernel_folder::{self, Kernels, ROCBLAS_TARGETS};
 
-/// The most workgroups along an axis of 16 bits.
+/// The most workgroups along a grid axis whose index has only 16 bits.
 pub(crate) const NARROW_GRID: u32 = 1 << 16;
 
 const INTEGRATED: [&str; 9] = [
@@ -16,7 +16,7 @@ const INTEGRATED: [&str; 9] = [
 pub(crate) struct Gpu {
     /// As HIP reports it, with any feature suffix: `gfx1010:xnack-`.
     pub target: String,
-    /// Its place among all GPUs, the hidden ones included.
+    /// Its index among all GPUs, the hidden ones included.
     pub slot: usize,
     pub has_rocblas: bool,
 }
@@ -96,8 +96,8 @@ impl Gpu {
         self.major() >= 11 && ROCBLAS_TARGETS.contains(&self.gfx())
     }
 
-    /// Pairs of compute units, in the largest card with this chip. AMD's libraries choose their
-    /// kernels by it.
+    /// The number of workgroup processors (pairs of compute units) in the largest card with this
+    /// chip. AMD's libraries choose their kernels by it.
     pub(crate) fn processors(&self) -> i32 {
         match self.gfx() {
             "gfx1100" => 48,
@@ -115,8 +115,8 @@ impl Gpu {
         self.major() == 12
     }
 
-    /// How many of a GEMM's `n` columns AMD's kernels write. They put tiles, as narrow as eight
-    /// columns, on the y axis of the grid.
+    /// How many of a GEMM's `n` columns AMD's kernels write. They put tiles, which can be as narrow
+    /// as eight columns, on the y axis of the grid, so a 16-bit axis may not reach them all.
     pub(crate) fn columns_reached(&self, n: i64) -> i64 {
         const MOST: i64 = 8 * NARROW_GRID as i64;
         if !self.has_narrow_grids() || n <= MOST {
@@ -126,7 +126,8 @@ impl Gpu {
         MOST
     }
 
-    /// Never a card's name, so that no report can be mistaken for one from real hardware.
+    /// The device's name. It is never a real card's, so that no report can be mistaken for one from
+    /// real hardware.
     pub(crate) fn name(&self) -> String {
         format!("shimforge reference device ({})", self.gfx())
     }

@@ -84,12 +84,12 @@ impl<T> Ptr<T> {
 }
 
 impl<T> Ptr<*mut T> {
-    /// Hands the caller an address or a handle.
+    /// Writes an address or a handle to the caller's output parameter.
     pub(crate) fn write_address(self, address: u64) -> Result<(), Null> {
         self.cast().write(address)
     }
 
-    /// Reads a pointer that the caller vouches for as it does for this one.
+    /// Reads the pointer that this one points to. The caller's promise covers that one too.
     pub(crate) fn follow(self) -> Result<Ptr<T>, Null> {
         Ok(Ptr(self.cast().read()?, PhantomData))
     }
@@ -109,7 +109,7 @@ impl Ptr<c_char> {
     }
 }
 
-/// For data that tells its own length as it is read. The reader must stop there.
+/// For data whose length is known only as it is read. The reader must not read past its end.
 impl Read for Ptr<u8> {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let bytes = self.read_bytes(into.len()).map_err(|Null| io::ErrorKind::InvalidInput)?;

@@ -1,7 +1,7 @@
 //! The reference device: a CPU stand-in for `amdhip64`, rocBLAS, rocSOLVER and hipBLASLt.
 //!
-//! It answers as AMD's libraries do, and is strict wherever a GPU would let a mistake pass by
-//! luck. `docs/reference-device.md` lists each behaviour with its source.
+//! It behaves as AMD's libraries do, and is strict wherever a GPU would let a mistake pass by luck.
+//! `docs/reference-device.md` lists each behaviour with its source.
 //!
 //! All four libraries share one [`runtime::Runtime`] behind one lock. An entry point checks its
 //! arguments and queues a task; the task runs when some thread waits for it.

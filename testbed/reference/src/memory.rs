@@ -1,4 +1,5 @@
-//! Device memory. Its addresses fault on the host, and its bytes live somewhere else.
+//! Device memory. A device address faults if the host dereferences it, because the bytes are stored
+//! in a separate host allocation.
 
 use std::alloc::{Layout, alloc_zeroed};
 use std::collections::BTreeMap;
@@ -40,7 +41,7 @@ struct Block {
     len: usize,
     /// Empty for registered memory, which belongs to the caller.
     storage: Vec<u8>,
-    /// False outside the stretch of a stream between `hipMallocAsync` and `hipFreeAsync`.
+    /// False until the stream reaches the block's `hipMallocAsync`, and after its `hipFreeAsync`.
     usable: bool,
 }
 

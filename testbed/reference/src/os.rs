@@ -68,7 +68,7 @@ mod system {
     use windows_sys::Win32::System::SystemServices::MEM_TOP_DOWN;
 
     /// Takes addresses that fault on any host access, and never gives them back.
-    pub fn reserve_addresses(len: usize) -> Option<u64> {
+    pub(crate) fn reserve_addresses(len: usize) -> Option<u64> {
         // SAFETY: a reservation at an address of the system's choice disturbs nothing.
         let start = unsafe {
             VirtualAlloc(std::ptr::null_mut(), len, MEM_RESERVE | MEM_TOP_DOWN, PAGE_NOACCESS)
@@ -76,7 +76,7 @@ mod system {
         (!start.is_null()).then(|| start.addr() as u64)
     }
 
-    pub fn library_at(address: u64) -> Option<PathBuf> {
+    pub(crate) fn library_at(address: u64) -> Option<PathBuf> {
         const FROM_ADDRESS_UNCOUNTED: u32 =
             GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT;
         let mut module = std::ptr::null_mut();
@@ -89,8 +89,9 @@ mod system {
         Some(OsString::from_wide(&name[..len as usize]).into())
     }
 
-    /// It serves only to know AMD's libraries, whose Windows builds have not run on this device.
-    pub fn caller() -> Option<PathBuf> {
+    /// The caller is needed only to recognise AMD's libraries, whose Windows builds have not been
+    /// run on this device.
+    pub(crate) fn caller() -> Option<PathBuf> {
         None
     }
 }

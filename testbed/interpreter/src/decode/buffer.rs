@@ -1,7 +1,7 @@
 //! Loads, stores and atomics through a buffer descriptor.
 //!
-//! Tensile's kernels reach their matrices this way, and count on the descriptor's size to cut off
-//! the edge of a tile. RDNA1 and RDNA2 reach scratch this way too.
+//! Tensile's kernels access their matrices this way, and rely on the descriptor's bounds check at
+//! the edge of a tile. RDNA1 and RDNA2 access scratch memory this way too.
 
 use super::atomic::{Atomic, Registers};
 use super::global::ignore_cache_policy;
@@ -24,7 +24,7 @@ struct Address {
     offset: u32,
 }
 
-/// A descriptor of plain bytes.
+/// A raw buffer descriptor: plain bytes, with no stride or swizzle.
 struct Raw {
     base: u64,
     size: u32,
@@ -83,7 +83,7 @@ pub(super) fn decode_scalar_load(s: &mut Statement<'_>, name: &str) -> Result<Ac
     }))
 }
 
-/// The old value, if it is wanted, replaces the data.
+/// A buffer atomic. If it returns the old value, that overwrites the data registers.
 fn atomic(
     s: &mut Statement<'_>,
     name: &str,

@@ -83,7 +83,7 @@ pub(super) fn decode(s: &mut Statement<'_>) -> Result<Option<Action>> {
             trap()
         }
         "global_inv" => {
-            // It counts as a load, so the compiler's later waits allow for it.
+            // The instruction counts as a load, and the compiler's later waits assume that it does.
             s.ignore_arguments();
             Action::compute(|wave| wave.waits.issue(Queue::Vector, Span::NONE, false))
         }
@@ -116,7 +116,7 @@ fn branch(s: &mut Statement<'_>, taken: fn(&Wave) -> bool) -> Action {
     Action::Branch { taken, target: s.line.branch_target().unwrap_or(s.line.next) }
 }
 
-/// RDNA3 spells a trap as several instructions, any of which ends the launch.
+/// On RDNA3 a trap is a sequence of several instructions. Here any of them ends the launch.
 fn trap() -> Action {
     Action::run(|_, _| Err(fault!(Trap, "the kernel trapped or ran past its end")))
 }

@@ -74,11 +74,12 @@ pub(super) fn decode(s: &mut Statement<'_>, segment: &str, name: &str) -> Result
     }
 }
 
-/// RDNA4's loads for WMMA. Each lane brings eight elements, and each eight lanes exchange them.
+/// RDNA4's transposing loads for WMMA. Each lane loads eight elements, and each group of eight
+/// lanes transposes them.
 fn transpose(staging: &mut Staging, lane_bytes: usize) {
     let size = lane_bytes / 8;
     if size == 1 {
-        // Here lanes 0 to 3 go with lanes 8 to 11, and so on.
+        // For bytes, lanes 0 to 3 form a group with lanes 8 to 11, and so on.
         for sixteen in staging[..LANES * 8].chunks_exact_mut(16 * 8) {
             sixteen[4 * 8..12 * 8].rotate_left(4 * 8);
         }
@@ -91,7 +92,8 @@ fn transpose(staging: &mut Staging, lane_bytes: usize) {
     }
 }
 
-/// There are no caches here. Whether an atomic returns a value shows in its operands too.
+/// Discards the cache modifiers, since the interpreter has no caches. They also say whether an
+/// atomic returns a value, but its operands show that too.
 pub(super) fn ignore_cache_policy(s: &mut Statement<'_>) {
     for key in ["glc", "slc", "dlc", "th", "scope"] {
         s.modifier(key);
@@ -158,7 +160,8 @@ impl Address {
         addresses
     }
 
-    /// `destination` is `None` for what returns nothing, which has a counter of its own.
+    /// Records the access as in flight. `destination` is `None` for an instruction that returns
+    /// nothing, which the hardware counts on another counter.
     fn issue(self, wave: &mut Wave, destination: Option<Span>) {
         if let Some(span) = destination {
             wave.issue(Queue::Vector, span, false);

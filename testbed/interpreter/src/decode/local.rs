@@ -46,7 +46,7 @@ fn load(s: &mut Statement<'_>, format: Format, offsets: Vec<u32>) -> Result<Acti
     let read = by_size::<false>(format.bytes);
     Ok(Action::run(move |wave, machine| {
         outside_barrier(wave, &machine.lds)?;
-        // Copied, because the first half of a pair may land on the address register.
+        // The addresses are copied, because the first load of a pair may overwrite their register.
         let (addresses, mut transfer, mut staging) = (wave.v[address], transfer, [0; _]);
         for &offset in &offsets {
             read(&mut machine.lds, &addresses, offset, wave.exec(), &mut staging)?;
@@ -80,7 +80,8 @@ fn store(s: &mut Statement<'_>, format: Format, offsets: Vec<u32>) -> Result<Act
     }))
 }
 
-/// Such an access belongs to neither side of the barrier, so races with it could be missed.
+/// Refuses an LDS access between a barrier's signal and its wait. It belongs to neither side of the
+/// barrier, so races with it could be missed.
 fn outside_barrier(wave: &Wave, lds: &Lds) -> Result<()> {
     if wave.signalled && lds.is_checked() {
         return Err(fault!(Unsupported, "LDS access between a barrier's signal and its wait"));
@@ -151,7 +152,8 @@ fn atomic(s: &mut Statement<'_>, name: &str) -> Result<Action> {
     }))
 }
 
-/// Each lane names another by a byte address, and pulls from it or pushes to it.
+/// `ds_bpermute` and `ds_permute`: each lane names another by a byte address, and reads from it or
+/// writes to it.
 fn permute(s: &mut Statement<'_>, pulls: bool) -> Result<Action> {
     let ((into, span), address, data) = (destination(s, 1)?, s.vgprs(1)?, s.vgprs(1)?);
     let offset = s.number("offset")?.unwrap_or(0) as u32;

@@ -1,7 +1,7 @@
 //! Turns a line of assembly into an [`Action`].
 //!
-//! A decoder takes operands and modifiers from a [`Statement`] one by one. Whatever it leaves is
-//! an error, so nothing that changes an instruction's meaning can be overlooked.
+//! A decoder takes operands and modifiers from a [`Statement`] one by one. Any that it does not
+//! take cause an error, so nothing that changes an instruction's meaning can be overlooked.
 
 mod atomic;
 mod buffer;
@@ -46,7 +46,7 @@ pub(crate) enum Action {
         taken: fn(&Wave) -> bool,
         target: u64,
     },
-    /// To the address in the register pair `to`, leaving the return address in `link`.
+    /// A jump to the address in the register pair `to`, which leaves the return address in `link`.
     Jump {
         to: usize,
         link: usize,
@@ -72,7 +72,7 @@ impl Action {
         })
     }
 
-    /// Makes a step for 32 lanes serve a wave of 64.
+    /// Runs a 32-lane step on each half of a wave of 64.
     fn on_both_halves(self) -> Self {
         let Self::Run(step) = self else { return self };
         Self::run(move |wave, machine| {
@@ -94,7 +94,7 @@ pub(crate) struct Statement<'a> {
     pub uses: Vec<Use>,
 }
 
-/// The action, and the registers that must not be in flight when it runs.
+/// Returns the action, and the registers that no pending load may target when it runs.
 pub(crate) fn decode(line: &Line, mode: Mode) -> Result<(Action, Vec<Use>)> {
     if let Some((x, y)) = line.text.split_once(" :: ") {
         let [mut x, mut y] = [x, y].map(|text| Statement::new(line, text, mode));
@@ -133,7 +133,7 @@ impl<'a> Statement<'a> {
         Self { line, generation, wave64, whole_wave, mnemonic, operands, modifiers, uses }
     }
 
-    /// The scalar registers that hold one bit for each lane.
+    /// How many scalar registers a mask with one bit for each lane takes.
     pub(crate) fn mask_registers(&self) -> usize {
         1 + usize::from(self.wave64)
     }

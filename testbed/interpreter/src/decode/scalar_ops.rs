@@ -7,7 +7,7 @@ use crate::float::pack_toward_zero;
 use crate::number::Type::{self, F32, I16, I32, I64, U32, U64};
 use crate::number::widen_f16;
 
-/// From two sources and SCC.
+/// Computes the result from two sources and SCC, the scalar condition code.
 pub(super) type Function = fn(u64, u64, bool) -> u64;
 
 /// What SCC becomes.

@@ -1,4 +1,4 @@
-//! The text that `llvm-objdump -d` prints, for where LLVM cannot be loaded.
+//! Parses the text that `llvm-objdump -d` prints, for use when LLVM's library cannot be loaded.
 
 use std::ops::Range;
 use std::sync::OnceLock;

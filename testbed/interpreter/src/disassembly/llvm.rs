@@ -16,7 +16,7 @@ use super::Disassembler;
 use crate::CodeObject;
 use crate::fault::{Result, fault};
 
-/// The first is the one whose syntax the interpreter is tested with.
+/// The LLVM versions to try, in order. The interpreter is tested with the first one's syntax.
 const VERSIONS: [u32; 5] = [22, 23, 24, 21, 20];
 
 type Create = unsafe extern "C" fn(

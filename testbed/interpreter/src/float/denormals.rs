@@ -1,4 +1,4 @@
-//! Whether a wave's arithmetic keeps subnormal numbers, or takes them for zero.
+//! Whether a wave's arithmetic keeps subnormal numbers, or flushes them to zero.
 
 use crate::number::Type;
 

@@ -1,16 +1,16 @@
 //! The three instructions around the Newton-Raphson steps of an IEEE division.
 //!
-//! AMD's pseudocode for them cannot be taken to the letter: its `div_fmas` multiplies by 2^32,
-//! although `div_scale` moves the quotient by 2^64 in either direction. The three places where
-//! this file departs from it are marked. Each follows from the stated purpose of the sequence,
-//! a correctly rounded quotient, and touches only quotients near overflow or underflow.
+//! AMD's pseudocode for them cannot be followed literally: its `div_fmas` multiplies by 2^32,
+//! although `div_scale` scales the quotient by 2^64 in either direction. The three places where
+//! this file departs from it are marked. Each follows from the stated purpose of the sequence, a
+//! correctly rounded quotient, and affects only quotients near overflow or underflow.
 
 use crate::number::{Type, fma_f32, fma_f64, frexp, ldexp, power_of_two};
 
 struct Format {
     bias: i32,
     mantissa_bits: i32,
-    /// The power of two by which operands are moved.
+    /// The power of two by which operands are scaled.
     step: i32,
     /// An exponent difference from which the quotient counts as near overflow.
     wide_gap: i32,
@@ -70,11 +70,12 @@ pub(crate) fn fused_scale(ty: Type, a: f64, b: f64, quotient: f64, scale_back: b
     if !scale_back {
         return sum;
     }
-    // Departure: undo what `scale` did, which the size of the scaled quotient tells.
+    // Departure: undo what `scale` did. The size of the scaled quotient shows which way it went.
     if quotient.abs() >= 1.0 {
         return ldexp(sum, format.step);
     }
-    // A sum that was rounded onto the midpoint of two subnormals must go the way it came from.
+    // Avoid double rounding: a sum that was rounded onto the midpoint of two subnormals must then
+    // round toward its exact value.
     let half_gap = power_of_two(format.step - format.bias - format.mantissa_bits);
     let lost = fma_f64(a, b, quotient - sum);
     let on_midpoint = (sum / half_gap).abs() % 2.0 == 1.0;

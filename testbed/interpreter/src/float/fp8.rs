@@ -42,7 +42,8 @@ impl Format {
         }
         let exponent = ((number.to_bits() >> 23 & 0xff) as i32 - 127).max(least_exponent);
         let units = f64::from(number.abs()) * power_of_two(mantissa_bits - exponent);
-        // The units include the leading one, which stands for the first step of the exponent.
+        // For a normal number, `units` includes the implicit leading one, which adds the missing 1
+        // to the exponent field.
         let code =
             f64::from((exponent - least_exponent) << mantissa_bits) + units.round_ties_even();
         sign | (code as u8).min(overflow)

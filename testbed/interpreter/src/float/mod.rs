@@ -62,7 +62,7 @@ impl FloatOp {
         Some(Self { result, sources: vec![from], function, flushes: false })
     }
 
-    /// From the sources' bits to the result's.
+    /// Computes the result's bits from the sources' bits.
     pub(crate) fn apply(&self, bits: [u64; 3]) -> u64 {
         let flush = |x: f64| if self.flushes { flush_f32(x) } else { x };
         let mut numbers = [0.0; 3];

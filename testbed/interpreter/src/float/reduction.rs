@@ -1,4 +1,4 @@
-//! `v_trig_preop_f64`, from which sin and cos reduce a large argument.
+//! `v_trig_preop_f64`, which sin and cos use for the range reduction of a large argument.
 
 use crate::number::ldexp;
 

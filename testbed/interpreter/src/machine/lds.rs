@@ -1,4 +1,5 @@
-//! A workgroup's LDS, with a byte of history beside each byte of data.
+//! A workgroup's LDS (local data share, CUDA's shared memory). Beside each byte of data is a byte
+//! of marks that records how it was accessed.
 //!
 //! Between two barriers each wave runs once, from start to end. So it is enough to know, for each
 //! byte, what the running wave did to it and what the waves before it did. A race is found
@@ -17,7 +18,7 @@ const UNINITIALISED: u8 = 0x80;
 
 const BLOCKS_READ: u8 = UNINITIALISED | (WRITTEN | UPDATED) << OTHERS;
 const BLOCKS_WRITE: u8 = OWN << OTHERS;
-/// Atomic updates may meet each other, but no plain access.
+/// Atomic updates do not race with each other, but do with any plain access.
 const BLOCKS_UPDATE: u8 = UNINITIALISED | (READ | WRITTEN) << OTHERS;
 
 pub(crate) struct Lds {
@@ -25,7 +26,7 @@ pub(crate) struct Lds {
     /// Empty with relaxed checks.
     marks: Vec<u8>,
     checks: Checks,
-    /// Takes an atomic update that is out of range.
+    /// A dummy target for an atomic update that is out of range.
     nowhere: [u8; 8],
     /// Whether the running wave has left any mark.
     touched: bool,

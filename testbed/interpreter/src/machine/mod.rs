@@ -13,7 +13,8 @@ pub(crate) const PACKET_BASE: u64 = RESERVED + (3 << 32);
 /// Flat addresses with these upper halves mean LDS and scratch.
 pub(crate) const SHARED_APERTURE: u64 = 0xffff_9000 << 32;
 pub(crate) const PRIVATE_APERTURE: u64 = 0xffff_a000 << 32;
-/// Stands in the last word of the scratch buffer descriptor, to tell it from any other.
+/// A marker in the last word of the scratch buffer descriptor, which tells it from any other
+/// descriptor.
 pub(crate) const SCRATCH_DESCRIPTOR_MARK: u32 = 0x5c2a_7c40;
 
 /// What the waves of a workgroup share.

@@ -52,7 +52,7 @@ struct InFlight {
 
 #[derive(Default)]
 pub(crate) struct Waits {
-    /// Holds at least every register that is in flight.
+    /// A superset of the registers that pending loads will write.
     suspects: RegisterSet,
     queues: [VecDeque<InFlight>; 3],
 }
@@ -127,8 +127,9 @@ impl Waits {
 
     /// The queue's counter has dropped to `allowed` or below.
     ///
-    /// Before RDNA4, scalar loads share the LDS counter. They can only keep it higher, so it
-    /// still proves as much about LDS; about them, nothing but zero proves anything.
+    /// Before RDNA4, scalar loads share the LDS counter. They can only keep it higher, so a wait
+    /// proves just as much about LDS accesses. Scalar loads return in any order, so only a wait for
+    /// zero proves that one has arrived.
     pub(crate) fn wait(&mut self, queue: Queue, allowed: usize) {
         if queue == Queue::Scalar && allowed > 0 {
             return;

@@ -58,9 +58,10 @@ impl DerefMut for Registers {
 }
 
 pub(crate) struct Wave {
-    /// Those of the half that is running, which between instructions is the lower.
+    /// The vector registers of the half that is running. Between instructions, that is the lower
+    /// half.
     pub v: Box<Registers>,
-    /// Those of the other half, in a wave of 64.
+    /// The vector registers of the other half, in a wave of 64.
     other: Option<Box<Registers>>,
     /// 1 while the upper half is running.
     half: usize,
@@ -107,7 +108,7 @@ impl Wave {
         }
     }
 
-    /// Forgets the previous workgroup.
+    /// Clears what the previous workgroup left behind.
     pub(crate) fn reset(&mut self, vgprs: usize) {
         for registers in [&mut self.v].into_iter().chain(&mut self.other) {
             registers[..vgprs].fill([POISON; LANES]);
@@ -156,7 +157,7 @@ impl Wave {
         if self.other.is_some() { self.scalar_pair(first) } else { self.s[first].into() }
     }
 
-    /// Gives the running half's bits of the mask that starts at this register.
+    /// Sets the running half's bits of the mask that starts at this register.
     #[inline(always)]
     pub(crate) fn set_mask(&mut self, first: usize, bits: u32) {
         match (&self.other, self.half) {

@@ -21,7 +21,7 @@ type Page = [OnceLock<Box<Instruction>>; PAGE_WORDS];
 pub struct Program {
     object: CodeObject,
     disassembler: Box<dyn Disassembler>,
-    /// A place for each word of the image.
+    /// The cache of decoded instructions, with a slot for each word of the image.
     decoded: Vec<OnceLock<Box<Page>>>,
     /// What [`Program::check`] found in each kernel.
     checked: Vec<OnceLock<Result<usize>>>,

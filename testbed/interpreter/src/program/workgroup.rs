@@ -9,7 +9,7 @@ use crate::machine::wave::Wave;
 use crate::memory::IMAGE_BASE;
 use crate::{Checks, Generation, Kernel, Launch, Program};
 
-/// With relaxed checks, a wave gives way after this many instructions. It may be spinning on a
+/// With relaxed checks, a wave yields after this many instructions, because it may be spinning on a
 /// value that another wave has yet to write.
 const TURN: u64 = 1 << 16;
 
@@ -68,8 +68,9 @@ impl<'a> Workgroup<'a> {
         let mut all = vec![start; count];
         loop {
             for turn in 0..count {
-                // The usual unguarded race has every wave read a value that the first one then
-                // overwrites. On a GPU the readers are in time, and so they are in this order.
+                // With relaxed checks, the waves run from last to first. In the usual race, every
+                // wave reads a value that the first wave then overwrites. On a GPU the readers get
+                // there first, and this order gives the same result.
                 let index = if self.strict { turn } else { count - 1 - turn };
                 let progress = &mut all[index];
                 if progress.state == State::Ready {

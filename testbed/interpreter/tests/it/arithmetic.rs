@@ -12,7 +12,7 @@ const SAMPLES: usize = 1024;
 trait Number: Copy + std::fmt::Debug {
     const NAME: &str;
     fn from_raw(bits: u64) -> Self;
-    /// With every NaN the same.
+    /// The value's bits, with every NaN mapped to the same pattern.
     fn raw(self) -> u64;
     fn edges() -> Vec<Self>;
 }

@@ -1,4 +1,4 @@
-//! Each check, shown to fire on a planted bug and to stay quiet on its correct twin.
+//! Each check must fire on a kernel with a planted bug, and stay quiet on the correct version.
 
 use std::sync::LazyLock;
 
@@ -187,7 +187,7 @@ fn unknown_instruction_or_modifier() {
     "#;
     for gfx in ["gfx1030", "gfx1200"] {
         let program = compile(source, gfx);
-        // The input keeps the instruction from being reached, and it is an error all the same.
+        // With this input the unknown instruction is never reached, but it is still an error.
         let go = |kernel| run(&program, kernel, 32, &[0], 1);
         go("known").unwrap();
         caught(go("instruction"), FaultKind::UnknownInstruction, "v_cubeid_f32");

@@ -61,7 +61,7 @@ export! { hip -> hipError_t;
         Ok(len.write((block.end - block.start) as usize)?)
     }
 
-    // A pool here keeps nothing back, so its handle need only tell its device.
+    // A memory pool here caches nothing, so its handle only has to identify its device.
     fn hipDeviceGetDefaultMemPool(rt, out: *mut hipMemPool_t, device: i32) {
         rt.gpu(device)?;
         Ok(out.write_address(device as u64 + 1)?)

@@ -68,7 +68,7 @@ fn number<const N: usize>(from: &mut impl Read) -> io::Result<u64> {
     Ok(bytes::<N>(from)?.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)))
 }
 
-/// Memory is taken as the bytes arrive, so a damaged size cannot exhaust it.
+/// Reads `size` bytes. Memory is allocated as they arrive, so a damaged size cannot exhaust it.
 fn exactly(from: &mut impl Read, size: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = from.take(size).read_to_end(&mut bytes)?;

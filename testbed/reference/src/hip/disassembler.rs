@@ -1,4 +1,4 @@
-//! Where the text of a code object's instructions comes from.
+//! Finds a disassembler, or a ready-made listing, for a code object.
 
 use std::fs::{self, File};
 use std::io;
@@ -19,14 +19,15 @@ const OBJDUMP: &str = "SHIMFORGE_REFERENCE_OBJDUMP";
 pub(super) fn prepared(hash: &str) -> Option<Box<dyn Disassembler>> {
     let extra = variable("SHIMFORGE_REFERENCE_LISTINGS").map(PathBuf::from);
     let own = os::own_folder().and_then(|folder| Some(folder.parent()?.join("listings")));
-    // The last one serves a copy of this library that was put beside a program.
+    // `HIP_PATH` serves a copy of this library that was put beside a program.
     let sdk = variable("HIP_PATH").map(|root| PathBuf::from(root).join("listings"));
     let mut folders = [extra, own, sdk].into_iter().flatten();
     let text = folders.find_map(|folder| fs::read_to_string(folder.join(format!("{hash}.s"))).ok());
     Some(Box::new(Listing::new(text?)))
 }
 
-/// For any other code object: LLVM's library, or else its program, which is all that Windows has.
+/// For a code object with no listing: LLVM's library, or else `llvm-objdump`, which is the only
+/// choice on Windows.
 pub(super) fn on_demand(object: &[u8]) -> HipResult<Box<dyn Disassembler>> {
     if let Some(llvm) = Llvm::get() {
         return Ok(Box::new(llvm));

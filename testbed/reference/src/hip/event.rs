@@ -21,7 +21,7 @@ pub(super) struct Event {
 #[derive(Clone)]
 enum State {
     Unused,
-    /// With the time at which the stream got there.
+    /// The point on the stream, and the time at which the stream reached it.
     Recorded(Mark, Arc<OnceLock<Instant>>),
     Captured(Frontier),
 }

@@ -35,12 +35,12 @@ struct Symbol {
 struct Registry {
     /// The bundle behind each handle.
     binaries: BTreeMap<u64, Ptr>,
-    /// By the address that stands for each on the host.
+    /// Keyed by the host address that identifies each symbol.
     symbols: BTreeMap<u64, Symbol>,
 }
 
-/// Apart from the runtime. Registration runs under the system loader's lock, and the runtime's own
-/// is held while it asks the loader questions.
+/// The registry has a lock of its own, to avoid a deadlock. Registration runs under the system
+/// loader's lock, and the runtime calls the loader while it holds the runtime's lock.
 fn registry() -> MutexGuard<'static, Registry> {
     static REGISTRY: Mutex<Registry> =
         Mutex::new(Registry { binaries: BTreeMap::new(), symbols: BTreeMap::new() });
@@ -62,7 +62,8 @@ extern "C" fn __hipUnregisterFatBinary(handle: u64) {
     registry().binaries.remove(&handle);
 }
 
-/// Both of these have further arguments, which a code object's metadata makes needless.
+/// Both functions have further arguments. They are not needed, because a code object's metadata has
+/// the same information.
 macro_rules! register {
     ($($name:ident)*) => {$(
         /// # Safety

@@ -97,7 +97,7 @@ fn instantiate(rt: &mut Runtime, out: Ptr<hipGraphExec_t>, graph: Ptr<ihipGraph>
     Ok(out.required()?.write_address(objects(rt).executables.add(graph))?)
 }
 
-/// Gives up references of the caller's.
+/// Releases `count` of the caller's references.
 fn release(rt: &mut Runtime, object: Ptr<hipUserObject>, count: u32) -> HipResult {
     let (_, held) = objects(rt).user_objects.get(object).ok_or(hipErrorInvalidValue)?;
     *held = held.checked_sub(count).ok_or(hipErrorInvalidValue)?;

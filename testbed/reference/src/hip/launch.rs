@@ -40,7 +40,8 @@ export! { hip -> hipError_t;
     }
 }
 
-/// `hip_ext.h` declares it, among templates that only a HIP compiler can read.
+/// The prototype is written by hand, because `hip_ext.h` declares it among templates that only a
+/// HIP compiler can read.
 #[allow(non_camel_case_types)]
 mod extension {
     use super::*;
@@ -53,7 +54,7 @@ mod extension {
 }
 
 export! { extension -> hipError_t;
-    // Its grid counts work-items.
+    // This function's grid is in work-items, not in workgroups.
     fn hipExtModuleLaunchKernel(rt, function: hipFunction_t, items_x: u32, items_y: u32,
         items_z: u32, block_x: u32, block_y: u32, block_z: u32, lds_bytes: usize,
         stream: hipStream_t, parameters: *mut *mut c_void, extra: *mut *mut c_void,
@@ -160,7 +161,8 @@ pub(super) fn launch(
     let loaded = module.upgrade().ok_or(hipErrorInvalidHandle)?;
     require(loaded.device == stream.device, hipErrorInvalidDevice)?;
     let kernel = loaded.program.object().kernel(&name).ok_or(hipErrorNotFound)?;
-    // AMD's libraries go by what the GPU can do, which is more than HIP promises.
+    // AMD's libraries rely on the GPU's real grid limits, which are larger than those that HIP
+    // reports.
     let most = match (loaded.checks, rt.gpus[stream.device].has_narrow_grids()) {
         (Checks::Strict, _) => MAX_GRID,
         (Checks::Relaxed, true) => [MAX_GRID[0], NARROW_GRID, NARROW_GRID],
@@ -170,7 +172,7 @@ pub(super) fn launch(
     let arguments = arguments(kernel, loaded.checks, given)?;
     let [grid, block] = [shape.grid, shape.block].map(|[x, y, z]| format!("{x},{y},{z}"));
     let description = format!("{name} grid {grid} block {block}");
-    // Queued work keeps its module: rocFFT unloads one without waiting.
+    // Queued work keeps its module alive, because rocFFT unloads one without waiting.
     let run = move |memory: &mut Memory| {
         let mut launch = Launch::new(shape.grid, shape.block, &arguments);
         (launch.dynamic_lds_bytes, launch.checks) = (shape.lds_bytes, loaded.checks);

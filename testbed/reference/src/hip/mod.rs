@@ -34,7 +34,7 @@ struct Objects {
     functions: Table<module::Function>,
     /// By the hash of the code object, so that each kernel is decoded once in a process.
     programs: BTreeMap<String, Arc<Program>>,
-    /// What came of loading each registered binary on each device.
+    /// The result of loading each registered binary on each device.
     fat_binaries: BTreeMap<(u64, usize), HipResult<module::Module>>,
 }
 

@@ -24,7 +24,7 @@ pub(super) struct Loaded {
     pub checks: Checks,
 }
 
-/// It dies with its module.
+/// A kernel of a module. It becomes invalid when the module is unloaded.
 #[derive(Clone)]
 pub(super) struct Function {
     pub module: Weak<Loaded>,
@@ -65,7 +65,8 @@ impl Function {
     }
 }
 
-/// Loads a code object or a bundle that comes without a length. `owner` is the library whose it is.
+/// Loads a code object or a bundle whose length is not given. `owner` is the library that it
+/// belongs to.
 pub(super) fn load_image(rt: &mut Runtime, image: Ptr, owner: Option<&Path>) -> HipResult<Module> {
     let object = match &*image.read_bytes(4)? {
         b"\x7fELF" => {
@@ -90,7 +91,8 @@ fn unbundle(rt: &Runtime, bundle: impl Read) -> HipResult<Vec<u8>> {
     })
 }
 
-/// AMD's kernels work on AMD's GPUs, and are not ours to mend. All others are held to every check.
+/// AMD's kernels get relaxed checks: they work on AMD's GPUs, and we cannot fix them. All other
+/// kernels get strict checks.
 fn checks_for(owner: Option<&Path>) -> Checks {
     let name = owner.and_then(Path::file_name).unwrap_or_default().to_string_lossy();
     let is_amds = ["libroc", "libhip", "libMIOpen"].iter().any(|start| name.starts_with(start));

@@ -77,7 +77,7 @@ export! { hip -> hipError_t;
     }
 }
 
-/// It answers with a device's number, or -1.
+/// Returns a device's number, or -1, instead of a status.
 #[unsafe(no_mangle)]
 extern "C" fn hipGetStreamDeviceId(stream: hipStream_t) -> i32 {
     runtime::lock().stream(stream.addr() as u64).map_or(-1, |stream| stream.device as i32)

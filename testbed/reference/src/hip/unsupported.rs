@@ -1,5 +1,5 @@
 //! Functions that ZLUDA's driver or one of AMD's libraries imports, and that nothing here calls.
-//! They exist so that those load.
+//! They exist only so that those libraries can be loaded.
 
 use std::sync::Once;
 
@@ -7,7 +7,8 @@ use shimforge_rocm::hip::{hipError_t, hipErrorNotSupported};
 
 use crate::export::enter;
 
-/// The C conventions leave the arguments to the caller, so a function need not declare them.
+/// In the C calling conventions the caller cleans up the arguments, so a stub need not declare
+/// them.
 macro_rules! unsupported {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]

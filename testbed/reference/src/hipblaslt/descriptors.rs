@@ -10,7 +10,7 @@ use crate::error::require;
 use crate::host::Ptr;
 use crate::runtime::Runtime;
 
-/// What stands in a type attribute until it is set.
+/// The value of a type attribute that has not been set.
 pub(super) const NO_TYPE: i64 = 255;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub(super) enum Class {
 #[derive(Clone)]
 pub(super) struct Descriptor {
     class: Class,
-    /// The compute type of a matmul, which is no attribute.
+    /// The compute type of a matmul, which is not one of its attributes.
     pub compute: hipblasComputeType_t,
     values: BTreeMap<i32, i64>,
 }

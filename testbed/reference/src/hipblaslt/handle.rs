@@ -1,6 +1,6 @@
-//! Making and destroying a handle, which ends the process if HIP refuses a call.
+//! Creating and destroying a handle. As in hipBLASLt, the process exits if a HIP call fails there.
 //!
-//! The calls go through the imports of the library that stands for hipBLASLt: see `c/hipblaslt.c`.
+//! The HIP calls go through the imports of the emulated hipBLASLt library: see `c/hipblaslt.c`.
 
 use std::ptr;
 use std::sync::Arc;

@@ -28,7 +28,8 @@ pub(super) enum Activation {
 pub(super) struct Epilogue {
     pub activation: Activation,
     pub bias: bool,
-    /// Whether the values before the activation are stored too. Even for ReLU this is no mask.
+    /// Whether the values before the activation are stored too. Even for ReLU they are values, and
+    /// not a bit mask.
     pub aux: bool,
 }
 
@@ -57,20 +58,20 @@ impl Epilogue {
             | HIPBLASLT_EPILOGUE_DGELU_BGRAD
             | HIPBLASLT_EPILOGUE_BGRADA
             | HIPBLASLT_EPILOGUE_BGRADB => (Unavailable, false, false),
-            // An unknown value, such as one of cuBLASLt's, is no error: it selects no epilogue.
+            // An unknown value, such as one of cuBLASLt's, is not an error: it selects no epilogue.
             _ => (None, false, false),
         };
         Self { activation, bias, aux }
     }
 }
 
-/// What decides whether there is a kernel. Sizes do not.
+/// The properties of a GEMM that decide whether there is a kernel for it. Its sizes do not matter.
 #[derive(Clone, Copy)]
 pub(super) struct Request {
     pub ops: [Op; 2],
     pub a: Kind,
     pub b: Kind,
-    /// Of both C and D.
+    /// The type of both C and D.
     pub output: Kind,
     pub compute: hipblasComputeType_t,
     pub epilogue: Epilogue,
@@ -84,7 +85,7 @@ pub(super) struct Request {
 }
 
 impl Request {
-    /// The type of the sums, of alpha and of beta.
+    /// The type of the accumulator, of alpha and of beta.
     pub(super) fn accumulator(&self) -> Kind {
         match self.compute {
             HIPBLAS_COMPUTE_64F => F64,
@@ -125,12 +126,12 @@ impl Request {
             && (!self.vector_scales || takes_vectors)
     }
 
-    /// Its place in [`KERNEL_NAMES`].
+    /// The index of its kernel in [`KERNEL_NAMES`].
     pub(super) fn kernel(&self) -> u8 {
         (!matches!(self.a, F32 | F64)).into()
     }
 
-    /// Tells apart the kernels that cannot stand in for one another.
+    /// A hash that differs between requests whose kernels are not interchangeable.
     pub(super) fn family(&self, gpu: &Gpu) -> u64 {
         let mut hasher = DefaultHasher::new();
         let types = (self.a, self.b, self.output, self.accumulator());

@@ -1,4 +1,4 @@
-//! The heuristic and the matrix product.
+//! The heuristic query and the GEMM.
 
 use std::ffi::c_void;
 use std::sync::Arc;
@@ -16,8 +16,8 @@ use crate::math::{Dense, Kind, Op, Outcome, Value, View};
 use crate::memory::Memory;
 use crate::runtime::Runtime;
 
-/// The workspace of each algorithm on offer, in the heuristic's order. As with AMD's split-K
-/// kernels, allowing a workspace can put one that needs it first.
+/// The workspace size of each algorithm that the heuristic returns, in order. As with AMD's split-K
+/// kernels, if the caller allows a workspace, the first algorithm may need one.
 const WORKSPACES: [usize; 3] = [4096, 0, 0];
 
 type LayoutPtr = Ptr<hipblasLtMatrixLayoutOpaque_t>;
@@ -334,7 +334,8 @@ impl Job {
             let aux = View::matrix(address, request.aux, m, n, ld).member(index, stride);
             aux.store(memory, &linear)?;
         }
-        // To store a bf16, the kernel adds half a unit to the register, and then goes on with that.
+        // To round the auxiliary output to bf16, AMD's kernel adds half a unit in the last place to
+        // its register. It then applies the activation to that changed value.
         let after_aux = |x: f64| match (request.epilogue.aux, request.aux, (x as f32).to_bits()) {
             (true, Kind::Bf16, bits) if !x.is_nan() => {
                 f32::from_bits(bits + 0x7fff + (bits >> 16 & 1)).into()
@@ -353,7 +354,7 @@ impl Job {
             Activation::Relu => x.max(0.0),
             Activation::Gelu => {
                 let inner = std::f64::consts::FRAC_2_PI.sqrt() * (x + 0.044_715 * x * x * x);
-                // It halves last, in f32.
+                // AMD's kernel multiplies by 0.5 last, after the rest has been rounded to f32.
                 0.5 * f64::from((x * (1.0 + inner.tanh())) as f32)
             }
             Activation::Swish => x / (1.0 + (-x).exp()),

@@ -1,5 +1,6 @@
-//! hipBLASLt. It checks far less than cuBLASLt does, and what it lets pass is computed here as its
-//! kernels would compute it, so that a caller who leans on a missing check gets wrong numbers.
+//! hipBLASLt. It checks far less than cuBLASLt does. Arguments that it lets pass are computed here
+//! as its kernels would compute them, so a caller that relies on a missing check gets wrong
+//! numbers.
 
 mod descriptors;
 mod handle;
@@ -77,7 +78,8 @@ fn launch_stream(rt: &mut Runtime, device: usize, stream: Ptr<ihipStream_t>) -> 
 
 /// Queues a use of the handle's buffer, which faults unless it is ordered after the one before.
 fn claim_buffer(rt: &mut Runtime, handle: Ptr, stream: StreamId) -> Answer {
-    // A graph's order is decided by where it is launched, which may be never.
+    // Captured work is not checked: its order depends on where the graph is launched, if it ever
+    // is.
     if rt.is_capturing(stream) {
         return Ok(());
     }

@@ -50,7 +50,8 @@ impl Symmetry {
         if self == Self::Hermitian { Op::Adjoint } else { Op::Transpose }
     }
 
-    /// The type of the scalars that keep a matrix of `kind` in this class.
+    /// The type of the scalars by which a matrix of `kind` can be scaled without losing this
+    /// symmetry.
     pub(crate) fn scale_kind(self, kind: Kind) -> Kind {
         if self == Self::Hermitian { kind.real() } else { kind }
     }
@@ -118,7 +119,7 @@ impl Dense {
         }
     }
 
-    /// Its place counted from 1, or 0 if there is none: LAPACK's `info`.
+    /// The 1-based index of the first zero on the diagonal, or 0 if there is none: LAPACK's `info`.
     pub(crate) fn first_zero_on_diagonal(&self) -> usize {
         (0..self.rows.min(self.cols)).find(|&i| self[(i, i)].is_zero()).map_or(0, |i| i + 1)
     }
@@ -148,8 +149,9 @@ impl Dense {
         product
     }
 
-    /// The product as an accumulator of type `compute` would hold it. Only f16 is narrow enough to
-    /// need rounding at each step, which makes choosing it by mistake visible.
+    /// The matrix product as an accumulator of type `compute` would hold it. Only f16 is narrow
+    /// enough to need rounding at each step. That rounding shows when a caller chooses f16 by
+    /// mistake.
     pub(crate) fn times_in(&self, other: &Self, compute: Kind) -> Self {
         if compute != Kind::F16 {
             return self.times(other);

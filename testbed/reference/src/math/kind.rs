@@ -76,7 +76,7 @@ impl Kind {
         let (x, bytes) = (value.re, &mut bytes[..self.size()]);
         match self {
             Self::E4m3 | Self::E5m2 => bytes[0] = self.encode_fp8(x),
-            // By way of f32, which is what the GPU computes these types in.
+            // These are rounded to f32 first, because the GPU computes them in f32.
             Self::F16 => bytes.copy_from_slice(&f16::from_f32(x as f32).to_le_bytes()),
             Self::Bf16 => bytes.copy_from_slice(&bf16::from_f32(x as f32).to_le_bytes()),
             Self::F32 => bytes.copy_from_slice(&(x as f32).to_le_bytes()),

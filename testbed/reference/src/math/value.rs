@@ -2,8 +2,8 @@
 
 use std::ops::{Add, AddAssign, Div, Mul, Neg, Sub, SubAssign};
 
-/// Not `num_complex`, whose product of an infinite real with a real has a NaN imaginary part, which
-/// the next product would carry into a real result.
+/// A complex number. `num_complex` would not do: there, an infinite real times a real has a NaN
+/// imaginary part, which the next multiplication would carry into a real result.
 #[derive(Clone, Copy, Default, PartialEq)]
 #[repr(C)]
 pub(crate) struct Value {
@@ -48,7 +48,8 @@ impl Value {
         self.re * self.re + self.im * self.im
     }
 
-    /// `self * other`, except that zero also wipes out NaN: BLAS does not read what zero scales.
+    /// `self * other`, except that zero times NaN is zero: BLAS does not read an operand whose
+    /// factor is zero.
     pub(crate) fn scales(self, other: Self) -> Self {
         if self.is_zero() { Self::ZERO } else { self * other }
     }

@@ -1,4 +1,4 @@
-//! Vectors and matrices where they lie in device memory.
+//! Views of vectors and matrices in device memory.
 
 use std::ops::Range;
 
@@ -165,7 +165,7 @@ impl View {
 
     /// The entries, with zero for those that are not stored.
     pub(crate) fn load(&self, memory: &mut Memory) -> Outcome<Dense> {
-        // First the bounds, so that a wild size is a fault and not a huge allocation.
+        // Check the bounds first, so that a wild size is a fault and not a huge allocation.
         self.span(memory)?;
         let mut dense = Dense::zeros(self.rows, self.cols);
         self.visit(memory, &mut |row, col, value| dense[(row, col)] = value)?;

@@ -164,7 +164,8 @@ impl<'a> Call<'a> {
         Ok(Some(kind.load(&bytes)))
     }
 
-    /// Alpha and beta for Tensile, which takes them by value. With no `k`, alpha is not read.
+    /// Alpha and beta for Tensile, rocBLAS's GEMM library, which takes them by value. If `k` is
+    /// zero, alpha is not read.
     pub(crate) fn factors_now(
         &mut self,
         k: i64,
@@ -175,7 +176,8 @@ impl<'a> Call<'a> {
         Ok([alpha, self.scalar_now(beta.0, beta.1)?])
     }
 
-    /// Claims workspace. rocBLAS grows its own on demand, but makes do with the caller's.
+    /// Claims workspace. rocBLAS grows its own workspace on demand, but fails if the caller has set
+    /// one that is too small.
     pub(crate) fn workspace(&mut self, bytes: i64) -> Answer {
         let bytes = (bytes.max(1) as usize).next_multiple_of(64);
         if self.handle.query.is_some_and(|most| bytes > most) {
@@ -205,12 +207,13 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    /// For the routines that forget to look.
+    /// For the routines in which rocBLAS does not check whether a workspace size query is in
+    /// progress.
     pub(crate) fn ignore_query(&mut self) {
         self.handle.query = None;
     }
 
-    /// A size query does no work.
+    /// Ends the call early during a workspace size query, which does no work.
     pub(crate) fn unless_querying(&self) -> Answer {
         require(self.handle.query.is_none(), rocblas_status_size_unchanged)
     }
@@ -230,7 +233,8 @@ impl<'a> Call<'a> {
         Ok(stream)
     }
 
-    /// Queues a kernel of those that are compiled into the library, per target.
+    /// Queues one of the kernels that are compiled into rocBLAS itself for each target, unlike
+    /// Tensile's.
     pub(crate) fn launch(
         &mut self,
         task: impl Fn(&mut Memory) -> Outcome + Send + Sync + 'static,
@@ -289,7 +293,7 @@ impl<'a> Call<'a> {
         Ok(result.write_bytes(&kind.bytes(value.ok_or(rocblas_status_internal_error)?))?)
     }
 
-    /// The result of a reduction over nothing.
+    /// Writes zero, the result of a reduction over no elements.
     pub(crate) fn zero(&mut self, result: Ptr, kind: Kind) -> Answer {
         self.unless_querying()?;
         if self.scalars_on_host() {

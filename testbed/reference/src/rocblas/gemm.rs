@@ -11,7 +11,7 @@ use crate::math::Kind::{self, *};
 use crate::math::{Dense, Op, Outcome, Scalar, Value};
 use crate::memory::Memory;
 
-/// A, B, C, D, compute.
+/// The supported types of A, B, C, D and the computation.
 const GEMM_TYPES: &[[Kind; 5]] = &[
     [F16; 5],
     [F16, F16, F16, F16, F32],
@@ -158,7 +158,7 @@ pub(super) fn extended(
         operand.ptr.address().is_multiple_of(size as u64)
     };
     sizes(aligned(a, input) && aligned(b, input) && aligned(c, output) && aligned(d, output))?;
-    // Before gfx12, a product with one row or column may be a gemv.
+    // Before gfx12, rocBLAS may run a GEMM with one row or column as a gemv.
     let ([m, n, k], mut gemm) = (shape, gemm);
     if input.size() == 2 && m.min(n) == 1 && call.gpu().major() < 12 {
         call.ignore_query();

@@ -25,7 +25,8 @@ pub(crate) struct Handle {
     pub workspace: Workspace,
     /// During a size query, the most workspace that a call has asked for.
     pub query: Option<usize>,
-    /// Whether it has a hipBLASLt handle of its own, as on gfx12 in AMD's builds. Debian's has none.
+    /// Whether it has a hipBLASLt handle of its own, as on gfx12 in AMD's builds. Debian's build
+    /// has none.
     pub uses_hipblaslt: bool,
     atomics: rocblas_atomics_mode,
     math: rocblas_math_mode,
@@ -33,7 +34,8 @@ pub(crate) struct Handle {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Workspace {
-    /// Only its size is kept: what shows is when rocBLAS would allocate or free.
+    /// rocBLAS's own workspace. Only its size is kept, because a caller can observe only when
+    /// rocBLAS allocates or frees it.
     Managed {
         len: usize,
     },
@@ -216,7 +218,8 @@ fn set_stream(rt: &mut Runtime, handle: Ptr<_rocblas_handle>, new: u64) -> Answe
     if new != 0 {
         rt.capture_status(stream).map_err(|_| rocblas_status_invalid_value)?;
         if !was_capturing && !rt.is_capturing(stream) {
-            // rocBLAS queries the stream and ignores the refusal, but a capture elsewhere is over.
+            // rocBLAS queries the stream and ignores the error, but the query still invalidates a
+            // capture on another stream.
             let _ = rt.refuse_wait(stream);
         }
     }

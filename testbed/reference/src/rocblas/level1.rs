@@ -13,7 +13,7 @@ pub(super) fn view((ptr, increment): Vector, kind: Kind, n: i64) -> View {
     View::vector(ptr.address(), kind, n, increment)
 }
 
-/// alpha, x, execution.
+/// The supported types of alpha, x and the execution.
 pub(super) const SCAL_TYPES: &[[Kind; 3]] = &[
     [F16, F16, F16],
     [F16, F16, F32],
@@ -39,7 +39,7 @@ pub(super) fn scal(call: &mut Call, types: Types<3>, n: i64, alpha: Ptr, x: Vect
         return Ok(());
     }
     call.launch(move |memory| {
-        // A plain product: here a zero alpha does not wipe out NaN.
+        // A plain multiplication: in scal, a zero alpha times NaN is NaN.
         let alpha = alpha.get(memory)?;
         x.update(memory, &mut |_, _, old| alpha * old)
     })
@@ -51,7 +51,7 @@ pub(super) fn scal_ex(call: &mut Call, types: Types<3>, n: i64, alpha: Ptr, x: V
     if n > 0 && types.is_ok_and(is_one) { Ok(()) } else { scal(call, types, n, alpha, x) }
 }
 
-/// alpha, x, y, execution.
+/// The supported types of alpha, x, y and the execution.
 pub(super) const AXPY_TYPES: &[[Kind; 4]] = &[
     [F16; 4],
     [F16, F16, F16, F32],
@@ -108,14 +108,15 @@ pub(super) fn copy(
     pointers(&[x.0, y.0])?;
     let (x, y) = (view(x, kind, n), view(y, kind, n));
     call.launch(move |memory| {
-        // As bytes, because programs move integers and NaN payloads with these routines.
+        // The elements move as bytes, because programs move integers and NaN payloads with these
+        // routines.
         let (old_x, old_y) = (x.bytes(memory)?, y.bytes(memory)?);
         y.set_bytes(memory, &old_x)?;
         if swap { x.set_bytes(memory, &old_y) } else { Ok(()) }
     })
 }
 
-/// x, y, result, execution.
+/// The supported types of x, y, the result and the execution.
 pub(super) const DOT_TYPES: &[[Kind; 4]] = &[
     [F16; 4],
     [F16, F16, F16, F32],
@@ -127,7 +128,8 @@ pub(super) const DOT_TYPES: &[[Kind; 4]] = &[
     [C64; 4],
 ];
 
-/// Adds terms that each, like their total, overflow and underflow as the execution type does.
+/// Adds up the terms. Each term and the total are rounded to the execution type, so they overflow
+/// and underflow as it does.
 fn sum(execution: Kind, terms: &mut dyn Iterator<Item = Value>) -> Value {
     execution.round(terms.fold(Value::ZERO, |sum, term| sum + execution.round(term)))
 }
@@ -152,7 +154,7 @@ pub(super) fn dot(
     })
 }
 
-/// x, result, execution.
+/// The supported types of x, the result and the execution.
 pub(super) const NRM2_TYPES: &[[Kind; 3]] =
     &[[F16, F16, F32], [Bf16, Bf16, F32], [F32; 3], [F64; 3], [C32, F32, F32], [C64, F64, F64]];
 
@@ -160,7 +162,7 @@ pub(super) const NRM2_TYPES: &[[Kind; 3]] =
 pub(super) enum Measure {
     AbsoluteSum,
     Norm,
-    /// The first place of the largest magnitude, counted from 1.
+    /// The 1-based index of the first element of the largest magnitude.
     Largest,
     Smallest,
 }

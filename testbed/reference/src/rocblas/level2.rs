@@ -62,7 +62,7 @@ fn product_scalars(
     Ok(Some([alpha, beta]))
 }
 
-/// Sets y to alpha × `product` + beta × y, computing the product only if it counts.
+/// Sets y to alpha × `product` + beta × y. With a zero alpha, `product` is not computed.
 fn accumulate(
     memory: &mut Memory,
     [alpha, beta]: [Scalar; 2],

@@ -23,7 +23,8 @@ fn sided(left: bool, a: &Dense, b: &Dense) -> Dense {
     if left { a.times(b) } else { b.times(a) }
 }
 
-/// Checks the rest of C = alpha × something of A and B + beta C. `None` if C stays as it is.
+/// Checks the scalars and pointers of a routine of the form C = alpha f(A, B) + beta C. Returns
+/// `None` if C stays as it is.
 fn update_scalars(
     [alpha, beta]: [Option<Value>; 2],
     matrices: Option<[Ptr; 3]>,
@@ -56,7 +57,8 @@ pub(super) fn symmetric(
     }
     pointers(&[alpha, beta])?;
     let scalars = [call.scalar_now(alpha, kind)?, call.scalar_now(beta, kind)?];
-    // The matrices are checked before the scalars are fetched, so with device scalars never.
+    // rocBLAS checks the matrix pointers before it fetches the scalars, so with device scalars it
+    // never checks them.
     let matrices = call.scalars_on_host().then_some([a.0, b.0, c.0]);
     let Some((alpha, beta)) = update_scalars(scalars, matrices)? else { return Ok(()) };
     call.load_tensile();
@@ -198,10 +200,10 @@ pub(super) fn triangular_solve(
         pointers(&[a.ptr])?;
     }
     if order > 64 {
-        // The blocked solver's inverted diagonal blocks, and a copy of B.
+        // The workspace holds the blocked solver's inverted diagonal blocks, and a copy of B.
         let elements = m.saturating_mul(n).saturating_add(128 * order);
         call.workspace(elements.saturating_mul(batch).saturating_mul(kind.size() as i64))?;
-        // Its GEMMs need a batch's pointers on the host.
+        // The solver's GEMMs need a batch's pointers on the host.
         if a.stride.is_none() {
             call.wait()?;
         }

@@ -8,7 +8,7 @@ use crate::math::Kind::{self, *};
 use crate::math::{Outcome, Scalar, Value, View};
 use crate::memory::Memory;
 
-/// x, y, c and s, execution.
+/// The supported types of x, of y, of c and s, and of the execution.
 pub(super) const ROT_TYPES: &[[Kind; 4]] = &[
     [F16, F16, F16, F32],
     [Bf16, Bf16, Bf16, F32],
@@ -84,10 +84,11 @@ pub(super) fn rotm(
     })
 }
 
-/// Gives the new value of each cell that changes. It is told the type of the first.
+/// The arithmetic of rotg or rotmg. It takes the first scalar's type and all the old values, and
+/// returns the new value of each scalar that changes.
 type Construction = fn(Kind, &[Value]) -> Vec<Option<Value>>;
 
-/// Runs a construction where its scalars lie: on the host at once, or else in stream order.
+/// Runs a construction at once if its scalars are on the host, and otherwise in stream order.
 fn construct(call: &mut Call, cells: Vec<(Ptr, Kind)>, construction: Construction) -> Answer {
     call.unless_querying()?;
     let scalars = cells.iter().map(|&(pointer, kind)| call.scalar(pointer, kind));
@@ -115,7 +116,7 @@ pub(super) fn rotg(call: &mut Call, kind: Kind, a: Ptr, b: Ptr, c: Ptr, s: Ptr) 
     construct(call, vec![(a, kind), (b, kind), (c, kind.real()), (s, kind)], givens)
 }
 
-/// From a and b: r, the real forms' z, c and s.
+/// rotg. From a and b it computes r, z (in the real forms only), c and s.
 fn givens(kind: Kind, old: &[Value]) -> Vec<Option<Value>> {
     let (a, b) = (old[0], old[1]);
     let norm = a.abs().hypot(b.abs());
@@ -145,7 +146,7 @@ pub(super) fn rotmg(call: &mut Call, kind: Kind, scalars: [Ptr; 4], param: Ptr) 
     construct(call, cells.map(|cell| (cell, kind)).collect(), modified_givens)
 }
 
-/// From d1, d2, x1 and y1: their new values, the flag, and h11, h21, h12 and h22.
+/// rotmg. From d1, d2, x1 and y1 it computes their new values, the flag, h11, h21, h12 and h22.
 fn modified_givens(_: Kind, old: &[Value]) -> Vec<Option<Value>> {
     const GAMMA: f64 = 4096.0;
     let [d1, d2, x1, y1] = [0, 1, 2, 3].map(|index| old[index].re);

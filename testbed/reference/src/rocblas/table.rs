@@ -104,7 +104,8 @@ pub(crate) fn kind(datatype: Datatype) -> Option<Kind> {
     })
 }
 
-/// The types of a call. A routine looks at this only after its quick returns, as rocBLAS does.
+/// The types of a call, or an error if they are unsupported. A routine looks at this only after its
+/// early returns, as rocBLAS does.
 pub(crate) type Types<const N: usize> = Result<[Kind; N], Unsupported<N>>;
 
 /// A combination that a routine lacks.
@@ -129,7 +130,8 @@ pub(crate) fn among<const N: usize>(supported: &[[Kind; N]], given: [Datatype; N
     found.copied().ok_or(Unsupported(given))
 }
 
-/// Erases the differences between the forms of a routine.
+/// Converts an argument to the type that all forms of a routine share: `i64`, or an untyped
+/// pointer.
 pub(crate) trait Widen {
     type Wide;
 

@@ -103,12 +103,12 @@ fn run(first: Ptr, stride: i64) -> Operand {
     Operand::strided(first, 1, stride)
 }
 
-/// Requires a pointer only if it has elements behind it.
+/// Refuses a null pointer, unless one of the array's sizes is zero.
 fn needs(pointer: Ptr, sizes: &[i64]) -> Answer {
     if sizes.contains(&0) { Ok(()) } else { pointers(&[pointer]) }
 }
 
-/// Queues `solve` for each member of a batch. It returns that member's `info`.
+/// Queues `solve` for each member of a batch. `solve` returns that member's `info`.
 fn for_each(
     call: &mut Call,
     batch: i64,

@@ -19,7 +19,7 @@ pub(crate) struct Graph {
 /// For each stream of a capture, how many of its nodes come before some point.
 type Progress = BTreeMap<StreamId, usize>;
 
-/// What an event stands for when it is recorded during a capture.
+/// The point in a capture that an event marks, when it is recorded during that capture.
 #[derive(Clone)]
 pub(crate) struct Frontier {
     capture: u64,
@@ -137,7 +137,7 @@ impl Runtime {
         Some(Frontier { capture: capture.id, progress: capture.members[&stream].clone() })
     }
 
-    /// Makes `stream` wait for a captured event, which draws it into that capture.
+    /// Makes `stream` wait for a captured event, so that the stream joins that capture.
     pub(crate) fn join_capture(&mut self, stream: StreamId, frontier: &Frontier) -> HipResult {
         let elsewhere = self.captures.of(stream).is_some_and(|own| own.id != frontier.capture);
         let Some(capture) = self.captures.0.iter_mut().find(|c| c.id == frontier.capture) else {

@@ -135,13 +135,14 @@ impl Runtime {
         self.wait_for_device(device)
     }
 
-    /// Queues a computation of one of the imitated libraries, which goes by its entry point's name.
+    /// Queues a kernel of one of the emulated libraries. Logs name it after the current entry
+    /// point.
     pub(crate) fn launch(&mut self, stream: StreamId, task: Task) -> HipResult {
         self.launch_as(self.controls.call, stream, task)
     }
 
-    /// The same for one that has `len` bytes of workspace. Like AMD's, it is two kernels, of which
-    /// the second needs what the first has left there.
+    /// Like `launch`, for work that uses `len` bytes of workspace. As in AMD's libraries it is two
+    /// kernels, and the second needs what the first has left in the workspace.
     pub(crate) fn launch_in(
         &mut self,
         (address, len): (u64, usize),

@@ -1,4 +1,5 @@
-//! Streams. Work runs only when something waits for it, and then only what that wait implies.
+//! Streams. Work runs only when something waits for it, and a wait runs only the work that it
+//! depends on.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -44,7 +45,7 @@ struct Stream {
     role: Role,
     queue: VecDeque<Item>,
     done: u64,
-    /// The furthest position that a query has called not ready.
+    /// The furthest position for which a query has returned `hipErrorNotReady`.
     polled: u64,
 }
 
@@ -91,9 +92,9 @@ impl Streams {
             .collect()
     }
 
-    /// The item to run next while the whole device is waited for. Streams take turns so as to end
-    /// together, which shows memory that they share. Of equals the youngest goes first, so a
-    /// consumer that does not wait for its producer overtakes it.
+    /// The item to run next during a wait for the whole device. The stream with the longest queue
+    /// goes first, so streams interleave, which exposes memory that they share. On a tie the newest
+    /// item goes first, so a consumer that does not wait for its producer overtakes it.
     fn next_on(&self, device: usize) -> Option<Mark> {
         let is_reached = |mark: &Mark| {
             self.all.get(&mark.stream).is_none_or(|stream| stream.done >= mark.position)
@@ -134,7 +135,8 @@ impl Runtime {
         Ok(StreamId { id, device: stream.device })
     }
 
-    /// The same for the calls that HIP 7 makes without checking the stream, which are most.
+    /// Like `stream`, but a destroyed stream aborts the process. Most of HIP 7's calls do not check
+    /// their stream.
     pub(crate) fn unchecked_stream(&mut self, handle: u64) -> HipResult<StreamId> {
         let stream = self.stream(handle);
         if stream == Err(hipErrorContextIsDestroyed) {
@@ -230,7 +232,8 @@ impl Runtime {
         self.fault.map_or(Ok(()), Err)
     }
 
-    /// A query. The first one finds pending work not ready; the next runs it, so polling ends.
+    /// A query of a stream or an event. The first one reports pending work as not ready. The next
+    /// one runs that work, so that a polling loop ends.
     pub(crate) fn poll(&mut self, mark: Mark) -> HipResult {
         if let Some(stream) = self.streams.all.get_mut(&mark.stream)
             && mark.position > stream.done.max(stream.polled)
@@ -256,7 +259,8 @@ impl Runtime {
         {
             stream.done += 1;
             let device = stream.device;
-            // These name only older items, so the recursion is no deeper than there are streams.
+            // Dependencies name only older items, so the recursion is no deeper than there are
+            // streams.
             for &earlier in &item.after {
                 self.run_to(earlier);
             }

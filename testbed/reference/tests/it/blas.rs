@@ -1,5 +1,5 @@
-//! rocBLAS and rocSOLVER. The conformance cases check most of the arithmetic, through the shim;
-//! here is where these libraries differ from cuBLAS, and what those cases cannot reach.
+//! rocBLAS and rocSOLVER. The conformance cases check most of the arithmetic, through the shim.
+//! These tests cover where the two libraries differ from cuBLAS, and what those cases cannot reach.
 
 use shimforge_probe::library::{by_mut, by_ref};
 
@@ -10,7 +10,7 @@ const F32: i32 = 151;
 const I8: i32 = 160;
 const I32: i32 = 162;
 
-/// The product of a row and a column, into `c`.
+/// A GEMM of one row by one column, into `c`.
 fn inner_product<E>(device: &Device, types: [i32; 3], [one, c]: [i64; 2], a: &[E]) -> i32 {
     let ([input, output, compute], k) = (types, a.len() as i64);
     let (handle, a, zero) = (device.blas(0), device.upload(a), by_ref(&0i64));

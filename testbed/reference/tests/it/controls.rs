@@ -1,4 +1,4 @@
-//! The counters, and the misbehaviour that other tests ask for.
+//! The counters, and the faults that other tests inject.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;

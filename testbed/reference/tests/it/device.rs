@@ -44,8 +44,8 @@ fn library() -> PathBuf {
     stack().join("reference").join(file)
 }
 
-/// The device reads its settings once, and its faults are for good. So each test runs `body` in a
-/// child: the test program again, with this one test selected.
+/// The device reads its settings once, and a fault is permanent. So each test runs `body` in a
+/// child process: the test program again, with this one test selected.
 ///
 /// In that child this function exits the process, so a test can call it only once.
 pub(crate) fn command(settings: &[(&str, &str)], body: impl FnOnce(&Device)) -> Command {

@@ -1,4 +1,4 @@
-//! What hipBLASLt's kernels compute, their traps included.
+//! What hipBLASLt's kernels compute, including their surprising results.
 
 use shimforge_probe::library::{by_mut, by_ref};
 
@@ -10,7 +10,7 @@ const EPILOGUE: i32 = 2;
 const BIAS: i32 = 3;
 const POINTER_MODE: i32 = 13;
 
-/// A 2 x 2 product of A with the identity.
+/// A 2 x 2 GEMM of A with the identity.
 struct Product<'a> {
     device: &'a Device,
     handle: i64,

@@ -1,4 +1,4 @@
-//! Work waits until something needs it, so that a missing dependency gives wrong numbers.
+//! Queued work runs only when something waits for it, so a missing dependency gives wrong numbers.
 
 use shimforge_probe::library::by_mut;
 

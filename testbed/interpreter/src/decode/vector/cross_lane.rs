@@ -17,7 +17,7 @@ pub(super) fn decode(s: &mut Statement<'_>, name: &str) -> Result<Option<Action>
         "readfirstlane_b32" => {
             let (into, from) = (s.scalar_destination(1)?, s.vgprs(1)?);
             on_whole_wave(s, move |wave| {
-                // With no active lane this is 64, which stands for lane 0.
+                // With no active lane this is 64, which selects lane 0.
                 let (registers, lane) =
                     wave.registers_of(wave.mask(EXEC).trailing_zeros() as usize);
                 wave.s[into] = registers[from][lane];
@@ -87,7 +87,8 @@ fn permute_rows(s: &mut Statement<'_>, other_row: usize) -> Result<Action> {
     }))
 }
 
-/// Counts the bits of a mask that stand for lanes below this one. Its first is for lane `base`.
+/// `v_mbcnt`: counts the set bits of a mask that belong to lanes below this one. Bit 0 of the mask
+/// is for lane `base`.
 fn count_lower_lanes(s: &mut Statement<'_>, base: usize) -> Result<Action> {
     let (into, mask, addend) = (s.vgprs(1)?, word_source(s)?, word_source(s)?);
     Ok(Action::compute(move |wave| {

@@ -1,4 +1,5 @@
-//! Data-parallel primitives: a first source that comes from another lane.
+//! Data-parallel primitives (DPP): modifiers that take an instruction's first source from another
+//! lane.
 
 use crate::decode::Statement;
 use crate::fault::Result;
@@ -16,7 +17,7 @@ pub(super) struct Dpp {
     reads_inactive: bool,
 }
 
-/// From a lane's place in its row and the modifier's number.
+/// Gives the lane to read, from a lane's index in its row and the modifier's number.
 type RowPattern = fn(usize, usize) -> Option<usize>;
 
 const ROW_PATTERNS: [(&str, RowPattern); 7] = [

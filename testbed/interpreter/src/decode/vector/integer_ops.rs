@@ -207,7 +207,7 @@ fn median<T: Ord + Copy>(a: T, b: T, c: T) -> T {
     a.min(b).max(a.max(b).min(c))
 }
 
-/// Not inlined: 32 copies of it would cost more to compile than they save.
+/// This is not inlined: 32 copies of it would cost more compile time than they save in run time.
 #[inline(never)]
 fn permute_bytes(high: u32, low: u32, selectors: u32) -> u32 {
     let bytes = join(low, high).to_le_bytes();

@@ -134,7 +134,8 @@ fn source(s: &mut Statement<'_>, index: usize, ty: Type, high: bool) -> Result<S
     Source::new(s, Operand { place, ..operand }, ty, part)
 }
 
-/// Which half a 16-bit operand means. A listing says "high" in one of three ways.
+/// Which half of a register a 16-bit operand means. The disassembly marks the high half in one of
+/// three ways.
 fn select_half(s: &Statement<'_>, place: Place, ty: Type, op_sel: bool) -> Result<(Place, Part)> {
     let compact = s.mnemonic.ends_with("_e32") && s.generation >= Generation::Rdna3;
     match place {
@@ -142,7 +143,7 @@ fn select_half(s: &Statement<'_>, place: Place, ty: Type, op_sel: bool) -> Resul
         _ if ty.bits() != 16 && op_sel => Err(s.refuse("op_sel on a whole register")),
         _ if ty.bits() != 16 => Ok((place, Part::Whole)),
         Place::Vector { half: Some(high), .. } => Ok((place, Part::half(high))),
-        // The compact encoding spends the top bit of the register number on the half.
+        // In the compact encoding, the top bit of the register number selects the half.
         Place::Vector { first: first @ 128.., count, half: None } if compact => {
             Ok((Place::Vector { first: first - 128, count, half: None }, Part::half(true)))
         }

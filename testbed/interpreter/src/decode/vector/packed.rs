@@ -24,7 +24,7 @@ pub(super) fn decode(s: &mut Statement<'_>, name: &str) -> Result<Option<Action>
     }))
 }
 
-/// A packed instruction is its 16-bit namesake, twice.
+/// A packed instruction runs the 16-bit instruction of the same name on each half.
 fn both_halves(s: &mut Statement<'_>, name: &str) -> Result<Action> {
     let mut second = s.clone();
     let (low, high) = (one_half(s, name, false)?, one_half(&mut second, name, true)?);

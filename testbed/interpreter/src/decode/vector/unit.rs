@@ -63,7 +63,7 @@ impl Unit {
         })
     }
 
-    /// Both read their sources before either writes.
+    /// Runs two operations as one instruction. Both read their sources before either writes.
     pub(super) fn beside(self, other: Self) -> Action {
         Action::compute(move |wave| {
             let lanes = (self.compute(wave, 0), other.compute(wave, 1));
