@@ -1,28 +1,17 @@
-//! The C edge: how an entry point is declared, and what surrounds every call.
+//! The C boundary: how an entry point is declared, and the code that wraps every call.
 
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use shimforge_rocm::hip::*;
 use shimforge_rocm::hipblaslt::*;
 use shimforge_rocm::rocblas::*;
 
-use crate::hip;
 use crate::host::{Null, Ptr};
 use crate::runtime::{self, Runtime};
 
-/// Writes one line to stderr. Unlike `eprintln!`, it survives a closed pipe.
-macro_rules! report {
-    ($($format:tt)*) => { $crate::export::write_line(&format!($($format)*)) };
-}
-
-pub(crate) fn write_line(text: &str) {
-    let _ = std::io::stderr().write_all(format!("reference device: {text}\n").as_bytes());
-}
-
 /// Defines entry points, and asserts each prototype against the bindings of AMD's headers.
 ///
-/// In the body the first name is the locked runtime, and every pointer is a [`Ptr`].
+/// In each body, the first parameter is the locked runtime, and every pointer is a [`Ptr`].
 macro_rules! export {
     ($module:ident -> $status:ty;
      $(fn $name:ident($rt:pat $(, $arg:ident: $type:ty)*) $body:block)*) => {$(
@@ -64,7 +53,7 @@ impl<T> Argument for *mut T {
     }
 }
 
-/// An argument that is no pointer.
+/// An argument that is not a pointer.
 pub(crate) trait Plain {}
 
 impl<T: Plain> Argument for T {
@@ -93,12 +82,12 @@ plain! {
 /// One library's status type.
 pub(crate) trait Status: Copy {
     const SUCCESS: Self;
-    /// The answer to a bug in the device itself.
+    /// The status after a panic in the device itself.
     const INTERNAL: Self;
-    /// The answer of a call that a test has told to fail.
+    /// The status of a call that a test has told to fail.
     const INJECTED: Self;
 
-    /// Sees every status on its way out.
+    /// A hook that every status passes through before it is returned.
     fn returned(self) -> Self {
         self
     }
@@ -152,7 +141,7 @@ pub(crate) fn enter<S: Status>(
     name: &'static str,
     body: &mut dyn FnMut(&mut Runtime) -> Result<(), S>,
 ) -> S {
-    hip::refuse_call_from_destructor(name);
+    runtime::refuse_call_from_destructor(name);
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let mut runtime = runtime::lock();
         if runtime.controls.refuses_call(name) {
@@ -160,11 +149,6 @@ pub(crate) fn enter<S: Status>(
         }
         body(&mut runtime).err().unwrap_or(S::SUCCESS)
     }));
-    hip::run_due_destructors();
+    runtime::run_due_destructors();
     outcome.unwrap_or(S::INTERNAL).returned()
-}
-
-/// Fails with `status` unless `condition` holds.
-pub(crate) fn require<S>(condition: bool, status: S) -> Result<(), S> {
-    if condition { Ok(()) } else { Err(status) }
 }

@@ -12,10 +12,11 @@ use shimforge_rocm::hip::{self, *};
 
 use super::launch::{Shape, launch};
 use super::module::{Function, Module, load_image};
-use crate::export::require;
+use super::objects;
+use crate::error::{HipResult, require};
 use crate::host::Ptr;
 use crate::os;
-use crate::runtime::{HipResult, Runtime, fresh_id};
+use crate::runtime::{Runtime, fresh_id};
 
 /// What the compiler passes to `__hipRegisterFatBinary`.
 #[repr(C)]
@@ -34,12 +35,12 @@ struct Symbol {
 struct Registry {
     /// The bundle behind each handle.
     binaries: BTreeMap<u64, Ptr>,
-    /// By the address that stands for each on the host.
+    /// Keyed by the host address that identifies each symbol.
     symbols: BTreeMap<u64, Symbol>,
 }
 
-/// Apart from the runtime. Registration runs under the system loader's lock, and the runtime's own
-/// is held while it asks the loader questions.
+/// The registry has a lock of its own, to avoid a deadlock. Registration runs under the system
+/// loader's lock, and the runtime calls the loader while it holds the runtime's lock.
 fn registry() -> MutexGuard<'static, Registry> {
     static REGISTRY: Mutex<Registry> =
         Mutex::new(Registry { binaries: BTreeMap::new(), symbols: BTreeMap::new() });
@@ -61,7 +62,8 @@ extern "C" fn __hipUnregisterFatBinary(handle: u64) {
     registry().binaries.remove(&handle);
 }
 
-/// Both of these have further arguments, which a code object's metadata makes needless.
+/// Both functions have further arguments. They are not needed, because a code object's metadata has
+/// the same information.
 macro_rules! register {
     ($($name:ident)*) => {$(
         /// # Safety
@@ -141,12 +143,12 @@ fn find(rt: &mut Runtime, on_host: Ptr) -> HipResult<Option<(Module, String)>> {
     };
     let Some((Symbol { binary, name }, bundle)) = registered else { return Ok(None) };
     let key = (binary, rt.device()?);
-    if !rt.hip.fat_binaries.contains_key(&key) {
+    if !objects(rt).fat_binaries.contains_key(&key) {
         let module = load_image(rt, bundle, os::library_at(bundle.address()).as_deref());
-        rt.hip.fat_binaries.insert(key, module);
+        objects(rt).fat_binaries.insert(key, module);
     }
     Ok(Some((
-        rt.hip.fat_binaries[&key].as_ref().map(Arc::clone).map_err(|e| *e)?,
+        objects(rt).fat_binaries[&key].as_ref().map(Arc::clone).map_err(|e| *e)?,
         name.read_text()?,
     )))
 }

@@ -20,11 +20,11 @@ use std::sync::Arc;
 use shimforge_interpreter::Program;
 
 pub(crate) use self::copy::{Transfer, copy_async, copy_now};
-pub(crate) use self::graph::{UserObject, refuse_call_from_destructor, run_due_destructors};
-use crate::runtime::{Graph, HipResult, Table};
+use crate::error::HipResult;
+use crate::runtime::{Graph, Runtime, Table, UserObject};
 
 #[derive(Default)]
-pub(crate) struct Objects {
+struct Objects {
     events: Table<event::Event>,
     graphs: Table<Graph>,
     executables: Table<Graph>,
@@ -34,6 +34,10 @@ pub(crate) struct Objects {
     functions: Table<module::Function>,
     /// By the hash of the code object, so that each kernel is decoded once in a process.
     programs: BTreeMap<String, Arc<Program>>,
-    /// What came of loading each registered binary on each device.
+    /// The result of loading each registered binary on each device.
     fat_binaries: BTreeMap<(u64, usize), HipResult<module::Module>>,
+}
+
+fn objects(rt: &mut Runtime) -> &mut Objects {
+    rt.library_state()
 }

@@ -5,12 +5,12 @@ use std::ffi::c_void;
 
 use shimforge_rocm::hipblaslt::{self, *};
 
-use super::Answer;
-use crate::export::require;
+use super::{Answer, objects};
+use crate::error::require;
 use crate::host::Ptr;
 use crate::runtime::Runtime;
 
-/// What stands in a type attribute until it is set.
+/// The value of a type attribute that has not been set.
 pub(super) const NO_TYPE: i64 = 255;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub(super) enum Class {
 #[derive(Clone)]
 pub(super) struct Descriptor {
     class: Class,
-    /// The compute type of a matmul, which is no attribute.
+    /// The compute type of a matmul, which is not one of its attributes.
     pub compute: hipblasComputeType_t,
     values: BTreeMap<i32, i64>,
 }
@@ -97,7 +97,7 @@ impl Descriptor {
 }
 
 pub(super) fn find<T>(rt: &mut Runtime, class: Class, handle: Ptr<T>) -> Answer<&mut Descriptor> {
-    let found = rt.hipblaslt.descriptors.get(handle).filter(|found| found.class == class);
+    let found = objects(rt).descriptors.get(handle).filter(|found| found.class == class);
     found.ok_or(match class {
         Class::Layout | Class::Matmul => HIPBLAS_STATUS_NOT_INITIALIZED,
         Class::Preference | Class::Transform => HIPBLAS_STATUS_INVALID_VALUE,
@@ -214,13 +214,13 @@ fn create<T>(
     values: &[(i32, i64)],
 ) -> Answer {
     let descriptor = Descriptor { class, compute, values: values.iter().copied().collect() };
-    Ok(out.required()?.write_address(rt.hipblaslt.descriptors.add(descriptor))?)
+    Ok(out.required()?.write_address(objects(rt).descriptors.add(descriptor))?)
 }
 
 fn destroy(rt: &mut Runtime, class: Class, handle: Ptr) -> Answer {
     if class != Class::Transform || !handle.is_null() {
         find(rt, class, handle).map_err(|_| HIPBLAS_STATUS_INVALID_VALUE)?;
-        rt.hipblaslt.descriptors.remove(handle);
+        objects(rt).descriptors.remove(handle);
     }
     Ok(())
 }

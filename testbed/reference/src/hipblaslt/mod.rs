@@ -1,5 +1,6 @@
-//! hipBLASLt. It checks far less than cuBLASLt does, and what it lets pass is computed here as its
-//! kernels would compute it, so that a caller who leans on a missing check gets wrong numbers.
+//! hipBLASLt. It checks far less than cuBLASLt does. Arguments that it lets pass are computed here
+//! as its kernels would compute them, so a caller that relies on a missing check gets wrong
+//! numbers.
 
 mod descriptors;
 mod handle;
@@ -15,10 +16,11 @@ use shimforge_rocm::hipblaslt::{self, *};
 
 use self::descriptors::Descriptor;
 pub(crate) use self::handle::exit_unless;
-use crate::export::require;
+use crate::error::require;
 use crate::host::Ptr;
 use crate::math::Kind;
-use crate::runtime::{Memory, Runtime, StreamId, Table};
+use crate::memory::Memory;
+use crate::runtime::{Runtime, StreamId, Table};
 
 type Answer<T = ()> = Result<T, hipblasStatus_t>;
 
@@ -34,15 +36,19 @@ struct Handle {
 }
 
 #[derive(Default)]
-pub(crate) struct Objects {
+struct Objects {
     handles: Table<Handle>,
     descriptors: Table<Descriptor>,
 }
 
-impl Objects {
-    pub(crate) fn live_objects(&self) -> usize {
-        self.handles.len() + self.descriptors.len()
-    }
+fn objects(rt: &mut Runtime) -> &mut Objects {
+    rt.library_state()
+}
+
+/// How many handles and descriptors have not been destroyed.
+pub(crate) fn live_objects(rt: &mut Runtime) -> usize {
+    let Objects { handles, descriptors } = objects(rt);
+    handles.len() + descriptors.len()
 }
 
 export! { hipblaslt -> hipblasStatus_t;
@@ -53,7 +59,7 @@ export! { hipblaslt -> hipblasStatus_t;
 }
 
 fn device_of(rt: &mut Runtime, handle: Ptr) -> Answer<usize> {
-    rt.hipblaslt
+    objects(rt)
         .handles
         .get(handle)
         .map(|handle| handle.device)
@@ -72,11 +78,12 @@ fn launch_stream(rt: &mut Runtime, device: usize, stream: Ptr<ihipStream_t>) -> 
 
 /// Queues a use of the handle's buffer, which faults unless it is ordered after the one before.
 fn claim_buffer(rt: &mut Runtime, handle: Ptr, stream: StreamId) -> Answer {
-    // A graph's order is decided by where it is launched, which may be never.
+    // Captured work is not checked: its order depends on where the graph is launched, if it ever
+    // is.
     if rt.is_capturing(stream) {
         return Ok(());
     }
-    let handle = rt.hipblaslt.handles.get(handle).ok_or(HIPBLAS_STATUS_NOT_INITIALIZED)?;
+    let handle = objects(rt).handles.get(handle).ok_or(HIPBLAS_STATUS_NOT_INITIALIZED)?;
     let released = Arc::new(AtomicBool::new(false));
     let earlier = std::mem::replace(&mut handle.buffer_released, Arc::clone(&released));
     let buffer = handle.buffer;

@@ -1,9 +1,10 @@
-//! Vectors and matrices where they lie in device memory.
+//! Views of vectors and matrices in device memory.
 
 use std::ops::Range;
 
 use super::{Dense, Kind, Value};
-use crate::runtime::{Fault, Memory};
+use crate::error::Fault;
+use crate::memory::Memory;
 
 /// The result of work that touches device memory.
 pub(crate) type Outcome<T = ()> = Result<T, Fault>;
@@ -155,7 +156,7 @@ impl View {
         memory: &mut Memory,
         new: &mut dyn FnMut(usize, usize, Value) -> Value,
     ) -> Outcome {
-        let skew = memory.skew();
+        let skew = memory.skew().map(Value::real);
         self.each(memory, &mut |row, col, bytes| {
             let value = new(row, col, self.kind.load(bytes));
             self.kind.store(skew.map_or(value, |skew| value * skew), bytes);
@@ -164,7 +165,7 @@ impl View {
 
     /// The entries, with zero for those that are not stored.
     pub(crate) fn load(&self, memory: &mut Memory) -> Outcome<Dense> {
-        // First the bounds, so that a wild size is a fault and not a huge allocation.
+        // Check the bounds first, so that a wild size is a fault and not a huge allocation.
         self.span(memory)?;
         let mut dense = Dense::zeros(self.rows, self.cols);
         self.visit(memory, &mut |row, col, value| dense[(row, col)] = value)?;

@@ -6,7 +6,8 @@ use shimforge_rocm::hip::*;
 use shimforge_rocm::rocblas::{self, *};
 
 use super::call::{Answer, from_hip};
-use crate::export::require;
+use super::handles;
+use crate::error::require;
 use crate::gpu::variable;
 use crate::hipblaslt::exit_unless;
 use crate::host::Ptr;
@@ -24,7 +25,8 @@ pub(crate) struct Handle {
     pub workspace: Workspace,
     /// During a size query, the most workspace that a call has asked for.
     pub query: Option<usize>,
-    /// Whether it has a hipBLASLt handle of its own, as on gfx12 in AMD's builds. Debian's has none.
+    /// Whether it has a hipBLASLt handle of its own, as on gfx12 in AMD's builds. Debian's build
+    /// has none.
     pub uses_hipblaslt: bool,
     atomics: rocblas_atomics_mode,
     math: rocblas_math_mode,
@@ -32,7 +34,8 @@ pub(crate) struct Handle {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Workspace {
-    /// Only its size is kept: what shows is when rocBLAS would allocate or free.
+    /// rocBLAS's own workspace. Only its size is kept, because a caller can observe only when
+    /// rocBLAS allocates or frees it.
     Managed {
         len: usize,
     },
@@ -155,7 +158,7 @@ const _: rocblas_is_managing_device_memory = rocblas_is_managing_device_memory;
 const _: rocblas_status_to_string = rocblas_status_to_string;
 
 fn find(rt: &mut Runtime, handle: Ptr<_rocblas_handle>) -> Answer<&mut Handle> {
-    rt.rocblas.get(handle).ok_or(rocblas_status_invalid_handle)
+    handles(rt).get(handle).ok_or(rocblas_status_invalid_handle)
 }
 
 fn create(rt: &mut Runtime, out: Ptr<rocblas_handle>) -> Answer {
@@ -184,11 +187,11 @@ fn create(rt: &mut Runtime, out: Ptr<rocblas_handle>) -> Answer {
         atomics: rocblas_atomics_not_allowed,
         math: rocblas_default_math,
     };
-    Ok(out.write_address(rt.rocblas.add(handle))?)
+    Ok(out.write_address(handles(rt).add(handle))?)
 }
 
 fn destroy(rt: &mut Runtime, handle: Ptr<_rocblas_handle>) -> Answer {
-    let handle = rt.rocblas.remove(handle).ok_or(rocblas_status_invalid_handle)?;
+    let handle = handles(rt).remove(handle).ok_or(rocblas_status_invalid_handle)?;
     if handle.uses_hipblaslt {
         exit_unless(rt.begin_free(), "rocblas_destroy_handle");
     }
@@ -215,7 +218,8 @@ fn set_stream(rt: &mut Runtime, handle: Ptr<_rocblas_handle>, new: u64) -> Answe
     if new != 0 {
         rt.capture_status(stream).map_err(|_| rocblas_status_invalid_value)?;
         if !was_capturing && !rt.is_capturing(stream) {
-            // rocBLAS queries the stream and ignores the refusal, but a capture elsewhere is over.
+            // rocBLAS queries the stream and ignores the error, but the query still invalidates a
+            // capture on another stream.
             let _ = rt.refuse_wait(stream);
         }
     }

@@ -5,7 +5,7 @@ use super::level1::{Vector, view};
 use super::table::{Diagonal, Fill, Operation};
 use crate::host::Ptr;
 use crate::math::{Kind, Op, Outcome, Scalar, Symmetry, Value, View};
-use crate::runtime::Memory;
+use crate::memory::Memory;
 
 /// How one triangle of a square matrix is stored.
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ fn product_scalars(
     Ok(Some([alpha, beta]))
 }
 
-/// Sets y to alpha × `product` + beta × y, computing the product only if it counts.
+/// Sets y to alpha × `product` + beta × y. With a zero alpha, `product` is not computed.
 fn accumulate(
     memory: &mut Memory,
     [alpha, beta]: [Scalar; 2],

@@ -1,11 +1,11 @@
-//! Device memory. Its addresses fault on the host, and its bytes live somewhere else.
+//! Device memory. A device address faults if the host dereferences it, because the bytes are stored
+//! in a separate host allocation.
 
 use std::alloc::{Layout, alloc_zeroed};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{PoisonError, RwLock};
 
-use crate::math::Value;
 use crate::os;
 
 /// The memory of each GPU.
@@ -41,7 +41,7 @@ struct Block {
     len: usize,
     /// Empty for registered memory, which belongs to the caller.
     storage: Vec<u8>,
-    /// False outside the stretch of a stream between `hipMallocAsync` and `hipFreeAsync`.
+    /// False until the stream reaches the block's `hipMallocAsync`, and after its `hipFreeAsync`.
     usable: bool,
 }
 
@@ -191,8 +191,8 @@ impl Memory {
     }
 
     /// The factor by which the running task's results are to be wrong, if they are.
-    pub(crate) fn skew(&self) -> Option<Value> {
-        self.skew_results.then_some(Value::real(1.25))
+    pub(crate) fn skew(&self) -> Option<f64> {
+        self.skew_results.then_some(1.25)
     }
 
     /// Element `index` of an array of pointers in device memory.
