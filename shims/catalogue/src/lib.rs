@@ -91,6 +91,12 @@ impl Catalogue {
         shim.versions.iter().any(|&it| library.dll(it).eq_ignore_ascii_case(dll)).then_some(shim)
     }
 
+    /// Whether a shim takes the place of this file of ZLUDA's, named by its path in ZLUDA's folder.
+    /// The tracing libraries in its subfolders only pass calls on, so they stay.
+    pub fn replaces_zludas(&self, path: &str) -> bool {
+        self.library_of(path).is_some_and(|(shim, _)| shim.replaces_zluda)
+    }
+
     /// The library that a file of this name is, in any version or none, on either system.
     pub fn library_of(&self, file_name: &str) -> Option<(&Shim, &Library)> {
         self.libraries().find(|(_, library)| library.is_named(file_name))

@@ -44,8 +44,8 @@ pub struct Shim {
     pub cases: Option<String>,
     /// The path of the list of exports that only return `not_supported`.
     pub unimplemented: Option<String>,
-    /// The variable that names the route to try first.
-    pub route_variable: Option<String>,
+    /// How the names of its own environment variables start, as `SHIMFORGE_BLAS`.
+    pub variable_prefix: Option<String>,
     /// A library may import those after it, so they are loaded last to first.
     #[serde(rename = "library")]
     pub libraries: Vec<Library>,
@@ -128,8 +128,8 @@ impl Shim {
             "the check `{name}` has a `version` that is not in `versions`"
         );
         ensure!(
-            check.prefer.is_none() || self.route_variable.is_some(),
-            "the check `{name}` has `prefer`, so `route_variable` must be set"
+            check.prefer.is_none() || self.variable_prefix.is_some(),
+            "the check `{name}` has `prefer`, so `variable_prefix` must be set"
         );
         Ok(())
     }
@@ -137,6 +137,12 @@ impl Shim {
     /// What the manifest calls the origin of its files.
     pub fn component(&self) -> &str {
         self.component.as_deref().unwrap_or(&self.name)
+    }
+
+    /// The name of one of its variables. `ROUTE` names the route to try first, and `TUNING` a file
+    /// of tuned choices.
+    pub fn variable(&self, suffix: &str) -> Option<String> {
+        Some(format!("{}_{suffix}", self.variable_prefix.as_ref()?))
     }
 
     pub fn newest(&self) -> u16 {

@@ -21,7 +21,7 @@ pub struct Check {
     pub essential: bool,
     #[serde(default)]
     pub memory: Memory,
-    /// The value for the shim's `route_variable`.
+    /// The value for the shim's `ROUTE` variable.
     pub prefer: Option<String>,
     /// The check counts only if the statistics show calls on this route.
     pub route: Option<String>,

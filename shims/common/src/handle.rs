@@ -142,11 +142,16 @@ impl<'call, T: Kind, Declared> Handle<'call, T, Declared> {
     /// Writes a new handle to `out`. `make` is not run if that is null.
     pub fn create(out: Out<'_, Self>, make: impl FnOnce() -> Result<T>) -> Result<()> {
         ensure_valid(!out.is_null(), "the pointer that receives the handle is null")?;
-        out.write(Self::register(make()?)?)
+        let state = make()?;
+        // SAFETY: the handle goes straight to the application.
+        out.write(unsafe { Self::register(state) }?)
     }
 
     /// A new handle, which lives until [`Handle::destroy`].
-    pub fn register(state: T) -> Result<Self> {
+    ///
+    /// # Safety
+    /// The caller chooses `'call`, and must not use the result once the application has the handle.
+    pub unsafe fn register(state: T) -> Result<Self> {
         Ok(Self(T::registry().insert(state)?, PhantomData))
     }
 

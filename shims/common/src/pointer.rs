@@ -98,8 +98,8 @@ impl RawPtr {
     }
 }
 
-/// An address in device memory, or null. The host never dereferences it. As with a kernel, an
-/// access past the end of its allocation is a fault of the device.
+/// An address in device memory, or null. The host never dereferences it. It has no length,
+/// so the functions that copy to or from one are unsafe.
 #[repr(transparent)]
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct DevicePtr(RawPtr);

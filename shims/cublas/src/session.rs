@@ -116,7 +116,9 @@ impl<'handle> Session<'handle> {
         let route = compute(self, staging)?;
         let mut value = [0_u8; 16];
         let value = &mut value[..bytes as usize];
-        hip::download(value, staging.on_device(), self.context.stream)?;
+        // SAFETY: `staging` is scratch memory of `bytes`.
+        #[allow(unsafe_code)]
+        unsafe { hip::download(value, staging.on_device(), self.context.stream) }?;
         result.write_host_bytes(value)?;
         Ok(route)
     }

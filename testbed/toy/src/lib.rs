@@ -50,9 +50,11 @@ handle_kind!(Context as toyHandle_t, refusal: Error::uninitialised("the handle i
 fn scale(context: &Context, n: i32, alpha: f32, x: DevicePtr) -> Result<&'static str> {
     ensure_valid(n > 0 && !x.is_null(), "the vector is empty or null")?;
     let (_entered, mut values) = (context.gpu.enter()?, vec![0_f32; n as usize]);
-    hip::download(&mut values, x, Stream::NULL)?;
+    // SAFETY: the API says that `x` has `n` floats.
+    unsafe { hip::download(&mut values, x, Stream::NULL) }?;
     values.iter_mut().for_each(|value| *value *= alpha);
-    hip::upload(x, &values, Stream::NULL)?;
+    // SAFETY: as above, and the API makes `x` an output too.
+    unsafe { hip::upload(x, &values, Stream::NULL) }?;
     Ok("hip")
 }
 

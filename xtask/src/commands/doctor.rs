@@ -111,7 +111,7 @@ fn present(
 
 /// Markdown for an issue tracker. It lists only variables that hold no secret.
 fn bug_report(text: &str, catalogue: &Catalogue) -> String {
-    const SHOWN: [&str; 10] = [
+    const SHOWN: [&str; 9] = [
         "HIP_",
         "HSA_",
         "ROCM_PATH",
@@ -120,11 +120,10 @@ fn bug_report(text: &str, catalogue: &Catalogue) -> String {
         "ZLUDA_",
         "CUDA_VISIBLE",
         "CUDA_PATH",
-        "SHIMFORGE_BLAS",
         "SHIMFORGE_REFERENCE",
     ];
-    let routes = catalogue.shims.iter().filter_map(|shim| shim.route_variable.as_deref());
-    let shown = Vec::from_iter(SHOWN.into_iter().chain(routes));
+    let of_shims = catalogue.shims.iter().filter_map(|shim| shim.variable_prefix.as_deref());
+    let shown = Vec::from_iter(SHOWN.into_iter().chain(of_shims));
     let secret =
         |name: &str| ["KEY", "TOKEN", "SECRET", "PASS"].iter().any(|word| name.contains(word));
     let variables =

@@ -41,6 +41,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let built = pipeline::build_zluda(&Settings { zluda, ..settings.clone() })?;
     let folder = built.context("no ZLUDA was built")?.folder;
     let found = files::list_except(&folder, |name| name.starts_with('.'))?.into_iter();
+    let found = found.filter(|(name, _)| !settings.catalogue.replaces_zludas(name));
     let members = Vec::from_iter(found.map(|(name, path)| (format!("zluda/{name}"), path)));
 
     files::create_parent(&archive)?;

@@ -161,7 +161,9 @@ fn only_the_modules_that_arrange_the_steps_see_the_whole_settings() {
 fn the_tool_and_the_common_crate_name_none_of_nvidias_math_libraries() {
     let ours = catalogue::load().unwrap().libraries().map(|(_, library)| library.key());
     let zludas = libraries::of_zluda().iter().filter(|it| it.backend.is_some());
-    let stems = Vec::from_iter(ours.chain(zludas.map(|it| it.stem.clone())));
+    let shims = &catalogue::load().unwrap().shims;
+    let variables = shims.iter().filter_map(|it| Some(it.variable_prefix.as_ref()?.to_lowercase()));
+    let stems = Vec::from_iter(ours.chain(zludas.map(|it| it.stem.clone())).chain(variables));
     let neutral = crates().into_iter().filter(|folder| {
         folder.starts_with(checkout().join("xtask")) || folder.ends_with("shims/common")
     });

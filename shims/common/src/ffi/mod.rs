@@ -1,7 +1,8 @@
 //! The FFI edge. The macros in `macros.rs` turn a table into exports, and these are their helpers.
 //!
-//! Every export is compared with its declaration in the bindings at compile time, catches panics,
-//! reports to the logs, and adds a row to the function table.
+//! Every export adds a row to the function table. Each that has parameters is compared with its
+//! declaration in the bindings at compile time. Each that returns a status catches panics and reports
+//! to the logs. The body of any other must not panic, since that would abort the application.
 
 mod macros;
 

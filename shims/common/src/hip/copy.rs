@@ -10,13 +10,20 @@ use crate::status::Result;
 pub const TO_DEVICE: hipMemcpyKind = hipMemcpyHostToDevice;
 pub const TO_HOST: hipMemcpyKind = hipMemcpyDeviceToHost;
 
-pub fn fill(to: DevicePtr, byte: i32, bytes: usize, stream: Stream) -> Result<()> {
-    // SAFETY: only device memory is written, and the stream is that of the call in progress.
+/// Enqueues a fill.
+///
+/// # Safety
+/// `to` is device memory of at least `bytes`, which the caller may write.
+pub unsafe fn fill(to: DevicePtr, byte: i32, bytes: usize, stream: Stream) -> Result<()> {
+    // SAFETY: the caller promised the memory, and the stream is that of the call in progress.
     unsafe { call!(Hip, hip::hipMemsetAsync(to.raw(), byte, bytes, stream.raw())) }
 }
 
 /// Copies from the device, and waits for the stream.
-pub fn download<T: Plain>(to: &mut [T], from: DevicePtr, stream: Stream) -> Result<()> {
+///
+/// # Safety
+/// `from` is device memory at least as large as `to`.
+pub unsafe fn download<T: Plain>(to: &mut [T], from: DevicePtr, stream: Stream) -> Result<()> {
     let (bytes, _relaxed) = (size_of_val(to), capture::relax());
     // SAFETY: `to` has this size, takes any bytes, and stays borrowed until the copy is done.
     unsafe { copy(TO_HOST, RawPtr::of_mut(to), from.untyped(), bytes, stream) }?;
@@ -24,7 +31,10 @@ pub fn download<T: Plain>(to: &mut [T], from: DevicePtr, stream: Stream) -> Resu
 }
 
 /// Copies to the device, and waits for the stream.
-pub fn upload<T: Plain>(to: DevicePtr, from: &[T], stream: Stream) -> Result<()> {
+///
+/// # Safety
+/// `to` is device memory at least as large as `from`, which the caller may write.
+pub unsafe fn upload<T: Plain>(to: DevicePtr, from: &[T], stream: Stream) -> Result<()> {
     let _relaxed = capture::relax();
     // SAFETY: `from` has this size, and stays borrowed until the copy is done.
     unsafe { copy(TO_DEVICE, to.untyped(), RawPtr::of(from), size_of_val(from), stream) }?;

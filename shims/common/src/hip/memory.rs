@@ -18,9 +18,12 @@ pub fn allocate(bytes: usize) -> Result<DevicePtr> {
 }
 
 /// This waits for all work on the memory's device.
-pub fn free(address: DevicePtr) -> Result<()> {
+///
+/// # Safety
+/// The caller owns the allocation, and nothing uses it afterwards.
+pub unsafe fn free(address: DevicePtr) -> Result<()> {
     let _relaxed = capture::relax();
-    // SAFETY: HIP checks that it made this allocation.
+    // SAFETY: the caller owns the allocation.
     unsafe { call!(Hip, hip::hipFree(address.raw())) }
 }
 
@@ -69,7 +72,8 @@ impl DeviceMemory {
 impl Drop for DeviceMemory {
     fn drop(&mut self) {
         if self.exists() {
-            free(self.address()).ok();
+            // SAFETY: this value made the allocation, and is its only owner.
+            unsafe { free(self.address()) }.ok();
         }
     }
 }

@@ -37,9 +37,11 @@ fn it_is_loaded_at_the_first_launch_and_each_kernel_at_its_own() {
         object.launch(kernel, [grid, block], args, Stream::NULL)
     };
     let mut values = [1_f32, -2.0];
-    hip::upload(memory.address(), &values, Stream::NULL).unwrap();
+    // SAFETY: the allocation has room for the values.
+    unsafe { hip::upload(memory.address(), &values, Stream::NULL) }.unwrap();
     (0..2).for_each(|_| launch(&object, kernel as usize).unwrap());
-    hip::download(&mut values, memory.address(), Stream::NULL).unwrap();
+    // SAFETY: the allocation has room for the values.
+    unsafe { hip::download(&mut values, memory.address(), Stream::NULL) }.unwrap();
     assert_eq!((values, loads()), ([9.0, -18.0], [1, 1]));
 
     let absent = launch(&object, Kernel::COUNT).unwrap_err();

@@ -97,7 +97,8 @@ unsafe extern "C" fn clear(start: *mut c_void, value: i32, bytes: usize) -> hipE
         // SAFETY: hipBLASLt passes device memory, and the stream is used only in this block.
         let (start, stream) =
             unsafe { (RawPtr(start.expose_provenance()).assume_device(), owned.get()) };
-        hip::fill(start, value, bytes, stream)?;
+        // SAFETY: hipBLASLt calls this as it would `hipMemset`.
+        unsafe { hip::fill(start, value, bytes, stream) }?;
         hip::synchronise(stream)
     });
     // SAFETY: hipBLASLt calls this as it would `hipMemset`.
@@ -107,7 +108,8 @@ unsafe extern "C" fn clear(start: *mut c_void, value: i32, bytes: usize) -> hipE
 unsafe extern "C" fn release(start: *mut c_void) -> hipError_t {
     // SAFETY: hipBLASLt passes device memory.
     let address = unsafe { RawPtr(start.expose_provenance()).assume_device() };
-    let absorbed = absorb(|| memory::free(address));
+    // SAFETY: hipBLASLt frees its own allocation.
+    let absorbed = absorb(|| unsafe { memory::free(address) });
     // SAFETY: hipBLASLt calls this as it would `hipFree`.
     absorbed.unwrap_or_else(|| unsafe { passed_on!(RELEASE, hipFree(start)) })
 }

@@ -179,7 +179,9 @@ pub fn gels(
     }
     if sides == 0 {
         let stream = session.context.stream;
-        return hip::fill(ranks.on_device(), 0, 4 * count as usize, stream).map(|()| Route::Hip);
+        // SAFETY: the API gives this output an `int` on the device for each matrix.
+        unsafe { hip::fill(ranks.on_device(), 0, 4 * count as usize, stream) }?;
+        return Ok(Route::Hip);
     }
     ensure_columns_fit(&session, sides)?;
     let ranks_of = statuses(&mut session, ranks, count)?;

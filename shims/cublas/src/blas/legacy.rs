@@ -60,9 +60,12 @@ pub fn allocate(n: i32, element: i32, address: Out<DevicePtr>) -> Outcome {
     address.write(memory::allocate(n as usize * element as usize)?).map(|()| Route::Hip)
 }
 
-pub fn free(address: DevicePtr) -> Outcome {
+/// # Safety
+/// The application owns the allocation, and has finished with it.
+pub unsafe fn free(address: DevicePtr) -> Outcome {
     hip::ensure_runtime()?;
-    memory::free(address).map(|()| Route::Hip)
+    // SAFETY: the caller promised it.
+    unsafe { memory::free(address) }.map(|()| Route::Hip)
 }
 
 /// BLAS's report of a bad argument.

@@ -20,7 +20,8 @@ pub(super) fn zero(handle: &State, result: Ptr, bytes: usize) -> Outcome {
     }
     ensure_non_null(&[result])?;
     let session = handle.session()?;
-    hip::fill(result.on_device(), 0, bytes, session.context.stream).map(|()| Route::Hip)
+    // SAFETY: in this pointer mode the result is on the device, and `bytes` is the size of its type.
+    unsafe { hip::fill(result.on_device(), 0, bytes, session.context.stream) }.map(|()| Route::Hip)
 }
 
 /// Where a vector's first element is. With a negative increment, that is the far end.

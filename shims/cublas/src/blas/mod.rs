@@ -11,6 +11,7 @@ pub mod gemm;
 #[rustfmt::skip] pub mod lapack;
 #[allow(unsafe_code)]
 pub mod legacy;
+#[allow(unsafe_code)]
 #[rustfmt::skip] pub mod level1;
 #[allow(unsafe_code)]
 #[rustfmt::skip] pub mod level1_ex;

@@ -64,7 +64,8 @@ fn on_rocblas(
     }
     let bytes = &norm[0].to_le_bytes()[..real.size() as usize];
     if on_device {
-        hip::upload(result.on_device(), bytes, stream)?;
+        // SAFETY: in this pointer mode the result is on the device, and has the type `real`.
+        unsafe { hip::upload(result.on_device(), bytes, stream) }?;
     } else {
         result.write_host_bytes(bytes)?;
     }
@@ -79,7 +80,8 @@ fn on_host(ty: Type, n: i64, (x, incx): (Ptr, i64), stream: Stream) -> Result<f6
     for first in (0..n).step_by(most as usize) {
         let count = most.min(n - first);
         let from = x.offset(first.wrapping_mul(step));
-        hip::download(&mut piece[..span(count)], from.on_device(), stream)?;
+        // SAFETY: the span lies within the `n` elements that the application promised.
+        unsafe { hip::download(&mut piece[..span(count)], from.on_device(), stream) }?;
         // SAFETY: the loop below reads only the elements that were just copied.
         let copied = unsafe { Ptr::of_mut(&mut piece[..]) };
         for index in 0..count {

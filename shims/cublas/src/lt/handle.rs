@@ -25,7 +25,9 @@ static POOLS: Mutex<BTreeMap<(usize, i32), Arc<BackendPool>>> = Mutex::new(BTree
 
 pub fn create<'call>(out: Out<'_, LtHandle<'call>>) -> Result<()> {
     ensure_valid(!out.is_null(), "the pointer that receives the handle is null")?;
-    let handle = LtHandle::register(State::with(BackendPool::new(Device::current()?))?)?;
+    let state = State::with(BackendPool::new(Device::current()?))?;
+    // SAFETY: the last use of the handle here gives it to the application.
+    let handle = unsafe { LtHandle::register(state) }?;
     // SAFETY: nothing else has seen the handle.
     pool_of(handle).inspect_err(|_| _ = unsafe { handle.destroy() })?;
     out.write(handle)

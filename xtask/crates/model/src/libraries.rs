@@ -74,8 +74,8 @@ pub fn is_compiler(file_name: &str) -> bool {
 
 fn starts_with_any(prefixes: &[String], file_name: &str) -> bool {
     let name = file_name.to_lowercase();
-    let name = name.strip_prefix("lib").unwrap_or(&name);
-    prefixes.iter().any(|prefix| name.starts_with(prefix))
+    let bare = name.strip_prefix("lib").unwrap_or(&name);
+    prefixes.iter().any(|prefix| name.starts_with(prefix) || bare.starts_with(prefix))
 }
 
 #[cfg(test)]
@@ -87,6 +87,9 @@ mod tests {
         assert!(is_nvidias("cublasLt64_12.dll") && is_nvidias("libcufft.so.11"));
         assert!(is_amds("MIOpen.dll") && is_amds("libhipblas.dll") && is_amds("librocblas.so.5"));
         assert!(!is_nvidias("libcurl.so.4") && !is_amds("rocksdb.dll"));
+        assert!(!is_amds("amd_ags_x64.dll") && !is_amds("libamd.dll") && is_amds("amdhip64_7.dll"));
+        assert!(is_compiler("NVRTC64_120_0.DLL") && is_compiler("libnvrtc-672ee683.so.11.2"));
+        assert!(!is_compiler("nvrtc.h"));
         assert_eq!(injected_as("CUFFT64_11.DLL").unwrap().stem, "cufft");
         assert_eq!(of_zluda().iter().flat_map(|it| &it.injected).count(), 17);
     }

@@ -60,7 +60,8 @@ exports! {
     via "hip"
     cublasAlloc(n: i32, element: i32, address: Out<DevicePtr>) =>
         legacy::allocate(n, element, address);
-    cublasFree(address: DevicePtr) => legacy::free(address);
+    // SAFETY: the application frees its own allocation.
+    cublasFree(address: DevicePtr) => unsafe { legacy::free(address) };
 }
 
 infallible_exports! {

@@ -27,12 +27,6 @@ const UNRELEASED: [&str; 2] = ["nvapi_trace.dll", "zluda_trace"];
 /// Cargo's own folders. Any other, such as `trace`, is upstream's.
 const NOT_OUTPUT: [&str; 4] = ["build", "deps", "examples", "incremental"];
 
-/// Whether one of our shims takes this file's place. ZLUDA's tracing libraries, in their own
-/// folders, only pass calls on, so they stay.
-pub(super) fn is_replaced(catalogue: &Catalogue, name: &str) -> bool {
-    catalogue.library_of(name).is_some_and(|(shim, _)| shim.replaces_zluda)
-}
-
 pub(super) fn has_driver(target: Platform, dir: &Path) -> bool {
     let is_driver = |name: &str| match target {
         Platform::Windows => name.eq_ignore_ascii_case("nvcuda.dll"),
@@ -114,7 +108,8 @@ pub(super) fn items(
     origin: impl Fn(&str) -> Origin,
 ) -> Vec<Item> {
     let target = request.target;
-    found.retain(|file| !is_replaced(request.catalogue, &file.name) && file.name != record::FILE);
+    found
+        .retain(|file| !request.catalogue.replaces_zludas(&file.name) && file.name != record::FILE);
     // Upstream's real file is in the top folder, and has no version in its name.
     found.sort_by_key(|it| (it.name.contains('/'), it.name != "libnvcuda.so", it.name.len()));
     let item = |file: &Artifact| {

@@ -60,7 +60,7 @@ fn replay(
         .envs([runner.library_path(&[bench.shipped(), runtime])])
         .env("HIP_PATH", runner.path(&bench.reference()))
         .env("SHIMFORGE_REFERENCE_GFX", kernels.gfx.name())
-        .envs(shim.route_variable.as_ref().zip(declared.prefer.as_ref()));
+        .envs(shim.variable("ROUTE").zip(declared.prefer.as_ref()));
 
     let finished = probe::run(command, deadlines);
     let mut detail = finished.detail;

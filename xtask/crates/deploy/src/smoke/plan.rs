@@ -208,7 +208,7 @@ impl<'a> Planner<'a> {
         let words = ["replay", "--steps"].into_iter().chain(selection.iter().map(String::as_str));
         let mut command = self.probe(&Vec::from_iter(words), &files)?;
         let first = declared.prefer.as_deref().unwrap_or("auto");
-        command.envs(shim.route_variable.as_ref().map(|variable| (variable, first)));
+        command.envs(shim.variable("ROUTE").map(|variable| (variable, first)));
         Ok(command)
     }
 

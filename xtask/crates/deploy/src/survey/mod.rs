@@ -122,8 +122,10 @@ fn launches(
     arguments.extend(types.iter().flat_map(|name| ["--only".into(), name.into()]));
     let mut command = session.direct(&stack.probe(), &arguments);
     command.env("SHIMFORGE_REFERENCE_DRY", "1").env("SHIMFORGE_LOG", "1");
-    command.envs(shim.route_variable.as_ref().map(|variable| (variable, first)));
-    command.env_remove("SHIMFORGE_BLAS_TUNING");
+    command.envs(shim.variable("ROUTE").map(|variable| (variable, first)));
+    if let Some(tuning) = shim.variable("TUNING") {
+        command.env_remove(tuning);
+    }
     let watched = probe::watch(command, deadlines)?;
     let mut taken = routes_and_kernels(&watched.stderr);
     let finished = watched.judge();
