@@ -448,6 +448,10 @@ fn a_release_is_taken_only_if_it_carries_the_patch_series() {
 
     upstream.run("pack-zluda", "source", &["mirror/patched.zip"]).succeeds();
     upstream.run("pack-zluda", "source", &["mirror/patched.zip"]).exits(2).says("exists");
+    shimforge_archive::unpack(&sandbox.path("mirror/patched.zip"), &sandbox.path("packed"))
+        .unwrap();
+    let has = |name| sandbox.path("packed/zluda").join(name).exists();
+    assert!(has("libcufft.so") && !has("libcublas.so") && !has("libcublasLt.so.13"));
     let pin =
         fixtures::pin("https://example.invalid/patched.zip", &sandbox.read("mirror/patched.zip"));
     upstream.configure("vendor", &format!("release = {pin}"));
