@@ -46,6 +46,8 @@ pub struct Shim {
     pub cases: Option<String>,
     /// The path of the list of exports that only return `not_supported`.
     pub unimplemented: Option<String>,
+    /// The path of a HIP file, which is compiled to a code object of its own for each GPU target.
+    pub kernels: Option<String>,
     /// How the names of its own environment variables start, as `SHIMFORGE_BLAS`.
     pub variable_prefix: Option<String>,
     /// A library may import those after it, so they are loaded last to first.

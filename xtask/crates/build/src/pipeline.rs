@@ -6,6 +6,7 @@ use shimforge_base::error::usage;
 use shimforge_base::step::{Artifact, Ran, Steps};
 use shimforge_base::{disk, parallel, ui};
 use shimforge_model::catalogue::{Catalogue, Shim};
+use shimforge_model::gfx::Gfx;
 use shimforge_model::layout::{Platform, Stack};
 use shimforge_model::manifest::{Inputs, Manifest, Origin};
 use shimforge_model::sdk::Sdk;
@@ -58,8 +59,11 @@ pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result
     rebuild.check()?;
     let cached = Steps::under(&settings.cache.dir);
     let zluda = zluda::prepare(&settings.zluda_request(), sdk.as_ref(), &toolchain, &cached)?;
+    let compile = |targets: &[Gfx]| {
+        kernels::build(source, settings.catalogue, &toolchain.llvm, &steps, targets)
+    };
     let (kernels, items) = parallel::join(
-        || kernels::build(source, &toolchain.llvm, &steps, &with_ported.gfx),
+        || compile(&with_ported.gfx),
         || libraries(context, settings.catalogue, digest, profile),
     );
     let (mut items, mut kernels) = (items?, kernels?);
@@ -91,7 +95,7 @@ pub fn build_from(settings: &Settings, source: &Source, also: &[Need]) -> Result
     };
     let changed = rebuild.stage(&mut manifest, items, |targets| {
         if targets != with_ported.gfx {
-            kernels = kernels::build(source, &toolchain.llvm, &steps, targets)?;
+            kernels = compile(targets)?;
         }
         Ok(kernels.iter().flat_map(|kernels| kernels.items(stack.target)).collect())
     })?;

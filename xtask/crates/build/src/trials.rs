@@ -25,7 +25,7 @@ pub(crate) fn run(toolchain: &Toolchain, gfx: Gfx, work: &Path) -> Result<()> {
         let llvm = &toolchain.llvm;
         let unable = |job| format!("{} cannot {job}", llvm.clang.display());
         files::write(&dir.join("trial.hip"), KERNEL)?;
-        kernels::compile(llvm, &dir.join("trial.hip"), gfx, &dir.join("trial.hsaco"))
+        kernels::compile(llvm, dir, "trial.hip", gfx, &dir.join("trial.hsaco"))
             .with_context(|| unable("compile for amdgcn, the AMDGPU target"))?;
         process::output("llvm-objdump", &cmd!(&llvm.objdump, "-d", "trial.hsaco").dir(dir))
             .with_context(|| format!("{} cannot disassemble amdgcn code", llvm.objdump.display()))

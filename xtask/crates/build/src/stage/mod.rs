@@ -209,8 +209,10 @@ impl Stage {
             return self.save().map(|()| true);
         };
         manifest.gfx.retain(|other| *other != gfx);
-        let object = format!("{}/kernels/{gfx}.hsaco", manifest.target.folder());
-        let removed = manifest.files.extract_if(.., |entry| entry.path == object);
+        let folder = format!("{}/kernels/", manifest.target.folder());
+        let name = format!("/{gfx}.hsaco");
+        let is_object = |it: &mut Entry| it.path.starts_with(&folder) && it.path.ends_with(&name);
+        let removed = manifest.files.extract_if(.., is_object);
         let with_listing = |it: Entry| [format!("reference/listings/{}.s", it.sha256), it.path];
         let stale = Vec::from_iter(removed.flat_map(with_listing));
         self.change(Some(&mut manifest), [], &stale).map(|_| true)

@@ -15,10 +15,11 @@ use crate::probe;
 use crate::probe::{Deadlines, Outcome};
 use crate::runner::Runner;
 
+/// `kernels` are all the code objects of one target.
 pub(super) fn check(
     settings: &Settings,
     stack: &Stack,
-    kernels: &Kernels,
+    kernels: &[Kernels],
     deadlines: Deadlines,
 ) -> Result<Vec<Check>> {
     let runner = Runner::new(settings, stack)?;
@@ -31,7 +32,7 @@ fn replay(
     runner: &Runner,
     stack: &Stack,
     (shim, declared): (&Shim, &'static catalogue::Check),
-    kernels: &Kernels,
+    kernels: &[Kernels],
     deadlines: Deadlines,
 ) -> Result<Check> {
     let version = declared.version.unwrap_or(shim.newest());
@@ -59,7 +60,7 @@ fn replay(
     command
         .envs([runner.library_path(&[bench.shipped(), runtime])])
         .env("HIP_PATH", runner.path(&bench.reference()))
-        .env("SHIMFORGE_REFERENCE_GFX", kernels.gfx.name())
+        .env("SHIMFORGE_REFERENCE_GFX", kernels[0].gfx.name())
         .envs(shim.variable("ROUTE").zip(declared.prefer.as_ref()));
 
     let finished = probe::run(command, deadlines);
@@ -75,7 +76,7 @@ fn replay(
 fn assemble(
     stack: &Stack,
     libraries: &[(String, PathBuf)],
-    kernels: &Kernels,
+    kernels: &[Kernels],
     bench: &Stack,
 ) -> Result<()> {
     let folder = stack.target.folder();
@@ -88,6 +89,6 @@ fn assemble(
             files::copy(&path, &bench.reference().join(folder).join(name))?;
         }
     }
-    let items = kernels.items(stack.target);
-    items.iter().try_for_each(|item| files::copy(&item.file.path, &bench.root.join(&item.path)))
+    let mut items = kernels.iter().flat_map(|kernels| kernels.items(stack.target));
+    items.try_for_each(|item| files::copy(&item.file.path, &bench.root.join(&item.path)))
 }

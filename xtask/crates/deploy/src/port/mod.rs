@@ -26,7 +26,7 @@ use shimforge_model::sdk::Sdk;
 use shimforge_model::settings::Settings;
 use shimforge_model::source::Source;
 
-pub use self::report::{Check, Removed, Report};
+pub use self::report::{Check, Removed, Report, ShimKernels};
 use crate::launch;
 use crate::probe::{Deadlines, Outcome};
 
@@ -36,14 +36,16 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
     let sdk = provision::for_stack(settings.sdk_request(), &stack)?;
     preflight::ensure(settings.tools(), sdk.as_ref(), &Need::LLVM)?;
     let llvm = Llvm::find(&settings.config, sdk.as_ref())?;
-    let built = kernels::build(&source, &llvm, &Steps::under(&source.work), &[gfx])?.remove(0);
-    let program = load(&built)?;
+    let steps = Steps::under(&source.work);
+    let built = kernels::build(&source, settings.catalogue, &llvm, &steps, &[gfx])?;
+    let programs = parallel::try_map(&built, load)?;
+    let program = &programs[0];
 
     // The kernels and the shims must agree on the layout of arguments, so they must be built from
     // the same sources.
     let digest = source.shim_digest()?;
     let current = manifest.inputs.source == digest;
-    let checks = match not_executable(&program) {
+    let checks = match not_executable(program) {
         Some(reason) => vec![Check::new("GEMM", Outcome::NotRun, reason)],
         None => {
             // A release has no reference device.
@@ -53,7 +55,7 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
             };
             ui::status("Running", format_args!("the kernels for {gfx} in the interpreter"));
             let (own, recorded) = parallel::join(
-                || [decodes(&program), shapes::check(&program, gfx)],
+                || [decodes(&programs), shapes::check(program, gfx)],
                 || cases::check(settings, &with_device, &built, deadlines),
             );
             own.into_iter().chain(recorded?).collect()
@@ -62,7 +64,7 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
 
     let passed =
         checks.iter().all(|check| matches!(check.outcome, Outcome::Pass | Outcome::NotRun));
-    let items = built.items(stack.target);
+    let items = Vec::from_iter(built.iter().flat_map(|kernels| kernels.items(stack.target)));
     let is_staged = passed && Stage::open(&stack)?.add_target(gfx, digest, &items)?;
     if passed && !is_staged {
         let place = paths::show(&stack.root);
@@ -75,19 +77,36 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
     }
     let mut routes = Routes::of(sdk.as_ref(), Some(&stack));
     routes.own.extend(passed.then_some(gfx));
-    let staged = is_staged.then(|| stack.kernel(gfx));
+    let staged = |kernels: &Kernels| {
+        let [object, _] = kernels.items(stack.target);
+        let path = object.path.split('/').fold(stack.root.clone(), |path, part| path.join(part));
+        is_staged.then(|| path.to_string_lossy().into_owned())
+    };
+    let mut shims = Vec::new();
+    for (kernels, program) in built.iter().zip(&programs) {
+        let Some(shim) = kernels.shim else { continue };
+        let names = program.object().kernels().iter().map(|kernel| kernel.name.as_str());
+        shims.push(ShimKernels {
+            name: &shim.name,
+            title: &shim.title,
+            sha256: kernels.object.sha256,
+            staged: staged(kernels),
+            kernels: report::figures(program, names)?,
+        });
+    }
     Ok(Report {
         gfx,
         passed,
         executed: checks.iter().any(|check| check.outcome != Outcome::NotRun),
-        sha256: built.object.sha256,
-        kernels: report::figures(&program)?,
+        sha256: built[0].object.sha256,
+        kernels: report::figures(program, Kernel::ALL.iter().map(|kernel| kernel.name()))?,
+        shims,
         checks,
         sdk: sdk.as_ref().map(Sdk::title),
         routes: routes.row(gfx),
         toolchain_toml: report::config_line(&settings.config.gfx, gfx),
         next: if passed { report::next_commands(gfx, sdk.as_ref()) } else { Vec::new() },
-        staged: staged.map(|path| path.to_string_lossy().into_owned()),
+        staged: staged(&built[0]),
     })
 }
 
@@ -149,7 +168,7 @@ fn fresh_stack(
 
 /// Reads the code object back, and checks that it is what was asked for.
 fn load(built: &Kernels) -> Result<Program> {
-    let Kernels { gfx, object, listing } = built;
+    let Kernels { gfx, shim, object, listing } = built;
     let parsed = CodeObject::parse(&shimforge_base::files::read(&object.path)?)
         .with_context(|| format!("cannot read {}", object.path.display()))?;
     if parsed.target().name() != gfx.name() {
@@ -158,8 +177,8 @@ fn load(built: &Kernels) -> Result<Program> {
             "name another clang in SHIMFORGE_CLANG, or unset CCC_OVERRIDE_OPTIONS",
         ));
     }
-    if let Some(missing) = Kernel::ALL.iter().find(|kernel| parsed.kernel(kernel.name()).is_none())
-    {
+    let is_missing = |kernel: &&Kernel| shim.is_none() && parsed.kernel(kernel.name()).is_none();
+    if let Some(missing) = Kernel::ALL.iter().find(is_missing) {
         return Err(failure(
             format!("the code object for {gfx} lacks the kernel {}", missing.name()),
             "shims/kernels/hip/kernels.hip must define every kernel for every target",
@@ -180,9 +199,12 @@ fn not_executable(program: &Program) -> Option<String> {
 
 /// Checks that the interpreter knows every instruction in the kernels, including those that no case
 /// reaches.
-fn decodes(program: &Program) -> Check {
-    let (name, kernels) = ("Instructions", program.object().kernels());
-    let counts = kernels.iter().map(|kernel| program.check(&kernel.name));
+fn decodes(programs: &[Program]) -> Check {
+    let name = "Instructions";
+    let kernels = Vec::from_iter(programs.iter().flat_map(|program| {
+        program.object().kernels().iter().map(move |kernel| (program, &kernel.name))
+    }));
+    let counts = kernels.iter().map(|(program, kernel)| program.check(kernel));
     match counts.sum::<Result<usize, _>>() {
         Ok(count) => Check::new(
             name,

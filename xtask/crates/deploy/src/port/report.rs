@@ -21,11 +21,12 @@ pub struct Report {
     /// Whether no check failed. It is also true if nothing could be executed.
     pub passed: bool,
     pub executed: bool,
-    /// The hash of the code object.
+    /// The hash of the code object that the shims share.
     pub sha256: Sha256,
-    /// Where the code object now is in the stack.
+    /// Where that code object now is in the stack.
     pub staged: Option<String>,
     pub kernels: Vec<Figures>,
+    pub shims: Vec<ShimKernels>,
     pub checks: Vec<Check>,
     pub sdk: Option<String>,
     pub routes: Row,
@@ -33,6 +34,17 @@ pub struct Report {
     pub toolchain_toml: Option<String>,
     /// The commands to run on the machine with the card.
     pub next: Vec<String>,
+}
+
+/// The code object of a shim that has one of its own.
+#[derive(Serialize)]
+pub struct ShimKernels {
+    pub name: &'static str,
+    #[serde(skip)]
+    pub title: &'static str,
+    pub sha256: Sha256,
+    pub staged: Option<String>,
+    pub kernels: Vec<Figures>,
 }
 
 #[derive(Serialize)]
@@ -71,9 +83,12 @@ pub struct Figures {
     inner_loop_share: Option<f64>,
 }
 
-pub(crate) fn figures(program: &Program) -> Result<Vec<Figures>> {
-    let of = |kernel: &Kernel| {
-        let Profile { kernel, occupancy, inner_loop } = program.profile(kernel.name())?;
+pub(crate) fn figures<'n>(
+    program: &Program,
+    kernels: impl Iterator<Item = &'n str>,
+) -> Result<Vec<Figures>> {
+    let of = |name| {
+        let Profile { kernel, occupancy, inner_loop } = program.profile(name)?;
         Ok(Figures {
             name: kernel.name,
             vgprs: kernel.vgprs,
@@ -86,7 +101,7 @@ pub(crate) fn figures(program: &Program) -> Result<Vec<Figures>> {
             inner_loop_share: inner_loop.map(|found| found.share()),
         })
     };
-    Kernel::ALL.iter().map(of).collect()
+    kernels.map(of).collect()
 }
 
 pub(crate) fn config_line(listed: &[Gfx], gfx: Gfx) -> Option<String> {
@@ -112,7 +127,21 @@ pub(crate) fn next_commands(gfx: Gfx, sdk: Option<&Sdk>) -> Vec<String> {
     ]
 }
 
+fn table<'f>(kernels: impl Iterator<Item = &'f Figures>) -> String {
+    let header =
+        ["Kernel", "VGPRs", "SGPRs", "LDS", "Spills", "Scratch", "Waves/SIMD", "Inner loop"];
+    let rows = [header.map(String::from).into()].into_iter().chain(kernels.map(Figures::row));
+    ui::table(&rows.collect::<Vec<_>>())
+}
+
 impl Figures {
+    /// Whether it spills, or is a tiled product: one that multiplies what it keeps in LDS.
+    fn is_notable(&self) -> bool {
+        let multiplies = self.inner_loop_unit.as_deref().is_some_and(|unit| unit != "FMA")
+            || self.inner_loop_share.is_some_and(|share| share >= 0.5);
+        self.spills > 0 || self.lds_bytes > 0 && multiplies
+    }
+
     fn row(&self) -> Vec<String> {
         let inner_loop = self.inner_loop_unit.as_ref().zip(self.inner_loop_share);
         let numbers = [self.vgprs, self.sgprs, self.lds_bytes, self.spills, self.scratch_bytes];
@@ -143,12 +172,17 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { gfx, .. } = self;
         writeln!(f, "The code object is for {gfx} and has {} kernels.\n", self.kernels.len())?;
-        let header =
-            ["Kernel", "VGPRs", "SGPRs", "LDS", "Spills", "Scratch", "Waves/SIMD", "Inner loop"];
         let tuned =
             self.kernels.iter().filter(|k| Kernel::TILED.iter().any(|t| t.name() == k.name));
-        let rows = [header.map(String::from).into()].into_iter().chain(tuned.map(Figures::row));
-        writeln!(f, "{}\n", ui::table(&rows.collect::<Vec<_>>()))?;
+        writeln!(f, "{}\n", table(tuned))?;
+        for ShimKernels { title, kernels, .. } in &self.shims {
+            let (count, spilling) = (kernels.len(), kernels.iter().filter(|it| it.spills > 0));
+            let spilling = spilling.count();
+            writeln!(f, "{title}'s code object has {count} kernels, and {spilling} spill.\n")?;
+            if kernels.iter().any(Figures::is_notable) {
+                writeln!(f, "{}\n", table(kernels.iter().filter(|it| it.is_notable())))?;
+            }
+        }
 
         let line = |check: &Check| {
             vec![check.name.into(), check.outcome.to_string(), check.detail.clone()]
@@ -165,6 +199,9 @@ impl fmt::Display for Report {
         }
         if let Some(path) = &self.staged {
             writeln!(f, "Its kernels are in {path}.")?;
+        }
+        for ShimKernels { title, staged, .. } in &self.shims {
+            staged.iter().try_for_each(|path| writeln!(f, "{title}'s are in {path}."))?;
         }
 
         writeln!(f, "\nRoutes with {}:", self.sdk.as_deref().unwrap_or("no SDK"))?;
