@@ -67,14 +67,17 @@ class Outcome:
 
 class Gpu:
     def __init__(self, shim: Shim, folder: Path) -> None:
-        self.shim, self.prototypes = shim, shim.prototypes()
         self.driver = ctypes.CDLL(DRIVER)
-        paths = [folder.absolute() / name for name in shim.shared_objects()]
-        self.libraries = [ctypes.CDLL(str(path)) for path in reversed(paths)]
+        self.load(shim, folder)
         context = ctypes.c_uint64()
         self.cuda("cuInit", 0)
         self.cuda("cuDevicePrimaryCtxRetain", ctypes.addressof(context), 0)
         self.cuda("cuCtxSetCurrent", context.value)
+
+    def load(self, shim: Shim, folder: Path) -> None:
+        self.shim, self.prototypes = shim, shim.prototypes()
+        paths = [folder.absolute() / name for name in shim.shared_objects()]
+        self.libraries = [ctypes.CDLL(str(path)) for path in reversed(paths)]
 
     def cuda(self, function: str, *arguments: int) -> None:
         if status := self.driver[function](*map(ctypes.c_uint64, arguments)):
@@ -165,6 +168,17 @@ class Gpu:
             case _:
                 # Nothing, or an address or a version number, which another library need not match.
                 return call | {"returns": None}
+
+
+class NoGpu(Gpu):
+    """For cases whose calls stay on the host, such as those that only set descriptors."""
+
+    def __init__(self, shim: Shim, folder: Path) -> None:
+        self.load(shim, folder)
+
+    def cuda(self, function: str, *arguments: int) -> None:
+        if function == "cuDeviceGetName":
+            ctypes.memmove(arguments[0], b"the host", len(b"the host"))
 
 
 class Workspace:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import case_file
 from case import Case, Plan
-from gpu import DriverError, Gpu, MissingExportError
+from gpu import DriverError, Gpu, MissingExportError, NoGpu
 from judge import Judge
 from prototypes import CallError, Json
 from shim import Shim, ShimError
@@ -32,9 +32,10 @@ class Recorder:
     shim: Shim
     libraries: Path
     judge: Judge
+    device: type[Gpu] = Gpu
 
     def serve(self, cases: list[Case], pipe: Connection) -> None:
-        gpu = Gpu(self.shim, self.libraries)
+        gpu = self.device(self.shim, self.libraries)
         pipe.send(gpu.describe())
         # Some libraries print a line for every bad argument.
         silence = os.open(os.devnull, os.O_WRONLY)
@@ -92,6 +93,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--plan", help="which cases; by default, the shim's first plan")
     parser.add_argument("--out", type=Path, help="by default, PLAN.jsonl.gz beside `cases`")
     parser.add_argument("--jobs", type=int, default=8, help="processes that share the GPU")
+    parser.add_argument("--no-gpu", action="store_true", help="for a plan that stays on the host")
     return parser.parse_args()
 
 
@@ -109,7 +111,8 @@ def main() -> None:
     for case in cases:
         case.stored_calls(prototypes)
 
-    recorder, jobs = Recorder(shim, arguments.libraries, judge), max(1, arguments.jobs)
+    recorder = Recorder(shim, arguments.libraries, judge, NoGpu if arguments.no_gpu else Gpu)
+    jobs = max(1, arguments.jobs)
     shares = [cases[job::jobs] for job in range(jobs)]
     sources: set[str] = set()
     with ThreadPoolExecutor(jobs) as pool:

@@ -116,6 +116,9 @@ pub trait Api {
     /// The name of the status's constant, for the log and the statistics.
     fn status_name(status: Self::Status) -> &'static str;
 
+    /// For a library whose API can describe its last error. It must not panic.
+    fn failed(_function: &'static str, _error: Error) {}
+
     /// For a library whose API has a logger of its own: reads that logger's environment variables,
     /// and calls [`set_logger_on`](crate::report::set_logger_on). It may be called repeatedly.
     fn init_logger() {}

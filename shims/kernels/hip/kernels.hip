@@ -19,6 +19,9 @@
 #include "symmetric.h"
 #include "triangular.h"
 
+#define KERNEL(name, threads) TYPED_KERNEL(name, Args, threads, 0, 1)
+#define ARGS PARAMETER(Args)
+
 using c32 = Complex<float>;
 using c64 = Complex<double>;
 
@@ -28,9 +31,9 @@ KERNEL(gemm_general_c32, general::THREADS) { general::gemm<c32>(ARGS); }
 KERNEL(gemm_general_c64, general::THREADS) { general::gemm<c64>(ARGS); }
 KERNEL(gemm_general_i32, general::THREADS) { general::gemm<u32>(ARGS); }
 
-#define TILED_KERNEL(name, Format, Core)                                      \
-    LIMITED_KERNEL(name, tiled::THREADS, tiled::Core<Format>::REGISTERS, 2) { \
-        tiled::gemm<Format, tiled::Core<Format>>(ARGS);                       \
+#define TILED_KERNEL(name, Format, Core)                                          \
+    TYPED_KERNEL(name, Args, tiled::THREADS, tiled::Core<Format>::REGISTERS, 2) { \
+        tiled::gemm<Format, tiled::Core<Format>>(ARGS);                           \
     }
 
 TILED_KERNEL(gemm_tiled_f32, FormatF32, VectorCore)

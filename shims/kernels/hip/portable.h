@@ -28,11 +28,11 @@ using i64 = long long;
 #define SHARED __attribute__((shared))
 // `registers` caps a Radeon's vector registers, and `blocks` is how many blocks must fit one of
 // NVIDIA's multiprocessors.
-#define LIMITED_KERNEL(name, threads, registers, blocks)                             \
+#define TYPED_KERNEL(name, Type, threads, registers, blocks)                         \
     extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads), \
-                              amdgpu_num_vgpr(registers))) void name(const Args)
+                              amdgpu_num_vgpr(registers))) void name(const Type)
 // Reading the parameter in place keeps clang from copying it to scratch memory.
-#define ARGS (*(const Args*)__builtin_amdgcn_kernarg_segment_ptr())
+#define PARAMETER(Type) (*(const Type*)__builtin_amdgcn_kernarg_segment_ptr())
 #define OFFSET_OF __builtin_offsetof
 #define GLOBAL __attribute__((address_space(1)))
 
@@ -87,16 +87,24 @@ DEVICE double multiply_add(double a, double b, double c) { return __builtin_fma(
 DEVICE float fast_exp2(float x) { return __builtin_amdgcn_exp2f(x); }
 DEVICE float fast_reciprocal(float x) { return __builtin_amdgcn_rcpf(x); }
 DEVICE float round_to_even(float x) { return __builtin_rintf(x); }
+DEVICE double round_to_even(double x) { return __builtin_rint(x); }
+DEVICE float square_root(float x) { return __builtin_sqrtf(x); }
 DEVICE double square_root(double x) { return __builtin_sqrt(x); }
+DEVICE float exponential(float x) { return __builtin_expf(x); }
+DEVICE float logarithm(float x) { return __builtin_logf(x); }
+DEVICE float times_power_of_two(float x, i32 power) { return __builtin_ldexpf(x, power); }
+DEVICE double times_power_of_two(double x, i32 power) { return __builtin_ldexp(x, power); }
+DEVICE double fraction_and_power(double x, i32& power) { return __builtin_frexp(x, &power); }
+DEVICE u64 multiply_high(u64 a, u64 b) { return (unsigned __int128)a * b >> 64; }
 
 #else
 
 #define DEVICE __device__ __forceinline__
 #define SHARED __shared__
-#define LIMITED_KERNEL(name, threads, registers, blocks)          \
+#define TYPED_KERNEL(name, Type, threads, registers, blocks)      \
     extern "C" __global__ __launch_bounds__(threads, blocks) void \
-    name(const __grid_constant__ Args parameter)
-#define ARGS parameter
+    name(const __grid_constant__ Type parameter)
+#define PARAMETER(Type) parameter
 #define OFFSET_OF offsetof
 
 constexpr u32 WIDEST_ALIGNMENT = 16;
@@ -138,11 +146,17 @@ DEVICE double multiply_add(double a, double b, double c) { return fma(a, b, c); 
 DEVICE float fast_exp2(float x) { return exp2f(x); }
 DEVICE float fast_reciprocal(float x) { return __fdividef(1, x); }
 DEVICE float round_to_even(float x) { return rintf(x); }
+DEVICE double round_to_even(double x) { return rint(x); }
+DEVICE float square_root(float x) { return sqrtf(x); }
 DEVICE double square_root(double x) { return sqrt(x); }
+DEVICE float exponential(float x) { return expf(x); }
+DEVICE float logarithm(float x) { return logf(x); }
+DEVICE float times_power_of_two(float x, i32 power) { return ldexpf(x, power); }
+DEVICE double times_power_of_two(double x, i32 power) { return ldexp(x, power); }
+DEVICE double fraction_and_power(double x, i32& power) { return frexp(x, &power); }
+DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
 #endif
-
-#define KERNEL(name, threads) LIMITED_KERNEL(name, threads, 0, 1)
 
 template <class To, class From> DEVICE To bit_cast(From from) {
     static_assert(sizeof(To) == sizeof(From));

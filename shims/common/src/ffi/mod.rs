@@ -33,6 +33,9 @@ pub fn log_and_return<A: Api>(
     parameters: Parameters,
 ) -> A::Status {
     let status = outcome.map_or_else(|error| A::status(error.kind), |_| A::SUCCESS);
+    if let Err(error) = outcome {
+        A::failed(function, error);
+    }
     let report = || report::call::<A>(function, outcome, status, parameters);
     catch_unwind(AssertUnwindSafe(report)).ok();
     status
