@@ -1,0 +1,3 @@
+//! Tests of the built libraries, whose kernels run on the reference device's interpreter.
+
+mod stack;
