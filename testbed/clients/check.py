@@ -1,4 +1,4 @@
-"""Runs every workload natively and through each of the overlay's routes, and compares."""
+"""Runs every workload of a suite natively and under each of our stacks, and compares."""
 
 from __future__ import annotations
 
@@ -7,20 +7,48 @@ import pickle
 import subprocess
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy
-
+import cudnn_statistics
+import judging
 import overlay_statistics
 from stacks import Stack
-from workload import TOLERANCES
+from workload import Finished
 
 FORMAT = 1
-# A workload's floor, its own tolerance, and each sample's arrays or error. None if it crashed.
-Results = dict[str, tuple[float, float, list[Any]] | None]
+# By the workload's name. None if it crashed.
+Results = dict[str, Finished | None]
+LEGACY_FUNCTIONS = (
+    "ConvolutionForward ConvolutionBackwardData ConvolutionBackwardFilter "
+    "ConvolutionBiasActivationForward FindConvolutionForwardAlgorithmEx"
+)
+GRAPH_FUNCTIONS = (
+    "BackendExecute BatchNormalizationForwardTrainingEx BatchNormalizationForwardInference "
+    "BatchNormalizationBackwardEx RNNForward RNNBackwardData_v8 RNNBackwardWeights_v8 CTCLoss "
+    "SpatialTfSamplerForward SpatialTfSamplerBackward SpatialTfGridGeneratorForward "
+    "SpatialTfGridGeneratorBackward"
+)
+# For each suite of cuDNN's, the functions that our kernels must be seen to serve.
+CUDNN_SUITES = {
+    "cudnn-check": GRAPH_FUNCTIONS,
+    "cudnn-legacy": LEGACY_FUNCTIONS,
+    "cudnn-frontend": "BackendExecute",
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`suite` is the step's name, and `shares` the number of workers under each stack."""
+
+    suite: str
+    only: str
+    shares: int
+    seconds: float
+    device: str
 
 
 @dataclass
@@ -45,15 +73,15 @@ def read_results(path: Path) -> Results:
             results[name] = finished
 
 
-def run_share(
-    stack: Stack, share: int, shares: int, only: str, folder: Path, end: float
-) -> Results:
+def run_share(stack: Stack, share: int, plan: Plan, folder: Path, end: float) -> Results:
     """Starts a new worker after each crash, for as long as that makes progress."""
     path = folder / f"{stack.name}-{share}.pickle"
     path.touch()
     results: Results = {}
     while True:
-        arguments = [path, "--share", share, shares, "--skip", len(results), "--only", only]
+        arguments = [path, "--share", share, plan.shares, "--skip", len(results)]
+        arguments += ["--only", plan.only, "--suite", plan.suite, "--device", plan.device]
+        arguments += ["--ours"] if stack.is_ours else []
         worker = stack.counting(folder).start("check_worker.py", list(map(str, arguments)), folder)
         try:
             status = worker.wait(max(0, end - time.monotonic()))
@@ -68,86 +96,87 @@ def run_share(
             return results | {f"unfinished/share-{share}-exit-{status}": None}
 
 
-def error_of(got: Any, want: Any, floor: float) -> float:
-    """The error is infinite unless the shapes, and any infinities and NaNs, are the same."""
-    if got.shape != want.shape:
-        return float("inf")
-    got, want = got.astype(numpy.complex128), want.astype(numpy.complex128)
-    finite = numpy.isfinite(want)
-    same_elsewhere = numpy.array_equal(got[~finite], want[~finite], equal_nan=True)
-    if not same_elsewhere or not numpy.isfinite(got[finite]).all():
-        return float("inf")
-    difference = float(numpy.abs(got[finite] - want[finite]).max(initial=0))
-    scale = max(floor, float(numpy.abs(want[finite]).max(initial=0)))
-    return difference / scale if scale else float("inf") if difference else 0
-
-
-def judge(got: Any, want: Any, floor: float, least_tolerance: float) -> float | str:
-    """The largest share of a tolerance that one sample uses, or why it does not match."""
-    if isinstance(got, str):
-        return got
-    if [dtype for dtype, _ in got] != [dtype for dtype, _ in want]:
-        return "the results have other types"
-    worst = 0.0
-    for number, ((dtype, ours), (_, theirs)) in enumerate(zip(got, want, strict=True)):
-        error = error_of(ours, theirs, floor)
-        tolerance = max(TOLERANCES.get(dtype, 0), least_tolerance)
-        if error > tolerance:
-            return f"result {number} {theirs.shape} is off by {error:.2g}, over {tolerance:g}"
-        worst = max(worst, error / tolerance if error else 0)
-    return worst
+def verdicts(actual: Finished, expected: Finished, native: Results) -> Iterator[float | str | None]:
+    """For each sample, the share of its tolerance that it uses, its failure, or None if skipped."""
+    exact = native.get(expected.exact)
+    for number, (got, want) in enumerate(zip(actual.outcomes, expected.outcomes, strict=True)):
+        if expected.checks_itself:
+            yield got if isinstance(got, str) else 0
+        elif isinstance(want, str):
+            yield None
+        elif expected.exact:
+            truth = exact.outcomes[number] if exact else "it did not finish"
+            yield judging.beside_exact(got, want, truth, expected.tolerance)
+        else:
+            yield judging.beside_native(got, want, expected.floor, expected.tolerance)
 
 
 def compare(ours: Results, native: Results) -> dict[str, Tally]:
     tallies: dict[str, Tally] = defaultdict(Tally)
     for name in sorted(native.keys() | ours.keys()):
-        tally, expected, actual = tallies[name.partition("/")[0]], native.get(name), ours.get(name)
+        tally, actual = tallies[name.partition("/")[0]], ours.get(name)
+        expected = actual if actual and actual.checks_itself else native.get(name)
         if expected is None or actual is None:
-            tally.failures.append(f"{name}: did not finish{'' if expected else ' natively'}")
+            tally.failures.append(f"{name}: did not finish{' natively' if actual else ''}")
             continue
-        floor, tolerance, wanted = expected
-        if all(isinstance(want, str) for want in wanted):
-            tally.failures.append(f"{name}: no sample works natively: {wanted[:1]}")
-        for number, (got, want) in enumerate(zip(actual[2], wanted, strict=True)):
-            if isinstance(want, str):
+        found = list(verdicts(actual, expected, native))
+        if all(verdict is None for verdict in found):
+            tally.failures.append(f"{name}: no sample works natively: {expected.outcomes[:1]}")
+        for number, verdict in enumerate(found):
+            if verdict is None:
                 tally.refused_natively += 1
-            elif isinstance(verdict := judge(got, want, floor, tolerance), str):
+            elif isinstance(verdict, str):
                 tally.failures.append(f"{name} sample {number}: {verdict}")
             else:
                 tally.matched += 1
-                tally.identical += verdict == 0
+                tally.identical += verdict == 0 and not actual.checks_itself
                 tally.worst = max(tally.worst, verdict)
     return dict(tallies)
 
 
-def run(stacks: list[Stack], shares: int, only: str, seconds: float, work: Path, out: Path) -> bool:
+def served(stack: Stack, plan: Plan, work: Path) -> tuple[bool, dict[str, Any]]:
+    """Whether the statistics show that our library did the work, and those statistics."""
+    path = stack.statistics_file(work)
+    if plan.suite in CUDNN_SUITES:
+        calls = cudnn_statistics.read(path)
+        needed = [f"cudnn{it}" for it in CUDNN_SUITES[plan.suite].split() if not plan.only]
+        return calls.report(needed, may_refuse=plan.suite == "cudnn-frontend"), asdict(calls)
+    statistics = overlay_statistics.read(path)
+    print(f"{stack.name}: {statistics}")
+    if complaint := statistics.complaint(stack.route):
+        print(f"  {complaint}")
+    return not complaint, asdict(statistics)
+
+
+def run(stacks: list[Stack], plan: Plan, work: Path, out: Path) -> bool:
     """The first stack is the native one. Returns whether all the others match it."""
-    end = time.monotonic() + seconds
-    with ThreadPoolExecutor(len(stacks) * shares) as pool:
+    end = time.monotonic() + plan.seconds
+    with ThreadPoolExecutor(len(stacks) * plan.shares) as pool:
         running = [
-            [pool.submit(run_share, stack, i, shares, only, work, end) for i in range(shares)]
+            [pool.submit(run_share, stack, i, plan, work, end) for i in range(plan.shares)]
             for stack in stacks
         ]
     native, *others = (
         {k: v for part in parts for k, v in part.result().items()} for parts in running
     )
 
-    passed = bool(native)
+    passed = all(others)
     refusals = Counter(
         f"{name.rpartition('/')[0]}: {outcome}"
         for name, finished in native.items()
-        for outcome in (finished[2] if finished else [])
+        for outcome in (finished.outcomes if finished else [])
         if isinstance(outcome, str)
     )
     report: dict[str, Any] = {"format": FORMAT, "refused_natively": refusals, "stacks": {}}
     for stack, results in zip(stacks[1:], others, strict=True):
         tallies = compare(results, native)
-        statistics = overlay_statistics.read(stack.statistics_file(work))
+        is_served, statistics = served(stack, plan, work)
+        passed &= is_served
         report["stacks"][stack.name] = {
             "suites": {suite: asdict(tally) for suite, tally in tallies.items()},
-            "statistics": asdict(statistics),
+            "statistics": statistics,
+            "seconds": {name: round(it.seconds, 1) for name, it in results.items() if it},
         }
-        print(f"{stack.name}: {statistics}")
         for suite, tally in tallies.items():
             print(
                 f"  {suite:12} {tally.matched:5} match ({tally.identical} bit for bit, the worst at"
@@ -155,8 +184,5 @@ def run(stacks: list[Stack], shares: int, only: str, seconds: float, work: Path,
             )
             print("".join(f"    {failure}\n" for failure in tally.failures[:5]), end="")
             passed &= not tally.failures
-        if complaint := statistics.complaint(stack.route):
-            print(f"  {complaint}")
-            passed = False
-    (out / "check.json").write_text(json.dumps(report, indent=1) + "\n")
+    (out / f"{plan.suite}.json").write_text(json.dumps(report, indent=1) + "\n")
     return passed

@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 VERSION = 1
 
@@ -35,12 +37,17 @@ class Statistics:
         return None
 
 
-def read(path: Path) -> Statistics:
-    functions, products, refusals = Counter[str](), Counter[str](), Counter[str]()
+def entries(path: Path) -> Iterator[dict[str, Any]]:
     for line in path.read_text().splitlines() if path.exists() else ():
         entry = json.loads(line)
         if entry["version"] > VERSION:
             sys.exit(f"error: the overlay's statistics have version {entry['version']}; update ci/")
+        yield entry
+
+
+def read(path: Path) -> Statistics:
+    functions, products, refusals = Counter[str](), Counter[str](), Counter[str]()
+    for entry in entries(path):
         function, calls = entry["function"], entry["calls"]
         functions[function] += calls
         if entry["status"] != "CUBLAS_STATUS_SUCCESS":

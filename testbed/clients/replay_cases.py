@@ -1,4 +1,4 @@
-"""Replays the recorded cuBLAS cases through the overlay, with its kernels on real hardware."""
+"""Replays the recorded cases through our libraries, with their kernels on real hardware."""
 
 from __future__ import annotations
 
@@ -12,15 +12,33 @@ from typing import Any
 from stacks import HERE, Stack
 
 FORMAT = 1
-CASES = HERE.parents[1] / "vendor" / "conformance"
 REPORT_MARK = "@shimforge-probe/1 "
+# For each step: the folder of its cases, the start of the files for another version, and the
+# probe's flag for each library.
+SUITES = {
+    "replay": (
+        "vendor/conformance",
+        (),
+        {"--cublas": "libcublas.so.13", "--cublaslt": "libcublasLt.so.13"},
+    ),
+    "cudnn-replay": ("shims/cudnn/cases", ("version8",), {"--cudnn": "libcudnn.so.9"}),
+}
 
 
-def replay(stack: Stack, libraries: Path, cases: Path, work: Path) -> dict[str, Any]:
+def replay(
+    stack: Stack, libraries: Path, files: dict[str, str], cases: Path, work: Path
+) -> dict[str, Any]:
     hip = Path(stack.environment["HIP_PATH"]) / "lib" / "libamdhip64.so.7"
-    command: list[str | Path] = [libraries / "shimforge-probe", "replay", cases, "--hip", hip]
-    command += ["--cublas", libraries / "libcublas.so.13", "--steps"]
-    command += ["--cublaslt", libraries / "libcublasLt.so.13"]
+    command: list[str | Path] = [
+        libraries / "shimforge-probe",
+        "replay",
+        cases,
+        "--hip",
+        hip,
+        "--steps",
+    ]
+    for flag, name in files.items():
+        command += [flag, libraries / name]
     with stack.log_file(work).open("a") as log:
         environment = os.environ | stack.environment
         done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, stderr=log)
@@ -33,13 +51,15 @@ def replay(stack: Stack, libraries: Path, cases: Path, work: Path) -> dict[str, 
     return {"passed": 0, "wrong": [stop], "unsupported": []}
 
 
-def run(stacks: list[Stack], libraries: Path, work: Path, out: Path) -> bool:
+def run(step: str, stacks: list[Stack], libraries: Path, work: Path, out: Path) -> bool:
     """A route may refuse a case, such as FP8 without hipBLASLt, but must not get one wrong."""
+    folder, left_out, files = SUITES[step]
     with ThreadPoolExecutor() as pool:
         running = {
-            f"{stack.name} {cases.name}": pool.submit(replay, stack, libraries, cases, work)
+            f"{stack.name} {cases.name}": pool.submit(replay, stack, libraries, files, cases, work)
             for stack in stacks
-            for cases in sorted(CASES.glob("*.jsonl.gz"))
+            for cases in sorted((HERE.parents[1] / folder).glob("*.jsonl.gz"))
+            if not cases.name.startswith(left_out)
         }
     summaries = {name: future.result() for name, future in running.items()}
     for name, summary in summaries.items():
@@ -47,5 +67,5 @@ def run(stacks: list[Stack], libraries: Path, work: Path, out: Path) -> bool:
         print(f"{name:28} {summary['passed']} pass, {len(wrong)} wrong, {len(unsupported)} refused")
         print("".join(f"    {case['id']}: {case['reason']}\n" for case in wrong[:5]), end="")
     report = {"format": FORMAT, "runs": summaries}
-    (out / "replay.json").write_text(json.dumps(report, indent=1) + "\n")
+    (out / f"{step}.json").write_text(json.dumps(report, indent=1) + "\n")
     return bool(summaries) and all(s["passed"] and not s["wrong"] for s in summaries.values())

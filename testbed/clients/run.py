@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run PyTorch and CuPy through the overlay on a real GPU. See docs/nvidia-device.md."""
+"""Run PyTorch and CuPy through our cuBLAS and cuDNN on a real GPU. See docs/nvidia-device.md."""
 
 from __future__ import annotations
 
@@ -10,17 +10,34 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
+import tomllib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 import ab
+import cudnn_bench
 import replay_cases
 import stacks
 
 ROOT = stacks.HERE.parents[1]
-STEPS = ("build", "replay", "check", "ab")
-PACKAGES = {"check": ("torch", "expecttest", "cupy"), "ab": ("torch", "matplotlib")}
+MODEL_PACKAGES = ("torch", "expecttest", "torchvision", "transformers")
+# Each step in its order, with the Python packages that it needs.
+STEPS = {
+    "build": (),
+    "cubins": (),
+    "replay": (),
+    "check": ("torch", "expecttest", "cupy"),
+    "ab": ("torch", "matplotlib"),
+    "cudnn-replay": (),
+    "cudnn-check": MODEL_PACKAGES,
+    "cudnn-legacy": MODEL_PACKAGES,
+    "cudnn-frontend": ("torch", "cudnn"),
+    "cudnn-bench": ("torch", "torchvision"),
+}
+SHARED_KERNELS = "shims/kernels/hip"
 
 
 def execute(*command: str | Path, hint: str) -> None:
@@ -30,7 +47,7 @@ def execute(*command: str | Path, hint: str) -> None:
         sys.exit(f"error: `{' '.join(map(str, command))}` exited with status {status}")
 
 
-def build(folder: Path, arch: str) -> None:
+def build(folder: Path) -> None:
     """Leaves all that the other steps need in one folder, which can move to another machine."""
     rust = "install Rust, or copy a build here and leave out the `build` step"
     targets = ",".join(sorted({route.gfx for route in stacks.ROUTES.values()}))
@@ -40,8 +57,23 @@ def build(folder: Path, arch: str) -> None:
     device = ("--release", "--package", "shimforge-nvidia", "--target-dir", cargo_folder)
     execute("cargo", "build", *device, hint=rust)
     shutil.copy(cargo_folder / "release" / "libshimforge_nvidia.so", folder)
-    cubin = ("-x", "cu", "-std=c++17", "-cubin", f"-arch={arch}", "-o", folder / "kernels.cubin")
-    execute("nvcc", *cubin, "shims/kernels/hip/kernels.hip", hint="install CUDA 13's compiler")
+
+
+def compile_cubins(folder: Path, arch: str) -> None:
+    """Compiles the source of each of our code objects for NVIDIA's GPU."""
+    sources = {"kernels": ROOT / SHARED_KERNELS / "kernels.hip"}
+    for declaration in ROOT.glob("shims/*/shim.toml"):
+        if path := tomllib.loads(declaration.read_text()).get("kernels"):
+            sources[declaration.parent.name] = declaration.parent / path
+    flags = ("-x", "cu", "-std=c++17", "-cubin", f"-arch={arch}", "-I", SHARED_KERNELS)
+
+    def compile_one(name: str) -> None:
+        files = (sources[name], "-o", folder / f"{name}.cubin")
+        execute("nvcc", *flags, *files, hint="install CUDA 13's compiler")
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(compile_one, sources))
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -64,14 +96,17 @@ def parse_arguments() -> argparse.Namespace:
         "steps",
         nargs="*",
         metavar="STEP",
-        help="build, replay, check or ab (default: all that apply)",
+        help=f"{', '.join(STEPS)} (default: all that apply)",
     )
     add("--build", type=folder_path, default=ROOT / "target" / "nvidia", help="the NVIDIA build")
     add("--out", type=folder_path, default=ROOT / "target" / "pytorch", help="for the reports")
-    add("--arch", default="native", help="build: nvcc's -arch, such as sm_90")
+    add("--arch", default="native", help="cubins: nvcc's -arch, such as sm_90")
     add("--routes", nargs="+", choices=stacks.ROUTES, default=["hipblaslt", "rocblas"])
-    add("--only", default="", help="check: a prefix of workload names, such as operators/mm")
-    add("--timeout", type=at_least(1), default=1800, help="check: seconds for all workloads")
+    add("--only", default="", help="checks: a prefix of workload names, such as operators/mm")
+    add("--device", choices=("cuda", "cpu"), default="cuda", help="cpu only tries the scripts")
+    add("--parts", nargs="+", choices=cudnn_bench.PARTS, default=cudnn_bench.PARTS)
+    add("--layers", default="", help="cudnn-bench: words of the layers' names, such as 'unet r3'")
+    add("--timeout", type=at_least(1), default=1800, help="checks: seconds for all workloads")
     add("--batches", choices=ab.BATCHES, default="large", help="ab: how the work is cut up")
     add("--processes", type=at_least(2), default=5, help="ab: processes for each stack")
     add("--warm-up", type=at_least(1), default=2, help="ab: iterations that each one discards")
@@ -81,28 +116,40 @@ def parse_arguments() -> argparse.Namespace:
     add("--zluda", type=folder_path, help="ab: compare with this stock ZLUDA, on a Radeon")
     add("--stack", type=folder_path, default=ROOT / "target" / "stack", help="ours, with --zluda")
     arguments = parser.parse_args()
-    possible = ("ab",) if arguments.zluda else STEPS
+    possible = ("ab",) if arguments.zluda else tuple(STEPS)
     arguments.steps = arguments.steps or possible
     if unknown := [step for step in arguments.steps if step not in possible]:
         parser.error(f"`{unknown[0]}` is not a step here; choose from {', '.join(possible)}")
     if not arguments.zluda and sys.platform != "linux":
         parser.error("the NVIDIA device needs Linux; on a Radeon, pass --zluda")
-    needed = {name for step in arguments.steps for name in PACKAGES.get(step, ())}
+    needed = {name for step in arguments.steps for name in STEPS[step]}
     if missing := sorted(name for name in needed if not importlib.util.find_spec(name)):
         parser.error(f"Python lacks {', '.join(missing)}; see testbed/clients/requirements.txt")
     return arguments
 
 
-def run_step(step: str, arguments: argparse.Namespace, work: Path) -> bool:
+def stacks_for(step: str, arguments: argparse.Namespace, work: Path) -> list[stacks.Stack]:
     if arguments.zluda:
-        chosen = stacks.on_radeon(arguments.zluda, arguments.stack)
-    else:
-        chosen = stacks.on_nvidia(arguments.build, list(dict.fromkeys(arguments.routes)), work)
+        return stacks.on_radeon(arguments.zluda, arguments.stack)
+    if not step.startswith("cudnn-"):
+        return stacks.on_nvidia(arguments.build, list(dict.fromkeys(arguments.routes)), work)
+    chosen = stacks.with_cudnn(arguments.build, work)
+    if step == "cudnn-bench":
+        return chosen
+    variables = {"TORCH_CUDNN_V8_API_DISABLED": str(int(step == "cudnn-legacy"))}
+    return [replace(it, environment=it.environment | variables) for it in chosen[:2]]
+
+
+def run_step(step: str, arguments: argparse.Namespace, work: Path) -> bool:
+    chosen = stacks_for(step, arguments, work)
     arguments.out.mkdir(parents=True, exist_ok=True)
     try:
-        if step == "replay":
+        if step in replay_cases.SUITES:
             libraries = arguments.build / "stack" / "lib"
-            return replay_cases.run(chosen[1:], libraries, work, arguments.out)
+            return replay_cases.run(step, chosen[1:], libraries, work, arguments.out)
+        if step == "cudnn-bench":
+            asked = (list(dict.fromkeys(arguments.parts)), arguments.layers, arguments.device)
+            return cudnn_bench.run(chosen, *asked, work, arguments.out)
         if step == "ab":
             plan = ab.Plan(
                 arguments.batches,
@@ -120,7 +167,9 @@ def run_step(step: str, arguments: argparse.Namespace, work: Path) -> bool:
         import check
 
         shares = max(1, (os.cpu_count() or 1) // len(chosen))
-        return check.run(chosen, shares, arguments.only, arguments.timeout, work, arguments.out)
+        shares = 1 if step == "cudnn-frontend" else shares
+        checks = check.Plan(step, arguments.only, shares, arguments.timeout, arguments.device)
+        return check.run(chosen, checks, work, arguments.out)
     finally:
         with (arguments.out / f"{step}.log").open("wb") as combined:
             for log in sorted(work.glob("*.log")):
@@ -130,12 +179,16 @@ def run_step(step: str, arguments: argparse.Namespace, work: Path) -> bool:
 def main() -> int:
     arguments = parse_arguments()
     if "build" in arguments.steps:
-        build(arguments.build, arguments.arch)
+        build(arguments.build)
+    if {"build", "cubins"} & set(arguments.steps):
+        compile_cubins(arguments.build, arguments.arch)
     passed = True
-    for step in (step for step in STEPS[1:] if step in arguments.steps):
+    for step in (step for step in list(STEPS)[2:] if step in arguments.steps):
+        start = time.monotonic()
         with tempfile.TemporaryDirectory(prefix="shimforge-") as work:
             passed &= run_step(step, arguments, Path(work))
-        print(f"The reports of `{step}` are in {arguments.out}")
+        seconds = time.monotonic() - start
+        print(f"`{step}` took {seconds:.0f} s, and its reports are in {arguments.out}", flush=True)
     return 0 if passed else 1
 
 

@@ -130,7 +130,9 @@ def assemble_sdk(build: Path, sdk: Path) -> None:
     for name in ROCM_NAMES:
         (sdk / "lib" / name).symlink_to(require(build / "libshimforge_nvidia.so", hint))
     (sdk / "nvidia").mkdir()
-    (sdk / "nvidia" / "kernels.cubin").symlink_to(require(build / "kernels.cubin", hint))
+    require(build / "kernels.cubin", hint)
+    for cubin in build.glob("*.cubin"):
+        (sdk / "nvidia" / cubin.name).symlink_to(cubin)
     for old, new in PRIVATE_NAMES.items():
         copy_renamed(nvidia_library(old), sdk / "nvidia" / new)
 
@@ -153,6 +155,16 @@ def on_nvidia(build: Path, routes: list[str], work: Path) -> list[Stack]:
         }
         stacks.append(Stack(name, environment, route=route.shown, goal=route.goal, is_ours=True))
     return stacks
+
+
+def with_cudnn(build: Path, work: Path) -> list[Stack]:
+    """NVIDIA's libraries, then our cuDNN beside NVIDIA's cuBLAS, then our GEMM kernels."""
+    native, gemm = on_nvidia(build, ["own"], work)
+    library = require(build / "stack" / "lib" / "libcudnn.so.9", "run the `build` command")
+    # PyTorch links only this file, by its soname. NVIDIA's sub-libraries are loaded by NVIDIA's.
+    preload = {"LD_PRELOAD": str(work / "overlay" / library.name)}
+    ours = Stack("own", gemm.environment | preload, route="own", is_ours=True)
+    return [native, ours, replace(gemm, name="gemm")]
 
 
 def on_radeon(stock: Path, ours: Path) -> list[Stack]:

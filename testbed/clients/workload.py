@@ -29,3 +29,24 @@ class Workload:
     floor: float = 0
     # For a GEMM that is allowed to round its inputs, whatever its result's type.
     tolerance: float = 0
+    # The same workload in f64. Given one, rounding errors are compared, and not results.
+    exact: str = ""
+    # Its samples raise if they fail, and do not run natively.
+    checks_itself: bool = False
+
+
+@dataclass(frozen=True)
+class Finished:
+    """A workload's settings, and each sample's arrays or error."""
+
+    floor: float
+    tolerance: float
+    exact: str
+    checks_itself: bool
+    outcomes: list[Any]
+    seconds: float
+
+
+def require(condition: object, failure: str) -> None:
+    if not condition:
+        raise AssertionError(failure)

@@ -6,6 +6,7 @@ use std::ptr::null_mut;
 
 use shimforge_rocm::hip::{self, *};
 
+use crate::cubins;
 use crate::libraries::{self, cuda};
 
 type Pointer = *mut c_void;
@@ -88,8 +89,6 @@ pub(crate) fn gfx() -> String {
 }
 
 const CUDA_MULTIPROCESSOR_COUNT: i32 = 16;
-const ELF_MAGIC: [u8; 4] = *b"\x7fELF";
-const ELF_MACHINE_AMDGPU: [u8; 2] = [224, 0];
 /// The marks in a launch's `extra` list. Only the last differs from CUDA's, which is null.
 const BUFFER_POINTER: usize = 1;
 const BUFFER_SIZE: usize = 2;
@@ -126,16 +125,15 @@ exports! { hip, hipError_t;
 
     // The shim passes AMD machine code. This loads the same source, compiled by nvcc, instead.
     fn hipModuleLoadData(module: *mut hipModule_t, image: *const c_void) {
-        let header = image.cast::<[u8; 20]>().as_ref().ok_or(hipErrorInvalidValue)?;
-        if header[..4] != ELF_MAGIC || header[18..] != ELF_MACHINE_AMDGPU {
-            return Err(hipErrorInvalidImage);
-        }
+        let header = image.cast::<[u8; 64]>().as_ref().ok_or(hipErrorInvalidValue)?;
+        let length = cubins::length_of(header).ok_or(hipErrorInvalidImage)?;
+        let image = std::slice::from_raw_parts(image.cast(), length);
+        let path = cubins::twin_of(image, &libraries::folder()).ok_or(hipErrorFileNotFound)?;
         // The driver needs a current context, which selecting the device gives this thread.
         let mut device = 0;
         ok(hipGetDevice(&mut device))?;
         ok(hipSetDevice(device))?;
-        let path = libraries::folder().join("kernels.cubin").into_os_string().into_vec();
-        let path = CString::new(path).map_err(|_| hipErrorFileNotFound)?;
+        let path = CString::new(path.into_os_string().into_vec()).map_err(|_| hipErrorFileNotFound)?;
         cuda!(cuModuleLoad(module => *mut hipModule_t, path.as_ptr() => *const c_char))
     }
 

@@ -27,6 +27,7 @@ macro_rules! exports {
 }
 
 mod convert;
+mod cubins;
 mod gemm;
 mod handle;
 mod hip;

@@ -17,7 +17,7 @@ const RTLD_DEEPBIND: c_int = 8;
 /// application's, as it is under ZLUDA.
 const FILES: [&str; 3] = ["libnvdart.so.13", "libnvrealLt.so.13", "libnvreal.so.13"];
 
-/// The folder with those copies and with `kernels.cubin`.
+/// The folder with those copies and with the cubins of our kernels.
 pub(crate) fn folder() -> PathBuf {
     PathBuf::from(std::env::var_os("HIP_PATH").unwrap_or_default()).join("nvidia")
 }
