@@ -11,6 +11,12 @@ use shimforge_common::sync::lock;
 #[derive(Default)]
 pub(crate) struct Described<T>(Mutex<T>);
 
+impl<T> Described<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+}
+
 /// Declares a kind of descriptor, the type of its handles, and the exports that create and destroy
 /// one: `descriptor!(PoolingDesc = Pooling as cudnnPoolingDescriptor_t, CREATE, DESTROY)`.
 macro_rules! descriptor {

@@ -6,7 +6,9 @@
 #![allow(clippy::too_many_arguments, reason = "cuDNN's argument lists are what they are")]
 
 mod call;
+mod convolution;
 mod descriptor;
+mod graph;
 mod handle;
 mod kernel;
 mod status;

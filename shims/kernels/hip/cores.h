@@ -1,5 +1,6 @@
-// The two inner loops that compute a 128×128 GEMM tile: one uses vector arithmetic, and the other
-// matrix instructions (WMMA). A "line" is a row of A or a column of B.
+// The two inner loops that compute a tile of a GEMM or a convolution: one uses vector arithmetic,
+// and the other matrix instructions (WMMA). A tile has 128 rows, and 128 or 64 columns. A "line" is
+// a row of A or a column of B, and a "quad" is four neighbouring rows of one column.
 #pragma once
 
 #include "formats.h"
@@ -8,8 +9,6 @@
 namespace tiled {
 
 constexpr int TILE = 128, THREADS = 128, STEP_WORDS = 8;
-// Each thread accumulates this many quads. A quad is four neighbouring rows of one column.
-constexpr int QUADS = TILE * TILE / THREADS / 4;
 
 // On AMD targets other than RDNA, the compiler hoists so many loads in an unrolled step that it
 // spills registers.
@@ -28,43 +27,66 @@ constexpr u32 LEAN_REGISTERS = 192;
 constexpr u32 LEAN_REGISTERS = 0;
 #endif
 
-// Each thread has 16×8 accumulators, which it updates by FMA or by packed dot product. Six 16-byte
-// reads of shared memory feed 128 instructions.
-template <class Format> struct VectorCore {
+// Each thread has 16×8 or 8×8 accumulators, which it updates by FMA or by packed dot product. In a
+// wide tile, six 16-byte reads of shared memory feed 128 instructions.
+//
+// `PADDED` spares the stores to shared memory their bank conflicts, but then eight blocks no longer
+// fit in a Radeon's 128 KiB.
+template <class Format, int WIDTH, bool PADDED> struct VectorCore {
     using Sum = typename Format::Sum;
-    static constexpr int ROW_LANES = THREADS / 16, COLUMN_LANES = 16;
-    static constexpr int ROW_QUADS = TILE / 4 / ROW_LANES, COLUMN_QUADS = TILE / 4 / COLUMN_LANES;
+    static constexpr int COLUMNS = WIDTH, COLUMN_QUADS = 2, COLUMN_LANES = COLUMNS / 8;
+    static constexpr int ROW_LANES = THREADS / COLUMN_LANES, ROW_QUADS = TILE / 4 / ROW_LANES;
+    static constexpr int QUADS = ROW_QUADS * COLUMN_QUADS * 4;
     static constexpr u32 REGISTERS = Format::DOT_IS_ONE_INSTRUCTION ? LEAN_REGISTERS : 0;
 
-    // Neighbouring lines are neighbouring words. Padding would spare `put_line` a two-way bank
-    // conflict, but eight blocks would no longer fit in a Radeon's 128 KiB.
-    struct Tile {
-        Words<4> quads[STEP_WORDS][TILE / 4];
+    // Neighbouring lines are neighbouring words.
+    template <int LINES> struct Tile {
+        Words<4> quads[STEP_WORDS][LINES / 4 + PADDED];
 
+        DEVICE static u32 line_in_slot(u32 slot) { return slot; }
         DEVICE u32& word(u32 line, u32 word) { return ((u32*)quads[word])[line]; }
         DEVICE void put_quad(u32 quad, u32 word, Words<4> lines) { quads[word][quad] = lines; }
         DEVICE void put_line(u32 slot, u32 chunk, Words<4> words) {
             UNROLL for (int i = 0; i < 4; i++) word(slot, chunk * 4 + i) = words[i];
         }
+
+        // The four lines of a quad at one k, which for f64 is two words.
+        DEVICE auto lines(u32 quad, u32 word) const {
+            if constexpr (Format::SIZE == 8) {
+                Words<4> low = quads[word][quad], high = quads[word + 1][quad];
+                Quad<u64> both;
+                UNROLL for (int i = 0; i < 4; i++) both[i] = u64(high[i]) << 32 | low[i];
+                return both;
+            } else {
+                return quads[word][quad];
+            }
+        }
     };
 
-    DEVICE static u32 line_in_slot(u32 slot) { return slot; }
     static constexpr int LANES_ALONG_K = 1;
+
+    // A wave covers eight quads of rows and four of columns.
+    DEVICE static u32 row_lane() {
+        u32 beyond = ROW_LANES == 8 ? 0 : thread_index() / (8 * COLUMN_LANES) * 8;
+        return thread_index() % 8 + beyond;
+    }
+    DEVICE static u32 column_lane() { return thread_index() / 8 % COLUMN_LANES; }
 
     Quad<Sum> sums[COLUMN_QUADS * 4][ROW_QUADS];
 
-    template <int UNROLLED_WORDS> DEVICE void multiply(const Tile& a, const Tile& b) {
+    template <int UNROLLED_WORDS>
+    DEVICE void multiply(const Tile<TILE>& a, const Tile<COLUMNS>& b) {
         // Unrolling a whole step is worth its compile time only if each word takes one instruction.
         constexpr int WORDS_AT_ONCE =
             CAN_UNROLL_STEP && Format::DOT_IS_ONE_INSTRUCTION ? UNROLLED_WORDS : 1;
-        u32 row_lane = thread_index() % ROW_LANES, column_lane = thread_index() / ROW_LANES;
-        UNROLL_BY(WORDS_AT_ONCE) for (int word = 0; word < STEP_WORDS; word++) {
-            Words<4> rows[ROW_QUADS], columns[COLUMN_QUADS];
+        constexpr int WORDS = Format::SIZE == 8 ? 2 : 1;
+        UNROLL_BY(WORDS_AT_ONCE) for (int word = 0; word < STEP_WORDS; word += WORDS) {
+            decltype(a.lines(0, 0)) rows[ROW_QUADS], columns[COLUMN_QUADS];
             UNROLL for (int i = 0; i < ROW_QUADS; i++) {
-                rows[i] = a.quads[word][row_lane + i * ROW_LANES];
+                rows[i] = a.lines(row_lane() + i * ROW_LANES, word);
             }
             UNROLL for (int j = 0; j < COLUMN_QUADS; j++) {
-                columns[j] = b.quads[word][column_lane + j * COLUMN_LANES];
+                columns[j] = b.lines(column_lane() + j * COLUMN_LANES, word);
             }
             UNROLL for (int i = 0; i < ROW_QUADS * 4; i++) {
                 UNROLL for (int j = 0; j < COLUMN_QUADS * 4; j++) {
@@ -77,25 +99,30 @@ template <class Format> struct VectorCore {
 
     DEVICE Quad<Sum> quad(int i) const { return sums[i / ROW_QUADS][i % ROW_QUADS]; }
 
-    DEVICE static u32 quad_row(u32 i) {
-        return (thread_index() % ROW_LANES + i % ROW_QUADS * ROW_LANES) * 4;
-    }
+    DEVICE static u32 quad_row(u32 i) { return (row_lane() + i % ROW_QUADS * ROW_LANES) * 4; }
 
     DEVICE static u32 quad_column(u32 i) {
         u32 j = i / ROW_QUADS;
-        return (thread_index() / ROW_LANES + j / 4 * COLUMN_LANES) * 4 + j % 4;
+        return (column_lane() + j / 4 * COLUMN_LANES) * 4 + j % 4;
+    }
+
+    // A thread's quads make up squares of 4×4. This is the quad in one square's `column`.
+    DEVICE static u32 quad_in(u32 square, u32 column) {
+        return (square / ROW_QUADS * 4 + column) * ROW_QUADS + square % ROW_QUADS;
     }
 };
 
 #ifdef WMMA_GENERATION
 
-// Each of four waves accumulates 64×64 elements, as 4×4 WMMA fragments.
+// Each of four waves accumulates a quarter of the tile, as 4×4 or 4×2 WMMA fragments.
 //
 // Of a wave's 64 lines, fragment f holds lines f, f + 4, f + 8 and so on. A lane therefore ends up
-// with four neighbouring rows, and the next lane with the next four, which suits the stores.
-template <class Format> struct MatrixCore {
+// with four neighbouring rows, and the next lane with the next four, which suits the stores. Two
+// fragments share 32 lines in the same way.
+template <class Format, int WIDTH, bool> struct MatrixCore {
     using Sum = typename Format::Sum;
     static_assert(THREADS == 128 && STEP_WORDS == 8);
+    static constexpr int COLUMNS = WIDTH, FRAGMENTS = COLUMNS / 32, QUADS = FRAGMENTS * 8;
     // All of a thread's quads are on the same rows.
     static constexpr int ROW_QUADS = 1;
     // gfx11's operands are twice the size, and would spill.
@@ -103,12 +130,17 @@ template <class Format> struct MatrixCore {
 
     // The lines are stored in slots, one fragment after another. Four words of a line are
     // contiguous.
-    struct Tile {
+    template <int LINES> struct Tile {
+        static constexpr u32 HALF = LINES / 2, WAYS = HALF / 16;
         // The padding puts the two halves of a line in different banks.
-        Words<4> halves[2][TILE + 4];
+        Words<4> halves[2][LINES + 4];
 
+        DEVICE static u32 line_in_slot(u32 slot) {
+            return slot / HALF * HALF + slot % 16 * WAYS + slot / 16 % WAYS;
+        }
         DEVICE u32& word(u32 line, u32 word) {
-            return halves[word / 4][line / 64 * 64 + line % 4 * 16 + line % 64 / 4][word % 4];
+            u32 slot = line / HALF * HALF + line % WAYS * 16 + line % HALF / WAYS;
+            return halves[word / 4][slot][word % 4];
         }
         DEVICE void put_quad(u32 quad, u32 index, Words<4> lines) {
             UNROLL for (int i = 0; i < 4; i++) word(quad * 4 + i, index) = lines[i];
@@ -124,24 +156,27 @@ template <class Format> struct MatrixCore {
         }
     };
 
-    DEVICE static u32 line_in_slot(u32 slot) {
-        return slot / 64 * 64 + slot % 16 * 4 + slot / 16 % 4;
-    }
-
     // With k varying fastest among lanes, `put_quad` spreads over the banks.
     static constexpr int LANES_ALONG_K = 8;
 
     DEVICE static u32 wave_row() { return thread_index() / 32 % 2 * 64; }
-    DEVICE static u32 wave_column() { return thread_index() / 64 * 64; }
+    DEVICE static u32 wave_column() { return thread_index() / 64 * (COLUMNS / 2); }
 
-    wmma::Sums<Sum> sums[4][4];
+    // The slot of a column fragment that a lane supplies. With two fragments, a square takes two
+    // accumulators of each. Swapping two bits makes those neighbours on gfx11, as they are on gfx12.
+    DEVICE static u32 column_slot(u32 lane) {
+        if (FRAGMENTS == 4 || WMMA_GENERATION == 12) return lane;
+        return lane / 4 * 4 + lane % 2 * 2 + lane / 2 % 2;
+    }
 
-    template <int> DEVICE void multiply(const Tile& a, const Tile& b) {
+    wmma::Sums<Sum> sums[FRAGMENTS][4];
+
+    template <int> DEVICE void multiply(const Tile<TILE>& a, const Tile<COLUMNS>& b) {
         u32 lane = thread_index() % 16;
         wmma::Operand rows[4];
         UNROLL for (int i = 0; i < 4; i++) rows[i] = a.operand(wave_row() + i * 16 + lane);
-        UNROLL for (int j = 0; j < 4; j++) {
-            wmma::Operand columns = b.operand(wave_column() + j * 16 + lane);
+        UNROLL for (int j = 0; j < FRAGMENTS; j++) {
+            wmma::Operand columns = b.operand(wave_column() + j * 16 + column_slot(lane));
             // The instruction spreads its second operand's lines over lanes, so rows go second.
             UNROLL for (int i = 0; i < 4; i++) wmma::multiply<Format>(columns, rows[i], sums[j][i]);
         }
@@ -156,16 +191,27 @@ template <class Format> struct MatrixCore {
     DEVICE static u32 quad_row(u32) { return wave_row() + thread_index() % 16 * 4; }
 
     DEVICE static u32 quad_column(u32 i) {
-        return wave_column() + wmma::first_line(i % 8, thread_index() / 16 % 2) * 4 + i / 8;
+        u32 slot = column_slot(wmma::first_line(i % 8, thread_index() / 16 % 2));
+        return wave_column() + slot * FRAGMENTS + i / 8;
+    }
+
+    DEVICE static u32 quad_in(u32 square, u32 column) {
+        return column % FRAGMENTS * 8 + (square * 4 + column) / FRAGMENTS;
     }
 };
 
-template <class Format> using NarrowCore = MatrixCore<Format>;
-
-#else
-
-template <class Format> using NarrowCore = VectorCore<Format>;
-
 #endif
+
+template <class Format, int COLUMNS, bool PADDED> DEVICE auto best_core() {
+#ifdef WMMA_GENERATION
+    if constexpr (Format::SIZE < 4) return MatrixCore<Format, COLUMNS, PADDED>{};
+    else
+#endif
+        return VectorCore<Format, COLUMNS, PADDED>{};
+}
+
+// The fastest core that the target has for a format.
+template <class Format, int COLUMNS, bool PADDED = false>
+using CoreFor = decltype(best_core<Format, COLUMNS, PADDED>());
 
 }  // namespace tiled

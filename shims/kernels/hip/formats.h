@@ -167,6 +167,11 @@ struct FormatF64 {
     static constexpr int SIZE = 8;
     DEVICE static double decode(u64 bits) { return bit_cast<double>(bits); }
     DEVICE static u64 encode(double x) { return bit_cast<u64>(x); }
+    // Radeons are so slow at f64 that unrolling would gain nothing.
+    static constexpr bool DOT_IS_ONE_INSTRUCTION = false;
+    DEVICE static double dot(u64 a, u64 b, double sum) {
+        return multiply_add(decode(a), decode(b), sum);
+    }
 };
 
 template <class Real> struct ComplexOf {

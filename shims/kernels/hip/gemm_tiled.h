@@ -1,4 +1,4 @@
-// GEMM in 128×128 tiles, for large problems.
+// GEMM in tiles of 128×128 or 128×64, for large problems.
 //
 // It works on 32-bit words, each of which packs 1, 2 or 4 elements that are neighbours along k. The
 // main loop takes k in steps of 8 words. While it multiplies one step from shared memory, the next
@@ -12,13 +12,17 @@
 namespace tiled {
 
 // Brings the lines of one operand, rows of A or columns of B, to shared memory.
-template <class Format, class Core> struct Stager {
+template <class Format, class Core, int LINES> struct Stager {
+    using Tile = typename Core::template Tile<LINES>;
     static constexpr int PACK = Format::PACK, SIZE = Format::SIZE;
     // A chunk is 16 bytes: of one line if k is contiguous, and otherwise of GROUP lines at one k.
     // Fetching is the same either way. A branch there would make the compiler wait for A's loads
     // before it starts B's.
-    static constexpr int CHUNKS = TILE * STEP_WORDS / 4 / THREADS;
+    static constexpr int CHUNKS = STEP_WORDS / 4;
     static constexpr int CHUNKS_PER_LINE = STEP_WORDS / 4, GROUP = 16 / SIZE;
+
+    // It takes as many threads as there are lines. Any others repeat their loads, and store nothing.
+    DEVICE static u32 worker() { return thread_index() % LINES; }
 
     Matrix lines;
     u32 line_count;
@@ -35,8 +39,8 @@ template <class Format, class Core> struct Stager {
         u32 group, k;
 
         DEVICE explicit Pair(int chunk) {
-            constexpr int GROUPS = TILE / GROUP, K_LANES = Core::LANES_ALONG_K;
-            u32 index = thread_index() + chunk / 2 * THREADS;
+            constexpr int GROUPS = LINES / GROUP, K_LANES = Core::LANES_ALONG_K;
+            u32 index = worker() + chunk / 2 * LINES;
             group = index / K_LANES % GROUPS;
             k = 2 * (index / (K_LANES * GROUPS) * K_LANES + index % K_LANES);
         }
@@ -44,13 +48,13 @@ template <class Format, class Core> struct Stager {
 
     DEVICE Stager(Matrix matrix, i64 first, i64 total) : lines(matrix) {
         source = lines.base = matrix.at(first, 0);
-        line_count = smaller<i64>(total - first, TILE);
+        line_count = smaller<i64>(total - first, LINES);
         along_k = lines.column_stride == SIZE;
         // Lines past the edge repeat the last ones. Their results are never stored.
         u32 last = line_count - 1;
         UNROLL for (int i = 0; i < CHUNKS; i++) {
-            u32 chunk = thread_index() + i * THREADS;
-            u32 line = along_k ? smaller(Core::line_in_slot(chunk / CHUNKS_PER_LINE), last)
+            u32 chunk = worker() + i * LINES;
+            u32 line = along_k ? smaller(Tile::line_in_slot(chunk / CHUNKS_PER_LINE), last)
                                : smaller(Pair(i).group, last / GROUP) * GROUP;
             u32 k = along_k ? chunk % CHUNKS_PER_LINE * GROUP : Pair(i).k + i % 2;
             offsets[i] = line * u32(lines.row_stride) + k * u32(lines.column_stride);
@@ -59,7 +63,7 @@ template <class Format, class Core> struct Stager {
 
     // How many of `depth` elements along k can be read in chunks, given the strides and alignment.
     DEVICE i64 chunked_depth(i64 depth) const {
-        if (u64(lines.row_stride | lines.column_stride) >= (1ull << 32) / TILE) return 0;
+        if (u64(lines.row_stride | lines.column_stride) >= (1ull << 32) / LINES) return 0;
         if (along_k) return is_aligned(lines.base | lines.row_stride, 16) ? depth : 0;
         if (lines.row_stride != SIZE || lines.column_stride < 16) return 0;
         if (!is_aligned(lines.base | lines.column_stride, 16)) return 0;
@@ -75,10 +79,11 @@ template <class Format, class Core> struct Stager {
     }
 
     // Stores the fetched step in shared memory.
-    DEVICE void commit(typename Core::Tile& tile) const {
+    DEVICE void commit(Tile& tile) const {
+        if (LINES < THREADS && thread_index() >= LINES) return;
         if (along_k) {
             UNROLL for (int i = 0; i < CHUNKS; i++) {
-                u32 chunk = thread_index() + i * THREADS;
+                u32 chunk = worker() + i * LINES;
                 tile.put_line(chunk / CHUNKS_PER_LINE, chunk % CHUNKS_PER_LINE, chunks[i]);
             }
         } else {
@@ -89,7 +94,7 @@ template <class Format, class Core> struct Stager {
     }
 
     // Two values of k make two words of f32, one of f16 or bf16, and half of one of int8.
-    DEVICE static void put_pair(typename Core::Tile& tile, Pair pair, Words<4> even, Words<4> odd) {
+    DEVICE static void put_pair(Tile& tile, Pair pair, Words<4> even, Words<4> odd) {
         auto both = [&](int line) {
             u32 shift = line % PACK * SIZE * 8;
             using Bits = typename Format::Bits;
@@ -113,14 +118,14 @@ template <class Format, class Core> struct Stager {
 
     // Copies a step element by element. This serves strides that rule out chunks, and the last
     // step, which it pads with zeros.
-    DEVICE void gather(typename Core::Tile& tile, i64 done, u32 depth) const {
+    DEVICE void gather(Tile& tile, i64 done, u32 depth) const {
         constexpr int AT_ONCE = 4 / PACK;
         u64 start = lines.base + done * lines.column_stride;
-        ROLLED for (u32 first = 0; first < TILE * STEP_WORDS; first += AT_ONCE * THREADS) {
+        ROLLED for (u32 first = 0; first < LINES * STEP_WORDS; first += AT_ONCE * THREADS) {
             UNROLL for (int i = 0; i < AT_ONCE; i++) {
                 u32 index = first + i * THREADS + thread_index();
-                u32 line = along_k ? index / STEP_WORDS : index % TILE;
-                u32 word = along_k ? index % STEP_WORDS : index / TILE;
+                u32 line = along_k ? index / STEP_WORDS : index % LINES;
+                u32 word = along_k ? index % STEP_WORDS : index / LINES;
                 u64 address = start + smaller(line, line_count - 1) * lines.row_stride;
                 u32 packed = 0;
                 UNROLL for (int p = 0; p < PACK; p++) {
@@ -138,11 +143,13 @@ template <class Format, class Core> struct Stager {
 template <class Format, class Core> DEVICE void gemm(const Args& args) {
     constexpr int STEP = STEP_WORDS * Format::PACK;
     // Two buffers need only one barrier a step: no thread can be more than one step ahead.
-    SHARED typename Core::Tile tiles[2][2];
+    SHARED typename Core::template Tile<TILE> rows[2];
+    SHARED typename Core::template Tile<Core::COLUMNS> columns[2];
 
     Block block(args);
-    Stager<Format, Core> a(member(args.a, block.z), block.x * TILE, args.m);
-    Stager<Format, Core> b(member(args.b, block.z).transposed(), block.y * TILE, args.n);
+    Stager<Format, Core, TILE> a(member(args.a, block.z), block.x * TILE, args.m);
+    Stager<Format, Core, Core::COLUMNS> b(member(args.b, block.z).transposed(),
+                                          block.y * Core::COLUMNS, args.n);
     Core core = {};
 
     i64 total = count_terms<typename Format::Sum>(args, block);
@@ -152,8 +159,8 @@ template <class Format, class Core> DEVICE void gemm(const Args& args) {
         a.fetch(0);
         b.fetch(0);
         ROLLED for (i64 left = chunked; left != 0; buffer ^= 1) {
-            a.commit(tiles[buffer][0]);
-            b.commit(tiles[buffer][1]);
+            a.commit(rows[buffer]);
+            b.commit(columns[buffer]);
             left -= STEP;
             // Issuing the loads before the barrier keeps the compiler from moving them after the
             // arithmetic. The last iteration fetches its own step again, which is cheaper than a
@@ -161,15 +168,15 @@ template <class Format, class Core> DEVICE void gemm(const Args& args) {
             a.fetch(left != 0 ? STEP : 0);
             b.fetch(left != 0 ? STEP : 0);
             barrier();
-            core.template multiply<STEP_WORDS>(tiles[buffer][0], tiles[buffer][1]);
+            core.template multiply<STEP_WORDS>(rows[buffer], columns[buffer]);
         }
     }
     ROLLED for (i64 done = chunked; done < total; done += STEP, buffer ^= 1) {
         u32 depth = smaller<i64>(total - done, STEP);
-        a.gather(tiles[buffer][0], done, depth);
-        b.gather(tiles[buffer][1], done, depth);
+        a.gather(rows[buffer], done, depth);
+        b.gather(columns[buffer], done, depth);
         barrier();
-        core.template multiply<1>(tiles[buffer][0], tiles[buffer][1]);
+        core.template multiply<1>(rows[buffer], columns[buffer]);
     }
 
     write_tile<Format>(args, block, core);

@@ -31,15 +31,19 @@ KERNEL(gemm_general_c32, general::THREADS) { general::gemm<c32>(ARGS); }
 KERNEL(gemm_general_c64, general::THREADS) { general::gemm<c64>(ARGS); }
 KERNEL(gemm_general_i32, general::THREADS) { general::gemm<u32>(ARGS); }
 
-#define TILED_KERNEL(name, Format, Core)                                          \
-    TYPED_KERNEL(name, Args, tiled::THREADS, tiled::Core<Format>::REGISTERS, 2) { \
-        tiled::gemm<Format, tiled::Core<Format>>(ARGS);                           \
+#define TILED_KERNEL(name, Format, columns)                                           \
+    using name##_core = tiled::CoreFor<Format, columns>;                              \
+    TYPED_KERNEL(name, Args, tiled::THREADS, name##_core::REGISTERS, 256 / columns) { \
+        tiled::gemm<Format, name##_core>(ARGS);                                       \
     }
 
-TILED_KERNEL(gemm_tiled_f32, FormatF32, VectorCore)
-TILED_KERNEL(gemm_tiled_f16, FormatF16, NarrowCore)
-TILED_KERNEL(gemm_tiled_bf16, FormatBF16, NarrowCore)
-TILED_KERNEL(gemm_tiled_i8, FormatI8, NarrowCore)
+TILED_KERNEL(gemm_tiled_f32, FormatF32, 128)
+TILED_KERNEL(gemm_tiled_f16, FormatF16, 128)
+TILED_KERNEL(gemm_tiled_bf16, FormatBF16, 128)
+TILED_KERNEL(gemm_tiled_i8, FormatI8, 128)
+TILED_KERNEL(gemm_narrow_f32, FormatF32, 64)
+TILED_KERNEL(gemm_narrow_f16, FormatF16, 64)
+TILED_KERNEL(gemm_narrow_bf16, FormatBF16, 64)
 
 KERNEL(gemm_thin_rows_f32, thin::THREADS) { thin::gemm_rows<float>(ARGS); }
 KERNEL(gemm_thin_rows_f64, thin::THREADS) { thin::gemm_rows<double>(ARGS); }

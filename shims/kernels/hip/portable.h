@@ -68,6 +68,9 @@ template <class T> DEVICE const T& reloaded(const T& parameter) {
     return *(const T*)pointer;
 }
 
+// Keeps the branch that it is in from being turned into selects.
+DEVICE void keep_branch() { asm volatile(""); }
+
 // A value that is the same in every thread, moved to a scalar register.
 DEVICE u32 uniform(u32 x) { return __builtin_amdgcn_readfirstlane(x); }
 
@@ -117,6 +120,7 @@ DEVICE void barrier() { __syncthreads(); }
 DEVICE void memory_barrier() { __syncthreads(); }
 
 template <class T> DEVICE const T& reloaded(const T& parameter) { return parameter; }
+DEVICE void keep_branch() { asm volatile(""); }
 DEVICE u32 uniform(u32 x) { return x; }
 
 template <class T> DEVICE T* global(u64 address) {

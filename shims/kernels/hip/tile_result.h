@@ -36,9 +36,9 @@ template <class Format, class Core>
 DEVICE void write_usual(const Args& args, const Block& block, u32 first, const Quad<float>* quads) {
     static_assert(BUNCH % Core::ROW_QUADS == 0);
     u32 rows = smaller<i64>(args.m - block.x * TILE, TILE);
-    u32 columns = smaller<i64>(args.n - block.y * TILE, TILE);
+    u32 columns = smaller<i64>(args.n - block.y * Core::COLUMNS, Core::COLUMNS);
     Matrix d = member(args.d, block.z);
-    u64 corner = d.at(block.x * TILE, block.y * TILE);
+    u64 corner = d.at(block.x * TILE, block.y * Core::COLUMNS);
     float alpha = read_factor<float>(args.alpha);
     Quad<float> offsets[Core::ROW_QUADS];
     UNROLL for (int i = 0; i < Core::ROW_QUADS; i++) {
@@ -67,6 +67,7 @@ DEVICE void write_usual(const Args& args, const Block& block, u32 first, const Q
 template <class Format, class Core>
 DEVICE void write_tile(const Args& parameter, const Block& block, const Core& core) {
     using Sum = typename Format::Sum;
+    constexpr int QUADS = Core::QUADS;
     Quad<Sum> quads[QUADS];
     UNROLL for (int i = 0; i < QUADS; i++) quads[i] = core.quad(i);
     bool usual = same_type<Sum, float> && uniform(is_usual(reloaded(parameter), block));
@@ -83,7 +84,7 @@ DEVICE void write_tile(const Args& parameter, const Block& block, const Core& co
         }
         write_result<Sum>(parameter, block.z, usual ? 0 : BUNCH, [&](u32 i) {
             return Piece<Sum>{block.x * TILE + Core::quad_row(i),
-                              block.y * TILE + Core::quad_column(first + i),
+                              block.y * Core::COLUMNS + Core::quad_column(first + i),
                               take_first<BUNCH>(quads)};
         });
         UNROLL for (int i = BUNCH; i < QUADS; i++) quads[i - BUNCH] = quads[i];

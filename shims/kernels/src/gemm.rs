@@ -4,7 +4,7 @@ use crate::refusal::{ensure_sizes, ensure_supported};
 use crate::stage::{Split, Stage};
 use crate::transform::combine_kernel;
 use crate::{
-    Args, Kernel, MAX_SCRATCH_BYTES, Matrix, Scalar, Target, Type, Unit, Unsupported, Vector,
+    Args, Kernel, MAX_SCRATCH_BYTES, Matrix, Scalar, Target, TiledProduct, Tiles, Type, Unit, Unsupported, Vector,
 };
 
 /// A function that a GEMM applies to its result. GELU is the tanh form.
@@ -21,7 +21,7 @@ pub enum Activation {
 pub enum Path {
     /// 32×32 tiles, for every type. Small problems and the 64-bit and complex types take it.
     General,
-    /// 128×128 tiles of f32, f16, bf16 or int8, on the target's best [`Unit`].
+    /// 128×128 or 128×64 tiles of f32, f16, bf16 or int8, on the target's best [`Unit`].
     Tiled,
     /// One pass over the larger operand when the other has at most a few columns.
     Thin,
@@ -57,9 +57,6 @@ pub struct Gemm {
     pub bias: Option<Vector>,
     pub activation: Activation,
 }
-
-/// The rows and columns of a tile on the tiled path.
-const TILE: u64 = 128;
 
 /// Up to this many columns, streaming A once or twice is faster than a mostly empty 128-wide tile.
 const THIN_COLUMNS: u64 = 8;
@@ -140,9 +137,30 @@ impl Gemm {
         }
         (args.a, args.b) = (product.a.view, product.b.view);
 
-        let (kernel, [rows, columns]) = product.kernel(path)?;
-        let tiles = [(args.m as u64).div_ceil(rows), (args.n as u64).div_ceil(columns)];
-        let split = self.split(&args, path, product.sum, tiles, target);
+        let (mut kernel, [rows, mut columns]) = product.kernel(path)?;
+        let [m, n] = [args.m as u64, args.n as u64];
+        let most_slices = self.most_slices(&args, product.sum);
+        let slices = if path == Path::Tiled {
+            let narrow = product.narrow_kernel();
+            let steps = product.k.div_ceil(Tiles::step(product.a.element));
+            let (batch, widths) = (self.batch, [true, narrow.is_some()]);
+            let tiles = TiledProduct { m, n, steps, batch, widths, most_slices }.choose(target);
+            if let Some(narrow) = narrow.filter(|_| tiles.columns == Tiles::NARROW) {
+                (kernel, columns) = (narrow, tiles.columns);
+            }
+            tiles.slices
+        } else {
+            // These kernels' blocks are small, so it takes eight to keep a compute unit busy.
+            let tiles = m.div_ceil(rows).saturating_mul(n.div_ceil(columns)).max(1);
+            (target.compute_units * 8 / tiles).min(most_slices).min(product.k / 256).min(64)
+        };
+        let split = (slices > 1).then(|| Split {
+            // A multiple of every kernel's step, so that slices keep their operands' alignment.
+            slice_length: product.k.div_ceil(slices).next_multiple_of(32),
+            partial: product.sum,
+            merge: combine_kernel(product.sum),
+        });
+        let tiles = [m.div_ceil(rows), n.div_ceil(columns)];
         Some(Stage { kernel, blocks: [tiles[0], tiles[1], self.batch], args, split })
     }
 
@@ -163,32 +181,13 @@ impl Gemm {
         Product { a, b, k, sum, transposed }
     }
 
-    /// Chooses split-K when the result has too few tiles to keep the GPU busy.
-    fn split(
-        &self,
-        args: &Args,
-        path: Path,
-        partial: Type,
-        tiles: [u64; 2],
-        target: &Target,
-    ) -> Option<Split> {
-        let tiles = tiles[0].saturating_mul(tiles[1]);
-        if self.batch != 1 || tiles == 0 || args.a.is_indirect() || args.b.is_indirect() {
-            return None;
+    /// Into how many slices split-K may cut k. The grid's z counts either slices or members.
+    fn most_slices(&self, args: &Args, partial: Type) -> u64 {
+        if self.batch != 1 || args.a.is_indirect() || args.b.is_indirect() {
+            return 1;
         }
-        let blocks_per_unit = if path == Path::Tiled { 2 } else { 8 };
         let slice_bytes = Split::slice_bytes(partial, args.m as u64, args.n as u64);
-        let k = args.k as u64;
-        let slices = (target.compute_units * blocks_per_unit / tiles)
-            .min(MAX_SCRATCH_BYTES / slice_bytes)
-            .min(k / 256)
-            .min(64);
-        (slices > 1).then(|| Split {
-            // A multiple of every kernel's step, so that slices keep their operands' alignment.
-            slice_length: k.div_ceil(slices).next_multiple_of(32),
-            partial,
-            merge: combine_kernel(partial),
-        })
+        MAX_SCRATCH_BYTES.checked_div(slice_bytes).unwrap_or(1)
     }
 }
 
@@ -202,6 +201,15 @@ struct Product {
 }
 
 impl Product {
+    fn narrow_kernel(&self) -> Option<Kernel> {
+        match self.a.element {
+            Type::F32 => Some(Kernel::GemmNarrowF32),
+            Type::F16 => Some(Kernel::GemmNarrowF16),
+            Type::BF16 => Some(Kernel::GemmNarrowBF16),
+            _ => None,
+        }
+    }
+
     /// The kernel, and the rows and columns of the result that one block computes.
     fn kernel(&self, path: Path) -> Option<(Kernel, [u64; 2])> {
         Some(match path {
@@ -223,7 +231,7 @@ impl Product {
                     (Type::I8, Type::I32) => Kernel::GemmTiledI8,
                     _ => return None,
                 };
-                (kernel, [TILE, TILE])
+                (kernel, [Tiles::ROWS, Tiles::WIDE])
             }
             Path::Thin => match (self.a.element, self.sum, self.a.has_contiguous_rows()) {
                 (Type::I8, Type::I32, true) => (Kernel::GemmThinRowsI32, [16, 4]),

@@ -45,6 +45,9 @@ kernels! {
     GemmTiledF16 = c"gemm_tiled_f16", 128;
     GemmTiledBF16 = c"gemm_tiled_bf16", 128;
     GemmTiledI8 = c"gemm_tiled_i8", 128;
+    GemmNarrowF32 = c"gemm_narrow_f32", 128;
+    GemmNarrowF16 = c"gemm_narrow_f16", 128;
+    GemmNarrowBF16 = c"gemm_narrow_bf16", 128;
     GemmThinRowsF32 = c"gemm_thin_rows_f32", 128;
     GemmThinRowsF64 = c"gemm_thin_rows_f64", 128;
     GemmThinRowsI32 = c"gemm_thin_rows_i32", 128;

@@ -31,6 +31,7 @@ mod sparse;
 mod stage;
 mod symmetric;
 mod target;
+mod tiles;
 mod transform;
 mod triangular;
 mod vector;
@@ -52,6 +53,7 @@ pub use sparse::{
 pub use stage::MAX_SCRATCH_BYTES;
 pub use symmetric::{RankUpdate, Symm};
 pub use target::{Target, Unit};
+pub use tiles::{TiledProduct, Tiles};
 pub use transform::Transform;
 pub use triangular::Triangular;
 pub use vector::{Axpy, Dot, Extreme, Gemv, Nrm2, Rotmg, Scal, VectorCopy, VectorSwap};

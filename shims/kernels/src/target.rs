@@ -54,6 +54,10 @@ impl Target {
         Self { compute_units: count.max(1).into(), ..self }
     }
 
+    pub fn compute_units(&self) -> u64 {
+        self.compute_units
+    }
+
     /// Lowers the most blocks that one launch may have along x, y and z.
     #[must_use]
     pub fn with_grid_limit(self, limit: [u32; 3]) -> Self {

@@ -84,6 +84,12 @@ impl Tensor {
         self.sizes().iter().fold(1, |count, &size| count.saturating_mul(size as u64))
     }
 
+    /// Whether each of its elements is at the same offset as in `other`, and has the same type.
+    pub(crate) fn has_layout_of(&self, other: &Self) -> bool {
+        let agrees = |axis: usize| self.sizes[axis] == 1 || self.strides[axis] == other.strides[axis];
+        self.data_type == other.data_type && self.sizes() == other.sizes() && (0..self.rank).all(agrees)
+    }
+
     /// Its type, if the kernels compute on that.
     pub(crate) fn element(&self) -> Result<Type> {
         element(self.data_type)

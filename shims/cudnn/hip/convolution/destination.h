@@ -1,0 +1,185 @@
+// Scales the sums, adds the addend and the bias, clamps, and stores.
+#pragma once
+
+#include "../blend.h"
+#include "cores.h"
+#include "window.h"
+
+namespace convolution {
+
+template <class T> DEVICE T bias_of(const ConvolutionArgs& args, u64 channel) {
+    // Adding -0 changes nothing, not even the sign of a zero.
+    if (args.to.bias == 0) return T(-0.0);
+    return load_real<T>(args.to.bias + channel * args.to.bias_stride, args.to.bias_element);
+}
+
+template <class T> DEVICE T clamped(const ConvolutionArgs& args, T x) {
+    T lower = args.to.lower, upper = args.to.upper;
+    bool is_low = x < lower || (x != x && (args.flags & NAN_IS_LOWER));
+    return is_low ? lower : x > upper ? upper : x;
+}
+
+// Stores one element, which is already scaled and has its bias.
+template <class Format>
+DEVICE void store_one(const ConvolutionArgs& args, i64 offset, typename Format::Sum x) {
+    const Destination& to = args.to;
+    if (to.addend != 0) x += decltype(x)(to.beta) * load<Format>(to.addend + offset);
+    store<Format>(to.address + offset, args.flags & CLAMPED ? clamped(args, x) : x);
+}
+
+template <class T> DEVICE u64 partials_of(const ConvolutionArgs& args, u64 slice, u64 group) {
+    u64 size = args.to.partial_sizes[0].value * args.to.partial_sizes[1].value;
+    return args.to.partials + (slice * args.groups.value + group) * size * sizeof(T);
+}
+
+// Adds up the slices' partial sums in order, and stores the result. A thread takes one element.
+template <class T> DEVICE void finish(const ConvolutionArgs& args) {
+    u64 index = global_index(256), group = index;
+    u64 inner = take_digit(group, args.to.partial_sizes[0]);
+    u64 outer = take_digit(group, args.to.partial_sizes[1]);
+    u64 row = args.flags & ALONG_COLUMNS ? outer : inner, column = inner + outer - row;
+    if (group >= args.groups.value || column >= args.channels.value) return;
+    i64 offset = row_offset(args, row, args.flags & ROWS_ARE_TAPS, args.run_length);
+    if (offset == -1) return;
+    u64 address = args.to.partials + index * sizeof(T);
+    u64 stride = partials_of<T>(args, 1, 0) - args.to.partials;
+    T sum = 0;
+    UNROLL_BY(8) for (u32 left = args.slices; left != 0; left--, address += stride) {
+        sum += *global<T>(address);
+    }
+    sum = multiply_add(T(args.to.alpha), sum, bias_of<T>(args, group * args.channels.value + column));
+    offset += group * args.to.group_stride + column * args.to.column_stride;
+    with_float_format<T>(args.to.element,
+                         [&](auto format) { store_one<decltype(format)>(args, offset, sum); });
+}
+
+// The tile that a block computes.
+template <int COLUMNS> struct Place {
+    u64 row, group, slice;
+    u32 column;
+
+    // Neighbouring blocks share their rows of `x`, the larger operand, while it is in the cache.
+    DEVICE explicit Place(const ConvolutionArgs& args) : slice(block_index()) {
+        column = take_digit(slice, args.tiles[1]) * COLUMNS;
+        row = take_digit(slice, args.tiles[0]) * tiled::TILE;
+        group = take_digit(slice, args.groups);
+    }
+
+    DEVICE u64 first_step(const ConvolutionArgs& args) const { return slice * args.slice_steps; }
+
+    DEVICE u32 steps(const ConvolutionArgs& args) const {
+        return smaller(args.slice_steps, args.steps - first_step(args));
+    }
+};
+
+// What the stores need to know of a tile's rows and columns. It lives in shared memory.
+template <class Sum, int COLUMNS> struct Margins {
+    Quad<i64> offsets[tiled::TILE / 4];
+    Quad<Sum> biases[COLUMNS / 4];
+
+    // Each thread describes one row. A barrier must follow.
+    DEVICE void fill(const ConvolutionArgs& args, const Place<COLUMNS>& place, u32 row, i64 offset) {
+        offsets[row / 4][row % 4] = offset;
+        u32 i = thread_index(), last = args.channels.value - 1;
+        u64 channel = place.group * args.channels.value + smaller(place.column + i, last);
+        if (i < COLUMNS) biases[i / 4][i % 4] = bias_of<Sum>(args, channel);
+    }
+};
+
+template <class T> DEVICE void transpose(Quad<T> (&x)[4]) {
+    UNROLL for (int i = 0; i < 4; i++) {
+        UNROLL for (int j = 0; j < i; j++) {
+            T kept = x[i][j];
+            x[i][j] = x[j][i];
+            x[j][i] = kept;
+        }
+    }
+}
+
+// Stores a square of the result, as four quads at these offsets. A quad at -1 does not exist.
+template <class Format>
+DEVICE void store_quads(const ConvolutionArgs& args, i64 corner, Quad<i64> offsets,
+                        Quad<typename Format::Sum> (&x)[4]) {
+    using Sum = typename Format::Sum;
+    if (args.to.addend != 0) {
+        Quad<Sum> added[4];
+        UNROLL for (int j = 0; j < 4; j++) {
+            // The first exists, and reading it twice is cheaper than a branch between the loads.
+            i64 offset = offsets[j] == -1 ? offsets[0] : offsets[j];
+            added[j] = load_whole<Format, 4>(args.to.addend + corner + offset);
+        }
+        UNROLL for (int i = 0; i < 16; i++) x[i / 4][i % 4] += Sum(args.to.beta) * added[i / 4][i % 4];
+    }
+    if (args.flags & CLAMPED) {
+        UNROLL for (int i = 0; i < 16; i++) x[i / 4][i % 4] = clamped(args, x[i / 4][i % 4]);
+    }
+    UNROLL for (int j = 0; j < 4; j++) {
+        if (offsets[j] != -1) store_whole<Format, 4>(args.to.address + corner + offsets[j], x[j]);
+    }
+}
+
+// Stores the square at `row` and `column` of the tile. `x` has its columns.
+template <class Format, int COLUMNS>
+DEVICE void store_square(const ConvolutionArgs& args, const Place<COLUMNS>& place,
+                         const Margins<typename Format::Sum, COLUMNS>& margins, u32 row, u32 column,
+                         Quad<typename Format::Sum> (&x)[4]) {
+    using Sum = typename Format::Sum;
+    const Destination& to = args.to;
+    Quad<i64> offsets = margins.offsets[row / 4];
+    Quad<Sum> biases = margins.biases[column / 4];
+    column += place.column;
+    if (offsets[0] == -1 || column >= args.channels.value) return;
+    bool along_columns = args.flags & ALONG_COLUMNS;
+    if (to.partials != 0) {
+        u64 pitch = to.partial_sizes[0].value, first = place.row + row;
+        u64 index = along_columns ? first * pitch + column : column * pitch + first;
+        auto* sums = global<Sum>(partials_of<Sum>(args, place.slice, place.group)) + index;
+        if (along_columns) transpose(x);
+        UNROLL for (int j = 0; j < 4; j++) {
+            store_words(u64(sums + j * pitch), bit_cast<Words<sizeof(Sum)>>(x[j]));
+        }
+        return;
+    }
+
+    UNROLL for (int i = 0; i < 16; i++) {
+        x[i / 4][i % 4] = multiply_add(Sum(to.alpha), x[i / 4][i % 4], biases[i / 4]);
+    }
+    i64 corner = place.group * to.group_stride + column * to.column_stride;
+    u32 columns = smaller<u32>(args.channels.value - column, 4);
+    if (args.flags & WHOLE_QUADS) {
+        if (along_columns) {
+            transpose(x);
+        } else {
+            UNROLL for (u32 j = 1; j < 4; j++) {
+                offsets[j] = j < columns ? offsets[0] + j * to.column_stride : -1;
+            }
+        }
+        return store_quads<Format>(args, corner, offsets, x);
+    }
+    ROLLED do {
+        UNROLL for (int i = 0; i < 4; i++) {
+            if (offsets[i] != -1) store_one<Format>(args, corner + offsets[i], x[0][i]);
+        }
+        UNROLL for (int j = 1; j < 4; j++) x[j - 1] = x[j];
+        corner += to.column_stride;
+    } while (--columns);
+}
+
+template <class Format, class Core>
+DEVICE void store_tile(const ConvolutionArgs& parameter, const Place<Core::COLUMNS>& place,
+                       const Margins<typename Format::Sum, Core::COLUMNS>& margins, const Core& core) {
+    ROLLED for (u32 square = 0; square < Core::QUADS / 4; square++) {
+        Quad<typename Format::Sum> x[4];
+        // Registers cannot be indexed, so each square has a branch of its own.
+        UNROLL for (u32 i = 0; i < Core::QUADS / 4; i++) {
+            if (i != 0 && i != square) continue;
+            keep_branch();
+            UNROLL for (int j = 0; j < 4; j++) x[j] = core.quad(Core::quad_in(i, j));
+        }
+        u32 first = Core::quad_in(square, 0);
+        store_square<Format>(reloaded(parameter), place, margins, Core::quad_row(first),
+                             Core::quad_column(first), x);
+    }
+}
+
+}  // namespace convolution
