@@ -40,5 +40,9 @@ KERNEL(pack_filter_32, PackArgs, 256, convolution::pack<FormatF32>)
 KERNEL(pack_filter_64, PackArgs, 256, convolution::pack<FormatF64>)
 
 // Operators on tensors.
+#include "pointwise.h"
+
+KERNEL(pointwise_f32, PointwiseArgs, 256, pointwise<float>)
+KERNEL(pointwise_f64, PointwiseArgs, 256, pointwise<double>)
 
 // Sequences.

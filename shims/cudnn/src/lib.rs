@@ -11,6 +11,7 @@ mod descriptor;
 mod graph;
 mod handle;
 mod kernel;
+mod operators;
 mod status;
 mod tensor;
 mod unsupported;

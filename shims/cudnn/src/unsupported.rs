@@ -19,29 +19,27 @@ unsupported! { "attention, fused operations and the newer normalisation API are 
 }
 
 unsupported! { "no known client uses this function, so it is not implemented":
-    cudnnActivationBackward cudnnActivationForward cudnnAddTensor cudnnAdvInferVersionCheck
-    cudnnAdvTrainVersionCheck cudnnAdvVersionCheck cudnnB2BCausalConv1dBackward
-    cudnnB2BCausalConv1dForward cudnnBackendCreateDescriptor cudnnBackendDestroyDescriptor
-    cudnnBackendExecute cudnnBackendFinalize cudnnBackendGetAttribute cudnnBackendInitialize
-    cudnnBackendPopulateCudaGraph cudnnBackendSetAttribute cudnnBackendUpdateCudaGraph
-    cudnnBatchNormalizationBackward cudnnBatchNormalizationBackwardEx
+    cudnnAddTensor cudnnAdvInferVersionCheck cudnnAdvTrainVersionCheck cudnnAdvVersionCheck
+    cudnnB2BCausalConv1dBackward cudnnB2BCausalConv1dForward cudnnBackendCreateDescriptor
+    cudnnBackendDestroyDescriptor cudnnBackendExecute cudnnBackendFinalize cudnnBackendGetAttribute
+    cudnnBackendInitialize cudnnBackendPopulateCudaGraph cudnnBackendSetAttribute
+    cudnnBackendUpdateCudaGraph cudnnBatchNormalizationBackward cudnnBatchNormalizationBackwardEx
     cudnnBatchNormalizationForwardInference cudnnBatchNormalizationForwardTraining
     cudnnBatchNormalizationForwardTrainingEx cudnnBuildRNNDynamic cudnnCTCLoss cudnnCTCLoss_v8
     cudnnCausalConv1dBackward cudnnCausalConv1dForward cudnnCausalConv1dNwhBackward
     cudnnCausalConv1dNwhForward cudnnCnnInferVersionCheck cudnnCnnTrainVersionCheck
     cudnnCnnVersionCheck cudnnConvolutionBackwardBias cudnnConvolutionBackwardData
     cudnnConvolutionBackwardFilter cudnnConvolutionBiasActivationForward cudnnConvolutionForward
-    cudnnCopyAlgorithmDescriptor cudnnCreateActivationDescriptor cudnnCreateAlgorithmDescriptor
-    cudnnCreateAlgorithmPerformance cudnnCreateCTCLossDescriptor cudnnCreateConvolutionDescriptor
-    cudnnCreateDropoutDescriptor cudnnCreateLRNDescriptor cudnnCreateOpTensorDescriptor
-    cudnnCreatePersistentRNNPlan cudnnCreatePoolingDescriptor cudnnCreateRNNDataDescriptor
-    cudnnCreateRNNDescriptor cudnnCreateReduceTensorDescriptor
-    cudnnCreateSpatialTransformerDescriptor cudnnCreateTensorTransformDescriptor
-    cudnnDeriveBNTensorDescriptor cudnnDestroyActivationDescriptor cudnnDestroyAlgorithmDescriptor
-    cudnnDestroyAlgorithmPerformance cudnnDestroyCTCLossDescriptor cudnnDestroyConvolutionDescriptor
-    cudnnDestroyDropoutDescriptor cudnnDestroyLRNDescriptor cudnnDestroyOpTensorDescriptor
-    cudnnDestroyPersistentRNNPlan cudnnDestroyPoolingDescriptor cudnnDestroyRNNDataDescriptor
-    cudnnDestroyRNNDescriptor cudnnDestroyReduceTensorDescriptor
+    cudnnCopyAlgorithmDescriptor cudnnCreateAlgorithmDescriptor cudnnCreateAlgorithmPerformance
+    cudnnCreateCTCLossDescriptor cudnnCreateConvolutionDescriptor cudnnCreateDropoutDescriptor
+    cudnnCreateLRNDescriptor cudnnCreateOpTensorDescriptor cudnnCreatePersistentRNNPlan
+    cudnnCreatePoolingDescriptor cudnnCreateRNNDataDescriptor cudnnCreateRNNDescriptor
+    cudnnCreateReduceTensorDescriptor cudnnCreateSpatialTransformerDescriptor
+    cudnnCreateTensorTransformDescriptor cudnnDeriveBNTensorDescriptor
+    cudnnDestroyAlgorithmDescriptor cudnnDestroyAlgorithmPerformance cudnnDestroyCTCLossDescriptor
+    cudnnDestroyConvolutionDescriptor cudnnDestroyDropoutDescriptor cudnnDestroyLRNDescriptor
+    cudnnDestroyOpTensorDescriptor cudnnDestroyPersistentRNNPlan cudnnDestroyPoolingDescriptor
+    cudnnDestroyRNNDataDescriptor cudnnDestroyRNNDescriptor cudnnDestroyReduceTensorDescriptor
     cudnnDestroySpatialTransformerDescriptor cudnnDestroyTensorTransformDescriptor
     cudnnDivisiveNormalizationBackward cudnnDivisiveNormalizationForward cudnnDropoutBackward
     cudnnDropoutForward cudnnDropoutGetReserveSpaceSize cudnnDropoutGetStatesSize
@@ -51,9 +49,8 @@ unsupported! { "no known client uses this function, so it is not implemented":
     cudnnFindConvolutionForwardAlgorithm cudnnFindConvolutionForwardAlgorithmEx
     cudnnFindRNNBackwardDataAlgorithmEx cudnnFindRNNBackwardWeightsAlgorithmEx
     cudnnFindRNNForwardInferenceAlgorithmEx cudnnFindRNNForwardTrainingAlgorithmEx
-    cudnnGetActivationDescriptor cudnnGetActivationDescriptorSwishBeta cudnnGetAlgorithmDescriptor
-    cudnnGetAlgorithmPerformance cudnnGetAlgorithmSpaceSize cudnnGetBackdoor
-    cudnnGetBatchNormalizationBackwardExWorkspaceSize
+    cudnnGetAlgorithmDescriptor cudnnGetAlgorithmPerformance cudnnGetAlgorithmSpaceSize
+    cudnnGetBackdoor cudnnGetBatchNormalizationBackwardExWorkspaceSize
     cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize
     cudnnGetBatchNormalizationTrainingExReserveSpaceSize cudnnGetCTCLossDescriptor
     cudnnGetCTCLossDescriptorEx cudnnGetCTCLossDescriptor_v8 cudnnGetCTCLossDescriptor_v9
@@ -91,19 +88,18 @@ unsupported! { "no known client uses this function, so it is not implemented":
     cudnnRNNForwardTrainingEx cudnnRNNGetClip cudnnRNNGetClip_v8 cudnnRNNGetClip_v9 cudnnRNNSetClip
     cudnnRNNSetClip_v8 cudnnRNNSetClip_v9 cudnnReduceTensor cudnnReorderFilterAndBias
     cudnnRestoreAlgorithm cudnnRestoreDropoutDescriptor cudnnSaveAlgorithm cudnnScaleTensor
-    cudnnSetActivationDescriptor cudnnSetActivationDescriptorSwishBeta cudnnSetAlgorithmDescriptor
-    cudnnSetAlgorithmPerformance cudnnSetBackdoor cudnnSetBackdoorEx cudnnSetCTCLossDescriptor
-    cudnnSetCTCLossDescriptorEx cudnnSetCTCLossDescriptor_v8 cudnnSetCTCLossDescriptor_v9
-    cudnnSetCallback cudnnSetConvolution2dDescriptor cudnnSetConvolutionGroupCount
-    cudnnSetConvolutionMathType cudnnSetConvolutionNdDescriptor cudnnSetConvolutionReorderType
-    cudnnSetDropoutDescriptor cudnnSetLRNDescriptor cudnnSetOpTensorDescriptor
-    cudnnSetPersistentRNNPlan cudnnSetPooling2dDescriptor cudnnSetPoolingNdDescriptor
-    cudnnSetRNNAlgorithmDescriptor cudnnSetRNNBiasMode cudnnSetRNNDataDescriptor
-    cudnnSetRNNDescriptor_v6 cudnnSetRNNDescriptor_v8 cudnnSetRNNMatrixMathType
-    cudnnSetRNNPaddingMode cudnnSetRNNProjectionLayers cudnnSetReduceTensorDescriptor
-    cudnnSetSpatialTransformerNdDescriptor cudnnSetTensor cudnnSetTensorTransformDescriptor
-    cudnnSoftmaxBackward cudnnSoftmaxForward cudnnSpatialTfGridGeneratorBackward
-    cudnnSpatialTfGridGeneratorForward cudnnSpatialTfSamplerBackward cudnnSpatialTfSamplerForward
-    cudnnSubquadraticOpsVersionCheck cudnnTransformFilter cudnnTransformTensor
-    cudnnTransformTensorEx
+    cudnnSetAlgorithmDescriptor cudnnSetAlgorithmPerformance cudnnSetBackdoor cudnnSetBackdoorEx
+    cudnnSetCTCLossDescriptor cudnnSetCTCLossDescriptorEx cudnnSetCTCLossDescriptor_v8
+    cudnnSetCTCLossDescriptor_v9 cudnnSetCallback cudnnSetConvolution2dDescriptor
+    cudnnSetConvolutionGroupCount cudnnSetConvolutionMathType cudnnSetConvolutionNdDescriptor
+    cudnnSetConvolutionReorderType cudnnSetDropoutDescriptor cudnnSetLRNDescriptor
+    cudnnSetOpTensorDescriptor cudnnSetPersistentRNNPlan cudnnSetPooling2dDescriptor
+    cudnnSetPoolingNdDescriptor cudnnSetRNNAlgorithmDescriptor cudnnSetRNNBiasMode
+    cudnnSetRNNDataDescriptor cudnnSetRNNDescriptor_v6 cudnnSetRNNDescriptor_v8
+    cudnnSetRNNMatrixMathType cudnnSetRNNPaddingMode cudnnSetRNNProjectionLayers
+    cudnnSetReduceTensorDescriptor cudnnSetSpatialTransformerNdDescriptor cudnnSetTensor
+    cudnnSetTensorTransformDescriptor cudnnSoftmaxBackward cudnnSoftmaxForward
+    cudnnSpatialTfGridGeneratorBackward cudnnSpatialTfGridGeneratorForward
+    cudnnSpatialTfSamplerBackward cudnnSpatialTfSamplerForward cudnnSubquadraticOpsVersionCheck
+    cudnnTransformFilter cudnnTransformTensor cudnnTransformTensorEx
 }

@@ -8,6 +8,7 @@ fn in_cpp(ty: &str) -> &str {
     match ty {
         "f32" => "float",
         "f64" => "double",
+        "usize" => "u64",
         other => other,
     }
 }

@@ -59,6 +59,7 @@ kernels! {
     PACK_FILTER: PackArgs, 256 = c"pack_filter_16" c"pack_filter_32" c"pack_filter_64";
 
     // Operators on tensors.
+    POINTWISE: crate::operators::pointwise::PointwiseArgs, 256 = c"pointwise_f32" c"pointwise_f64";
 
     // Sequences.
 }
