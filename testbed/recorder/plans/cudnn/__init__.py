@@ -2,8 +2,19 @@
 
 from __future__ import annotations
 
-from case import Plan
+from case import Case, Plan
+from shim import Shim
+
+from . import convolution, descriptors, graphs
 
 DRIVER_FAILURES = {8: (4, 7, 8), 9: range(4000, 6000)}
 
-PLANS: dict[str, Plan] = {}
+
+def host_cases(shim: Shim) -> list[Case]:
+    return [*descriptors.host_cases(shim), *graphs.host_cases()]
+
+
+PLANS: dict[str, Plan] = {
+    "convolution": lambda _: [*convolution.cases(), *graphs.cases()],
+    "host": host_cases,
+}
