@@ -154,6 +154,9 @@ pub struct Handle<'call, T: Kind, Declared = <T as Kind>::Declared>(
     PhantomData<(&'call T, Declared)>,
 );
 
+// SAFETY: it is one word, and any value of that is checked before it is used.
+unsafe impl<T: Kind, Declared> crate::pointer::Plain for Handle<'_, T, Declared> {}
+
 impl<'call, T: Kind, Declared> Handle<'call, T, Declared> {
     /// Writes a new handle to `out`. `make` is not run if that is null.
     pub fn create(out: Out<'_, Self>, make: impl FnOnce() -> Result<T>) -> Result<()> {

@@ -46,3 +46,26 @@ KERNEL(pointwise_f32, PointwiseArgs, 256, pointwise<float>)
 KERNEL(pointwise_f64, PointwiseArgs, 256, pointwise<double>)
 
 // Sequences.
+#include "ctc.h"
+#include "dropout.h"
+#include "rnn/cells.h"
+#include "upload.h"
+
+KERNEL(upload_words, Upload, 256, store_uploaded)
+KERNEL(dropout_generator, Generator, 64, advance_generator)
+KERNEL(dropout_f32, Mask, 256, apply_mask<float>)
+KERNEL(dropout_f64, Mask, 256, apply_mask<double>)
+KERNEL(rnn_pack_f32, Pack, 256, rnn::pack_panels<float>)
+KERNEL(rnn_pack_f64, Pack, 256, rnn::pack_panels<double>)
+KERNEL(rnn_forward_f32, Step, STEP_THREADS, rnn::step_forward<float>)
+KERNEL(rnn_forward_f64, Step, STEP_THREADS, rnn::step_forward<double>)
+KERNEL(rnn_backward_f32, Step, STEP_THREADS, rnn::step_backward<float>)
+KERNEL(rnn_backward_f64, Step, STEP_THREADS, rnn::step_backward<double>)
+KERNEL(rnn_rows_f32, Rows, 256, rnn::gather_rows<float>)
+KERNEL(rnn_rows_f64, Rows, 256, rnn::gather_rows<double>)
+KERNEL(ctc_normalise_f32, Ctc, 64, ctc::normalise<float>)
+KERNEL(ctc_normalise_f64, Ctc, 64, ctc::normalise<double>)
+KERNEL(ctc_lattice_f32, Ctc, 256, ctc::fill_lattice<float>)
+KERNEL(ctc_lattice_f64, Ctc, 256, ctc::fill_lattice<double>)
+KERNEL(ctc_gradient_f32, Ctc, 64, ctc::differentiate<float>)
+KERNEL(ctc_gradient_f64, Ctc, 64, ctc::differentiate<double>)

@@ -93,3 +93,8 @@ pub(crate) unsafe fn write_array<T: Copy>(
     // SAFETY: the caller promised each of them.
     values.into_iter().enumerate().try_for_each(|(index, it)| unsafe { array.write_at(index, it) })
 }
+
+/// For a result that the application declines with a null pointer.
+pub(crate) fn write_optional<T: Copy>(out: Out<T>, value: T) -> Result<()> {
+    if out.is_null() { Ok(()) } else { out.write(value) }
+}

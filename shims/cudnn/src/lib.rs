@@ -7,14 +7,18 @@
 
 mod call;
 mod convolution;
+mod ctc;
 mod descriptor;
+mod dropout;
 mod graph;
 mod handle;
 mod kernel;
 mod operators;
+mod rnn;
 mod status;
 mod tensor;
 mod unsupported;
+mod upload;
 mod version;
 
 use shimforge_common::{bindings, library};
@@ -27,6 +31,12 @@ library!(bindings: cuda, api: Cudnn<VERSION>, versions: [8, 9]);
 
 /// Version 9, and the functions that it dropped.
 mod cuda {
+    pub(crate) use crate::v8::{
+        cudnnGetRNNLinLayerBiasParams, cudnnGetRNNLinLayerMatrixParams, cudnnGetRNNParamsSize,
+        cudnnGetRNNTrainingReserveSize, cudnnGetRNNWorkspaceSize, cudnnRNNBackwardData,
+        cudnnRNNBackwardWeights, cudnnRNNForwardInference, cudnnRNNForwardTraining,
+        cudnnSetRNNDescriptor_v6, cudnnSetRNNMatrixMathType, cudnnSetRNNProjectionLayers,
+    };
     pub(crate) use crate::v9::*;
 }
 
@@ -39,7 +49,9 @@ mod prelude {
 
     pub(crate) use crate::call::Call;
     pub(crate) use crate::cuda::*;
-    pub(crate) use crate::descriptor::{Descriptor, descriptor, read_array, write_array};
+    pub(crate) use crate::descriptor::{
+        Descriptor, descriptor, read_array, write_array, write_optional,
+    };
     pub(crate) use crate::handle::Handle;
     pub(crate) use crate::kernel::{self, Divisor, kernel_args};
     pub(crate) use crate::status::ensure;

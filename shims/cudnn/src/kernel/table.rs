@@ -62,4 +62,14 @@ kernels! {
     POINTWISE: crate::operators::pointwise::PointwiseArgs, 256 = c"pointwise_f32" c"pointwise_f64";
 
     // Sequences.
+    UPLOAD: crate::upload::Upload, 256 = c"upload_words";
+    GENERATOR: crate::dropout::Generator, 64 = c"dropout_generator";
+    DROPOUT: crate::dropout::Mask, 256 = c"dropout_f32" c"dropout_f64";
+    RNN_PACK: crate::rnn::args::Pack, 256 = c"rnn_pack_f32" c"rnn_pack_f64";
+    RNN_FORWARD: crate::rnn::args::Step, 256 = c"rnn_forward_f32" c"rnn_forward_f64";
+    RNN_BACKWARD: crate::rnn::args::Step, 256 = c"rnn_backward_f32" c"rnn_backward_f64";
+    RNN_ROWS: crate::rnn::args::Rows, 256 = c"rnn_rows_f32" c"rnn_rows_f64";
+    CTC_NORMALISE: crate::ctc::Ctc, 64 = c"ctc_normalise_f32" c"ctc_normalise_f64";
+    CTC_LATTICE: crate::ctc::Ctc, 256 = c"ctc_lattice_f32" c"ctc_lattice_f64";
+    CTC_GRADIENT: crate::ctc::Ctc, 64 = c"ctc_gradient_f32" c"ctc_gradient_f64";
 }
