@@ -18,6 +18,10 @@ pub(crate) fn ensure(condition: bool, status: cudnnStatus_t, reason: &'static st
     if condition { Ok(()) } else { Err(error(status, reason)) }
 }
 
+/// Stands for a fault that version 8 calls an invalid value, and version 9 a bad parameter.
+pub(crate) const ONCE_INVALID_VALUE: cudnnStatus_t =
+    cudnnStatus_t(v8::CUDNN_STATUS_INVALID_VALUE.0);
+
 thread_local! {
     static LAST_ERROR: Cell<Option<(&'static str, Error)>> = const { Cell::new(None) };
 }
@@ -29,7 +33,7 @@ pub(crate) fn take_last_error() -> String {
 
 fn in_version_8(status: cudnnStatus_t) -> v8::cudnnStatus_t {
     match status {
-        CUDNN_STATUS_INVALID_VALUE => v8::CUDNN_STATUS_INVALID_VALUE,
+        CUDNN_STATUS_INVALID_VALUE | ONCE_INVALID_VALUE => v8::CUDNN_STATUS_INVALID_VALUE,
         CUDNN_STATUS_ARCH_MISMATCH => v8::CUDNN_STATUS_ARCH_MISMATCH,
         CUDNN_STATUS_ALLOC_FAILED => v8::CUDNN_STATUS_ALLOC_FAILED,
         CUDNN_STATUS_MAPPING_ERROR => v8::CUDNN_STATUS_MAPPING_ERROR,
@@ -58,7 +62,11 @@ impl<const VERSION: u16> Api for Cudnn<VERSION> {
             ErrorKind::Internal => CUDNN_STATUS_INTERNAL_ERROR,
             ErrorKind::Specific(status) => cudnnStatus_t(status.into()),
         };
-        if VERSION == 8 { cudnnStatus_t(in_version_8(status).0) } else { status }
+        match status {
+            _ if VERSION == 8 => cudnnStatus_t(in_version_8(status).0),
+            ONCE_INVALID_VALUE => CUDNN_STATUS_BAD_PARAM,
+            _ => status,
+        }
     }
 
     fn status_name(status: Self::Status) -> &'static str {

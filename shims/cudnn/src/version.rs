@@ -44,7 +44,7 @@ exports! {
     via "host"
     cudnnGetProperty(property: libraryPropertyType, value: Out<i32>) => {
         let part = release(VERSION).get(property.0 as usize).copied();
-        ensure(part.is_some(), CUDNN_STATUS_INVALID_VALUE, "there is no such property")?;
+        ensure(part.is_some(), status::ONCE_INVALID_VALUE, "there is no such property")?;
         value.write(part.unwrap_or_default())
     };
 }

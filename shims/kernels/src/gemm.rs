@@ -4,7 +4,8 @@ use crate::refusal::{ensure_sizes, ensure_supported};
 use crate::stage::{Split, Stage};
 use crate::transform::combine_kernel;
 use crate::{
-    Args, Kernel, MAX_SCRATCH_BYTES, Matrix, Scalar, Target, TiledProduct, Tiles, Type, Unit, Unsupported, Vector,
+    Args, Kernel, MAX_SCRATCH_BYTES, Matrix, Scalar, Target, TiledProduct, Tiles, Type, Unit,
+    Unsupported, Vector,
 };
 
 /// A function that a GEMM applies to its result. GELU is the tanh form.

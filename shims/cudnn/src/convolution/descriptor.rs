@@ -50,7 +50,8 @@ impl Convolution {
 
     pub(super) fn problem(self, direction: Direction, tensors: [Tensor; 3]) -> Result<Problem> {
         let is_mirrored = self.mode == CUDNN_CONVOLUTION;
-        let problem = Problem::new(direction, tensors, self.windows, self.groups.into(), is_mirrored)?;
+        let problem =
+            Problem::new(direction, tensors, self.windows, self.groups.into(), is_mirrored)?;
         problem.check_compute_type(self.compute_type).map(|()| problem)
     }
 
@@ -120,8 +121,9 @@ exports! {
         ensure_supported(requested as usize + 2 <= MAX_RANK, "a tensor has at most 8 dimensions")?;
         length.write(convolution.windows.len() as i32)?;
         for (array, values) in [paddings, strides, dilations].into_iter().zip(convolution.lists()) {
+            let padded = values.into_iter().chain(std::iter::repeat(0));
             // SAFETY: each array has `requested` elements.
-            unsafe { write_array(array, values.into_iter().take(requested as usize)) }?;
+            unsafe { write_array(array, padded.take(requested as usize)) }?;
         }
         mode.write(convolution.mode)?;
         compute_type.write(convolution.compute_type)

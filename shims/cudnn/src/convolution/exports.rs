@@ -97,7 +97,8 @@ impl Request<'_> {
 
 /// The bias as [`Epilogue`] takes it.
 fn bias_for(y: &Tensor, bias: &Tensor, data: DevicePtr) -> Result<(u64, Type, i64)> {
-    let is_per_channel = |(axis, &size): (usize, &i64)| size == if axis == 1 { y.sizes()[1] } else { 1 };
+    let is_per_channel =
+        |(axis, &size): (usize, &i64)| size == if axis == 1 { y.sizes()[1] } else { 1 };
     let fits = bias.rank() == y.rank() && bias.sizes().iter().enumerate().all(is_per_channel);
     ensure_valid(fits, "the bias does not have one value for each channel")?;
     let [own, other] = [bias.element()?, y.element()?];

@@ -47,7 +47,12 @@ impl Launches {
 
 impl ConvolutionArgs {
     /// With the sum in one slice. Along `axes[run_axis]`, a tap becomes a run of `run_length`.
-    pub(super) fn new(sweep: &Sweep, mut axes: [Axis; 4], run_axis: usize, run_length: u64) -> Self {
+    pub(super) fn new(
+        sweep: &Sweep,
+        mut axes: [Axis; 4],
+        run_axis: usize,
+        run_length: u64,
+    ) -> Self {
         let run = axes[run_axis];
         axes[run_axis].taps = (run.taps as u64).div_ceil(run_length) as i64;
         axes[run_axis].pitch *= run_length as i64;

@@ -104,13 +104,23 @@ impl Problem {
             let is_short = window.padded(xs[axis]).saturating_add(reach) < Window::LIMIT;
             ensure_supported(is_short, "an image is 2^31 or more along one dimension")?;
         }
+        ensure_supported([x, w, y].iter().all(|it| it.count() != 0), "a tensor is empty")?;
+        for tensor in [w, y] {
+            tensor.element()?;
+        }
         let is_small = |tensor: &Tensor| {
-            tensor.sizes()[1] < Window::LIMIT && tensor.count().max(tensor.span_in_bytes()) < 1 << 48
+            tensor.sizes()[1] < Window::LIMIT
+                && tensor.count().max(tensor.span_in_bytes()) < 1 << 48
         };
         ensure_supported([x, w, y].iter().all(is_small), "a tensor is larger than any GPU")?;
         let types_agree = x.data_type == w.data_type && x.data_type == y.data_type;
         ensure_supported(types_agree, "x, w and y differ in type")?;
         Ok(Self { direction, element: x.element()?, x, w, y, windows, groups, is_mirrored })
+    }
+
+    pub(crate) fn has_every_pixel(&self) -> bool {
+        let [x, w, y] = [self.x.sizes(), self.w.sizes(), self.y.sizes()];
+        (2..).zip(&self.windows).all(|(axis, it)| it.outputs(x[axis], w[axis]) == y[axis])
     }
 
     /// Sums are f32 or f64, which is at least as exact as any type that is accepted here.

@@ -21,7 +21,8 @@ pub(super) enum Value {
 
 impl Value {
     pub(super) fn integers(ty: Ty, values: &[i64]) -> Self {
-        let bytes = values.iter().flat_map(|it| it.to_le_bytes().into_iter().take(size_of_type(ty)));
+        let bytes =
+            values.iter().flat_map(|it| it.to_le_bytes().into_iter().take(size_of_type(ty)));
         Self::Plain(ty, bytes.collect())
     }
 
@@ -49,7 +50,11 @@ impl Value {
     pub(super) fn real(&self) -> Option<f64> {
         let bits = self.bits().next()?;
         let is_double = self.ty() == CUDNN_TYPE_DOUBLE;
-        Some(if is_double { f64::from_bits(bits as u64) } else { f32::from_bits(bits as u32).into() })
+        Some(if is_double {
+            f64::from_bits(bits as u64)
+        } else {
+            f32::from_bits(bits as u32).into()
+        })
     }
 }
 
@@ -180,7 +185,9 @@ impl Shape {
                 Self::Node(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
             }
             CUDNN_ATTR_ENGINECFG_ENGINE => Self::Node(CUDNN_BACKEND_ENGINE_DESCRIPTOR),
-            CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG => Self::Node(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR),
+            CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG => {
+                Self::Node(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)
+            }
             CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT
             | CUDNN_ATTR_ENGINEHEUR_RESULTS
             | CUDNN_ATTR_ENGINE_NUMERICAL_NOTE
@@ -191,7 +198,7 @@ impl Shape {
         })
     }
 
-    pub(super) fn check(self, ty: Ty, count: i64) -> Result<()> {
+    pub(super) fn check(self, name: Name, ty: Ty, count: i64) -> Result<()> {
         let (has_type, is_list) = match self {
             Self::One(wanted) => (ty == wanted, false),
             Self::List(wanted) => (ty == wanted, true),
@@ -199,7 +206,11 @@ impl Shape {
             Self::Node(_) => (ty == CUDNN_TYPE_BACKEND_DESCRIPTOR, false),
             Self::Computed => return Err(Error::invalid("the attribute can only be read")),
         };
-        ensure_valid(has_type, "the attribute has another type")?;
+        // NVIDIA's library has no finer status for this one attribute.
+        let is_coarse = name == CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS;
+        let status =
+            if is_coarse { CUDNN_STATUS_BAD_PARAM } else { CUDNN_STATUS_BAD_PARAM_ATTRIBUTE_TYPE };
+        ensure(has_type, status, "the attribute has another type")?;
         ensure_valid(is_list || count == 1, "the attribute has one element")
     }
 }

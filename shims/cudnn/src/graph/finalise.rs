@@ -12,12 +12,15 @@ use super::fusion::Fusion;
 use super::node::{Content, Node};
 use super::operands::{Convolving, Operand, Pack, windows};
 use crate::prelude::*;
+use crate::status::ONCE_INVALID_VALUE;
 
 pub(super) fn finalise(node: &mut Node) -> Result<()> {
     // A client may finalise a configuration that the heuristics gave it.
     if node.is_final() {
-        return ensure_valid(node.kind == CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, "it is finalised already");
+        let is_configuration = node.kind == CUDNN_BACKEND_ENGINECFG_DESCRIPTOR;
+        return ensure(is_configuration, ONCE_INVALID_VALUE, "it is finalised already");
     }
+    node.ensure_parts_are_final()?;
     let content = match node.kind {
         CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR => graph(node)?,
         CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR => heuristics(node).map(|()| Content::Attributes)?,
@@ -40,6 +43,8 @@ fn part(node: &mut Node) -> Result<()> {
     }
     match node.kind {
         CUDNN_BACKEND_TENSOR_DESCRIPTOR => {
+            default(node, CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, &[0])?;
+            default(node, CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, &[-1])?;
             Operand::read(node)?;
             default(node, CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, &[0])?;
             default(node, CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, &[0])?;
@@ -47,9 +52,11 @@ fn part(node: &mut Node) -> Result<()> {
             default(node, CUDNN_ATTR_TENSOR_VECTORIZED_DIMENSION, CUDNN_TYPE_INT64, &[-1])
         }
         CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR => {
-            node.integer(CUDNN_ATTR_CONVOLUTION_COMP_TYPE)?;
-            let mode = node.integer(CUDNN_ATTR_CONVOLUTION_CONV_MODE)?;
-            ensure_valid(mode <= CUDNN_CROSS_CORRELATION.0.into(), "there is no such convolution mode")?;
+            let zeros = vec![0; node.integers(CUDNN_ATTR_CONVOLUTION_DILATIONS)?.len()];
+            default(node, CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, &[0])?;
+            default(node, CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, &[0])?;
+            default(node, CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64, &zeros)?;
+            default(node, CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, CUDNN_TYPE_INT64, &zeros)?;
             windows(node).map(drop)
         }
         CUDNN_BACKEND_POINTWISE_DESCRIPTOR => node.integer(CUDNN_ATTR_POINTWISE_MODE).map(drop),
@@ -60,7 +67,12 @@ fn part(node: &mut Node) -> Result<()> {
     }
 }
 
-fn default(node: &mut Node, name: Name, ty: cudnnBackendAttributeType_t, values: &[i64]) -> Result<()> {
+fn default(
+    node: &mut Node,
+    name: Name,
+    ty: cudnnBackendAttributeType_t,
+    values: &[i64],
+) -> Result<()> {
     if node.find(name).is_some() { Ok(()) } else { node.set(name, Value::integers(ty, values)) }
 }
 
@@ -125,8 +137,16 @@ fn configuration(node: &mut Node) -> Result<Arc<Fusion>> {
     let fusion = fusion_in(node, CUDNN_ATTR_ENGINECFG_ENGINE)?;
     let has_no_knobs = node.nodes(CUDNN_ATTR_ENGINECFG_KNOB_CHOICES).is_empty();
     ensure_supported(has_no_knobs, "the engine has no knobs")?;
-    set_empty_lists(node, [CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CUDNN_ATTR_ENGINECFG_INTERMEDIATE_INFO])?;
-    default(node, CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE, CUDNN_TYPE_INT64, &[fusion.workspace as i64])?;
+    set_empty_lists(
+        node,
+        [CUDNN_ATTR_ENGINECFG_KNOB_CHOICES, CUDNN_ATTR_ENGINECFG_INTERMEDIATE_INFO],
+    )?;
+    default(
+        node,
+        CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE,
+        CUDNN_TYPE_INT64,
+        &[fusion.workspace as i64],
+    )?;
     default(node, CUDNN_ATTR_ENGINECFG_SHARED_MEMORY_USED, CUDNN_TYPE_INT32, &[SHARED_BYTES])?;
     Ok(fusion)
 }

@@ -35,18 +35,24 @@ const PATTERN: &str = "only a convolution with a bias, an added tensor and an ac
 impl Fusion {
     /// The error says why the graph has no engine.
     pub(super) fn recognise(operations: &[Arc<Node>], target: &Target) -> Result<Self> {
-        let is_pointwise = |it: &&Arc<Node>| it.kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR;
+        let is_pointwise =
+            |it: &&Arc<Node>| it.kind == CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR;
         let (mut rest, others): (Vec<_>, Vec<_>) = operations.iter().partition(is_pointwise);
         let only = others.first().filter(|_| others.len() == 1);
-        let head = only.and_then(|it| Convolving::read(it)).ok_or(Error::unsupported(PATTERN))??;
+        let head =
+            only.and_then(|it| Convolving::read(it)).ok_or(Error::unsupported(PATTERN))??;
         let mut result = head.direction.result(head.operands);
         let (alpha, addend) = (head.alpha, (head.beta != 0.0).then_some((head.beta, result)));
-        let mut tail = Tail { alpha, addend, bias: None, function: Function::Identity, drops_nan: false };
+        let mut tail =
+            Tail { alpha, addend, bias: None, function: Function::Identity, drops_nan: false };
         ensure_supported(rest.is_empty() || head.direction != Direction::FilterGradient, PATTERN)?;
         while !rest.is_empty() {
-            let inputs = [CUDNN_ATTR_OPERATION_POINTWISE_XDESC, CUDNN_ATTR_OPERATION_POINTWISE_BDESC];
-            let is_result = |node: &Arc<Node>| Operand::read(node).is_ok_and(|it| it.id == result.id);
-            let reads = |it: &&Arc<Node>| inputs.iter().flat_map(|&name| it.nodes(name)).any(is_result);
+            let inputs =
+                [CUDNN_ATTR_OPERATION_POINTWISE_XDESC, CUDNN_ATTR_OPERATION_POINTWISE_BDESC];
+            let is_result =
+                |node: &Arc<Node>| Operand::read(node).is_ok_and(|it| it.id == result.id);
+            let reads =
+                |it: &&Arc<Node>| inputs.iter().flat_map(|&name| it.nodes(name)).any(is_result);
             let next = rest.iter().position(reads).ok_or(Error::unsupported(PATTERN))?;
             ensure_supported(result.is_virtual, "a graph can have only one output")?;
             result.tensor.element()?;
@@ -60,10 +66,14 @@ impl Fusion {
             let reason = "a tensor is virtual, vectorised, reordered, ragged or on the host";
             ensure_supported(operand.is_plain && !operand.is_virtual, reason)?;
             let is_double = operand.tensor.element()? == Type::F64;
-            ensure_supported(is_double == (problem.element == Type::F64), "f64 is mixed with another type")?;
+            ensure_supported(
+                is_double == (problem.element == Type::F64),
+                "f64 is mixed with another type",
+            )?;
         }
         // Anything else would be rounded on its way through the result.
-        let is_exact = tail.addend.is_none_or(|(_, it)| it.tensor.data_type == result.tensor.data_type);
+        let is_exact =
+            tail.addend.is_none_or(|(_, it)| it.tensor.data_type == result.tensor.data_type);
         ensure_supported(is_exact, "the added tensor and the result differ in type")?;
         Ok(Self {
             ids: operands.map(|operand| operand.id),
@@ -115,7 +125,8 @@ impl Tail {
         if let Some(function) = function {
             ensure_supported(first == 1.0, "an activation cannot be scaled")?;
             let nan = pointwise.integer(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION);
-            (self.function, self.drops_nan) = (function, nan == Ok(CUDNN_NOT_PROPAGATE_NAN.0.into()));
+            (self.function, self.drops_nan) =
+                (function, nan == Ok(CUDNN_NOT_PROPAGATE_NAN.0.into()));
             return Ok(output);
         }
 
@@ -158,7 +169,9 @@ fn function(mode: cudnnPointwiseMode_t, pointwise: &Node) -> Option<Function> {
         CUDNN_POINTWISE_SIGMOID_FWD => Function::Sigmoid,
         CUDNN_POINTWISE_TANH_FWD => Function::Tanh,
         CUDNN_POINTWISE_GELU_APPROX_TANH_FWD => Function::GeluTanh,
-        CUDNN_POINTWISE_ELU_FWD => Function::Elu(pointwise.real_or(CUDNN_ATTR_POINTWISE_ELU_ALPHA, 1.0)),
+        CUDNN_POINTWISE_ELU_FWD => {
+            Function::Elu(pointwise.real_or(CUDNN_ATTR_POINTWISE_ELU_ALPHA, 1.0))
+        }
         CUDNN_POINTWISE_SWISH_FWD => {
             Function::Swish(pointwise.real_or(CUDNN_ATTR_POINTWISE_SWISH_BETA, 1.0))
         }

@@ -41,18 +41,14 @@ unsafe fn descriptors<'call>(array: RawPtr, count: usize) -> impl Iterator<Item 
 /// `array` is null, or has `count` elements of type `ty`.
 unsafe fn read(ty: cudnnBackendAttributeType_t, count: i64, array: RawPtr) -> Result<Value> {
     let count = attribute::checked_count(count)?;
-    let reason = "the array of elements is null";
-    ensure(!array.is_null() || count == 0, CUDNN_STATUS_BAD_PARAM_NULL_POINTER, reason)?;
+    ensure_valid(!array.is_null() || count == 0, "the array of elements is null")?;
     if ty != CUDNN_TYPE_BACKEND_DESCRIPTOR {
         // SAFETY: the caller promised these bytes.
         let bytes = (0..count * attribute::size_of_type(ty)).map(|at| unsafe { array.read(at) });
         return Ok(Value::Plain(ty, bytes.collect::<Result<_>>()?));
     }
     // SAFETY: the caller promised the array.
-    let nodes = unsafe { descriptors(array, count) }.map(|it| {
-        let node = it.get()?;
-        node.ensure_final().map(|()| node)
-    });
+    let nodes = unsafe { descriptors(array, count) }.map(Descriptor::get);
     nodes.collect::<Result<_>>().map(Value::Nodes)
 }
 
@@ -90,11 +86,8 @@ exports! {
     via "host"
     cudnnBackendCreateDescriptor(kind: cudnnBackendDescriptorType_t, descriptor: Out<Backend>) =>
         Backend::create(descriptor, || Ok(Described::new(Arc::new(Node::new(kind)?))));
-    cudnnBackendDestroyDescriptor(descriptor: Backend) => match descriptor.is_null() {
-        true => Ok(()),
-        // SAFETY: this call borrows nothing from it, and the API forbids a concurrent one.
-        false => unsafe { descriptor.destroy() },
-    };
+    // SAFETY: this call borrows nothing from it, and the API forbids a concurrent one.
+    cudnnBackendDestroyDescriptor(descriptor: Backend) => unsafe { descriptor.destroy() };
     cudnnBackendSetAttribute(
         descriptor: Backend, name: cudnnBackendAttributeName_t, ty: cudnnBackendAttributeType_t,
         count: i64, array: RawPtr,
@@ -108,7 +101,7 @@ exports! {
         descriptor: Backend, name: cudnnBackendAttributeName_t, ty: cudnnBackendAttributeType_t,
         requested: i64, count: Out<i64>, array: RawPtr,
     ) => {
-        let node = descriptor.get()?;
+        let node = descriptor.get().map_err(|error| Error::invalid(error.reason))?;
         // SAFETY: the application promised room for `requested` elements of type `ty`, which is the
         // value's.
         let written = unsafe { write(node.answer(name, ty)?, requested, array) }?;

@@ -6,7 +6,7 @@ use super::attribute::{Kind, Name, Shape, Value, names_of};
 use super::fusion::Fusion;
 use super::operands::Pack;
 use crate::prelude::*;
-use crate::status::error;
+use crate::status::{ONCE_INVALID_VALUE, error};
 
 #[derive(Clone)]
 pub(crate) struct Node {
@@ -45,8 +45,9 @@ impl Node {
         self.content.is_some()
     }
 
-    pub(super) fn ensure_final(&self) -> Result<()> {
-        self.content().map(drop)
+    pub(super) fn ensure_parts_are_final(&self) -> Result<()> {
+        let mut parts = self.attributes.iter().flat_map(|(name, _)| self.nodes(*name));
+        parts.try_for_each(|part| part.content().map(drop))
     }
 
     pub(super) fn ensure_is(&self, kind: Kind) -> Result<()> {
@@ -76,9 +77,9 @@ impl Node {
         ty: cudnnBackendAttributeType_t,
         count: i64,
     ) -> Result<()> {
-        ensure_valid(!self.is_final(), "a finalised descriptor cannot change")?;
+        ensure(!self.is_final(), ONCE_INVALID_VALUE, "a finalised descriptor cannot change")?;
         self.ensure_owns(name)?;
-        Shape::of(name).map_or(Ok(()), |shape| shape.check(ty, count))
+        Shape::of(name).map_or(Ok(()), |shape| shape.check(name, ty, count))
     }
 
     pub(super) fn set(&mut self, name: Name, value: Value) -> Result<()> {
@@ -96,10 +97,11 @@ impl Node {
 
     /// The value for an application that asks for it as `ty`.
     pub(super) fn answer(&self, name: Name, ty: cudnnBackendAttributeType_t) -> Result<&Value> {
-        self.ensure_final()?;
+        ensure(self.is_final(), CUDNN_STATUS_NOT_INITIALIZED, "the descriptor is not finalised")?;
         self.ensure_owns(name)?;
         let value = self.find(name).ok_or(Error::invalid("the attribute has not been set"))?;
-        ensure_valid(value.ty() == ty, "the attribute has another type").map(|()| value)
+        let reason = "the attribute has another type";
+        ensure(value.ty() == ty, CUDNN_STATUS_BAD_PARAM_ATTRIBUTE_TYPE, reason).map(|()| value)
     }
 
     pub(super) fn integers(&self, name: Name) -> Result<Vec<i64>> {

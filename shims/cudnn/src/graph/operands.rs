@@ -23,7 +23,7 @@ impl Operand {
         let strides = node.integers(CUDNN_ATTR_TENSOR_STRIDES)?;
         let is_rank = (1..=MAX_RANK).contains(&sizes.len()) && sizes.len() == strides.len();
         ensure_valid(is_rank, "a tensor needs 1 to 8 sizes, and as many strides")?;
-        ensure_valid(sizes.iter().all(|&size| size > 0), "a size is not positive")?;
+        ensure_valid(sizes.iter().all(|&size| size >= 0), "a size is negative")?;
         ensure_valid(strides.iter().all(|&stride| stride >= 0), "a stride is negative")?;
         node.integer(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT)?;
         let data_type = cudnnDataType_t(node.integer(CUDNN_ATTR_TENSOR_DATA_TYPE)? as i32);
@@ -130,9 +130,12 @@ impl<'node> Convolving<'node> {
         let has_group_dimension = tensors.iter().all(|it| it.rank() == windows.len() + 3);
         ensure_supported(!has_group_dimension, "a dimension for the groups is not implemented")?;
         let [x, w] = [tensors[0], tensors[1]].map(|it| it.sizes().get(1).copied().unwrap_or(1));
+        let groups = x.checked_div(w).unwrap_or(1).max(1);
         let mode = self.convolution.integer(CUDNN_ATTR_CONVOLUTION_CONV_MODE)?;
+        ensure_supported(mode <= CUDNN_CROSS_CORRELATION.0.into(), "there is no such mode")?;
         let is_mirrored = mode == i64::from(CUDNN_CONVOLUTION.0);
-        let problem = Problem::new(self.direction, tensors, windows, (x / w).max(1), is_mirrored)?;
+        let problem = Problem::new(self.direction, tensors, windows, groups, is_mirrored)?;
+        ensure_valid(problem.has_every_pixel(), "y is smaller than the filter's positions in x")?;
         let compute_type = self.convolution.integer(CUDNN_ATTR_CONVOLUTION_COMP_TYPE)?;
         problem.check_compute_type(cudnnDataType_t(compute_type as i32)).map(|()| problem)
     }
@@ -161,7 +164,9 @@ impl Pack {
     pub(super) fn address(&self, id: i64) -> Result<u64> {
         match self.tensors.iter().find(|(other, _)| *other == id) {
             None => Err(Error::invalid("the variant pack lacks one of the graph's tensors")),
-            Some((_, 0)) => Err(error(CUDNN_STATUS_BAD_PARAM_NULL_POINTER, "a data pointer is null")),
+            Some((_, 0)) => {
+                Err(error(CUDNN_STATUS_BAD_PARAM_NULL_POINTER, "a data pointer is null"))
+            }
             Some(&(_, address)) => Ok(address as u64),
         }
     }

@@ -13,14 +13,19 @@ fn check_format(format: cudnnTensorFormat_t) -> Result<()> {
 }
 
 fn positive(values: &[i32]) -> Result<Vec<i64>> {
-    ensure_valid(values.iter().all(|&it| it > 0), "a size or a stride is not positive")?;
+    ensure_valid(values.iter().all(|&it| it > 0), "a size is not positive")?;
     Ok(values.iter().copied().map(i64::from).collect())
+}
+
+/// Of a tensor. A filter has at least 3.
+const fn least_rank(version: u16) -> i32 {
+    if version == 8 { 3 } else { 2 }
 }
 
 /// # Safety
 /// The API says that the array has `rank` elements.
-unsafe fn read(rank: i32, array: In<i32>) -> Result<Vec<i32>> {
-    ensure_valid(rank > 0, "the number of dimensions is not positive")?;
+unsafe fn read(rank: i32, least: i32, array: In<i32>) -> Result<Vec<i32>> {
+    ensure_valid(rank >= least, "there are too few dimensions")?;
     ensure_supported(rank as usize <= MAX_RANK, "a tensor has at most 8 dimensions")?;
     // SAFETY: the caller promised it.
     unsafe { read_array(array, rank as usize) }
@@ -28,7 +33,9 @@ unsafe fn read(rank: i32, array: In<i32>) -> Result<Vec<i32>> {
 
 fn strided(data_type: cudnnDataType_t, sizes: &[i32], strides: &[i32]) -> Result<Tensor> {
     check_type(data_type)?;
-    Ok(Tensor::new(data_type, &positive(sizes)?, &positive(strides)?))
+    ensure_valid(!strides.contains(&0), "a stride is zero")?;
+    let strides = Vec::from_iter(strides.iter().copied().map(i64::from));
+    Ok(Tensor::new(data_type, &positive(sizes)?, &strides))
 }
 
 fn packed(
@@ -63,13 +70,18 @@ exports! {
     ) => tensor.set(|| strided(data_type, &[n, c, h, w], &[n_stride, c_stride, h_stride, w_stride]));
     cudnnSetTensorNdDescriptor(
         tensor: TensorDesc, data_type: cudnnDataType_t, rank: i32, sizes: In<i32>, strides: In<i32>,
-    // SAFETY: both arrays have `rank` elements.
-    ) => tensor.set(|| unsafe { strided(data_type, &read(rank, sizes)?, &read(rank, strides)?) });
+    ) => tensor.set(|| {
+        // SAFETY: both arrays have `rank` elements.
+        let read = |array| unsafe { read(rank, least_rank(VERSION), array) };
+        strided(data_type, &read(sizes)?, &read(strides)?)
+    });
     cudnnSetTensorNdDescriptorEx(
         tensor: TensorDesc, format: cudnnTensorFormat_t, data_type: cudnnDataType_t, rank: i32,
         sizes: In<i32>,
-    // SAFETY: the array has `rank` elements.
-    ) => tensor.set(|| packed(data_type, format, &unsafe { read(rank, sizes) }?));
+    ) => tensor.set(|| {
+        // SAFETY: the array has `rank` elements.
+        packed(data_type, format, &unsafe { read(rank, least_rank(VERSION), sizes) }?)
+    });
     cudnnGetTensor4dDescriptor(
         tensor: TensorDesc, data_type: Out<cudnnDataType_t>,
         n: Out<i32>, c: Out<i32>, h: Out<i32>, w: Out<i32>,
@@ -105,7 +117,7 @@ exports! {
         sizes: In<i32>,
     ) => filter.set(|| {
         // SAFETY: the array has `rank` elements.
-        Ok(Filter { tensor: packed(data_type, format, &unsafe { read(rank, sizes) }?)?, format })
+        Ok(Filter { tensor: packed(data_type, format, &unsafe { read(rank, 3, sizes) }?)?, format })
     });
     cudnnGetFilter4dDescriptor(
         filter: FilterDesc, data_type: Out<cudnnDataType_t>, format: Out<cudnnTensorFormat_t>,
@@ -124,8 +136,10 @@ exports! {
         data_type.write(filter.tensor.data_type)?;
         format.write(filter.format)?;
         rank.write(filter.tensor.rank() as i32)?;
+        let mut padded = filter.tensor.sizes().to_vec();
+        padded.resize(MAX_RANK, 0);
         // SAFETY: the array has `requested` elements.
-        unsafe { write_array(sizes, narrowed(filter.tensor.sizes(), requested)) }
+        unsafe { write_array(sizes, narrowed(&padded, requested)) }
     };
     cudnnGetFilterSizeInBytes(filter: FilterDesc, size: Out<usize>) =>
         size.write(filter.get()?.tensor.span_in_bytes() as usize);

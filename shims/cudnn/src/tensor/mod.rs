@@ -86,12 +86,16 @@ impl Tensor {
 
     /// Whether each of its elements is at the same offset as in `other`, and has the same type.
     pub(crate) fn has_layout_of(&self, other: &Self) -> bool {
-        let agrees = |axis: usize| self.sizes[axis] == 1 || self.strides[axis] == other.strides[axis];
-        self.data_type == other.data_type && self.sizes() == other.sizes() && (0..self.rank).all(agrees)
+        let agrees =
+            |axis: usize| self.sizes[axis] == 1 || self.strides[axis] == other.strides[axis];
+        self.data_type == other.data_type
+            && self.sizes() == other.sizes()
+            && (0..self.rank).all(agrees)
     }
 
-    /// Its type, if the kernels compute on that.
+    /// Its type, if the kernels compute on such a tensor.
     pub(crate) fn element(&self) -> Result<Type> {
+        ensure_supported(self.strides.iter().all(|&it| it >= 0), "a stride is negative")?;
         element(self.data_type)
     }
 
@@ -99,7 +103,8 @@ impl Tensor {
     pub(crate) fn span_in_bytes(&self) -> u64 {
         let steps = self.sizes().iter().zip(self.strides());
         let last = steps.map(|(size, stride)| (size - 1).saturating_mul(*stride) as u64);
-        last.fold(1, u64::saturating_add).saturating_mul(size_in_bytes(self.data_type))
+        last.fold(self.rank.min(1) as u64, u64::saturating_add)
+            .saturating_mul(size_in_bytes(self.data_type))
     }
 }
 

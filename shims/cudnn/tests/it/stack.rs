@@ -3,6 +3,9 @@
 use shimforge_harness::Subject;
 pub(crate) use shimforge_harness::rig::scenario;
 
+/// One target of each generation that has other inner loops.
+pub(crate) const GENERATIONS: [&str; 3] = ["gfx1030", "gfx1100", "gfx1201"];
+
 #[derive(Clone)]
 pub(crate) struct Cudnn;
 

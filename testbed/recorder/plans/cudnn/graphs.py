@@ -33,6 +33,8 @@ ACTIVATIONS: dict[str, tuple[int, dict[int, float]]] = {
     "swish": (106, {8: 1.5}),
     "gelu": (107, {}),
 }
+# The attributes of tensors and convolutions that need not be set.
+DEFAULTED = (901, 906, 100, 104, 105)
 WORKSPACE_BYTES = 1 << 20
 
 # An attribute's type, and its values or the host buffer that holds one.
@@ -263,7 +265,10 @@ def host_cases() -> Iterator[Case]:
                 faults["short"] = whole | {name: (ty, values[1:])}
             for fault, attributes in faults.items():
                 graph = start(f"{title}/{name}/{fault}")
-                graph.build(kind, attributes)
+                node = graph.build(kind, attributes)
+                if fault == "absent" and name in DEFAULTED:
+                    graph.case.keep = Keep.ALWAYS
+                    graph.get(node, name, ty, graph.case.result("default", "i32", 4), len(values))
                 yield graph.case.finish()
 
     for fault in ("early", "late", "twice", "foreign", "null", "read", "read-type", "child"):
