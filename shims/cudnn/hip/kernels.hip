@@ -40,10 +40,29 @@ KERNEL(pack_filter_32, PackArgs, 256, convolution::pack<FormatF32>)
 KERNEL(pack_filter_64, PackArgs, 256, convolution::pack<FormatF64>)
 
 // Operators on tensors.
+#include "batch_norm.h"
+#include "lrn.h"
 #include "pointwise.h"
+#include "pooling.h"
+#include "reduction.h"
+#include "spatial_transformer.h"
 
 KERNEL(pointwise_f32, PointwiseArgs, 256, pointwise<float>)
 KERNEL(pointwise_f64, PointwiseArgs, 256, pointwise<double>)
+KERNEL(batch_norm_f32, BatchNormArgs, 256, batch_norm<float>)
+KERNEL(batch_norm_f64, BatchNormArgs, 256, batch_norm<double>)
+KERNEL(reduction_f32, ReductionArgs, 256, reduction<float>)
+KERNEL(reduction_f64, ReductionArgs, 256, reduction<double>)
+KERNEL(pooling_f32, PoolingArgs, 256, pooling<float>)
+KERNEL(pooling_f64, PoolingArgs, 256, pooling<double>)
+KERNEL(pooling_gradient_f32, PoolingArgs, 256, pooling_gradient<float>)
+KERNEL(pooling_gradient_f64, PoolingArgs, 256, pooling_gradient<double>)
+KERNEL(lrn_f32, LrnArgs, 256, lrn<float>)
+KERNEL(lrn_f64, LrnArgs, 256, lrn<double>)
+KERNEL(affine_grid_f32, AffineGridArgs, 256, affine_grid<float>)
+KERNEL(affine_grid_f64, AffineGridArgs, 256, affine_grid<double>)
+KERNEL(sampler_f32, SamplerArgs, 256, sampler<float>)
+KERNEL(sampler_f64, SamplerArgs, 256, sampler<double>)
 
 // Sequences.
 #include "ctc.h"

@@ -7,6 +7,12 @@
 template <class T> constexpr int LANES = sizeof(T) == 8 ? 1 : 4;
 template <class T> using Lanes = Run<T, LANES<T>>;
 
+// Where cuDNN starts a maximum, which shows if there is nothing but −∞ to compare.
+template <class T> DEVICE T lowest_finite() {
+    if constexpr (sizeof(T) == 8) return bit_cast<T>(0xffefffffffffffffull);
+    else return bit_cast<T>(0xff7fffffu);
+}
+
 template <class T> DEVICE u32 element_size(u32 element) {
     return sizeof(T) == 8 ? 8 : element == F32 ? 4 : 2;
 }

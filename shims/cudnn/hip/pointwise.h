@@ -43,7 +43,9 @@ template <class T> DEVICE T transcendental_formula(u32 formula, T a, T b, T c, T
     T e_minus_one = power == 0 ? excess : e - 1;
     if (formula == POINT_ELU) return a < 0 ? p * e_minus_one : a;
     if (formula == POINT_LOG_SOFTMAX_GRADIENT) return b - e * c;
-    T sum = formula == POINT_SOFTMAX || formula == POINT_LOG_SOFTMAX ? c : 1 + e, inverse = 1 / sum;
+    // The softmax of nothing but −∞ is zero.
+    T sum = formula != POINT_SOFTMAX && formula != POINT_LOG_SOFTMAX ? 1 + e : c == 0 ? 1 : c;
+    T inverse = 1 / sum;
     switch (formula) {
     case POINT_SIGMOID: return inverse;
     case POINT_TANH: return (a < 0 ? e_minus_one : -e_minus_one) * inverse;

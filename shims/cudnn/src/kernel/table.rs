@@ -60,6 +60,20 @@ kernels! {
 
     // Operators on tensors.
     POINTWISE: crate::operators::pointwise::PointwiseArgs, 256 = c"pointwise_f32" c"pointwise_f64";
+    BATCH_NORM: crate::operators::batch_norm::launch::BatchNormArgs, 256 =
+        c"batch_norm_f32" c"batch_norm_f64";
+    REDUCTION: crate::operators::reduction::ReductionArgs, 256 =
+        c"reduction_f32" c"reduction_f64";
+    POOLING: crate::operators::pooling::PoolingArgs, 256 =
+        c"pooling_f32" c"pooling_f64";
+    POOLING_GRADIENT: crate::operators::pooling::PoolingArgs, 256 =
+        c"pooling_gradient_f32" c"pooling_gradient_f64";
+    LRN: crate::operators::lrn::LrnArgs, 256 =
+        c"lrn_f32" c"lrn_f64";
+    AFFINE_GRID: crate::operators::spatial_transformer::AffineGridArgs, 256 =
+        c"affine_grid_f32" c"affine_grid_f64";
+    SAMPLER: crate::operators::spatial_transformer::SamplerArgs, 256 =
+        c"sampler_f32" c"sampler_f64";
 
     // Sequences.
     UPLOAD: crate::upload::Upload, 256 = c"upload_words";

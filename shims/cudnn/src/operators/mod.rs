@@ -1,8 +1,18 @@
 //! Operators on tensors: everything between one convolution and the next.
 
 pub(crate) mod activation;
+mod arithmetic;
+pub(crate) mod batch_norm;
+mod image;
+pub(crate) mod lrn;
 pub(crate) mod pointwise;
-pub(crate) mod walk;
+pub(crate) mod pooling;
+mod reduce_tensor;
+pub(crate) mod reduction;
+mod softmax;
+pub(crate) mod spatial_transformer;
+mod tiling;
+mod walk;
 
 use crate::prelude::*;
 use crate::tensor::address;
@@ -37,6 +47,23 @@ impl Operand {
         if self.sizes()[axis] == 1 { 0 } else { stride * self.element.size() }
     }
 
+    fn is_laid_out_as(&self, other: &Self) -> bool {
+        let mut axes = 0..self.tensor.rank();
+        self.sizes() == other.sizes() && axes.all(|axis| self.stride(axis) == other.stride(axis))
+    }
+
+    fn is_packed(&self, format: cudnnTensorFormat_t) -> bool {
+        let tensor = Tensor::packed(self.tensor.data_type, format, self.sizes());
+        self.is_laid_out_as(&Self { tensor, ..*self })
+    }
+
+    /// A new packed tensor, of the type in which sums of this one's elements are kept.
+    fn accumulators(&self, call: &mut Call, sizes: &[i64]) -> Result<Self> {
+        let tensor = Tensor::packed(wide_type(self.tensor.data_type), CUDNN_TENSOR_NCHW, sizes);
+        let unplaced = Self::new(&tensor, 0)?;
+        Ok(Self { address: call.take(tensor.span_in_bytes())?, ..unplaced })
+    }
+
     fn broadcasts_to(&self, other: &Self) -> bool {
         let mut pairs = self.sizes().iter().zip(other.sizes());
         self.tensor.rank() == other.tensor.rank() && pairs.all(|(a, b)| a == b || *a == 1)
@@ -51,6 +78,8 @@ struct Blend {
 }
 
 impl Blend {
+    const REPLACE: Self = Self { alpha: 1.0, beta: 0.0 };
+
     fn read(alpha: Factor, beta: Factor, element: Type) -> Result<Self> {
         Ok(Self { alpha: alpha.read(element)?, beta: beta.read(element)? })
     }
@@ -61,6 +90,21 @@ fn ensure_alike(first: &Operand, others: &[Operand]) -> Result<()> {
         ensure_valid(first.sizes() == other.sizes(), "the tensors' sizes differ")?;
         ensure_valid(first.element == other.element, "the tensors' types differ")
     })
+}
+
+/// A kernel computes in f32 or in f64, and reads only the types that suit that.
+fn ensure_same_precision(a: &Operand, b: &Operand) -> Result<()> {
+    let alike = (a.element == Type::F64) == (b.element == Type::F64);
+    ensure_supported(alike, "f64 tensors cannot be mixed with other types")
+}
+
+fn wide_type(data_type: cudnnDataType_t) -> cudnnDataType_t {
+    if data_type == CUDNN_DATA_DOUBLE { CUDNN_DATA_DOUBLE } else { CUDNN_DATA_FLOAT }
+}
+
+fn check_compute_type(data_type: cudnnDataType_t) -> Result<()> {
+    let known = matches!(data_type, CUDNN_DATA_FLOAT | CUDNN_DATA_DOUBLE | CUDNN_DATA_HALF);
+    ensure_valid(known, "the type must be f16, f32 or f64")
 }
 
 fn check_nan_option(nan: cudnnNanPropagation_t) -> Result<()> {

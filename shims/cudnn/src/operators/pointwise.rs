@@ -1,7 +1,7 @@
 //! The kernel that computes each element of a tensor from the same element of up to three others.
 
 use super::walk::{Axis, WALKED, Walk};
-use super::{Blend, Operand};
+use super::{Blend, Operand, ensure_same_precision};
 use crate::prelude::*;
 
 // The inputs are a, b and c, and the parameters p, q and r.
@@ -73,8 +73,7 @@ impl Formula {
     ) -> Result<()> {
         for input in inputs {
             ensure_valid(input.broadcasts_to(&output), "the tensors' sizes differ")?;
-            let alike = (input.element == Type::F64) == (output.element == Type::F64);
-            ensure_supported(alike, "f64 tensors cannot be mixed with other types")?;
+            ensure_same_precision(input, &output)?;
         }
         let operands = [&[output], inputs].concat();
         let axes = (0..output.tensor.rank()).map(|axis| Axis::of(&output, axis, &operands));
@@ -92,4 +91,12 @@ impl Formula {
         let kernel = kernel::for_type(kernel::POINTWISE, output.element);
         call.launch_threads(kernel, args.walk.places, args)
     }
+}
+
+pub(super) fn copy(call: &Call, input: Operand, blend: Blend, output: Operand) -> Result<()> {
+    Formula::plain(POINT_COPY).run(call, &[input], blend, output)
+}
+
+pub(super) fn fill(call: &Call, value: f64, output: Operand) -> Result<()> {
+    Formula(POINT_CONSTANT, [value; 3]).run(call, &[], Blend::REPLACE, output)
 }
