@@ -99,7 +99,7 @@ impl Dropout {
         };
         for axis in (0..source.rank()).filter(|&axis| source.sizes()[axis] > 1) {
             let mut size = source.sizes()[axis] as u64;
-            let [from, to] = [source, target].map(|it| it.strides()[axis] as u64 * element.size());
+            let [from, to] = [source, target].map(|it| (it.strides()[axis] as u64).wrapping_mul(element.size()));
             let continues = |outer: &usize| {
                 mask.from_strides[*outer] == from.wrapping_mul(size)
                     && mask.to_strides[*outer] == to.wrapping_mul(size)

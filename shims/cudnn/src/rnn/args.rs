@@ -2,13 +2,15 @@
 
 use crate::prelude::*;
 
+const _: () = assert!(kernel::RNN_FORWARD[0].threads == STEP_THREADS);
+
 kernel_args! {
     "rnn";
     const STEP_THREADS: u32 = 256;
-    const CELL_RELU: u32 = CUDNN_RNN_RELU.0 as u32;
-    const CELL_TANH: u32 = CUDNN_RNN_TANH.0 as u32;
-    const CELL_LSTM: u32 = CUDNN_LSTM.0 as u32;
-    const CELL_GRU: u32 = CUDNN_GRU.0 as u32;
+    const CELL_RELU: u32 = 0;
+    const CELL_TANH: u32 = 1;
+    const CELL_LSTM: u32 = 2;
+    const CELL_GRU: u32 = 3;
     /// A step has both stages, in one launch unless a projection comes between them.
     const STAGE_CELL: u32 = 1;
     const STAGE_OUTPUT: u32 = 2;

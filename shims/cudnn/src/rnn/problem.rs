@@ -2,7 +2,7 @@
 
 use shimforge_kernels::{Gemm, MAX_SCRATCH_BYTES, Matrix, Target};
 
-use super::args::{Carried, Rows, Step};
+use super::args::{CELL_GRU, CELL_LSTM, CELL_RELU, CELL_TANH, Carried, Rows, Step};
 use super::network::{Network, Weights};
 use super::sequences::{Sequences, Time};
 use crate::call::workspace_size;
@@ -296,7 +296,12 @@ impl Problem {
             clip: net.clip,
             steps: self.x.steps as u32,
             padded: self.x.has_padding().into(),
-            cell: net.cell.0 as u32,
+            cell: match net.cell {
+                CUDNN_RNN_RELU => CELL_RELU,
+                CUDNN_RNN_TANH => CELL_TANH,
+                CUDNN_LSTM => CELL_LSTM,
+                _ => CELL_GRU,
+            },
             gate_count: net.gates as u32,
             clips_nan: net.clips_nan.into(),
             element: net.element as u32,

@@ -86,7 +86,9 @@ def cases() -> Iterator[Case]:
         yield run("empty-input", replace(plain, labels=((1,), (), (3,)), lengths=(0, 0, 7)))
         yield run("longer-than-input", replace(plain, labels=((1, 2) * 4, (1,), (2,))))
         yield run("no-gradient", plain, dxs=None, dx=None)
-        yield run("classes", replace(plain, classes=300, steps=2, labels=((299, 70),), lengths=(2,)))
+        yield run(
+            "classes", replace(plain, classes=300, steps=2, labels=((299, 70),), lengths=(2,))
+        )
         # NVIDIA's longest target.
         long = Loss(on, "f64", steps=259, classes=3, labels=([1, 2] * 127 + [2],), lengths=(259,))
         yield run("long", long)

@@ -356,7 +356,9 @@ def host_cases() -> Iterator[Case]:
         name = "-".join(f"{key}-{value}" for key, value in changed.items()) or "plain"
         case = DnnCase(f"rnn/descriptor/{name}", Keep.IF_HARMLESS if changed else Keep.ALWAYS)
         rnn = case.create("RNNDescriptor")
-        case.call("SetRNNDescriptor_v8", rnn, *(Net(hidden=5, layers=7).settings(None) | changed).values())
+        case.call(
+            "SetRNNDescriptor_v8", rnn, *(Net(hidden=5, layers=7).settings(None) | changed).values()
+        )
         if len(changed) == 0:
             fields = [case.result(f"field{index}", "i32") for index in range(12)]
             rest = case.result("dropout", "i64"), case.result("flags", "i32")
