@@ -34,6 +34,13 @@ template <u32 THREADS, class T> DEVICE T block_largest(T x) {
     return over_block<THREADS>(x, [](T a, T b) { return larger(a, b); });
 }
 
+// Adds numbers that are given as their logarithms.
+template <class T> DEVICE T log_sum(T a, T b, T c) {
+    T top = larger(a, larger(b, c));
+    if (top == -infinity<T>()) top = 0;
+    return top + logarithm(exponential(a - top) + exponential(b - top) + exponential(c - top));
+}
+
 // The input at one time of one sequence.
 template <class T> struct Frame {
     const Ctc& args;
@@ -135,12 +142,10 @@ template <class T> DEVICE void fill_lattice(const Ctc& args) {
 
     u32 states = 2 * count + 1;
     i32 ahead = backward ? -1 : 1;
-    // One more step, into the last state and with no frame, adds up the two ways to end.
-    ROLLED for (u32 step = 0; step < length + !backward; step++) {
-        Frame<T> frame = {reloaded(args), backward ? length - 1 - step : step, sequence};
-        Frame<T> earlier = {frame.args, frame.time - ahead, sequence};
+    ROLLED for (u32 step = 0; step < length; step++) {
         ROLLED for (u32 rank = thread_index(); rank < states; rank += 256) {
-            if (step == length && rank != states - 1) continue;
+            Frame<T> frame = {reloaded(args), backward ? length - 1 - step : step, sequence};
+            Frame<T> earlier = {frame.args, frame.time - ahead, sequence};
             u32 state = backward ? states - 1 - rank : rank;
             auto* place = global<u32>(labels) + state / 2;
             u32 label = state % 2 ? *place : 0;
@@ -150,16 +155,17 @@ template <class T> DEVICE void fill_lattice(const Ctc& args) {
                 bool skips = state % 2 && rank > 1 && place[-ahead] != label;
                 T stay = *from, move = rank > 0 ? from[-ahead] : -infinity<T>();
                 T skip = skips ? from[-2 * ahead] : -infinity<T>();
-                T top = larger(stay, larger(move, skip));
-                if (top == -infinity<T>()) top = 0;
-                sum = exponential(stay - top) + exponential(move - top) + exponential(skip - top);
-                sum = top + logarithm(sum);
+                sum = log_sum(stay, move, skip);
             }
-            if (step == length) global<T>(frame.args.costs)[sequence] = -sum;
-            else frame.lattice(backward)[state] = sum + frame.log_probability(label);
+            frame.lattice(backward)[state] = sum + frame.log_probability(label);
         }
         memory_barrier();
     }
+    if (backward || thread_index() != 0) return;
+    // A path ends in the last label, or in the blank after it.
+    Frame<T> last = {reloaded(args), length - 1, sequence};
+    auto* ends = last.lattice(0) + states - 2;
+    global<T>(last.args.costs)[sequence] = -log_sum<T>(ends[0], ends[1], -infinity<T>());
 }
 
 template <class T> DEVICE void differentiate(const Ctc& args) {
@@ -182,7 +188,8 @@ template <class T> DEVICE void differentiate(const Ctc& args) {
     T top = -infinity<T>(), total = 0, blanks = 0;
     ROLLED for (u32 state = thread; state <= 2 * count; state += 64) {
         T paths = weights[state] + frame.lattice(1)[state];
-        if (paths > -infinity<T>()) paths -= frame.log_probability(state % 2 ? labels[state / 2] : 0);
+        u32 label = state % 2 ? labels[state / 2] : 0;
+        if (paths > -infinity<T>()) paths -= frame.log_probability(label);
         weights[state] = paths, top = larger(top, paths);
     }
     top = block_largest<64>(top);

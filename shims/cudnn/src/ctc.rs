@@ -245,7 +245,8 @@ exports! {
         let list = size_of_val(&*counts) as u64;
         Call::run_with(handle, (workspace, bytes), |call| {
             let start = upload(call, &[counts, lengths, labels].concat())?;
-            problem.enqueue(call, algorithm, [x, costs, dx], [start + 2 * list, start, start + list])
+            let lists = [start + 2 * list, start, start + list];
+            problem.enqueue(call, algorithm, [x, costs, dx], lists)
         })
     };
     cudnnCTCLoss_v8(

@@ -1,5 +1,5 @@
-//! Dropout. The application's `states` hold a seed and a counter. Each forward call draws a key from
-//! them on the device, so a replayed graph gets a new mask. The reserve space keeps only that key.
+//! Dropout. The application's `states` hold a seed and a counter. Each forward call draws a key
+//! from them on the device, so a replayed graph gets a new mask. The reserve space keeps the key.
 
 use std::sync::{Arc, Mutex};
 
@@ -99,7 +99,8 @@ impl Dropout {
         };
         for axis in (0..source.rank()).filter(|&axis| source.sizes()[axis] > 1) {
             let mut size = source.sizes()[axis] as u64;
-            let [from, to] = [source, target].map(|it| (it.strides()[axis] as u64).wrapping_mul(element.size()));
+            let [from, to] =
+                [source, target].map(|it| (it.strides()[axis] as u64).wrapping_mul(element.size()));
             let continues = |outer: &usize| {
                 mask.from_strides[*outer] == from.wrapping_mul(size)
                     && mask.to_strides[*outer] == to.wrapping_mul(size)

@@ -133,7 +133,9 @@ exports! {
         id: i32, desc: FilterDesc, out: Out<RawPtr>,
     ) => locate((handle, rnn, x), [layer, id], (w_desc, w), (desc, out), |[_, bias]| bias);
     // It cannot know whether the workspace is for inference or for training.
-    cudnnGetRNNWorkspaceSize(handle: Handle, rnn: RnnDesc, count: i32, x: Steps, size: Out<usize>) => {
+    cudnnGetRNNWorkspaceSize(
+        handle: Handle, rnn: RnnDesc, count: i32, x: Steps, size: Out<usize>,
+    ) => {
         // SAFETY: the array has `count` descriptors.
         let problem = unsafe { problem(handle, rnn, count, x) }?;
         size.write(problem.workspace_bytes(false).max(problem.workspace_bytes(true)))
@@ -155,7 +157,8 @@ exports! {
     ) => {
         // SAFETY: each array has `count` descriptors.
         let (problem, ys) = unsafe { (problem(handle, rnn, count, xs)?, sequences(count, ys)?) };
-        ensure_states(&problem, [&[(hx_desc, hx), (hy_desc, hy)], &[(cx_desc, cx), (cy_desc, cy)]])?;
+        let (h, c) = ([(hx_desc, hx), (hy_desc, hy)], [(cx_desc, cx), (cy_desc, cy)]);
+        ensure_states(&problem, [&h, &c])?;
         let spaces = [weight_space(w_desc, w)?, (workspace, workspace_bytes)];
         problem.run_forward(handle, &ys, [x, y], [[hx, hy], [cx, cy]], spaces, None)
     };
@@ -168,7 +171,8 @@ exports! {
     ) => {
         // SAFETY: each array has `count` descriptors.
         let (problem, ys) = unsafe { (problem(handle, rnn, count, xs)?, sequences(count, ys)?) };
-        ensure_states(&problem, [&[(hx_desc, hx), (hy_desc, hy)], &[(cx_desc, cx), (cy_desc, cy)]])?;
+        let (h, c) = ([(hx_desc, hx), (hy_desc, hy)], [(cx_desc, cx), (cy_desc, cy)]);
+        ensure_states(&problem, [&h, &c])?;
         let spaces = [weight_space(w_desc, w)?, (workspace, workspace_bytes)];
         let reserve = Some((reserve, reserve_bytes));
         problem.run_forward(handle, &ys, [x, y], [[hx, hy], [cx, cy]], spaces, reserve)

@@ -297,16 +297,21 @@ exports! {
         write_optional(flags, it.flags)
     };
     cudnnRNNSetClip_v8(
-        rnn: RnnDesc, mode: cudnnRNNClipMode_t, nan_mode: cudnnNanPropagation_t, low: f64, high: f64,
+        rnn: RnnDesc, mode: cudnnRNNClipMode_t, nan_mode: cudnnNanPropagation_t,
+        low: f64, high: f64,
     ) => set_clip(rnn, mode, nan_mode.0, [low, high]);
     cudnnRNNSetClip_v9(rnn: RnnDesc, mode: cudnnRNNClipMode_t, low: f64, high: f64) =>
         set_clip(rnn, mode, CUDNN_PROPAGATE_NAN.0, [low, high]);
     cudnnRNNGetClip_v8(
         rnn: RnnDesc, mode: Out<cudnnRNNClipMode_t>, nan_mode: Out<cudnnNanPropagation_t>,
         low: Out<f64>, high: Out<f64>,
-    ) => write_optional(nan_mode, cudnnNanPropagation_t(get_clip(rnn, mode, [low, high])?.nan_mode));
-    cudnnRNNGetClip_v9(rnn: RnnDesc, mode: Out<cudnnRNNClipMode_t>, low: Out<f64>, high: Out<f64>) =>
-        get_clip(rnn, mode, [low, high]).map(drop);
+    ) => {
+        let clip = get_clip(rnn, mode, [low, high])?;
+        write_optional(nan_mode, cudnnNanPropagation_t(clip.nan_mode))
+    };
+    cudnnRNNGetClip_v9(
+        rnn: RnnDesc, mode: Out<cudnnRNNClipMode_t>, low: Out<f64>, high: Out<f64>,
+    ) => get_clip(rnn, mode, [low, high]).map(drop);
     // Every algorithm runs the same kernels, so there is nothing to compile.
     cudnnBuildRNNDynamic(handle: Handle, rnn: RnnDesc, batch: i32) => {
         handle.state().and(settings(rnn))?;
@@ -326,7 +331,8 @@ exports! {
         for ((desc, _), weights) in wanted.clone() {
             desc.get()?;
             let end = weights.map_or(0, |it| it.offset + it.rows * it.columns);
-            ensure_valid(end * net.element.size() <= bytes as u64, "the weight space is too small")?;
+            let fits = end * net.element.size() <= bytes as u64;
+            ensure_valid(fits, "the weight space is too small")?;
         }
         wanted.into_iter().try_for_each(|((desc, out), weights)| {
             desc.set(|| Ok(weights.map(|it| it.tensor(net.data_type)).unwrap_or_default()))?;

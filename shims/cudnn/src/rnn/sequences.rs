@@ -149,7 +149,7 @@ exports! {
         if layout == CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED {
             let sorted = lengths.is_sorted_by(|longer, shorter| longer >= shorter);
             let spans = lengths[0] == steps && !lengths.contains(&0);
-            ensure_valid(sorted && spans, "packed lengths must fall from the maximum, but not to 0")?;
+            ensure_valid(sorted && spans, "packed lengths must fall from the maximum, above 0")?;
         }
         let (steps, width, lengths) = (steps as u64, width as u64, lengths.into());
         Ok(Sequences { data_type, layout, steps, width, lengths, fill })

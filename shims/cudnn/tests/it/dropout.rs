@@ -8,7 +8,8 @@ const COUNT: usize = 1 << 14;
 /// Checks that the share of events is within five standard deviations of their probability.
 #[track_caller]
 fn assert_share(events: impl Iterator<Item = bool>, probability: f32) {
-    let (hits, count) = events.fold((0.0, 0.0), |(hits, all), hit| (hits + f32::from(hit), all + 1.0));
+    let (hits, count) =
+        events.fold((0.0, 0.0), |(hits, all), hit| (hits + f32::from(hit), all + 1.0));
     let (share, deviation) = (hits / count, (probability * (1.0 - probability) / count).sqrt());
     assert!((share - probability).abs() <= 5.0 * deviation, "{share}, not {probability}");
 }
@@ -110,7 +111,8 @@ fn an_rnn_has_a_mask_between_each_two_layers_and_the_same_in_its_backward_pass()
         let dropout = dropout(rig, handle, 0.25, states(rig, handle), Some(1));
         let (inputs, hidden, outputs, lengths) = (WIDTH, WIDTH, WIDTH, &[4; 32]);
         for layers in [2, 3] {
-            let shape = Shape { cell: RELU, inputs, hidden, outputs, layers, directions: 1, lengths };
+            let shape =
+                Shape { cell: RELU, inputs, hidden, outputs, layers, directions: 1, lengths };
             let network = Network::new(rig, handle, shape, dropout);
             let zeros = |count| vec![0.0; count];
             let mut given = (network.input_counts.map(zeros), network.output_counts.map(zeros));
