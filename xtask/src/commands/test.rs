@@ -69,6 +69,9 @@ pub struct Args {
     /// Rewrite the generated files, in place of the tests. Run it on Linux
     #[arg(long, conflicts_with_all = ["full", "lint", "wine", "real", "filter"])]
     update: bool,
+    /// Only check for the tools of the tests and the lints, or with --install-tools install them
+    #[arg(long, conflicts_with_all = ["full", "lint", "wine", "real", "update", "filter"])]
+    tools_only: bool,
     /// Run only the tests whose names contain this
     filter: Option<String>,
 }
@@ -80,9 +83,10 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         (true, _) => &[Platform::Windows],
     };
     let mut needs: Vec<Need> = targets.iter().flat_map(|&target| Need::to_build(target)).collect();
-    if args.lint {
+    if args.lint || args.tools_only {
         needs.push(Need::Program("shellcheck"));
-    } else if !args.real {
+    }
+    if !args.lint && !args.real {
         needs.extend(Need::to_run(Platform::Windows));
         let programs = if cfg!(windows) { WINDOWS_PROGRAMS } else { PROGRAMS };
         needs.extend(programs.iter().copied().map(Need::Program));
@@ -92,7 +96,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let (mut checks, mut skipped) = (Vec::new(), Vec::new());
     if args.lint {
         checks = lints(settings, &source)?;
-    } else if !args.real {
+    } else if !args.real && !args.tools_only {
         checks = tests(settings, args, &source, targets)?;
     }
     if args.real || (args.full && !args.wine) {
