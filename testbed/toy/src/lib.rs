@@ -1,10 +1,11 @@
 //! A small, complete shim. To start a new library, copy this folder to `shims/NAME`.
 
-use shimforge_common::gpu::Gpu;
+use shimforge_common::code_object::CodeObject;
+use shimforge_common::gpu::{Gpu, PerGpu};
 use shimforge_common::handle::Handle;
 use shimforge_common::pointer::{DevicePtr, Out, Stream};
 use shimforge_common::status::{Api, Error, ErrorKind, Result, ensure_valid};
-use shimforge_common::{bindings, exports, handle_kind, hip, library, unsupported};
+use shimforge_common::{bindings, exports, handle_kind, library, unsupported};
 
 use self::v2::*;
 
@@ -46,16 +47,26 @@ struct Context {
 
 handle_kind!(Context as toyHandle_t, refusal: Error::uninitialised("the handle is not live"));
 
+/// The kernel's parameter, as `hip/kernels.hip` declares it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Scale {
+    x: DevicePtr,
+    n: i32,
+    alpha: f32,
+}
+
 /// `x = alpha · x`. It returns the name of its route.
 fn scale(context: &Context, n: i32, alpha: f32, x: DevicePtr) -> Result<&'static str> {
+    const THREADS: u32 = 256;
+    static KERNELS: PerGpu<CodeObject> = PerGpu::new();
     ensure_valid(n > 0 && !x.is_null(), "the vector is empty or null")?;
-    let (_entered, mut values) = (context.gpu.enter()?, vec![0_f32; n as usize]);
-    // SAFETY: the API says that `x` has `n` floats.
-    unsafe { hip::download(&mut values, x, Stream::NULL) }?;
-    values.iter_mut().for_each(|value| *value *= alpha);
-    // SAFETY: as above, and the API makes `x` an output too.
-    unsafe { hip::upload(x, &values, Stream::NULL) }?;
-    Ok("hip")
+    let (gpu, _entered) = (context.gpu, context.gpu.enter()?);
+    let kernels = KERNELS.get_or_init(gpu, || CodeObject::new(gpu, "kernels/toy", [c"toy_scale"]));
+    let shape = [[n.unsigned_abs().div_ceil(THREADS), 1, 1], [THREADS, 1, 1]];
+    // SAFETY: the kernel takes a `Scale`, and the API says that `x` has `n` floats.
+    unsafe { kernels.launch(0, shape, Scale { x, n, alpha }, Stream::NULL) }?;
+    Ok("own")
 }
 
 exports! {
@@ -72,7 +83,7 @@ exports! {
 }
 
 exports! {
-    via "hip"
+    via "own"
     toyScale(handle: Handle<Context>, n: i32, alpha: f32, x: DevicePtr) =>
         scale(handle.state()?, n, alpha, x);
 }

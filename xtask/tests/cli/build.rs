@@ -66,7 +66,9 @@ fn with_an_sdk_and_zluda_every_step_leaves_its_mark() {
         sha256: Some(shimforge_base::digest::Sha256::of(zluda_release())),
     };
     assert_eq!([origin("nvcuda.dll"), origin("trace/cublas64_12.dll")], [pinned.clone(), pinned]);
-    assert_eq!(origin("kernels/gfx1200.hsaco"), Origin::built("kernels"));
+    for name in ["kernels/gfx1200.hsaco", "kernels/cudnn/gfx1200.hsaco"] {
+        assert_eq!(origin(name), Origin::built("kernels"));
+    }
     assert!(matches!(origin("libhipblas.dll"), Origin::Built { .. }));
     assert_eq!(manifest.inputs.sdk.as_ref().unwrap().pins.len(), 3);
     assert!(["clang", "lld", "rustc"].iter().all(|tool| manifest.tools.contains_key(*tool)));
@@ -99,19 +101,22 @@ fn only_what_changed_is_rebuilt_and_it_says_why() {
     shimforge_testkit::windows_stack();
     sandbox.share_steps("work", |step| !step.contains("gfx1034"));
     let build = |gfx: &str| {
-        Outcome::of(
-            sandbox
-                .tool(&["build", "--json", "--gfx", gfx])
-                .env("SHIMFORGE_WORK", sandbox.path("work")),
-        )
-        .succeeds()
+        let mut tool = sandbox.tool(&["build", "--json", "--gfx", gfx]);
+        tool.env("SHIMFORGE_WORK", sandbox.path("work"));
+        // Only once the steps that it shares with the checkout are finished.
+        let is_new = gfx.contains("gfx1034");
+        tool.envs(is_new.then(|| ("CCC_OVERRIDE_OPTIONS", sandbox.trivial_kernels())));
+        Outcome::of(&mut tool).succeeds()
     };
     build("gfx1200");
     let modified = || sandbox.path("out/manifest.json").metadata().unwrap().modified().unwrap();
     let (before, again) = (modified(), build("gfx1200"));
     assert_eq!((ran(&again).len(), &again.json()["changed"], modified()), (0, &0.into(), before));
 
-    assert_eq!(ran(&build("gfx1200 gfx1034")), ["kernels for gfx1034: not built before"]);
+    let mut new = ran(&build("gfx1200 gfx1034"));
+    new.sort();
+    let kernels = ["kernels for gfx1034", "kernels of cudnn for gfx1034"];
+    assert_eq!(new, kernels.map(|step| format!("{step}: not built before")));
     let whole = snapshot(&sandbox.path("out"));
     files::remove(&sandbox.path("out/bin/cublas64_12.dll")).unwrap();
     files::remove(&sandbox.path("out/reference")).unwrap();

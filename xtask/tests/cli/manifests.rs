@@ -52,7 +52,7 @@ fn recorded() -> Manifest {
 }
 
 /// Only Linux can record it, and every edit to a shim outdates it, so this is asked of a release
-/// and not of each change. `toy` builds the shims twice in every run, and compares the bytes.
+/// and not of each change. `toy` builds cuBLAS twice in every run, and compares the bytes.
 #[cfg(target_os = "linux")]
 #[test]
 #[ignore = "for a release: cargo xtask test --full"]

@@ -66,7 +66,8 @@ pub(crate) fn serve(sandbox: &Sandbox, lists_links: bool) -> Server {
         ("libraries".into(), libraries),
         ("devel".into(), devel_wheel()),
     ];
-    let devices = ["gfx1031", "gfx1034", "gfx1151", "gfx1200", "gfx1250"];
+    // The tests of `port` compile our kernels for gfx1010 too, which the default list lacks.
+    let devices = ["gfx1010", "gfx1031", "gfx1151", "gfx1200", "gfx1250"];
     wheels.extend(devices.map(|gfx| (format!("device_{gfx}"), device_wheel(gfx, lists_links))));
     let serve = |(name, files): &(String, Tree)| {
         let release = format!("rocm_sdk_{name}-10.0.0");
@@ -106,7 +107,7 @@ fn only_the_device_wheels_of_the_gfx_list_are_fetched_and_all_their_kernels_are_
 fn a_stack_keeps_its_device_wheels_through_clean() {
     let sandbox = Sandbox::new();
     let server = serve(&sandbox, true);
-    let flags = ["--config", "my.toml", "--sdk", "test", "--zluda", "none", "--gfx", "gfx1034"];
+    let flags = ["--config", "my.toml", "--sdk", "test", "--zluda", "none", "--gfx", "gfx1010"];
     sandbox.run(&[&["build"], &flags[..]].concat()).succeeds().never_says("warning");
     let manifest: Value = serde_json::from_slice(&sandbox.read("out/manifest.json")).unwrap();
     assert_eq!(manifest["inputs"]["sdk"]["pins"].as_array().unwrap().len(), 4);

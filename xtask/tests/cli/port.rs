@@ -5,6 +5,7 @@ use shimforge_base::digest::Sha256;
 use shimforge_base::files;
 use shimforge_deploy::port::shapes;
 use shimforge_interpreter::{CodeObject, Program};
+use shimforge_model::catalogue;
 use shimforge_model::gfx::Gfx;
 use shimforge_model::manifest::Manifest;
 
@@ -32,7 +33,8 @@ fn a_new_target_is_checked_and_joins_the_stack() {
     let report = sandbox.run(&["port", "RX", "5700", "XT", "--json"]).succeeds().json();
 
     assert_eq!((&report["gfx"], &report["executed"]), (&"gfx1010".into(), &true.into()));
-    assert_eq!(outcomes(&report), ["pass"; 3], "{report:#}");
+    let replays = catalogue::load().unwrap().shims.iter().filter(|shim| shim.port.is_some());
+    assert_eq!(outcomes(&report), vec!["pass"; 2 + replays.count()], "{report:#}");
     assert_eq!(report["routes"]["gemm"], "own");
     assert!(
         report["toolchain_toml"].as_str().unwrap().starts_with(r#"gfx = ["gfx1010", "gfx1030""#)
@@ -42,11 +44,12 @@ fn a_new_target_is_checked_and_joins_the_stack() {
     let after = manifest(&sandbox);
     assert!(after.check(&sandbox.path("out")).unwrap().is_empty());
     assert_eq!(after.gfx[1..], before.gfx);
-    assert_eq!(after.files.len(), before.files.len() + 1);
-    assert_eq!(
-        after.file("bin/kernels/gfx1010.hsaco").unwrap().sha256.to_string(),
-        report["sha256"]
-    );
+    assert_eq!(after.files.len(), before.files.len() + 2);
+    let objects = [("gfx1010.hsaco", &report), ("cudnn/gfx1010.hsaco", &report["shims"][0])];
+    for (name, reported) in objects {
+        let entry = after.file(&format!("bin/kernels/{name}")).unwrap();
+        assert_eq!(entry.sha256.to_string(), reported["sha256"]);
+    }
 
     let build = |gfx: &str| {
         sandbox.run(&["build", "--gfx", gfx]).succeeds();
@@ -56,10 +59,18 @@ fn a_new_target_is_checked_and_joins_the_stack() {
     assert_eq!(build("gfx1200"), "gfx1010, gfx1200");
     files::create_dir(&sandbox.path("app")).unwrap();
     sandbox.run(&["install", "app"]).succeeds();
-    assert_eq!(Sha256::of(sandbox.read("app/kernels/gfx1010.hsaco")).to_string(), report["sha256"]);
+    for (name, reported) in objects {
+        let installed = sandbox.read(&format!("app/kernels/{name}"));
+        assert_eq!(Sha256::of(installed).to_string(), reported["sha256"]);
+    }
     sandbox.run(&["port", "gfx1200", "--remove"]).succeeds().says("has not added");
     sandbox.run(&["port", "--remove", "gfx1010"]).succeeds().says("no longer");
-    assert!(!sandbox.path("out/bin/kernels/gfx1010.hsaco").exists());
+    for (name, reported) in objects {
+        let listing = format!("reference/listings/{}.s", reported["sha256"].as_str().unwrap());
+        for path in [format!("bin/kernels/{name}"), listing] {
+            assert!(!sandbox.path("out").join(&path).exists(), "{path}");
+        }
+    }
     assert_eq!(build("gfx1200"), "gfx1200");
 }
 
@@ -69,6 +80,7 @@ fn a_wave64_target_compiles_and_is_not_called_correct() {
     (sandbox.run(&["port", "GFX906"]).succeeds())
         .says("not executed: gfx906 is a wave64 target")
         .says("gemm_tiled_f32")
+        .says("cuDNN's code object has")
         .says("GEMM route")
         .says("toolchain.toml")
         .never_says("is correct");
@@ -92,7 +104,8 @@ fn a_code_object_for_another_target_is_refused() {
     let mut command = sandbox.tool(&["port", "gfx1034"]);
     // The wrong object must not reach the real cache of finished steps.
     command.env("SHIMFORGE_WORK", sandbox.path("work"));
-    command.env("CCC_OVERRIDE_OPTIONS", "s/arch=gfx1034/arch=gfx1030/");
+    let edits = format!("{} s/arch=gfx1034/arch=gfx1030/", sandbox.trivial_kernels());
+    command.env("CCC_OVERRIDE_OPTIONS", edits);
     Outcome::of(&mut command)
         .exits(1)
         .says("asked for gfx1034, but its code object is for gfx1030");

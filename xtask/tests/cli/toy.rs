@@ -1,7 +1,8 @@
 //! A library is added by one folder under `shims/`, and the same tool then serves it.
 //!
 //! The folder is `testbed/toy`. It goes into a copy of the sources, which stays under `target`, so
-//! that the next run compiles only what has changed.
+//! that the next run compiles only what has changed. Of the other shims, the copy declares only
+//! cuBLAS, except under `--full`.
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -17,18 +18,21 @@ use shimforge_model::manifest::{Manifest, Origin};
 use shimforge_model::settings::Settings;
 use shimforge_model::source::Source;
 use shimforge_release::release::{self, Extras};
-use shimforge_testkit::{checkout, windows_stack};
+use shimforge_testkit::{checkout, full, windows_stack};
 
 use crate::support::fixtures::dll;
 use crate::support::{Outcome, Sandbox, run_in, snapshot};
 
 const DLLS: [&str; 2] = ["toy64_1.dll", "toy64_2.dll"];
+const KERNELS: &str = "bin/kernels/toy/gfx1200.hsaco";
 const BUILD: [&str; 3] = ["build", "--gfx", "gfx1200"];
 
 /// The project's sources, and the toy among the shims.
 fn copy_sources(root: &Path) {
     let toy = files::list(&checkout().join("testbed/toy")).unwrap().into_iter();
     let mut wanted = Source::locate().unwrap().files().unwrap();
+    let is_other = |name: &str| name.starts_with("shims/") && !name.starts_with("shims/cublas/");
+    wanted.retain(|(name, _)| full() || !(is_other(name) && name.ends_with("/shim.toml")));
     wanted.extend(toy.map(|(name, path)| (format!("shims/toy/{name}"), path)));
     files::create_dir(root).unwrap();
     for (name, path) in files::list_except(root, |name| name == "target" || name == ".git").unwrap()
@@ -102,14 +106,19 @@ fn it_is_built_staged_and_hashed() {
 fn the_rest_of_the_stack_is_the_same_bytes_as_the_checkouts() {
     let (theirs, ours) = (snapshot(&root().join("target/stack")), snapshot(windows_stack()));
     let differing = theirs.iter().filter(|file| !ours.contains(file)).map(|(name, _)| name);
+    let object = files::read(&root().join("target/stack").join(KERNELS)).unwrap();
+    let listing = format!("reference/listings/{}.s", Sha256::of(&object));
+    assert!(memchr::memmem::find(&object, b"toy-checkout").is_none());
     assert_eq!(
         Vec::from_iter(differing),
         [
             "SHA256SUMS",
+            KERNELS,
             "bin/shimforge-probe.exe",
             "bin/toy64_1.dll",
             "bin/toy64_2.dll",
-            "manifest.json"
+            "manifest.json",
+            &listing,
         ]
     );
     assert!(theirs.iter().any(|(name, _)| name == "bin/cublas64_13.dll"));
@@ -132,6 +141,22 @@ fn it_has_a_smoke_layer_that_fails_when_it_is_wrong() {
 }
 
 #[test]
+fn port_checks_its_kernels_and_replays_its_cases() {
+    let sandbox = with_stack();
+    let report = run(&sandbox, &["port", "gfx1200", "--json"]).succeeds().json();
+    let find = |list: &str, name: &str| {
+        report[list].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap().clone()
+    };
+    assert_eq!(find("checks", "Recorded toy cases")["outcome"], "pass");
+    let toy = find("shims", "toy");
+    assert_eq!(toy["sha256"], Sha256::of(sandbox.read(&format!("out/{KERNELS}"))).to_string());
+    assert_eq!(
+        (&toy["kernels"][0]["name"], &toy["kernels"][0]["spills"]),
+        (&"toy_scale".into(), &0.into())
+    );
+}
+
+#[test]
 fn it_is_installed_and_doctor_knows_it() {
     let sandbox = with_stack();
     let imports = [(DLLS[1], "toyCreate")];
@@ -142,6 +167,7 @@ fn it_is_installed_and_doctor_knows_it() {
 
     run(&sandbox, &["install", "app"]).succeeds();
     assert!(sandbox.read("app/toy64_2.dll") == sandbox.read("out/bin/toy64_2.dll"));
+    assert!(sandbox.path("app/kernels/toy/gfx1200.hsaco").is_file());
     run(&sandbox, &["doctor", "app/client.dll"]).says("all 1 functions used from toy64_2.dll");
     run(&sandbox, &["uninstall", "app"]).succeeds();
     assert_eq!(snapshot(&sandbox.path("app")), before);

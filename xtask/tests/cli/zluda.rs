@@ -300,6 +300,7 @@ fn has_one_of_each(lib: &Path) {
         &["libnvcuda.so", "libcuda.so", "libcuda.so.1"][..],
         &["libcublas.so.13", "libcublas.so"],
         &["libcublasLt.so.13", "libcublasLt.so"],
+        &["libcudnn.so.9", "libcudnn.so"],
     ] {
         let is_first = |name| same_file::is_same_file(lib.join(name), lib.join(names[0])).unwrap();
         assert!(names.iter().all(is_first), "{names:?} in {}", lib.display());
@@ -451,7 +452,8 @@ fn a_release_is_taken_only_if_it_carries_the_patch_series() {
     shimforge_archive::unpack(&sandbox.path("mirror/patched.zip"), &sandbox.path("packed"))
         .unwrap();
     let has = |name| sandbox.path("packed/zluda").join(name).exists();
-    assert!(has("libcudnn.so") && !has("libcublas.so") && !has("libcublasLt.so.13"));
+    assert!(has("libnvml.so") && !has("libcublas.so") && !has("libcublasLt.so.13"));
+    assert!(!has("libcudnn.so") && !has("libcudnn.so.9"));
     assert!(has("libcusparse.so.10") && !has("libcusparse.so.12"));
     let pin =
         fixtures::pin("https://example.invalid/patched.zip", &sandbox.read("mirror/patched.zip"));
@@ -477,7 +479,8 @@ fn the_manifest_names_the_prebuilt_bitcode_in_what_was_built() {
     };
     let embeds = json!([{ "prebuilt": "ptx/ockl.bc", "sha256": Sha256::of(BITCODE) }]);
     assert_eq!(origin("lib/libnvcuda.so")["embeds"], embeds);
-    assert_eq!(*origin("lib/libcudnn.so"), json!({ "kind": "built", "step": "zluda" }));
+    assert_eq!(*origin("lib/libnvml.so"), json!({ "kind": "built", "step": "zluda" }));
+    assert_eq!(*origin("lib/libcudnn.so"), json!({ "kind": "built", "step": "cudnn" }));
 }
 
 #[test]

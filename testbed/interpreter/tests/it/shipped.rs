@@ -22,11 +22,17 @@ fn assert_decodes(program: &Program) {
 #[test]
 fn the_default_targets_decode() {
     let stack = shimforge_testkit::windows_stack();
-    let objects: Vec<_> = std::fs::read_dir(stack.join("bin/kernels")).unwrap().flatten().collect();
-    assert!(!objects.is_empty());
-    for object in objects {
-        assert_decodes(&disassemble(&object.path()).program());
+    let (mut paths, mut objects) = (vec![stack.join("bin/kernels")], 0);
+    while let Some(path) = paths.pop() {
+        match path.read_dir() {
+            Ok(entries) => paths.extend(entries.map(|entry| entry.unwrap().path())),
+            Err(_) => {
+                assert_decodes(&disassemble(&path).program());
+                objects += 1;
+            }
+        }
     }
+    assert!(objects > 0);
 }
 
 /// RDNA1, with and without dot products, is the only instruction set that no default target has.

@@ -52,7 +52,7 @@ fn a_signed_release_verifies_and_works_with_no_rust() {
     }
     assert!(!release.join("reference").exists());
     let bom = String::from_utf8(sandbox.read("my release/sbom.cdx.json")).unwrap();
-    for shim in ["cublas", "cufft", "cusolver", "cusparse", "nvrtc"] {
+    for shim in ["cublas", "cudnn", "cufft", "cusolver", "cusparse", "nvrtc"] {
         assert!(bom.contains(&format!("\"shimforge-{shim}\"")), "{shim}");
     }
     let notices = String::from_utf8(sandbox.read("my release/NOTICES.txt")).unwrap();
@@ -168,7 +168,7 @@ fn authenticode_comes_before_the_hashes_and_the_unsigned_ones_are_kept() {
     sandbox.run(&["verify", zip.to_str().unwrap(), "--against", "out"]).succeeds();
 
     let unsigned = unpack(&zip, &sandbox.path("release")).release.unwrap().unsigned;
-    assert_eq!(unsigned.len(), 18, "sixteen DLLs, the probe and the tool: {unsigned:?}");
+    assert_eq!(unsigned.len(), 20, "eighteen DLLs, the probe and the tool: {unsigned:?}");
     let [before, mut after] =
         ["out", "release"].map(|folder| sandbox.read(&format!("{folder}/bin/cublas64_12.dll")));
     assert_eq!(unsigned["bin/cublas64_12.dll"], Sha256::of(&before));

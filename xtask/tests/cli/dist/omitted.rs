@@ -133,14 +133,14 @@ fn a_release_that_loads_only_with_an_sdk_on_path_is_refused() {
 fn a_release_with_multi_arch_wheels_has_their_kernel_packs_and_pins_only_its_devices() {
     let sandbox = with_key();
     let server = crate::multi_arch::serve(&sandbox, true);
-    let flags = ["--config", "my.toml", "--sdk", "test", "--gfx", "gfx1034"];
+    let flags = ["--config", "my.toml", "--sdk", "test", "--gfx", "gfx1010"];
     unpack(&dist(&sandbox, &[&flags[..], &["--with-amd-files"]].concat()), &sandbox.path("whole"));
-    assert!(sandbox.path("whole/sdk/.kpack/blas_lib_gfx1034.kpack").is_file());
+    assert!(sandbox.path("whole/sdk/.kpack/blas_lib_gfx1010.kpack").is_file());
 
     // Another machine, whose gfx list is the default, which lacks this target.
     unpack(&dist(&sandbox, &flags), &sandbox.path("release"));
     server.take_requests();
     let fetched = sandbox.run(&["fetch", "--out", "release", "--cache", "theirs", "--json"]);
-    assert_eq!(fetched.succeeds().json()["sdk"]["rocblas_kernels"]["targets"][0], "gfx1034");
+    assert_eq!(fetched.succeeds().json()["sdk"]["rocblas_kernels"]["targets"][0], "gfx1010");
     assert_eq!(server.take_requests().len(), 4);
 }

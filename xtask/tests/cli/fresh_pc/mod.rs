@@ -55,7 +55,7 @@ fn packed(pc: &Pc, tool: &mut std::process::Command) -> (Outcome, Value) {
     let unpacked = Sandbox::new();
     shimforge_archive::unpack(&pc.sandbox.path("z.zip"), &unpacked.path("")).unwrap();
     let names = Vec::from_iter(files::children(&unpacked.path("zluda")).into_iter().map(|it| it.0));
-    assert_eq!(names, ["cudnn64_9.dll", "nvcuda.dll", "zluda-build.json", "zluda.exe"]);
+    assert_eq!(names, ["nvcuda.dll", "nvml.dll", "zluda-build.json", "zluda.exe"]);
     (outcome, serde_json::from_slice(&unpacked.read("zluda/zluda-build.json")).unwrap())
 }
 

@@ -9,7 +9,7 @@ use shimforge_base::files;
 use super::pc::{Call, Machine};
 use super::visual_studio;
 use crate::preflight::script;
-use crate::support::fixtures::LLVM;
+use crate::support::fixtures::{LLVM, TRIVIAL_KERNEL};
 
 /// An exit status, and what was printed.
 type Reply = (u32, Vec<u8>);
@@ -54,8 +54,21 @@ pub(super) fn run(machine: &Machine, call: &Call) -> Reply {
         // LLVM's own installer leaves out AMDGPU.
         "clang" if call.has("--print-targets") && version.contains("official") => says("x86-64"),
         "clang" | "clang-cl" if call.has("--version") => says(format!("clang version {version}")),
+        // Each build here stops at cargo, so nothing would read our kernels.
+        "clang" if call.args.iter().any(|arg| is_our_kernels(arg)) => {
+            let trivial = machine.sandbox.write("trivial.hip", TRIVIAL_KERNEL);
+            let swap = |arg: &String| match is_our_kernels(arg) {
+                true => trivial.display().to_string(),
+                false => arg.clone(),
+            };
+            on_host(call, &LLVM.clang, &Vec::from_iter(call.args.iter().map(swap)))
+        }
         name => on_host(call, LLVM.tool(name).unwrap(), &call.args),
     }
+}
+
+fn is_our_kernels(argument: &str) -> bool {
+    argument.starts_with("shims/") && argument.ends_with(".hip")
 }
 
 fn on_host(call: &Call, program: impl AsRef<std::ffi::OsStr>, args: &[String]) -> Reply {
@@ -136,9 +149,15 @@ fn zluda_build(machine: &Machine, call: &Call) -> Reply {
             return (status, output);
         }
     }
-    for name in
-        ["nvcuda.dll", "zluda.exe", "cudnn.dll", "cudnn64_9.dll", "cublas64_12.dll", "xtask.exe"]
-    {
+    for name in [
+        "nvcuda.dll",
+        "nvml.dll",
+        "zluda.exe",
+        "cudnn.dll",
+        "cudnn64_9.dll",
+        "cublas64_12.dll",
+        "xtask.exe",
+    ] {
         files::write(&target.join("release").join(name), name).unwrap();
     }
     says("Finished")

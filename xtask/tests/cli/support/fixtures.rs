@@ -199,3 +199,7 @@ pub(crate) fn wheels() -> Tree {
 pub(crate) fn sdk_config(kind: &str, pins: &[String]) -> String {
     format!("[sdk.test]\nkind = '{kind}'\nfiles = [{}]\n", pins.join(", "))
 }
+
+/// A kernel that compiles at once, for a test that is not about ours, which take half a minute.
+pub(crate) const TRIVIAL_KERNEL: &str =
+    "extern \"C\" __attribute__((global)) void trivial(float *x) { *x += 1; }\n";

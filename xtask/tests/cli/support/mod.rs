@@ -103,6 +103,13 @@ impl Sandbox {
         }
     }
 
+    /// A value for `CCC_OVERRIDE_OPTIONS` that has clang compile a trivial kernel in place of ours.
+    /// The tool needs a work folder of its own, so that the result cannot reach the checkout's.
+    pub(crate) fn trivial_kernels(&self) -> String {
+        let file = self.write("trivial.hip", fixtures::TRIVIAL_KERNEL);
+        format!("# s/^shims.*[.]hip$/{}/", file.display().to_string().replace('\\', "/"))
+    }
+
     /// The tool with these arguments, which may override `--out`. It sees no SDK, GPU setting or
     /// proxy of this machine.
     pub(crate) fn tool(&self, args: &[&str]) -> Command {

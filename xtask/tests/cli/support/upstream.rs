@@ -14,7 +14,7 @@ fn main() {
     assert!(Command::new(env::var("CARGO").unwrap()).args(build).status().unwrap().success());
     env::set_current_dir(env::var("CARGO_TARGET_DIR").unwrap() + "/release").unwrap();
     fs::create_dir_all("trace").unwrap();
-    for name in "libcublas.so libcublaslt.so libcudnn.so libcusparse.so libzluda_trace.so".split(' ') {
+    for name in "libcublas.so libcublaslt.so libcudnn.so libcusparse.so libnvml.so libzluda_trace.so".split(' ') {
         fs::write(name, name).unwrap();
     }
     for (real, link) in [

@@ -318,7 +318,10 @@ impl Stage {
         items: impl IntoIterator<Item = &'i Item>,
         stale: &[String],
     ) -> Result<usize> {
-        let mut wanted = Vec::from_iter(items.into_iter().map(Item::wanted));
+        // Two code objects with the same bytes share one listing.
+        let mut seen = BTreeSet::new();
+        let distinct = items.into_iter().filter(|item| seen.insert((&item.path, item.file.sha256)));
+        let mut wanted = Vec::from_iter(distinct.map(Item::wanted));
         if let Some(manifest) = manifest {
             manifest.files.sort_by(|a, b| a.path.cmp(&b.path));
             let (json, sums) = manifest.render()?;

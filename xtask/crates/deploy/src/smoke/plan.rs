@@ -223,9 +223,10 @@ impl<'a> Planner<'a> {
         let mut checks = Vec::new();
         let usable = |operator| {
             // If the stack has no ZLUDA, torch may have its own copy, so the check still runs.
-            if library(&self.stack.shipped(), &DRIVER).is_some() {
-                self.driver.clone()?;
+            if library(&self.stack.shipped(), &DRIVER).is_none() {
+                return Ok(());
             }
+            self.driver.clone()?;
             let reached =
                 libraries::of_zluda().iter().filter(|it| it.operator.as_deref() == Some(operator));
             let mut staged =

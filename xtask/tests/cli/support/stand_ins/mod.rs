@@ -43,7 +43,7 @@ pub(crate) fn with_stack() -> Sandbox {
 /// What a stack takes from the `zluda` folder of upstream's release for ROCm 7.
 pub(crate) fn zluda_files() -> Tree {
     let programs = "zluda.exe cuda_check.exe zluda_precompile.exe".split(' ');
-    let libraries = "nvcuda nvapi64 nvml cudnn64_8 cudnn64_9 cusparse64_10";
+    let libraries = "nvcuda nvapi64 nvml cusparse64_10";
     let libraries = libraries.split(' ').map(|stem| (format!("{stem}.dll"), LIBRARY.clone()));
     let programs = programs.map(|name| (name.to_owned(), PROGRAM.clone()));
     programs.chain(libraries).chain(FOR_32_BITS.clone()).collect()
