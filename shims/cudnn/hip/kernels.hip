@@ -9,10 +9,13 @@
 #include "convolution/direct.h"
 #include "convolution/implicit_gemm.h"
 
-#define TILED(name, Operands, Format, columns, access)                                     \
-    TYPED_KERNEL(name, ConvolutionArgs, tiled::THREADS, 0, Format::SIZE == 8 ? 2 : 256 / columns) { \
-        using namespace convolution;                                                       \
-        implicit_gemm<Operands, Format, columns, access>(PARAMETER(ConvolutionArgs));      \
+#define TILED(name, Operands, Format, columns, access)                                   \
+    using name##_core = convolution::CoreFor<Format, columns>;                           \
+    TYPED_KERNEL(name, ConvolutionArgs, tiled::THREADS, 0,                               \
+                 Format::SIZE == 8 ? 2 : 256 / columns) {                                \
+        using namespace convolution;                                                     \
+        multiply_tile<Format, name##_core, Operands<Format, name##_core, access>>(       \
+            PARAMETER(ConvolutionArgs));                                                 \
     }
 #define TILED_FAMILY(stem, Operands, Format)                      \
     TILED(stem##_chunks, Operands, Format, 128, CHUNKS)           \
@@ -29,8 +32,10 @@ TILED_FAMILY(filter_gradient_f32, FilterGradient, FormatF32)
 TILED_FAMILY(filter_gradient_f16, FilterGradient, FormatF16)
 TILED_FAMILY(filter_gradient_bf16, FilterGradient, FormatBF16)
 TILED(filter_gradient_f64_ragged, FilterGradient, FormatF64, 64, RAGGED)
-KERNEL(convolve_direct_f32, ConvolutionArgs, 256, convolution::direct<float>)
-KERNEL(convolve_direct_f64, ConvolutionArgs, 256, convolution::direct<double>)
+KERNEL(convolve_depthwise_f32, ConvolutionArgs, 256, convolution::direct<float, 1>)
+KERNEL(convolve_depthwise_f64, ConvolutionArgs, 256, convolution::direct<double, 1>)
+KERNEL(convolve_direct_f32, ConvolutionArgs, 256, convolution::direct<float, 4>)
+KERNEL(convolve_direct_f64, ConvolutionArgs, 256, convolution::direct<double, 4>)
 KERNEL(filter_gradient_direct_f32, ConvolutionArgs, 256, convolution::direct_filter_gradient<float>)
 KERNEL(filter_gradient_direct_f64, ConvolutionArgs, 256, convolution::direct_filter_gradient<double>)
 KERNEL(finish_slices_f32, ConvolutionArgs, 256, convolution::finish<float>)

@@ -1,5 +1,6 @@
 //! Static figures for a kernel: the GPU resources that it occupies, and what its hot loop does.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::disassembly::Line;
@@ -108,7 +109,8 @@ fn is_hint(line: &Line) -> bool {
 
 fn inner_loop(lines: &[Line]) -> Option<InnerLoop> {
     let kinds: Vec<_> = lines.iter().map(math).collect();
-    let loops: Vec<(usize, usize)> = (0..lines.len())
+    // A loop may have several branches back to its start, and the last one ends it.
+    let loops: BTreeMap<usize, usize> = (0..lines.len())
         .filter_map(|last| {
             let target = lines[last].branch_target()?;
             let first = lines.binary_search_by_key(&target, |line| line.address).ok()?;
@@ -116,6 +118,7 @@ fn inner_loop(lines: &[Line]) -> Option<InnerLoop> {
                 .then_some((first, last))
         })
         .collect();
+    let loops = Vec::from_iter(loops);
     let contains = |outer: &(usize, usize), inner: &(usize, usize)| {
         outer != inner && outer.0 <= inner.0 && inner.1 <= outer.1
     };

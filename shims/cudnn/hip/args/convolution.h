@@ -6,8 +6,7 @@ constexpr u32 ROWS_ARE_TAPS = 1;
 constexpr u32 ALONG_COLUMNS = 2;
 constexpr u32 WHOLE_QUADS = 4;
 constexpr u32 CLAMPED = 8;
-constexpr u32 NAN_IS_LOWER = 16;
-constexpr u32 CHANNEL_LANES = 32;
+constexpr u32 CHANNEL_LANES = 16;
 
 struct WindowAxis {
     Divisor pixels;
@@ -63,6 +62,7 @@ struct ConvolutionArgs {
     u32 run_length;
     u32 run_total;
     u32 pixel_axis;
+    Divisor channel_threads;
     Divisor tiles[2];
     u64 steps;
     u64 slice_steps;
@@ -71,7 +71,7 @@ struct ConvolutionArgs {
     Destination to;
     u32 flags;
 };
-static_assert(sizeof(ConvolutionArgs) == 792);
+static_assert(sizeof(ConvolutionArgs) == 816);
 
 struct PackArgs {
     Divisor sizes[6];

@@ -15,8 +15,7 @@ template <class T> DEVICE T bias_of(const ConvolutionArgs& args, u64 channel) {
 
 template <class T> DEVICE T clamped(const ConvolutionArgs& args, T x) {
     T lower = args.to.lower, upper = args.to.upper;
-    bool is_low = x < lower || (x != x && (args.flags & NAN_IS_LOWER));
-    return is_low ? lower : x > upper ? upper : x;
+    return x < lower ? lower : x > upper ? upper : x;
 }
 
 // Stores one element, which is already scaled and has its bias.
@@ -102,13 +101,19 @@ DEVICE void store_quads(const ConvolutionArgs& args, i64 corner, Quad<i64> offse
                         Quad<typename Format::Sum> (&x)[4]) {
     using Sum = typename Format::Sum;
     if (args.to.addend != 0) {
-        Quad<Sum> added[4];
-        UNROLL for (int j = 0; j < 4; j++) {
-            // The first exists, and reading it twice is cheaper than a branch between the loads.
-            i64 offset = offsets[j] == -1 ? offsets[0] : offsets[j];
-            added[j] = load_whole<Format, 4>(args.to.addend + corner + offset);
+        // Two at a time, since four would cost a Radeon one of its waves.
+        UNROLL for (int first = 0; first < 4; first += 2) {
+            Quad<Sum> added[2];
+            UNROLL for (int j = 0; j < 2; j++) {
+                // The first exists, and reading it twice is cheaper than a branch between the loads.
+                i64 offset = offsets[first + j] == -1 ? offsets[0] : offsets[first + j];
+                added[j] = load_whole<Format, 4>(args.to.addend + corner + offset);
+            }
+            UNROLL for (int i = 0; i < 8; i++) {
+                x[first + i / 4][i % 4] += Sum(args.to.beta) * added[i / 4][i % 4];
+            }
+            keep_branch();
         }
-        UNROLL for (int i = 0; i < 16; i++) x[i / 4][i % 4] += Sum(args.to.beta) * added[i / 4][i % 4];
     }
     if (args.flags & CLAMPED) {
         UNROLL for (int i = 0; i < 16; i++) x[i / 4][i % 4] = clamped(args, x[i / 4][i % 4]);

@@ -10,9 +10,10 @@ constexpr int DIRECT_THREADS = 256, DIRECT_PIXELS = 4;
 
 DEVICE bool is_within(const WindowAxis& axis, i32 position) { return u32(position) < axis.extent; }
 
-// A thread computes four pixels of one row and channel, which share each weight. They are
-// `tiles[0]` apart, so that neighbouring threads read neighbouring elements.
-template <class Format> DEVICE void direct_pixels(const ConvolutionArgs& args) {
+// A thread computes four pixels of one row, which share each weight, in `CHANNELS` channels, which
+// share each input. The pixels are `tiles[0]` apart, so that neighbouring threads read neighbouring
+// elements.
+template <class Format, int CHANNELS> DEVICE void direct_pixels(const ConvolutionArgs& args) {
     using Sum = typename Format::Sum;
     const WindowAxis &channels = args.axes[0], &across = args.axes[1];
     const WindowAxis &down = args.axes[2], &deep = args.axes[3];
@@ -22,13 +23,14 @@ template <class Format> DEVICE void direct_pixels(const ConvolutionArgs& args) {
     u32 row = take_digit(index, down.pixels), plane = take_digit(index, deep.pixels);
     if (!(args.flags & CHANNEL_LANES)) channel = take_digit(index, args.tiles[1]);
     if (index >= args.steps) return;
-    u64 group = channel, column = take_digit(group, args.channels);
+    u64 group = channel, column = take_digit(group, args.channel_threads) * CHANNELS;
+    u32 columns = smaller<u32>(args.channels.value - column, CHANNELS);
     u64 x_start = args.x + index * args.x_image + group * args.x_group;
     u64 w_start = args.w + group * args.w_group + column * args.w_channel;
     i64 x_spacing = i64(spacing) * across.step * across.x_stride;
     u32 pixels = across.pixels.value, planes = args.runs == 0 ? 0 : deep.taps.value;
 
-    Sum sums[DIRECT_PIXELS] = {};
+    Run<Sum, DIRECT_PIXELS> sums[CHANNELS] = {};
     ROLLED for (u32 t = 0; t < planes; t++) {
         i32 z = deep.start + plane * deep.step + t * deep.pitch;
         ROLLED for (u32 r = 0; r < u32(down.taps.value); r++) {
@@ -44,13 +46,19 @@ template <class Format> DEVICE void direct_pixels(const ConvolutionArgs& args) {
                 }
                 u64 x = x_tap, w = w_tap;
                 ROLLED for (u32 c = channels.taps.value; c != 0; c--) {
-                    Sum weight = load<Format>(w), inputs[DIRECT_PIXELS];
+                    Sum weights[CHANNELS], inputs[DIRECT_PIXELS];
+                    // Reading a weight again is cheaper than a branch between the loads.
+                    UNROLL for (u32 j = 0; j < CHANNELS; j++) {
+                        weights[j] = load<Format>(j < columns ? w + j * args.w_channel : w);
+                    }
                     UNROLL for (u32 i = 0; i < DIRECT_PIXELS; i++) {
-                        // Reading the weight again is cheaper than a branch between the loads.
                         inputs[i] = load<Format>(wanted[i] ? x + i * x_spacing : w);
                     }
                     UNROLL for (u32 i = 0; i < DIRECT_PIXELS; i++) {
-                        sums[i] = wanted[i] ? multiply_add(inputs[i], weight, sums[i]) : sums[i];
+                        UNROLL for (u32 j = 0; j < CHANNELS; j++) {
+                            Sum sum = multiply_add(inputs[i], weights[j], sums[j][i]);
+                            sums[j][i] = wanted[i] ? sum : sums[j][i];
+                        }
                     }
                     x += channels.x_stride;
                     w += channels.w_stride;
@@ -63,19 +71,23 @@ template <class Format> DEVICE void direct_pixels(const ConvolutionArgs& args) {
     }
 
     const ConvolutionArgs& again = reloaded(args);
-    Sum bias = bias_of<Sum>(again, channel);
     i64 offset = index * again.y_image + group * again.y_group + column * again.y_channel +
                  plane * again.axes[3].y_stride + row * again.axes[2].y_stride;
-    ROLLED for (u32 pixel = first; pixel < pixels; pixel += spacing) {
-        Sum scaled = multiply_add(Sum(again.to.alpha), sums[0], bias);
-        store_one<Format>(again, offset + pixel * again.axes[1].y_stride, scaled);
-        UNROLL for (int i = 1; i < DIRECT_PIXELS; i++) sums[i - 1] = sums[i];
+    ROLLED for (u32 j = 0; j < columns; j++, offset += again.y_channel) {
+        Sum bias = bias_of<Sum>(again, group * again.channels.value + column + j);
+        ROLLED for (u32 pixel = first; pixel < pixels; pixel += spacing) {
+            Sum scaled = multiply_add(Sum(again.to.alpha), sums[0][0], bias);
+            store_one<Format>(again, offset + pixel * again.axes[1].y_stride, scaled);
+            UNROLL for (int i = 1; i < DIRECT_PIXELS; i++) sums[0][i - 1] = sums[0][i];
+        }
+        UNROLL for (int i = 1; i < CHANNELS; i++) sums[i - 1] = sums[i];
     }
 }
 
-template <class T> DEVICE void direct(const ConvolutionArgs& args) {
-    with_float_format<T>(args.to.element,
-                         [&](auto format) { direct_pixels<decltype(format)>(reloaded(args)); });
+template <class T, int CHANNELS> DEVICE void direct(const ConvolutionArgs& args) {
+    with_float_format<T>(args.to.element, [&](auto format) {
+        direct_pixels<decltype(format), CHANNELS>(reloaded(args));
+    });
 }
 
 // The sum of `x · y` over some of the pixels in one row.

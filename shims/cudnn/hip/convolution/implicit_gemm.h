@@ -45,7 +45,8 @@ template <class Format, class Core, Access ACCESS> struct Forward {
     using Columns = typename Core::template Tile<COLUMNS>;
 
     Pixel pixel;
-    Tap tap;
+    Odometer tap;
+    i64 run_stride;
     u64 x, w[CHUNKS];
     Staged<Format, ACCESS> run;
     Words<4> weights[CHUNKS];
@@ -54,7 +55,8 @@ template <class Format, class Core, Access ACCESS> struct Forward {
     template <class Margins>
     DEVICE Forward(const ConvolutionArgs& args, const Place<COLUMNS>& place, Margins& margins)
         : pixel(args, smaller(place.row + Rows::line_in_slot(thread_index()), args.pixels - 1)),
-          tap(args, place.first_step(args)) {
+          tap(args, place.first_step(args)),
+          run_stride(args.run_x_stride) {
         u32 row = Rows::line_in_slot(thread_index());
         margins.fill(args, place, row, place.row + row < args.pixels ? pixel.y : -1);
         x = args.x + place.group * args.x_group + pixel.x;
@@ -66,8 +68,8 @@ template <class Format, class Core, Access ACCESS> struct Forward {
         }
     }
 
-    DEVICE void advance(const ConvolutionArgs& args, bool wanted) {
-        tap.advance(args);
+    DEVICE void advance(const ConvolutionArgs&, bool wanted) {
+        tap.advance();
         // The last step loads its weights again, which is cheaper than a branch.
         UNROLL for (int i = 0; i < CHUNKS; i++) w[i] += wanted ? 32 : 0;
     }
@@ -78,7 +80,7 @@ template <class Format, class Core, Access ACCESS> struct Forward {
             wanted &= u32(pixel.position[a] + tap.shift[a]) < args.axes[a].extent;
         }
         u32 first = pixel.position[0] + tap.shift[0], left = tap.elements_left(args);
-        run.fetch(wanted, x + tap.x, args.run_x_stride, [&](u32 i) {
+        run.fetch(wanted, x + tap.x, run_stride, [&](u32 i) {
             return (i < left) & (first + i * args.run_pitch < args.axes[0].extent);
         });
     }
@@ -105,6 +107,7 @@ template <class Format, class Core, Access ACCESS> struct FilterGradient {
     // What exists of the two runs, whatever the pixel.
     u32 x_elements, y_elements;
     bool is_pixel, is_inside;
+    i64 x_stride, y_stride;
     Staged<Format, ACCESS> inputs, outputs;
 
     template <class Margins>
@@ -119,6 +122,7 @@ template <class Format, class Core, Access ACCESS> struct FilterGradient {
         u32 column = place.column + run() * STEP, channels = args.channels.value;
         y_elements = run() * STEP < COLUMNS && column < channels ? channels - column : 0;
         y_start = args.y + place.group * args.y_group + column * args.y_channel;
+        x_stride = args.run_x_stride, y_stride = args.y_channel;
         index = place.first_step(args) * STEP + k();
         locate(reloaded(args));
     }
@@ -140,20 +144,20 @@ template <class Format, class Core, Access ACCESS> struct FilterGradient {
         const WindowAxis& axis = args.axes[args.pixel_axis];
         index += STEP;
         pixels_left -= STEP;
-        UNROLL for (int a = 0; a < 2; a++) position[a] += u32(STEP) * args.axes[a].step * (a == args.pixel_axis);
+        UNROLL for (int a = 0; a < 2; a++) position[a] += a == args.pixel_axis ? STEP * axis.step : 0;
         x += axis.x_stride * axis.step * STEP;
         y += axis.y_stride * STEP;
         if (pixels_left <= 0) locate(reloaded(args));
     }
 
     DEVICE void fetch(const ConvolutionArgs& args, bool wanted) {
-        outputs.fetch(wanted & is_pixel & (y_elements != 0), y, args.y_channel,
+        outputs.fetch(wanted & is_pixel & (y_elements != 0), y, y_stride,
                       [&](u32 i) { return i < y_elements; });
         wanted &= is_inside & (x_elements != 0);
         UNROLL for (int a = ACCESS == RAGGED; a < 2; a++) {
             wanted &= u32(position[a]) < args.axes[a].extent;
         }
-        inputs.fetch(wanted, x, args.run_x_stride, [&](u32 i) {
+        inputs.fetch(wanted, x, x_stride, [&](u32 i) {
             return (i < x_elements) & (position[0] + i * args.run_pitch < args.axes[0].extent);
         });
     }
@@ -163,11 +167,5 @@ template <class Format, class Core, Access ACCESS> struct FilterGradient {
         if (COLUMNS == THREADS || thread_index() < COLUMNS) outputs.put_across(columns, run(), k());
     }
 };
-
-template <template <class, class, Access> class Operands, class Format, int COLUMNS, Access ACCESS>
-DEVICE void implicit_gemm(const ConvolutionArgs& args) {
-    using Core = CoreFor<Format, COLUMNS>;
-    multiply_tile<Format, Core, Operands<Format, Core, ACCESS>>(args);
-}
 
 }  // namespace convolution

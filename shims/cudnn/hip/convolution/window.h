@@ -56,22 +56,36 @@ struct Tap {
         }
     }
 
-    // Moves to the next run, like an odometer.
-    template <int A = 0> DEVICE void advance(const ConvolutionArgs& args) {
-        const WindowAxis& axis = args.axes[A];
-        if constexpr (A < 3) {
-            if (++digits[A] == u32(axis.taps.value)) {
-                digits[A] = shift[A] = 0;
-                return advance<A + 1>(args);
-            }
-        }
-        shift[A] += axis.pitch;
-        x += axis.jump;
-    }
-
     // The filter's elements from this run's first to the end of the first axis.
     DEVICE u32 elements_left(const ConvolutionArgs& args) const {
         return args.run_total - digits[0] * args.run_length;
+    }
+};
+
+// Goes through the runs in order. Every thread of a block has the same, so it is in scalar registers.
+struct Odometer : Tap {
+    // Copies of the parameter's fields. Read inside a branch, each would be waited for.
+    i32 pitch[4], end[3];
+    i64 jump[4];
+
+    DEVICE Odometer(const ConvolutionArgs& args, u64 index) : Tap(args, index) {
+        UNROLL for (int a = 0; a < 4; a++) {
+            pitch[a] = args.axes[a].pitch;
+            jump[a] = args.axes[a].jump;
+            if (a < 3) end[a] = pitch[a] * u32(args.axes[a].taps.value);
+        }
+    }
+
+    template <int A = 0> DEVICE void advance() {
+        shift[A] += pitch[A];
+        digits[0] += A == 0;
+        if constexpr (A < 3) {
+            if (shift[A] == end[A]) {
+                digits[0] = shift[A] = 0;
+                return advance<A + 1>();
+            }
+        }
+        x += jump[A];
     }
 };
 
@@ -80,8 +94,8 @@ DEVICE i64 row_offset(const ConvolutionArgs& args, u64 row, bool is_tap, u32 run
     if (!is_tap) return row < args.pixels ? Pixel(args, row).y : -1;
     u32 shift = 31 - __builtin_clz(run_length), element = row & (run_length - 1);
     Tap tap(args, row >> shift);
-    bool exists = row >> shift < args.runs && (run_length == 1 || element < args.run_total -
-                                                    tap.digits[0] * run_length);
+    bool exists = row >> shift < args.runs;
+    exists &= run_length == 1 || element < args.run_total - tap.digits[0] * run_length;
     return exists ? tap.w + element * args.run_w_stride : -1;
 }
 

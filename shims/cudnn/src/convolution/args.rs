@@ -12,10 +12,8 @@ kernel_args! {
     const WHOLE_QUADS: u32 = 4;
     /// The result is clamped to `lower` and `upper`.
     const CLAMPED: u32 = 8;
-    /// A NaN counts as less than `lower`.
-    const NAN_IS_LOWER: u32 = 16;
     /// In the direct kernels, neighbouring threads take neighbouring channels, not pixels.
-    const CHANNEL_LANES: u32 = 32;
+    const CHANNEL_LANES: u32 = 16;
     ---
     /// One of the four axes along which the filter moves or extends: the channels of a group, and
     /// three in space. Tap t of pixel p reads `x` at `start + p·step + t·pitch`, or zero if that is
@@ -85,6 +83,8 @@ kernel_args! {
         run_total: u32,
         /// The innermost axis that has pixels.
         pixel_axis: u32,
+        /// In the direct kernel, how many threads share the channels of a group.
+        channel_threads: Divisor,
         /// How the blocks are numbered, with slices outermost.
         tiles: [Divisor; 2],
         /// The length of the sum, and of one slice of it, in steps of the main loop.

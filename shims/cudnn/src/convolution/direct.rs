@@ -10,6 +10,8 @@ use crate::prelude::*;
 const THREADS: u64 = 256;
 /// The pixels that a thread of the forward kernel computes.
 const PIXELS: u64 = 4;
+/// The channels that it computes, unless each group has only one.
+const CHANNELS: u64 = 4;
 /// With this many blocks, a compute unit has work while some wait for memory.
 const BLOCKS_PER_UNIT: u64 = 8;
 
@@ -20,11 +22,16 @@ fn has_channel_lanes(sweep: &Sweep) -> bool {
 
 /// An estimate of the time, in [`Tiles::cycles`](shimforge_kernels::Tiles::cycles).
 pub(super) fn cycles(sweep: &Sweep, target: &Target) -> u64 {
-    // The instructions around one multiplication, on 128 lanes. Where threads lie along channels
-    // that are far apart in `x`, each load is spread over several lines of the cache.
-    let instructions = if sweep.computes_filter { 16 } else { 8 };
+    let outputs = sweep.outputs as u64;
+    // The time for each input that a thread takes, in instructions on 128 lanes.
+    let (threads, instructions) = match sweep.computes_filter {
+        true => (outputs, 16),
+        false => (outputs.div_ceil(CHANNELS), if outputs == 1 { 12 } else { 24 }),
+    };
+    // Where threads lie along channels that are far apart in `x`, each load is spread over several
+    // lines of the cache.
     let spread = if has_channel_lanes(sweep) { sweep.inputs.taps.min(4) as u64 } else { 1 };
-    let factors = [sweep.taps(), (sweep.outputs * sweep.groups) as u64, instructions, spread];
+    let factors = [sweep.taps(), threads * sweep.groups as u64, instructions, spread];
     let work = factors.into_iter().fold(sweep.pixels(), u64::saturating_mul);
     // A thread of the forward kernel waits for memory at each tap.
     let latency = if sweep.computes_filter { 0 } else { sweep.taps() * 256 };
@@ -52,9 +59,12 @@ pub(super) fn plan(sweep: &Sweep, target: &Target) -> Launches {
         (kernel::DIRECT_FILTER_GRADIENT, blocks * args.slices)
     } else {
         args.flags |= if has_channel_lanes(sweep) { CHANNEL_LANES } else { 0 };
+        args.channel_threads = Divisor::new((sweep.outputs as u64).div_ceil(CHANNELS));
+        let channels = args.channel_threads.value * sweep.groups as u64;
         args.tiles = [row.div_ceil(PIXELS), channels].map(Divisor::new);
         args.steps = sweep.images as u64;
-        (kernel::DIRECT, (args.tiles[0].value * rows * channels).div_ceil(THREADS))
+        let kernels = if sweep.outputs == 1 { kernel::DEPTHWISE } else { kernel::DIRECT };
+        (kernels, (args.tiles[0].value * rows * channels).div_ceil(THREADS))
     };
     let (element, is_sliced) = (sweep.element, sweep.computes_filter);
     let kernel = kernel::for_type(kernels, element);

@@ -7,6 +7,7 @@ use super::Direction::{DataGradient, FilterGradient, Forward};
 use super::descriptor::ConvolutionDesc;
 use super::{Direction, Epilogue, Problem};
 use crate::call::target;
+use crate::descriptor::write_optional;
 use crate::operators::activation::ActivationDesc;
 use crate::prelude::*;
 use crate::tensor::address;
@@ -30,7 +31,8 @@ impl Direction {
     }
 
     fn count_algorithms(self, handle: Handle, count: Out<i32>) -> Result<()> {
-        handle.state().and_then(|_| count.write(self.algorithms()))
+        // NVIDIA's searches can list two algorithms twice, with and without tensor cores.
+        handle.state().and_then(|_| count.write(self.algorithms() + 2))
     }
 }
 
@@ -65,9 +67,8 @@ impl Request<'_> {
         limit: Option<usize>,
     ) -> Result<()> {
         let memory = self.workspace(OFFERED.0)?.min(limit.unwrap_or(usize::MAX));
-        ensure_valid(requested > 0, "no algorithm is requested")?;
-        ensure_valid(!returned.is_null(), "the pointer that receives the count is null")?;
-        choices.write(Choice {
+        if requested > 0 {
+            choices.write(Choice {
             algo: OFFERED,
             status: CUDNN_STATUS_SUCCESS,
             time: if limit.is_some() { 0.0 } else { -1.0 },
@@ -76,7 +77,8 @@ impl Request<'_> {
             mathType: self.3.get()?.math,
             reserved: [0; 3],
         })?;
-        returned.write(1)
+        }
+        write_optional(returned, requested.clamp(0, 1))
     }
 
     /// `data` is that of x, w and y.
@@ -100,7 +102,7 @@ fn bias_for(y: &Tensor, bias: &Tensor, data: DevicePtr) -> Result<(u64, Type, i6
     let is_per_channel =
         |(axis, &size): (usize, &i64)| size == if axis == 1 { y.sizes()[1] } else { 1 };
     let fits = bias.rank() == y.rank() && bias.sizes().iter().enumerate().all(is_per_channel);
-    ensure_valid(fits, "the bias does not have one value for each channel")?;
+    ensure(fits, CUDNN_STATUS_NOT_SUPPORTED_SHAPE, "the bias does not have one value for each channel")?;
     let [own, other] = [bias.element()?, y.element()?];
     ensure_supported((own == Type::F64) == (other == Type::F64), "the bias has the wrong type")?;
     Ok((address(data)?, own, bias.strides()[1]))
@@ -136,7 +138,8 @@ exports! {
     ) => {
         let request = Request(Forward, handle, (x_desc, w_desc, y_desc), convolution);
         let (problem, z_desc) = (request.problem(algorithm.0)?, z_desc.get()?);
-        ensure_valid(z_desc.sizes() == problem.y.sizes(), "z and y differ in their sizes")?;
+        let is_alike = z_desc.sizes() == problem.y.sizes();
+        ensure(is_alike, CUDNN_STATUS_NOT_SUPPORTED_SHAPE, "z and y differ in their sizes")?;
         ensure_supported(z_desc.data_type == problem.y.data_type, "z and y differ in type")?;
         let (activation, element) = (activation.get()?, problem.element);
         let is_relu = activation.mode == CUDNN_ACTIVATION_RELU;
@@ -146,7 +149,6 @@ exports! {
         let mut then = Epilogue {
             bias: Some(bias_for(&problem.y, &bias_desc.get()?, bias)?),
             clamp: is_relu.then_some([0.0, f64::INFINITY]),
-            drops_nan: activation.nan == CUDNN_NOT_PROPAGATE_NAN,
             ..Epilogue::scaled(alpha.read(element)?, 0.0, addresses[2])
         };
         Call::run_with(handle, (workspace, bytes), |call| {

@@ -146,7 +146,6 @@ impl ConvolutionArgs {
             (along_columns, ALONG_COLUMNS),
             (is_whole, WHOLE_QUADS),
             (then.clamp.is_some(), CLAMPED),
-            (then.drops_nan, NAN_IS_LOWER),
         ];
         self.flags = flags.iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).sum();
     }

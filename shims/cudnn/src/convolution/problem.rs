@@ -68,14 +68,13 @@ pub(crate) struct Epilogue {
     pub addend: u64,
     /// The address of one value for each channel, its type, and its stride in elements.
     pub bias: Option<(u64, Type, i64)>,
+    /// The lower and the upper bound. A NaN stays NaN.
     pub clamp: Option<[f64; 2]>,
-    /// Whether clamping turns a NaN into the lower bound.
-    pub drops_nan: bool,
 }
 
 impl Epilogue {
     pub(crate) fn scaled(alpha: f64, beta: f64, addend: u64) -> Self {
-        Self { alpha, beta, addend, bias: None, clamp: None, drops_nan: false }
+        Self { alpha, beta, addend, bias: None, clamp: None }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Plans a sweep as an implicit GEMM. `hip/convolution/window.h` explains runs.
 
-use shimforge_kernels::{Target, TiledProduct, Tiles};
+use shimforge_kernels::{Target, TiledProduct, Tiles, Unit};
 
 use super::args::{ConvolutionArgs, PackArgs};
 use super::launches::Launches;
@@ -63,7 +63,8 @@ pub(super) fn plan(sweep: &Sweep, target: &Target) -> (Launches, u64) {
         element: sweep.element,
         is_sliced: args.slices > 1,
     };
-    (launches, tiles.cycles)
+    // Matrix instructions take at most half the time for a step.
+    (launches, tiles.cycles >> u32::from(target.unit(sweep.element) == Unit::Wmma))
 }
 
 fn kernel_for(sweep: &Sweep, access: Access, columns: u64) -> Kernel<ConvolutionArgs> {

@@ -121,7 +121,7 @@ fn heuristics(node: &mut Node) -> Result<()> {
 fn engine(node: &mut Node) -> Result<Arc<Fusion>> {
     let fusion = fusion_in(node, CUDNN_ATTR_ENGINE_OPERATION_GRAPH)?;
     let index = node.integer(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)?;
-    ensure_valid(index == 0, "the graph has no engine with this index")?;
+    ensure_supported(index == 0, "the graph has no engine with this index")?;
     // Inputs are never rounded, and sums have a fixed order, so no other note applies.
     let notes = fusion.uses_matrix_unit.then_some(CUDNN_NUMERICAL_NOTE_TENSOR_CORE.0.into());
     default(node, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, notes.as_slice())?;

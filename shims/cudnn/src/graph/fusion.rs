@@ -27,7 +27,6 @@ struct Tail {
     addend: Option<(f64, Operand)>,
     bias: Option<Operand>,
     function: Function,
-    drops_nan: bool,
 }
 
 const PATTERN: &str = "only a convolution with a bias, an added tensor and an activation is served";
@@ -44,7 +43,7 @@ impl Fusion {
         let mut result = head.direction.result(head.operands);
         let (alpha, addend) = (head.alpha, (head.beta != 0.0).then_some((head.beta, result)));
         let mut tail =
-            Tail { alpha, addend, bias: None, function: Function::Identity, drops_nan: false };
+            Tail { alpha, addend, bias: None, function: Function::Identity };
         ensure_supported(rest.is_empty() || head.direction != Direction::FilterGradient, PATTERN)?;
         while !rest.is_empty() {
             let inputs =
@@ -99,7 +98,7 @@ impl Fusion {
         }
         let mut function = tail.function;
         if let Function::Relu { lower, upper, slope: 0.0 } = function {
-            (then.clamp, then.drops_nan) = (Some([lower, upper]), tail.drops_nan);
+            then.clamp = Some([lower, upper]);
             function = Function::Identity;
         }
         self.problem.run(call, addresses, &then)?;
@@ -124,9 +123,7 @@ impl Tail {
         let first = operation.real_or(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, 1.0);
         if let Some(function) = function {
             ensure_supported(first == 1.0, "an activation cannot be scaled")?;
-            let nan = pointwise.integer(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION);
-            (self.function, self.drops_nan) =
-                (function, nan == Ok(CUDNN_NOT_PROPAGATE_NAN.0.into()));
+            self.function = function;
             return Ok(output);
         }
 

@@ -28,6 +28,11 @@ handle_kind!(
     capacity: CAPACITY,
 );
 
+/// For the functions that have no finer status for a descriptor that is not live.
+fn get(descriptor: Backend) -> Result<Arc<Node>> {
+    descriptor.get().map_err(|error| Error::invalid(error.reason))
+}
+
 /// The descriptors in an application's array.
 ///
 /// # Safety
@@ -101,7 +106,7 @@ exports! {
         descriptor: Backend, name: cudnnBackendAttributeName_t, ty: cudnnBackendAttributeType_t,
         requested: i64, count: Out<i64>, array: RawPtr,
     ) => {
-        let node = descriptor.get().map_err(|error| Error::invalid(error.reason))?;
+        let node = get(descriptor)?;
         // SAFETY: the application promised room for `requested` elements of type `ty`, which is the
         // value's.
         let written = unsafe { write(node.answer(name, ty)?, requested, array) }?;
@@ -115,11 +120,13 @@ exports! {
     via "own"
     cudnnBackendExecute(handle: Handle, plan: Backend, pack: Backend) => {
         handle.state()?;
-        let (plan, pack) = (plan.get()?, pack.get()?);
-        plan.ensure_is(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)?;
-        pack.ensure_is(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)?;
-        let (Content::Served(fusion), Content::Pack(pack)) = (plan.content()?, pack.content()?) else {
-            return Err(Error::invalid("the plan or the variant pack is not finalised"));
+        let (plan, pack) = (get(plan)?, get(pack)?);
+        let is_plan = plan.kind == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
+        let (true, Content::Served(fusion), Content::Pack(pack)) =
+            (is_plan, plan.content()?, pack.content()?)
+        else {
+            let reason = "these are not a plan and a variant pack";
+            return Err(error(CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED, reason));
         };
         // SAFETY: the application promised that the pack's workspace is on the device.
         let workspace = (unsafe { RawPtr(pack.workspace as usize).assume_device() }, fusion.workspace);

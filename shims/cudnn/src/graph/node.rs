@@ -50,7 +50,7 @@ impl Node {
         parts.try_for_each(|part| part.content().map(drop))
     }
 
-    pub(super) fn ensure_is(&self, kind: Kind) -> Result<()> {
+    fn ensure_is(&self, kind: Kind) -> Result<()> {
         let reason = "a descriptor is of the wrong kind";
         ensure(self.kind == kind, CUDNN_STATUS_BAD_PARAM_DESCRIPTOR_TYPE, reason)
     }

@@ -52,6 +52,7 @@ kernels! {
         c"filter_gradient_bf16_chunks_narrow" c"filter_gradient_bf16_planes_narrow"
         c"filter_gradient_bf16_ragged"
         c"filter_gradient_f64_ragged";
+    DEPTHWISE: ConvolutionArgs, 256 = c"convolve_depthwise_f32" c"convolve_depthwise_f64";
     DIRECT: ConvolutionArgs, 256 = c"convolve_direct_f32" c"convolve_direct_f64";
     DIRECT_FILTER_GRADIENT: ConvolutionArgs, 256 =
         c"filter_gradient_direct_f32" c"filter_gradient_direct_f64";

@@ -24,7 +24,7 @@ fn every_kernel_matches_the_model_in_each_generation() {
         for kind in Kind::ALL {
             let layer = |images, channels, axes: &[Axis]| Layer::new(kind, images, channels, axes);
             let mut layers =
-                vec![layer(2, [5, 70], &image), Layer { groups: 24, ..layer(2, [1, 1], &image) }];
+                vec![layer(2, [5, 70], &image), Layer { groups: 24, ..layer(2, [1, 1], &image) }, Layer { groups: 24, ..layer(2, [2, 3], &image) }];
             for channels_last in [[false; 3], [true; 3]].into_iter().filter(|_| kind != Kind::F64) {
                 let wide = [
                     layer(1, [16, 112], &strip),

@@ -27,7 +27,7 @@ pub(crate) fn convolution_kernels() -> Vec<String> {
     let names = BUILT[0].object().kernels().iter().map(|kernel| kernel.name.clone());
     let names =
         Vec::from_iter(names.filter(|name| stems.iter().any(|stem| name.starts_with(stem))));
-    assert_eq!(names.len(), 41);
+    assert_eq!(names.len(), 43);
     names
 }
 
