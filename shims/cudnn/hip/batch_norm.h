@@ -47,23 +47,88 @@ template <class T> struct BatchNorm {
         return load_lanes<T>(array + channel * sizeof(T), PARAMETER_TYPE, channels);
     }
 
-    // Calls `body(offset, count, x, dy)` for each of the thread's rows. It steps without dividing.
-    template <class Body> DEVICE void for_each_row(Body body) const {
+    // Steps through the thread's rows without dividing.
+    struct Cursor {
+        u64 offset, place;
+        u32 left;
+    };
+
+    DEVICE Cursor start() const {
         u64 outer = share.row, place = take_digit(outer, args.places);
-        u64 offset = ((outer * args.channels + channel) * args.inner + place * N) *
-                     element_size<T>(args.element);
-        ROLLED for (u64 row = share.row; row < share.end; row += args.tiling.block_rows) {
-            u32 count = lanes_are_channels ? channels : smaller<u64>(N, args.inner - place * N);
-            Words<4> x = fetch_lanes<T>(args.x + offset, args.element, count), dy = {};
-            if (backward) dy = fetch_lanes<T>(args.dy + offset, args.element, count);
-            body(offset, count, decode_lanes<T>(x, args.element), dy);
-            place += args.step_places, offset += args.step_bytes;
-            if (place >= args.places.value) place -= args.places.value, offset += args.wrap_bytes;
+        u64 element = (outer * args.channels + channel) * args.inner + place * N;
+        return {element * element_size<T>(args.element), place, share.steps};
+    }
+
+    DEVICE void advance(Cursor& at) const {
+        u64 places = args.places.value, wrap_bytes = args.wrap_bytes;
+        at.left--, at.place += args.step_places;
+        at.offset += args.step_bytes + (at.place >= places ? wrap_bytes : 0);
+        at.place -= at.place >= places ? places : 0;
+    }
+
+    // Rows that are loaded together. Four loads in flight for each thread keep memory busy.
+    template <bool BACKWARD> struct Batch {
+        static constexpr bool HAS_DY = BACKWARD;
+        static constexpr int ROWS = BACKWARD ? 2 : 4;
+        u64 offsets[ROWS];
+        Lanes<T> x[ROWS], dy[ROWS];
+    };
+
+    // The fast path. If all rows fill their lanes, it calls `body(format, batch)` for as many
+    // batches as there are, and leaves the rest to `for_each_row`.
+    template <bool BACKWARD, class Body> DEVICE void for_each_batch(Cursor& at, Body body) const {
+        if constexpr (N > 1) {
+            if (backward != BACKWARD || (lanes_are_channels ? args.channels : args.inner) % N) return;
+            with_float_format<T>(args.element, [&](auto format) {
+                using Format = decltype(format);
+                if (!is_aligned(args.x | args.dy | args.output, N * Format::SIZE)) return;
+                Batch<BACKWARD> batch;
+                ROLLED for (u32 batches = at.left / batch.ROWS; batches > 0; batches--) {
+                    UNROLL for (int row = 0; row < batch.ROWS; row++, advance(at)) {
+                        batch.offsets[row] = at.offset;
+                        batch.x[row] = load_whole<Format, N>(args.x + at.offset);
+                        if (BACKWARD) batch.dy[row] = load_whole<Format, N>(args.dy + at.offset);
+                    }
+                    body(format, batch);
+                }
+            });
+        }
+    }
+
+    // Calls `body(offset, count, x, dy)` for each row that is left. dy is not yet decoded.
+    template <class Body> DEVICE void for_each_row(Cursor at, Body body) const {
+        ROLLED for (; at.left > 0; advance(at)) {
+            u32 count = lanes_are_channels ? channels : smaller<u64>(N, args.inner - at.place * N);
+            Words<4> x = fetch_lanes<T>(args.x + at.offset, args.element, count), dy = {};
+            if (backward) dy = fetch_lanes<T>(args.dy + at.offset, args.element, count);
+            body(at.offset, count, decode_lanes<T>(x, args.element), dy);
         }
     }
 
     DEVICE void measure(Moments<T> (&moments)[N], Lanes<T> mean) const {
-        for_each_row([&](u64, u32 count, Lanes<T> x, Words<4> fetched) {
+        Cursor at = start();
+        for_each_batch<false>(at, [&](auto, const Batch<false>& batch) {
+            // Chan's formula again, with one count for all lanes.
+            T before = moments[0].count, count = before + 4, weight = 4 * quick_reciprocal(count);
+            UNROLL for (int i = 0; i < N; i++) {
+                auto& x = batch.x;
+                T centre = (x[0][i] + x[1][i] + (x[2][i] + x[3][i])) / 4;
+                T gap = centre - moments[i].first, squares = gap * (weight * before) * gap;
+                UNROLL for (int row = 0; row < batch.ROWS; row++) {
+                    squares += (x[row][i] - centre) * (x[row][i] - centre);
+                }
+                moments[i] = {count, moments[i].first + gap * weight, moments[i].second + squares};
+            }
+        });
+        for_each_batch<true>(at, [&](auto, const Batch<true>& batch) {
+            UNROLL for (int row = 0; row < batch.ROWS; row++) {
+                UNROLL for (int i = 0; i < N; i++) {
+                    moments[i].first += batch.dy[row][i];
+                    moments[i].second += batch.dy[row][i] * (batch.x[row][i] - mean[i]);
+                }
+            }
+        });
+        for_each_row(at, [&](u64, u32 count, Lanes<T> x, Words<4> fetched) {
             if (backward) {
                 Lanes<T> dy = decode_lanes<T>(fetched, args.element);
                 UNROLL for (u32 i = 0; i < N; i++) {
@@ -95,14 +160,13 @@ template <class T> struct BatchNorm {
         ROLLED for (u32 i = lanes; i < N; i++) {
             shared[0][thread] = merge_moments(shared[0][thread], shared[i][thread], backward);
         }
-        ROLLED for (u64 split = share.rank; split < args.partial_count;
-                    split += args.tiling.block_rows) {
+        ROLLED for (u64 split = share.rank; split < args.partial_count; split += share.rows) {
             ROLLED for (u32 i = 0; i < lanes; i++) {
                 auto* it = global<T>(partial(args.partials_in, split, i));
                 shared[i][thread] = merge_moments(shared[i][thread], {it[0], it[1], it[2]}, backward);
             }
         }
-        share.merge_rows(args.tiling, [&](u32 into, u32 from) {
+        share.merge_rows([&](u32 into, u32 from) {
             ROLLED for (u32 i = 0; i < lanes; i++) {
                 shared[i][into] = merge_moments(shared[i][into], shared[i][from], backward);
             }
@@ -135,7 +199,6 @@ template <class T> struct BatchNorm {
             return;
         }
 
-        // The output is slope · (x − mean) + constant + scale · dy.
         const BatchNormArgs& late = reloaded(args);
         Lanes<T> scale = per_channel(late.scale), slope, constant = {}, first, second;
         if (late.bias) constant = per_channel(late.bias);
@@ -152,17 +215,34 @@ template <class T> struct BatchNorm {
             }
         }
         if (late.measures || late.partial_count) {
-            ROLLED for (u32 i = 0; i < 4; i++) publish(i, i % 2 == 0 ? first : i == 1 ? second : spread);
+            Run<Lanes<T>, 4> results = {first, second, first, spread};
+            ROLLED for (u32 i = 0; i < 4; i++, shift_lanes(results)) publish(i, results[0]);
         }
-        if (!late.output) return;
-        T alpha = late.alpha, beta = late.beta;
-        for_each_row([&](u64 offset, u32 count, Lanes<T> x, Words<4> fetched) {
-            UNROLL for (int i = 0; i < N; i++) x[i] = slope[i] * (x[i] - mean[i]) + constant[i];
-            if (backward) {
-                Lanes<T> dy = decode_lanes<T>(fetched, args.element);
-                UNROLL for (int i = 0; i < N; i++) x[i] += scale[i] * dy[i];
+        if (late.output) apply(mean, slope, constant, scale);
+    }
+
+    // The output is slope · (x − mean) + constant + scale · dy.
+    DEVICE void apply(Lanes<T> mean, Lanes<T> slope, Lanes<T> constant, Lanes<T> scale) const {
+        T alpha = args.alpha, beta = args.beta;
+        UNROLL for (int i = 0; i < N; i++) slope[i] *= alpha, constant[i] *= alpha, scale[i] *= alpha;
+        auto output = [&](Lanes<T> x, bool has_dy, const Lanes<T>& dy) {
+            UNROLL for (int i = 0; i < N; i++) {
+                x[i] = slope[i] * (x[i] - mean[i]) + constant[i];
+                if (has_dy) x[i] += scale[i] * dy[i];
             }
-            blend_lanes(late.output + offset, args.element, count, alpha, x, beta);
+            return x;
+        };
+        Cursor at = start();
+        auto store_batch = [&](auto format, const auto& batch) {
+            UNROLL for (int row = 0; row < batch.ROWS; row++) {
+                store_whole<decltype(format)>(args.output + batch.offsets[row],
+                                              output(batch.x[row], batch.HAS_DY, batch.dy[row]));
+            }
+        };
+        if (beta == 0) for_each_batch<false>(at, store_batch), for_each_batch<true>(at, store_batch);
+        for_each_row(at, [&](u64 offset, u32 count, Lanes<T> x, Words<4> dy) {
+            x = output(x, backward, decode_lanes<T>(dy, args.element));
+            blend_lanes<T>(args.output + offset, args.element, count, 1, x, beta);
         });
     }
 };

@@ -37,7 +37,8 @@ template <class T> DEVICE void reduction(const ReductionArgs& args) {
     auto partial = [&](u64 base, u64 split) {
         return base + (share.column * args.partial_count + split) * 3 * sizeof(T);
     };
-    ROLLED for (u64 row = share.row; row < share.end; row += args.tiling.block_rows) {
+    u64 row = share.row;
+    ROLLED for (u32 step = 0; step < share.steps; step++, row += share.rows) {
         Reduced<T> next = {0, 1, 0};
         Lanes<T> x = {};
         u32 count = 1;
@@ -65,7 +66,7 @@ template <class T> DEVICE void reduction(const ReductionArgs& args) {
 
     SHARED Reduced<T> shared[TILE_THREADS];
     shared[thread_index()] = result;
-    share.merge_rows(args.tiling, [&](u32 into, u32 from) {
+    share.merge_rows([&](u32 into, u32 from) {
         shared[into] = merge_reduced(shared[into], shared[from], merge);
     });
     if (share.rank != 0 || share.column >= args.tiling.columns) return;

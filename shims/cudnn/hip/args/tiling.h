@@ -2,6 +2,7 @@
 // shims/cudnn/src/operators/tiling.rs.
 #pragma once
 
+constexpr u32 TILE_BITS = 8;
 constexpr u32 TILE_THREADS = 256;
 
 struct Tiling {
@@ -10,7 +11,7 @@ struct Tiling {
     u64 rows;
     u64 splits;
     u64 split_rows;
-    u32 block_rows;
+    u32 row_bits;
     u32 rows_first;
 };
 static_assert(sizeof(Tiling) == 64);

@@ -4,7 +4,8 @@ use crate::prelude::*;
 
 kernel_args! {
     "tiling";
-    const TILE_THREADS: u32 = 256;
+    const TILE_BITS: u32 = 8;
+    const TILE_THREADS: u32 = 1 << TILE_BITS;
     ---
     /// A block has a tile of columns, and one of the `splits` ranges of their rows.
     struct Tiling {
@@ -13,8 +14,8 @@ kernel_args! {
         rows: u64,
         splits: u64,
         split_rows: u64,
-        /// A power of two: how many of a block's threads share a column.
-        block_rows: u32,
+        /// Two to this power is how many of a block's threads share a column.
+        row_bits: u32,
         /// Whether neighbouring threads have neighbouring rows, not columns.
         rows_first: u32,
     }
@@ -42,7 +43,7 @@ impl Tiling {
             rows,
             splits: 1,
             split_rows: rows,
-            block_rows: block_rows as u32,
+            row_bits: block_rows.ilog2(),
             rows_first: rows_first.into(),
         }
     }
@@ -59,12 +60,16 @@ impl Tiling {
         self.split(splits.max(self.steps() / STEPS))
     }
 
+    pub(super) fn block_rows(&self) -> u64 {
+        1 << self.row_bits
+    }
+
     fn steps(&self) -> u64 {
-        self.rows.div_ceil(self.block_rows.into())
+        self.rows.div_ceil(self.block_rows())
     }
 
     fn split(self, splits: u64) -> Self {
-        let split_rows = self.steps().div_ceil(splits.max(1)) * u64::from(self.block_rows);
+        let split_rows = self.steps().div_ceil(splits.max(1)) * self.block_rows();
         Self { split_rows, splits: self.rows.div_ceil(split_rows), ..self }
     }
 

@@ -5,6 +5,7 @@ mod ctc;
 mod dropout;
 mod model;
 mod objects;
+mod operators;
 mod recurrent;
 mod rnn;
 mod stack;

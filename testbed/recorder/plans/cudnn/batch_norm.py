@@ -135,7 +135,8 @@ class NormCase(DnnCase):
         workspace = self.room("BackwardExWorkspaceSize", *described)
         self.call(
             "BatchNormalizationBackwardEx",
-            *(self.handle, norm.mode, norm.fused, *factors, *x, *y, *dy, *dz, *dx, self.parameters),
+            *(self.handle, norm.mode, norm.fused, *factors),
+            *(*x, *y, *dy, *dz, *dx, self.parameters),
             *(self.weights[0], self.weights[1] if norm.fused else None, *rest),
             *(self.activation, *workspace, *self.reserve),
         )
@@ -151,6 +152,9 @@ def valid() -> Iterator[tuple[str, Norm]]:
                 replace(norm, sizes=(2, 8, 3, 4), ex=True, mode=PERSISTENT),
             )
     for name, layout in (("nchw", NCHW), ("nhwc", NHWC)):
+        # Enough for each thread to load several rows at once.
+        for kind in ("f16", "bf16"):
+            yield f"{kind}/{name}/large", Norm((3, 8, 14, 14), kind, layout, ex=True)
         norm = Norm(layout=layout)
         yield f"{name}/5d", replace(norm, sizes=(2, 3, 2, 3, 5), ex=True)
         yield f"{name}/gaps", replace(norm, gap=1, blend=(2, 0.5))

@@ -339,6 +339,7 @@ def transformers() -> Iterator[Case]:
         **{kind: replace(shape, kind=kind) for kind in ("f32", "f64", "f16")},
         "blend": replace(shape, blend=(1.5, -0.25)),
         "nhwc": replace(shape, layout=NHWC),
+        "many-points": Shape((1, 5, 3, 5), y_sizes=(1, 5, 24, 23)),
         "one-pixel": Shape((1, 2, 1, 1), y_sizes=(1, 2, 2, 3)),
     }.items():
         yield make(f"sampler/backward/{name}", varied, partial(sample, backward=True))

@@ -88,12 +88,12 @@ impl Packing {
         let tiling = self.tiling().filling(self.compute_units);
         let bytes = 3 * self.channels * self.element.size().max(4);
         // Each block merges its channels' partial results for itself, unless there are many.
-        let is_many = tiling.splits > 2 * u64::from(tiling.block_rows);
+        let is_many = tiling.splits > 2 * tiling.block_rows();
         [if tiling.splits > 1 { tiling.splits * bytes } else { 0 }, if is_many { bytes } else { 0 }]
     }
 
     fn launch(&self, call: &Call, tiling: Tiling, args: BatchNormArgs) -> Result<()> {
-        let (places, step) = (self.places(), u64::from(tiling.block_rows));
+        let (places, step) = (self.places(), tiling.block_rows());
         let place_bytes = lanes(self.element) * self.element.size();
         let image_bytes = self.channels * self.inner * self.element.size();
         let args = BatchNormArgs {
