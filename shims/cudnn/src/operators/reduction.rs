@@ -1,6 +1,6 @@
 //! The kernel that reduces any of a tensor's dimensions.
 
-use super::tiling::Tiling;
+use super::tiling::{Matrix, Tiling};
 use super::walk::{Axis, Walk};
 use super::{Blend, Operand, ensure_same_precision};
 use crate::prelude::*;
@@ -83,9 +83,9 @@ impl Reduction {
         let (kept, narrow) = (Walk::in_memory_order(kept), Walk::in_memory_order(reduced));
         let rows_first = kept.rank == 0 || narrow.strides[0][0] < kept.strides[0][0];
         let reduced = narrow.widened(&[*x]);
+        let (columns, rows) = (kept.places, reduced.places);
         Ok(ReductionArgs {
-            tiling: Tiling::whole(kept.places, reduced.places, rows_first, 32)
-                .filling(compute_units),
+            tiling: Matrix { columns, rows, rows_first, run: 32, compute_units }.for_merging(),
             kept,
             reduced,
             x: x.address,

@@ -23,22 +23,56 @@ kernel_args! {
 
 /// How many blocks keep the GPU's memory busy.
 pub(super) fn enough_blocks(compute_units: u64) -> u64 {
-    compute_units * 8
+    compute_units * 6
 }
 
-/// The rows that a thread should have, to be worth its share of the merging.
-const STEPS: u64 = 8;
+/// What a tiling is made for.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Matrix {
+    pub columns: u64,
+    pub rows: u64,
+    pub rows_first: bool,
+    /// How many neighbouring threads should read neighbouring memory. A power of two.
+    pub run: u64,
+    pub compute_units: u64,
+}
+
+impl Matrix {
+    /// The rows that a thread should have. A block's fixed costs, of merging above all, are those
+    /// of several rows, so it gets more as soon as the GPU is full.
+    fn steps(&self) -> u64 {
+        let threads = 2 * self.compute_units * u64::from(TILE_THREADS);
+        (self.columns * self.rows / threads).clamp(8, 32).next_power_of_two()
+    }
+
+    fn whole(&self) -> Tiling {
+        let (Self { columns, rows, rows_first, run, .. }, threads) =
+            (*self, u64::from(TILE_THREADS));
+        let [all_columns, all_rows, wanted] = [columns, rows, rows.div_ceil(self.steps())]
+            .map(|it| it.min(threads).next_power_of_two());
+        let wanted = if rows_first { wanted.max(run) } else { wanted.min(threads / run) };
+        Tiling::unsplit(columns, rows, wanted.max(threads / all_columns).min(all_rows), rows_first)
+    }
+
+    /// Splits the rows if the columns alone leave much of the GPU idle. That costs a launch.
+    pub(super) fn for_merging(&self) -> Tiling {
+        let whole = self.whole();
+        let splits = enough_blocks(self.compute_units) / whole.tiles.value;
+        whole.split(splits.min(whole.steps() / self.steps()))
+    }
+
+    /// Splits the rows freely, for work that has nothing to merge.
+    pub(super) fn for_mapping(&self) -> Tiling {
+        let whole = self.whole();
+        let splits = enough_blocks(self.compute_units) / 2 / whole.tiles.value;
+        whole.split(splits.max(whole.steps() / self.steps()))
+    }
+}
 
 impl Tiling {
-    /// At least `run` neighbouring threads read neighbouring memory, if the matrix is that large.
-    pub(super) fn whole(columns: u64, rows: u64, rows_first: bool, run: u64) -> Self {
-        let threads = u64::from(TILE_THREADS);
-        let [all_columns, all_rows] = [columns, rows].map(|it| it.min(threads).next_power_of_two());
-        let wanted = rows.div_ceil(STEPS).min(threads).next_power_of_two();
-        let wanted = if rows_first { wanted.max(run) } else { wanted.min(threads / run) };
-        let block_rows = wanted.max(threads / all_columns).min(all_rows);
+    fn unsplit(columns: u64, rows: u64, block_rows: u64, rows_first: bool) -> Self {
         Self {
-            tiles: Divisor::new(columns.div_ceil(threads / block_rows)),
+            tiles: Divisor::new(columns.div_ceil(u64::from(TILE_THREADS) / block_rows)),
             columns,
             rows,
             splits: 1,
@@ -46,18 +80,6 @@ impl Tiling {
             row_bits: block_rows.ilog2(),
             rows_first: rows_first.into(),
         }
-    }
-
-    /// Splits the rows if the columns alone leave much of the GPU idle. That costs a launch.
-    pub(super) fn filling(self, compute_units: u64) -> Self {
-        let splits = enough_blocks(compute_units) / self.tiles.value;
-        self.split(splits.min(self.steps() / STEPS))
-    }
-
-    /// Splits the rows finely, for work that has nothing to merge.
-    pub(super) fn spread(self, compute_units: u64) -> Self {
-        let splits = enough_blocks(compute_units) / self.tiles.value;
-        self.split(splits.max(self.steps() / STEPS))
     }
 
     pub(super) fn block_rows(&self) -> u64 {
@@ -75,7 +97,8 @@ impl Tiling {
 
     /// The tiling that merges this one's partial results.
     pub(super) fn of_partials(&self) -> Self {
-        Self::whole(self.columns, self.splits, true, TILE_THREADS.into())
+        let block_rows = self.splits.min(TILE_THREADS.into()).next_power_of_two();
+        Self::unsplit(self.columns, self.splits, block_rows, true)
     }
 
     pub(super) fn blocks(&self) -> u64 {

@@ -1,6 +1,6 @@
 //! Runs batch normalisation on packed tensors, in one to three launches of one kernel.
 
-use crate::operators::tiling::Tiling;
+use crate::operators::tiling::{Matrix, Tiling};
 use crate::operators::walk::lanes;
 use crate::prelude::*;
 
@@ -72,7 +72,7 @@ impl Packing {
         self.inner.div_ceil(lanes(self.element))
     }
 
-    fn tiling(&self) -> Tiling {
+    fn matrix(&self) -> Matrix {
         let columns = match self.inner {
             1 => self.channels.div_ceil(lanes(self.element)),
             _ => self.channels,
@@ -80,12 +80,13 @@ impl Packing {
         // With only a few elements in `inner`, the next channel is nearer than the next image.
         let rows_first = self.places() >= 4;
         let run = if rows_first { self.places().min(64).next_power_of_two() } else { 16 };
-        Tiling::whole(columns, self.outer * self.places(), rows_first, run)
+        let rows = self.outer * self.places();
+        Matrix { columns, rows, rows_first, run, compute_units: self.compute_units }
     }
 
     /// The bytes that [`Packing::measure_and_apply`] takes for each round of partial results.
     pub(super) fn partials(&self) -> [u64; 2] {
-        let tiling = self.tiling().filling(self.compute_units);
+        let tiling = self.matrix().for_merging();
         let bytes = 3 * self.channels * self.element.size().max(4);
         // Each block merges its channels' partial results for itself, unless there are many.
         let is_many = tiling.splits > 2 * tiling.block_rows();
@@ -112,11 +113,11 @@ impl Packing {
     }
 
     pub(super) fn apply(&self, call: &Call, args: BatchNormArgs) -> Result<()> {
-        self.launch(call, self.tiling().spread(self.compute_units), args)
+        self.launch(call, self.matrix().for_mapping(), args)
     }
 
     pub(super) fn measure_and_apply(&self, call: &mut Call, args: BatchNormArgs) -> Result<()> {
-        let tiling = self.tiling().filling(self.compute_units);
+        let tiling = self.matrix().for_merging();
         let mut next = BatchNormArgs { measures: 1, ..args };
         for (bytes, round) in self.partials().into_iter().zip([tiling, tiling.of_partials()]) {
             if bytes > 0 {
