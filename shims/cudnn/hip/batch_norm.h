@@ -78,7 +78,8 @@ template <class T> struct BatchNorm {
     // batches as there are, and leaves the rest to `for_each_row`.
     template <bool BACKWARD, class Body> DEVICE void for_each_batch(Cursor& at, Body body) const {
         if constexpr (N > 1) {
-            if (backward != BACKWARD || (lanes_are_channels ? args.channels : args.inner) % N) return;
+            u64 length = lanes_are_channels ? args.channels : args.inner;
+            if (backward != BACKWARD || length % N != 0) return;
             with_float_format<T>(args.element, [&](auto format) {
                 using Format = decltype(format);
                 if (!is_aligned(args.x | args.dy | args.output, N * Format::SIZE)) return;
@@ -149,7 +150,8 @@ template <class T> struct BatchNorm {
     }
 
     DEVICE u64 partial(u64 base, u64 split, u32 lane) const {
-        return base + (split * args.channels + channel + smaller(lane, channels - 1)) * 3 * sizeof(T);
+        u64 index = split * args.channels + channel + smaller(lane, channels - 1);
+        return base + index * sizeof(Moments<T>);
     }
 
     // Leaves each channel's moments in all of the threads that have it.
@@ -163,7 +165,8 @@ template <class T> struct BatchNorm {
         ROLLED for (u64 split = share.rank; split < args.partial_count; split += share.rows) {
             ROLLED for (u32 i = 0; i < lanes; i++) {
                 auto* it = global<T>(partial(args.partials_in, split, i));
-                shared[i][thread] = merge_moments(shared[i][thread], {it[0], it[1], it[2]}, backward);
+                Moments<T> found = {it[0], it[1], it[2]};
+                shared[i][thread] = merge_moments(shared[i][thread], found, backward);
             }
         }
         share.merge_rows([&](u32 into, u32 from) {
@@ -224,7 +227,9 @@ template <class T> struct BatchNorm {
     // The output is slope · (x − mean) + constant + scale · dy.
     DEVICE void apply(Lanes<T> mean, Lanes<T> slope, Lanes<T> constant, Lanes<T> scale) const {
         T alpha = args.alpha, beta = args.beta;
-        UNROLL for (int i = 0; i < N; i++) slope[i] *= alpha, constant[i] *= alpha, scale[i] *= alpha;
+        UNROLL for (int i = 0; i < N; i++) {
+            slope[i] *= alpha, constant[i] *= alpha, scale[i] *= alpha;
+        }
         auto output = [&](Lanes<T> x, bool has_dy, const Lanes<T>& dy) {
             UNROLL for (int i = 0; i < N; i++) {
                 x[i] = slope[i] * (x[i] - mean[i]) + constant[i];
@@ -239,7 +244,10 @@ template <class T> struct BatchNorm {
                                               output(batch.x[row], batch.HAS_DY, batch.dy[row]));
             }
         };
-        if (beta == 0) for_each_batch<false>(at, store_batch), for_each_batch<true>(at, store_batch);
+        if (beta == 0) {
+            for_each_batch<false>(at, store_batch);
+            for_each_batch<true>(at, store_batch);
+        }
         for_each_row(at, [&](u64 offset, u32 count, Lanes<T> x, Words<4> dy) {
             x = output(x, backward, decode_lanes<T>(dy, args.element));
             blend_lanes<T>(args.output + offset, args.element, count, 1, x, beta);

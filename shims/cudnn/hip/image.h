@@ -16,7 +16,8 @@ DEVICE bool find_pixel(const ImageThreads& threads, Pixel& pixel) {
     u32 a = 0, b = 0, c = 0, d = 0;
     ROLLED for (u32 i = 0; i < 4; i++) {
         u32 axis = !threads.channels_last ? 4 - i : i == 0 ? 1 : 5 - i;
-        d = c, c = b, b = a, a = threads.sizes[axis].value > 1 ? take_digit(index, threads.sizes[axis]) : 0;
+        d = c, c = b, b = a;
+        a = threads.sizes[axis].value > 1 ? take_digit(index, threads.sizes[axis]) : 0;
     }
     pixel = threads.channels_last ? Pixel{u32(index), d, a, b, c} : Pixel{u32(index), a, b, c, d};
     return true;

@@ -75,7 +75,8 @@ template <class T> DEVICE void pooling(const PoolingArgs& args) {
 }
 
 // Calls `body` for each pixel of a box in order, until it returns false.
-template <class Body> DEVICE void for_each_pixel(Pixel at, Extent d, Extent h, Extent w, Body body) {
+template <class Body>
+DEVICE void for_each_pixel(Pixel at, Extent d, Extent h, Extent w, Body body) {
     if (d.first >= d.end || h.first >= h.end || w.first >= w.end) return;
     at.d = d.first, at.h = h.first, at.w = w.first;
     ROLLED while (at.d < d.end && body(at)) {

@@ -1,4 +1,4 @@
-// Affine grids and bilinear sampling, with their gradients. -1 and 1 are the corner pixels' centres.
+// Affine grids and bilinear sampling, with their gradients. ±1 are the corner pixels' centres.
 #pragma once
 
 #include "blend.h"

@@ -253,7 +253,8 @@ exports! {
     ) => Call::run(handle, |call| {
         let (dx, dy) = (Operand::read(dx_desc, dx)?, Operand::read(dy_desc, dy)?);
         let mut args = pooling.get()?.args(&dx, Blend::read(alpha, beta, dx.element)?, &dy)?;
-        (args.dx, args.dy, args.threads) = (dx.address, dy.address, args.x.threads(args.x.sizes[1]));
+        (args.dx, args.dy) = (dx.address, dy.address);
+        args.threads = args.x.threads(args.x.sizes[1]);
         // An average's gradient depends on neither x nor y, so they may be null.
         if args.mode >= POOL_MAX {
             let (x, y) = (Operand::read(x_desc, x)?, Operand::read(y_desc, y)?);

@@ -169,7 +169,8 @@ exports! {
         let sums = x.accumulators(call, x.sizes())?;
         fill(call, 0.0, sums)?;
         let args = SamplerArgs { dx: Image::of(&sums)?, grid_sums: grid_sums.address, ..args };
-        call.launch_threads(kernel::for_type(kernel::SAMPLER, x.element), args.threads.count, args)?;
+        let kernel = kernel::for_type(kernel::SAMPLER, x.element);
+        call.launch_threads(kernel, args.threads.count, args)?;
         copy(call, sums, blend, dx)?;
         Reduction::sum().run(call, grid_sums, grid_blend, d_grid)
     });

@@ -74,10 +74,9 @@ impl Tensor {
 /// thousand times its spread, which E[x²] − E[x]² would not survive.
 fn check_batch_norm(rig: &Rig, sizes: [usize; 4], channels_last: bool) -> i32 {
     type P = i64;
-    #[rustfmt::skip]
     type Train = extern "C" fn(P, i32, P, P, P, P, P, P, P, P, P, f64, P, P, f64, P, P) -> i32;
-    #[rustfmt::skip]
-    type Backward = extern "C" fn(P, i32, P, P, P, P, P, P, P, P, P, P, P, P, P, P, f64, P, P) -> i32;
+    type Backward =
+        extern "C" fn(P, i32, P, P, P, P, P, P, P, P, P, P, P, P, P, P, f64, P, P) -> i32;
     let library = Library::open(&Stack::native().library("cudnn")).unwrap();
     let find = |name| library.address(&format!("cudnnBatchNormalization{name}")).unwrap();
     // SAFETY: these are the functions' prototypes, with integers for their pointers.
@@ -123,7 +122,7 @@ fn check_batch_norm(rig: &Rig, sizes: [usize; 4], channels_last: bool) -> i32 {
     mean.expect(rig, 3e-7, |c| means[c]);
     spread.expect(rig, 3e-5, inverse);
     d_bias.expect(rig, 1e-5, |c| plain[c]);
-    // The rest carry the rounding of a mean near 1000 to f32, which one of them adds up.
+    // Rounding a mean near 1000 to f32 shifts every normalised value, and this sums those shifts.
     let largest = weighted.iter().fold(0.0, |most: f64, it| most.max(it.abs()));
     d_scale.expect(rig, 1e-4 * count / largest, |c| weighted[c]);
     y.expect(rig, 2e-4, |at| {

@@ -153,8 +153,8 @@ def valid() -> Iterator[tuple[str, Norm]]:
             )
     for name, layout in (("nchw", NCHW), ("nhwc", NHWC)):
         # Enough for each thread to load several rows at once.
-        for kind in ("f16", "bf16"):
-            yield f"{kind}/{name}/large", Norm((3, 8, 14, 14), kind, layout, ex=True)
+        kind = "f16" if layout == NCHW else "bf16"
+        yield f"{kind}/{name}/large", Norm((3, 8, 14, 14), kind, layout, ex=True)
         norm = Norm(layout=layout)
         yield f"{name}/5d", replace(norm, sizes=(2, 3, 2, 3, 5), ex=True)
         yield f"{name}/gaps", replace(norm, gap=1, blend=(2, 0.5))

@@ -55,7 +55,9 @@ fn workspace_size(
 
 exports! {
     via "host"
-    cudnnDeriveBNTensorDescriptor(derived: TensorDesc, x: TensorDesc, mode: cudnnBatchNormMode_t) => {
+    cudnnDeriveBNTensorDescriptor(
+        derived: TensorDesc, x: TensorDesc, mode: cudnnBatchNormMode_t,
+    ) => {
         let parameters = derive(&x.get()?, mode)?;
         derived.set(|| Ok(parameters))
     };
