@@ -65,6 +65,15 @@ fn it_shows_the_gpus_and_their_routes() {
 }
 
 #[test]
+fn a_gpu_that_only_the_sdk_has_kernels_for_gets_a_warning() {
+    let sandbox = with_stack();
+    let report = || doctor(&sandbox, &[(GFX, "gfx1030")], &["--sdk", "out/reference"]);
+    assert!(!report().to_string().contains("no-own-kernels"));
+    std::fs::remove_file(sandbox.path("out/bin/kernels/gfx1030.hsaco")).unwrap();
+    expect_finding(&report(), "no-own-kernels", "warning", &["cuDNN cannot run", "port gfx1030"]);
+}
+
+#[test]
 fn the_table_is_there_before_a_build() {
     let sandbox = Sandbox::new();
     write_tree(&sandbox, "sdk", &[ROCM_7_2.0.clone(), ROCM_7_2.1.clone()].concat());

@@ -45,6 +45,8 @@ fn every_layer_reports_and_device_output_spoils_nothing() {
         "handles",
         "cusparse64_10.dll",
         "cusolver64_12.dll",
+        "cudnn64_8.dll",
+        "cudnn64_9.dll",
     ] {
         expect(&report, name, "pass", "");
     }

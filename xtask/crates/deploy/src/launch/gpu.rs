@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use shimforge_base::error::usage;
 use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::process;
+use shimforge_model::catalogue;
 use shimforge_model::gfx::Gfx;
 use shimforge_model::layout::Stack;
 use shimforge_model::routes::{Routes, Row};
@@ -243,15 +244,31 @@ pub fn choose(runtime: &Runtime, routes: &Routes, asked: Option<&str>) -> Result
             (choice.visible, choice.reason) = (gpus.clone(), "HIP lists it first".into());
         }
     }
-    let first = &choice.visible[0];
-    if first.routes(routes).is_none() {
-        let message = format!("neither the SDK nor the stack has kernels for {}", first.gfx);
-        let next = format!("run `cargo xtask port {0}`, or build with --gfx {0}", first.gfx);
-        choice
-            .findings
-            .push(Severity::Fault.finding("no-kernels", message, next).with([first.to_string()]));
-    }
+    choice.findings.extend(missing_kernels(&choice.visible[0], routes)?);
     Ok(choice)
+}
+
+/// A fault if nothing has kernels for this GPU. A warning if only the SDK has, since a shim with a
+/// code object of its own cannot use those.
+fn missing_kernels(gpu: &Gpu, routes: &Routes) -> Result<Option<Finding>> {
+    let gfx = &gpu.gfx;
+    let shims = catalogue::load()?.shims.iter().filter(|shim| shim.kernels.is_some());
+    let titles = Vec::from_iter(shims.map(|shim| shim.title.as_str())).join(" or ");
+    let (severity, kind, message) = match gpu.routes(routes) {
+        None => {
+            let message = format!("neither the SDK nor the stack has kernels for {gfx}");
+            (Severity::Fault, "no-kernels", message)
+        }
+        // Before the first build there are no kernels of ours for any GPU.
+        Some(row) if row.own || routes.own.is_empty() || titles.is_empty() => return Ok(None),
+        Some(_) => {
+            let message =
+                format!("the stack has no kernels for {gfx}, so {titles} cannot run on it");
+            (Severity::Warning, "no-own-kernels", message)
+        }
+    };
+    let next = format!("run `cargo xtask port {gfx}`, or build with --gfx {gfx}");
+    Ok(Some(severity.finding(kind, message, next).with([gpu.to_string()])))
 }
 
 fn answers_to(gpu: &Gpu, asked: &str) -> bool {
