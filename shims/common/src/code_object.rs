@@ -1,5 +1,7 @@
 //! Our own kernels, in a code object that is loaded when it is first needed.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ffi::{CStr, c_void};
 use std::path::{Path, PathBuf};
 use std::ptr;
@@ -25,6 +27,8 @@ pub struct CodeObject {
     module: OnceLock<RawPtr>,
     /// Each kernel's name, and its function once that is resolved.
     kernels: Vec<(&'static CStr, OnceLock<RawPtr>)>,
+    /// The functions that were asked for by name.
+    named: Mutex<BTreeMap<&'static CStr, RawPtr>>,
     /// The reason for the last failure. It is locked during a load.
     failure: Mutex<&'static str>,
 }
@@ -36,15 +40,16 @@ enum Failure {
 }
 
 impl CodeObject {
-    /// Reads nothing yet. A kernel is known by its index in `kernels`.
+    /// Reads nothing yet. A kernel is known by its name or, more quickly, by its index in
+    /// `kernels`.
     pub fn new(
         gpu: &'static Gpu,
         folder: impl Into<PathBuf>,
         kernels: impl IntoIterator<Item = &'static CStr>,
     ) -> Self {
         let kernels = kernels.into_iter().map(|name| (name, OnceLock::new())).collect();
-        let (module, failure) = Default::default();
-        Self { gpu, folder: folder.into(), module, kernels, failure }
+        let (module, named, failure) = Default::default();
+        Self { gpu, folder: folder.into(), module, kernels, named, failure }
     }
 
     /// Loads the file and resolves every kernel now, for a library that chooses its routes by
@@ -66,11 +71,40 @@ impl CodeObject {
     pub unsafe fn launch<A: Copy>(
         &self,
         kernel: usize,
+        sizes: [[u32; 3]; 2],
+        argument: A,
+        stream: Stream,
+    ) -> Result<()> {
+        // SAFETY: the caller promised the same.
+        unsafe { Self::enqueue(self.function(kernel)?, sizes, argument, stream) }
+    }
+
+    /// # Safety
+    /// As for [`CodeObject::launch`].
+    pub unsafe fn launch_by_name<A: Copy>(
+        &self,
+        name: &'static CStr,
+        sizes: [[u32; 3]; 2],
+        argument: A,
+        stream: Stream,
+    ) -> Result<()> {
+        let function = match lock(&self.named).entry(name) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(place) => *place.insert(self.resolve(name)?),
+        };
+        // SAFETY: the caller promised the same.
+        unsafe { Self::enqueue(function, sizes, argument, stream) }
+    }
+
+    /// # Safety
+    /// As for [`CodeObject::launch`].
+    unsafe fn enqueue<A: Copy>(
+        function: RawPtr,
         [[gx, gy, gz], [bx, by, bz]]: [[u32; 3]; 2],
         mut argument: A,
         stream: Stream,
     ) -> Result<()> {
-        let function = self.function(kernel)?.raw();
+        let function = function.raw();
         let mut parameters = [(&raw mut argument).cast::<c_void>()];
         let (stream, parameters, extra) = (stream.raw(), parameters.as_mut_ptr(), ptr::null_mut());
         // SAFETY: the caller promised the parameter, which HIP copies before it returns.
@@ -86,15 +120,18 @@ impl CodeObject {
 
     #[inline]
     fn function(&self, kernel: usize) -> Result<RawPtr> {
-        self.kernels[kernel].1.get().map_or_else(|| self.resolve(kernel), |&function| Ok(function))
+        let (name, function) = &self.kernels[kernel];
+        match function.get() {
+            Some(&function) => Ok(function),
+            None => self.resolve(name).map(|found| *function.get_or_init(|| found)),
+        }
     }
 
     #[cold]
-    fn resolve(&self, kernel: usize) -> Result<RawPtr> {
+    fn resolve(&self, name: &CStr) -> Result<RawPtr> {
         let (mut failure, _relaxed) = (lock(&self.failure), capture::relax());
-        let (name, function) = &self.kernels[kernel];
         let cause = match self.module().and_then(|module| find(module, name)) {
-            Ok(found) => return Ok(*function.get_or_init(|| found)),
+            Ok(found) => return Ok(found),
             Err(Failure::Hip(error)) if error.kind == ErrorKind::NoMemory => return Err(error),
             Err(Failure::Hip(error)) => error.to_string(),
             Err(Failure::File(cause)) => cause,

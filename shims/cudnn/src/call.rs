@@ -42,7 +42,7 @@ impl<'call> Call<'call> {
     ) -> Result<&'static str> {
         static KERNELS: PerGpu<CodeObject> = PerGpu::new();
         let state = handle.state()?;
-        let load = || CodeObject::new(state.gpu, "kernels/cudnn", kernel::NAMES.iter().copied());
+        let load = || CodeObject::new(state.gpu, "kernels/cudnn", []);
         let mut call = Self {
             _entered: state.gpu.enter()?,
             stream: state.stream(),
@@ -77,9 +77,9 @@ impl<'call> Call<'call> {
         let rows = blocks.div_ceil(GRID_WIDTH);
         ensure_supported(rows <= Target::GRID_LIMIT[1].into(), "the tensors are too large")?;
         let sizes = [[blocks.min(GRID_WIDTH) as u32, rows as u32, 1], [kernel.threads, 1, 1]];
-        // SAFETY: the table of kernels gives each its parameter's type. The addresses in that are
+        // SAFETY: `kernels!` gives each kernel its parameter's type. The addresses in that are
         // the application's tensors, or pieces from `take`, which outlast the kernel.
-        unsafe { self.kernels.launch(kernel.index, sizes, args, self.stream) }
+        unsafe { self.kernels.launch_by_name(kernel.name, sizes, args, self.stream) }
     }
 
     /// Enqueues at least `threads` threads, which `global_index` numbers.

@@ -38,6 +38,12 @@ kernel_args! {
     }
 }
 
+kernels! {
+    CTC_NORMALISE: Ctc, 64 = c"ctc_normalise_f32" c"ctc_normalise_f64";
+    CTC_LATTICE: Ctc, 256 = c"ctc_lattice_f32" c"ctc_lattice_f64";
+    CTC_GRADIENT: Ctc, 64 = c"ctc_gradient_f32" c"ctc_gradient_f64";
+}
+
 /// Like NVIDIA's, the setters store any mode and any length.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Loss {
@@ -155,9 +161,9 @@ impl Problem {
         let (batch, gradients) = (u64::from(args.batch), u64::from(self.has_gradient));
         let frames = batch * u64::from(args.steps);
         let launch = |kernels, blocks| call.launch(for_type(kernels, self.element), blocks, args);
-        launch(kernel::CTC_NORMALISE, frames * u64::from(self.softmax))?;
-        launch(kernel::CTC_LATTICE, batch * (1 + gradients))?;
-        launch(kernel::CTC_GRADIENT, frames * gradients)
+        launch(CTC_NORMALISE, frames * u64::from(self.softmax))?;
+        launch(CTC_LATTICE, batch * (1 + gradients))?;
+        launch(CTC_GRADIENT, frames * gradients)
     }
 }
 

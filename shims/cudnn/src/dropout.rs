@@ -40,6 +40,11 @@ kernel_args! {
     }
 }
 
+kernels! {
+    GENERATOR: Generator, 64 = c"dropout_generator";
+    DROPOUT: Mask, 256 = c"dropout_f32" c"dropout_f64";
+}
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Dropout {
     probability: f32,
@@ -74,7 +79,7 @@ impl Dropout {
             return Ok(());
         }
         ensure_valid(self.states != 0, "the dropout descriptor has no states")?;
-        call.launch(kernel::GENERATOR[0], 1, Generator { states: self.states, key, seed: 0 })
+        call.launch(GENERATOR[0], 1, Generator { states: self.states, key, seed: 0 })
     }
 
     /// Masks and scales a tensor into another of the same shape, or in place.
@@ -115,7 +120,7 @@ impl Dropout {
             mask.sizes[slot] = Divisor::new(size.min(i64::MAX as u64));
             mask.rank += 1;
         }
-        call.launch_threads(for_type(kernel::DROPOUT, element), mask.count, mask)
+        call.launch_threads(for_type(DROPOUT, element), mask.count, mask)
     }
 }
 
@@ -186,7 +191,7 @@ exports! {
         let start = Generator { states: aligned(states)?, key: 0, seed };
         match states.is_null() {
             true => Ok("host"),
-            false => Call::run(handle, |call| call.launch(kernel::GENERATOR[0], 1, start)),
+            false => Call::run(handle, |call| call.launch(GENERATOR[0], 1, start)),
         }
     };
     cudnnDropoutForward(

@@ -53,7 +53,7 @@ mod prelude {
         Descriptor, descriptor, read_array, write_array, write_optional,
     };
     pub(crate) use crate::handle::Handle;
-    pub(crate) use crate::kernel::{self, Divisor, kernel_args};
+    pub(crate) use crate::kernel::{self, Divisor, kernel_args, kernels};
     pub(crate) use crate::status::ensure;
     pub(crate) use crate::tensor::{Factor, Filter, FilterDesc, Tensor, TensorDesc};
 }

@@ -13,6 +13,10 @@ kernel_args! {
     }
 }
 
+kernels! {
+    UPLOAD: Upload, 256 = c"upload_words";
+}
+
 /// The words travel as kernel parameters. A copy would have to wait for the stream before the
 /// array is freed, and a captured one would read it again at each replay.
 pub(crate) fn upload(call: &mut Call, words: &[i32]) -> Result<u64> {
@@ -21,7 +25,7 @@ pub(crate) fn upload(call: &mut Call, words: &[i32]) -> Result<u64> {
     for chunk in words.chunks(args.words.as_flattened().len()) {
         args.count = chunk.len() as u64;
         args.words.as_flattened_mut()[..chunk.len()].copy_from_slice(chunk);
-        call.launch(kernel::UPLOAD[0], 1, args)?;
+        call.launch(UPLOAD[0], 1, args)?;
         args.to += size_of_val(chunk) as u64;
     }
     Ok(address)

@@ -111,3 +111,34 @@ kernel_args! {
         run_total: u32,
     }
 }
+
+kernels! {
+    CONVOLVE: ConvolutionArgs, 128 =
+        c"convolve_f32_chunks" c"convolve_f32_planes"
+        c"convolve_f32_chunks_narrow" c"convolve_f32_planes_narrow"
+        c"convolve_f32_ragged"
+        c"convolve_f16_chunks" c"convolve_f16_planes"
+        c"convolve_f16_chunks_narrow" c"convolve_f16_planes_narrow"
+        c"convolve_f16_ragged"
+        c"convolve_bf16_chunks" c"convolve_bf16_planes"
+        c"convolve_bf16_chunks_narrow" c"convolve_bf16_planes_narrow"
+        c"convolve_bf16_ragged"
+        c"convolve_f64_ragged";
+    FILTER_GRADIENT: ConvolutionArgs, 128 =
+        c"filter_gradient_f32_chunks" c"filter_gradient_f32_planes"
+        c"filter_gradient_f32_chunks_narrow" c"filter_gradient_f32_planes_narrow"
+        c"filter_gradient_f32_ragged"
+        c"filter_gradient_f16_chunks" c"filter_gradient_f16_planes"
+        c"filter_gradient_f16_chunks_narrow" c"filter_gradient_f16_planes_narrow"
+        c"filter_gradient_f16_ragged"
+        c"filter_gradient_bf16_chunks" c"filter_gradient_bf16_planes"
+        c"filter_gradient_bf16_chunks_narrow" c"filter_gradient_bf16_planes_narrow"
+        c"filter_gradient_bf16_ragged"
+        c"filter_gradient_f64_ragged";
+    DEPTHWISE: ConvolutionArgs, 256 = c"convolve_depthwise_f32" c"convolve_depthwise_f64";
+    DIRECT: ConvolutionArgs, 256 = c"convolve_direct_f32" c"convolve_direct_f64";
+    DIRECT_FILTER_GRADIENT: ConvolutionArgs, 256 =
+        c"filter_gradient_direct_f32" c"filter_gradient_direct_f64";
+    FINISH: ConvolutionArgs, 256 = c"finish_slices_f32" c"finish_slices_f64";
+    PACK_FILTER: PackArgs, 256 = c"pack_filter_16" c"pack_filter_32" c"pack_filter_64";
+}

@@ -3,6 +3,7 @@
 use shimforge_kernels::Target;
 
 use super::args::{CHANNEL_LANES, ConvolutionArgs};
+use super::args::{DEPTHWISE, DIRECT, DIRECT_FILTER_GRADIENT};
 use super::launches::Launches;
 use super::sweep::Sweep;
 use crate::prelude::*;
@@ -56,14 +57,14 @@ pub(super) fn plan(sweep: &Sweep, target: &Target) -> Launches {
         let slices = (target.compute_units() * BLOCKS_PER_UNIT).div_ceil(blocks);
         let passes = rows.div_ceil(THREADS / channel_lanes / row_lanes);
         args.slice(rows, slices.min(passes).min(args.most_slices(sweep.element)));
-        (kernel::DIRECT_FILTER_GRADIENT, blocks * args.slices)
+        (DIRECT_FILTER_GRADIENT, blocks * args.slices)
     } else {
         args.flags |= if has_channel_lanes(sweep) { CHANNEL_LANES } else { 0 };
         args.channel_threads = Divisor::new((sweep.outputs as u64).div_ceil(CHANNELS));
         let channels = args.channel_threads.value * sweep.groups as u64;
         args.tiles = [row.div_ceil(PIXELS), channels].map(Divisor::new);
         args.steps = sweep.images as u64;
-        let kernels = if sweep.outputs == 1 { kernel::DEPTHWISE } else { kernel::DIRECT };
+        let kernels = if sweep.outputs == 1 { DEPTHWISE } else { DIRECT };
         (kernels, (args.tiles[0].value * rows * channels).div_ceil(THREADS))
     };
     let (element, is_sliced) = (sweep.element, sweep.computes_filter);

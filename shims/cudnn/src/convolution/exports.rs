@@ -69,14 +69,14 @@ impl Request<'_> {
         let memory = self.workspace(OFFERED.0)?.min(limit.unwrap_or(usize::MAX));
         if requested > 0 {
             choices.write(Choice {
-            algo: OFFERED,
-            status: CUDNN_STATUS_SUCCESS,
-            time: if limit.is_some() { 0.0 } else { -1.0 },
-            memory,
-            determinism: CUDNN_DETERMINISTIC,
-            mathType: self.3.get()?.math,
-            reserved: [0; 3],
-        })?;
+                algo: OFFERED,
+                status: CUDNN_STATUS_SUCCESS,
+                time: if limit.is_some() { 0.0 } else { -1.0 },
+                memory,
+                determinism: CUDNN_DETERMINISTIC,
+                mathType: self.3.get()?.math,
+                reserved: [0; 3],
+            })?;
         }
         write_optional(returned, requested.clamp(0, 1))
     }
@@ -102,7 +102,11 @@ fn bias_for(y: &Tensor, bias: &Tensor, data: DevicePtr) -> Result<(u64, Type, i6
     let is_per_channel =
         |(axis, &size): (usize, &i64)| size == if axis == 1 { y.sizes()[1] } else { 1 };
     let fits = bias.rank() == y.rank() && bias.sizes().iter().enumerate().all(is_per_channel);
-    ensure(fits, CUDNN_STATUS_NOT_SUPPORTED_SHAPE, "the bias does not have one value for each channel")?;
+    ensure(
+        fits,
+        CUDNN_STATUS_NOT_SUPPORTED_SHAPE,
+        "the bias does not have one value for each channel",
+    )?;
     let [own, other] = [bias.element()?, y.element()?];
     ensure_supported((own == Type::F64) == (other == Type::F64), "the bias has the wrong type")?;
     Ok((address(data)?, own, bias.strides()[1]))

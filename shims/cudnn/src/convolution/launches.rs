@@ -32,7 +32,7 @@ impl Launches {
     pub(super) fn enqueue(self, call: &Call, scratch: u64) -> Result<()> {
         let mut args = self.args;
         if let Some(pack) = self.pack {
-            let kernel = kernel::PACK_FILTER[self.element.size().ilog2() as usize - 1];
+            let kernel = PACK_FILTER[self.element.size().ilog2() as usize - 1];
             call.launch_threads(kernel, pack.count, PackArgs { to: scratch, ..pack })?;
             args.w = scratch;
         }
@@ -41,7 +41,7 @@ impl Launches {
         }
         args.to.partials = scratch + self.packed_bytes();
         call.launch(self.kernel, self.blocks, args)?;
-        call.launch_threads(kernel::for_type(kernel::FINISH, self.element), args.slice_sums(), args)
+        call.launch_threads(kernel::for_type(FINISH, self.element), args.slice_sums(), args)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use shimforge_kernels::{Target, TiledProduct, Tiles, Unit};
 
+use super::args::{CONVOLVE, FILTER_GRADIENT};
 use super::args::{ConvolutionArgs, PackArgs};
 use super::launches::Launches;
 use super::sweep::{Axis, Sweep};
@@ -68,7 +69,7 @@ pub(super) fn plan(sweep: &Sweep, target: &Target) -> (Launches, u64) {
 }
 
 fn kernel_for(sweep: &Sweep, access: Access, columns: u64) -> Kernel<ConvolutionArgs> {
-    let kernels = if sweep.computes_filter { kernel::FILTER_GRADIENT } else { kernel::CONVOLVE };
+    let kernels = if sweep.computes_filter { FILTER_GRADIENT } else { CONVOLVE };
     let narrow = if columns == Tiles::NARROW && access != Access::Ragged { 2 } else { 0 };
     match sweep.element {
         Type::F32 => kernels[access as usize + narrow],

@@ -42,8 +42,7 @@ impl Fusion {
             only.and_then(|it| Convolving::read(it)).ok_or(Error::unsupported(PATTERN))??;
         let mut result = head.direction.result(head.operands);
         let (alpha, addend) = (head.alpha, (head.beta != 0.0).then_some((head.beta, result)));
-        let mut tail =
-            Tail { alpha, addend, bias: None, function: Function::Identity };
+        let mut tail = Tail { alpha, addend, bias: None, function: Function::Identity };
         ensure_supported(rest.is_empty() || head.direction != Direction::FilterGradient, PATTERN)?;
         while !rest.is_empty() {
             let inputs =

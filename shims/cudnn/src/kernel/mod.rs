@@ -2,22 +2,34 @@
 
 #[cfg(test)]
 pub(crate) mod header;
-mod table;
 
+use std::ffi::CStr;
 use std::marker::PhantomData;
 
 use shimforge_kernels::Type;
 
-pub(crate) use self::table::*;
-
 /// A kernel whose only parameter is an `A`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Kernel<A> {
-    /// Its place in [`NAMES`].
-    pub index: usize,
+    pub name: &'static CStr,
     pub threads: u32,
-    parameter: PhantomData<A>,
+    pub parameter: PhantomData<A>,
 }
+
+/// Declares kernels of `hip/kernels.hip`. A row has their parameter, the threads in their block and
+/// their names, and becomes an array in that order.
+macro_rules! kernels {
+    ($($family:ident: $args:ty, $threads:literal = $($name:literal)+;)*) => {$(
+        pub(crate) const $family: [$crate::kernel::Kernel<$args>; [$($name),+].len()] = [$(
+            $crate::kernel::Kernel {
+                name: $name,
+                threads: $threads,
+                parameter: std::marker::PhantomData,
+            }
+        ),+];
+    )*};
+}
+pub(crate) use kernels;
 
 /// Of a pair of kernels that compute in f32 and in f64, the one for tensors of this type.
 pub(crate) fn for_type<A>([single, double]: [Kernel<A>; 2], element: Type) -> Kernel<A> {

@@ -22,6 +22,11 @@ kernel_args! {
     }
 }
 
+kernels! {
+    LRN: LrnArgs, 256 =
+        c"lrn_f32" c"lrn_f64";
+}
+
 /// `CUDNN_LRN_MIN_K` and `CUDNN_LRN_MIN_BETA`.
 const MIN_K: f64 = 1e-5;
 const MIN_BETA: f64 = 0.01;
@@ -93,6 +98,6 @@ exports! {
             window: lrn.window,
             element: element as u32,
         };
-        call.launch_threads(kernel::for_type(kernel::LRN, element), args.threads.count, args)
+        call.launch_threads(kernel::for_type(LRN, element), args.threads.count, args)
     });
 }

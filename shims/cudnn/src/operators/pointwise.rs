@@ -54,6 +54,10 @@ kernel_args! {
     }
 }
 
+kernels! {
+    POINTWISE: PointwiseArgs, 256 = c"pointwise_f32" c"pointwise_f64";
+}
+
 /// One of the `POINT_` constants, and its parameters.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Formula(pub u32, pub [f64; 3]);
@@ -88,7 +92,7 @@ impl Formula {
             formula: self.0,
             inputs: inputs.len() as u32,
         };
-        let kernel = kernel::for_type(kernel::POINTWISE, output.element);
+        let kernel = kernel::for_type(POINTWISE, output.element);
         call.launch_threads(kernel, args.walk.places, args)
     }
 }

@@ -34,6 +34,13 @@ kernel_args! {
     }
 }
 
+kernels! {
+    POOLING: PoolingArgs, 256 =
+        c"pooling_f32" c"pooling_f64";
+    POOLING_GRADIENT: PoolingArgs, 256 =
+        c"pooling_gradient_f32" c"pooling_gradient_f64";
+}
+
 const MAX_SPATIAL: usize = MAX_RANK - 2;
 
 /// From this many elements, a window is better shared among threads.
@@ -170,7 +177,7 @@ impl Pooling {
             _ => (1, 1),
         };
         args.threads = args.y.threads(args.y.sizes[1].div_ceil(args.channel_lanes.into()));
-        call.launch_threads(kernel::for_type(kernel::POOLING, x.element), args.threads.count, args)
+        call.launch_threads(kernel::for_type(POOLING, x.element), args.threads.count, args)
     }
 }
 
@@ -263,7 +270,7 @@ exports! {
             ensure_valid(alike, "a tensor's strides differ from its gradient's")?;
             (args.x.address, args.y.address) = (x.address, y.address);
         }
-        let kernel = kernel::for_type(kernel::POOLING_GRADIENT, dx.element);
+        let kernel = kernel::for_type(POOLING_GRADIENT, dx.element);
         call.launch_threads(kernel, args.threads.count, args)
     });
 }

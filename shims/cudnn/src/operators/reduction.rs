@@ -48,6 +48,11 @@ kernel_args! {
     }
 }
 
+kernels! {
+    REDUCTION: ReductionArgs, 256 =
+        c"reduction_f32" c"reduction_f64";
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Reduction {
     pub merge: u32,
@@ -110,7 +115,7 @@ impl Reduction {
     /// Reduces each dimension in which y has size 1.
     pub(super) fn run(&self, call: &mut Call, x: Operand, blend: Blend, y: Operand) -> Result<()> {
         let args = self.args(call.target().compute_units(), &x, &y)?;
-        let (tiling, kernel) = (args.tiling, kernel::for_type(kernel::REDUCTION, x.element));
+        let (tiling, kernel) = (args.tiling, kernel::for_type(REDUCTION, x.element));
         let (partials, partial_count) =
             (call.take(partial_bytes(&tiling, x.element))?, tiling.splits);
         let args = ReductionArgs { alpha: blend.alpha, beta: blend.beta, partial_count, ..args };

@@ -42,6 +42,13 @@ kernel_args! {
     }
 }
 
+kernels! {
+    AFFINE_GRID: AffineGridArgs, 256 =
+        c"affine_grid_f32" c"affine_grid_f64";
+    SAMPLER: SamplerArgs, 256 =
+        c"sampler_f32" c"sampler_f64";
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Transformer {
     data_type: cudnnDataType_t,
@@ -87,7 +94,7 @@ fn launch_affine_grid(call: &Call, grid: &Operand, theta: u64, terms: u64) -> Re
         element: grid.element as u32,
         element_size: grid.element.size() as u32,
     };
-    call.launch_threads(kernel::for_type(kernel::AFFINE_GRID, grid.element), args.count, args)
+    call.launch_threads(kernel::for_type(AFFINE_GRID, grid.element), args.count, args)
 }
 
 /// The grid has y's sizes, whatever the descriptor says.
@@ -149,7 +156,7 @@ exports! {
         let (x, y) = (Operand::read(x_desc, x)?, Operand::read(y_desc, y)?);
         let args = sampler_args(call, &x, grid, &y)?;
         let Blend { alpha, beta } = Blend::read(alpha, beta, y.element)?;
-        let kernel = kernel::for_type(kernel::SAMPLER, x.element);
+        let kernel = kernel::for_type(SAMPLER, x.element);
         call.launch_threads(kernel, args.threads.count, SamplerArgs { alpha, beta, ..args })
     });
     cudnnSpatialTfSamplerBackward(
@@ -169,7 +176,7 @@ exports! {
         let sums = x.accumulators(call, x.sizes())?;
         fill(call, 0.0, sums)?;
         let args = SamplerArgs { dx: Image::of(&sums)?, grid_sums: grid_sums.address, ..args };
-        let kernel = kernel::for_type(kernel::SAMPLER, x.element);
+        let kernel = kernel::for_type(SAMPLER, x.element);
         call.launch_threads(kernel, args.threads.count, args)?;
         copy(call, sums, blend, dx)?;
         Reduction::sum().run(call, grid_sums, grid_blend, d_grid)

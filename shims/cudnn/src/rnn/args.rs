@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-const _: () = assert!(kernel::RNN_FORWARD[0].threads == STEP_THREADS);
+const _: () = assert!(RNN_FORWARD[0].threads == STEP_THREADS);
 
 kernel_args! {
     "rnn";
@@ -116,4 +116,11 @@ kernel_args! {
         from_element: u32,
         to_element: u32,
     }
+}
+
+kernels! {
+    RNN_PACK: Pack, 256 = c"rnn_pack_f32" c"rnn_pack_f64";
+    RNN_FORWARD: Step, 256 = c"rnn_forward_f32" c"rnn_forward_f64";
+    RNN_BACKWARD: Step, 256 = c"rnn_backward_f32" c"rnn_backward_f64";
+    RNN_ROWS: Rows, 256 = c"rnn_rows_f32" c"rnn_rows_f64";
 }

@@ -2,6 +2,7 @@
 
 use shimforge_kernels::{Gemm, Scalar};
 
+use super::args::RNN_BACKWARD;
 use super::args::{STAGE_CELL, STAGE_OUTPUT, Step};
 use super::panels::Panels;
 use super::problem::{Common, Problem, States, Table};
@@ -59,7 +60,7 @@ impl Problem {
                 pack(projection, weights.projection, projection_weights)?;
             }
             let launch = |panels: Panels, operands, needed, step| {
-                panels.launch(call, kernel::RNN_BACKWARD, operands, needed, step)
+                panels.launch(call, RNN_BACKWARD, operands, needed, step)
             };
             let mut step = Step {
                 saved: saved.inner_slopes,

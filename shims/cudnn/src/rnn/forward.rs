@@ -2,6 +2,7 @@
 
 use shimforge_kernels::Gemm;
 
+use super::args::RNN_FORWARD;
 use super::args::{STAGE_CELL, STAGE_OUTPUT, Step};
 use super::panels::Panels;
 use super::problem::{Problem, Saved, States, Table};
@@ -101,7 +102,7 @@ impl Problem {
                 step.h = self.carry((pass.h, layer, net.outputs), 0, [false, last]);
                 step.c = self.carry((pass.c, layer, net.hidden), c, [number == 0, last]);
                 let launch = |panels: Panels, operands, step| {
-                    panels.launch(call, kernel::RNN_FORWARD, operands, needed, step)
+                    panels.launch(call, RNN_FORWARD, operands, needed, step)
                 };
                 if net.projects() {
                     let cell =

@@ -6,6 +6,7 @@
 
 use shimforge_kernels::Target;
 
+use super::args::RNN_PACK;
 use super::args::{Pack, Product, Step};
 use super::network::{Network, Weights};
 use crate::kernel::{Kernel, for_type};
@@ -72,7 +73,7 @@ impl Panels {
         let depth_quads = Divisor::new(depth.div_ceil(4));
         let pack = Pack { depth, depth_quads, directions, width_shift: pack.width.ilog2(), ..pack };
         let threads = u64::from(directions * pack.width) * pack.panels.value * depth_quads.value;
-        call.launch_threads(for_type(kernel::RNN_PACK, self.wide), threads, pack)
+        call.launch_threads(for_type(RNN_PACK, self.wide), threads, pack)
     }
 
     /// Packs a layer's `weights`, or their transposes, into `to`.

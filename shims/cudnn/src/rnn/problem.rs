@@ -2,6 +2,7 @@
 
 use shimforge_kernels::{Gemm, MAX_SCRATCH_BYTES, Matrix, Target};
 
+use super::args::RNN_ROWS;
 use super::args::{CELL_GRU, CELL_LSTM, CELL_RELU, CELL_TANH, Carried, Rows, Step};
 use super::network::{Network, Weights};
 use super::sequences::{Sequences, Time};
@@ -258,7 +259,7 @@ impl Problem {
             from_element: from.element as u32,
             to_element: to.element as u32,
         };
-        call.launch_threads(for_type(kernel::RNN_ROWS, self.net.element), rows.count, rows)
+        call.launch_threads(for_type(RNN_ROWS, self.net.element), rows.count, rows)
     }
 
     /// One layer's part of the application's state, or null.

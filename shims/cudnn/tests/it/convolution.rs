@@ -1,7 +1,5 @@
 //! Every convolution kernel against the model, on shapes that are too large or too many to record.
 
-use std::collections::BTreeSet;
-
 use shimforge_testkit::full;
 
 use crate::model::{Axis, Direction, Kind, Layer};
@@ -15,39 +13,33 @@ fn check_all(rig: &Rig, layers: impl IntoIterator<Item = Layer>) {
     }
 }
 
-/// The planner takes wide tiles only for problems that fill the GPU, so these are the smallest GPUs.
+/// Wide tiles are only for problems that fill the GPU twice, so these are small GPUs.
 #[test]
 fn every_kernel_matches_the_model_in_each_generation() {
     let scenario = scenario(|rig: &Rig| {
-        let (image, strip) =
-            ([Axis::same(9, 3), Axis::same(7, 3)], [Axis::same(20, 1), Axis::same(38, 1)]);
+        let handle = rig.make("cudnnCreate", &[]);
+        let image = [Axis::same(9, 3), Axis::same(7, 3)];
         for kind in Kind::ALL {
-            let layer = |images, channels, axes: &[Axis]| Layer::new(kind, images, channels, axes);
-            let mut layers =
-                vec![layer(2, [5, 70], &image), Layer { groups: 24, ..layer(2, [1, 1], &image) }, Layer { groups: 24, ..layer(2, [2, 3], &image) }];
+            let layer = |channels, axes: &[Axis]| Layer::new(kind, 1, channels, axes);
+            let grouped = |channels| Layer { groups: 24, ..layer(channels, &image) };
+            check_all(
+                rig,
+                [layer([13, 70], &[Axis::same(301, 3)]), grouped([1, 1]), grouped([2, 3])],
+            );
             for channels_last in [[false; 3], [true; 3]].into_iter().filter(|_| kind != Kind::F64) {
-                let wide = [
-                    layer(1, [16, 112], &strip),
-                    Layer {
-                        groups: 6,
-                        ..layer(1, [80, 80], &[Axis::same(1, 1), Axis::same(33, 1)])
-                    },
-                ];
-                let narrow = layer(2, [32, 48], &image);
-                layers.extend(
-                    wide.into_iter().chain([narrow]).map(|it| Layer { channels_last, ..it }),
-                );
+                check_all(rig, [Layer { channels_last, ..layer([32, 48], &image) }]);
+                let pixels =
+                    Layer { channels_last, ..layer([16, 80], &[Axis::same(32 * 128 - 3, 1)]) };
+                pixels.prepare(rig, handle, Direction::Forward).check();
+                let taps =
+                    Layer { channels_last, groups: 32, ..layer([48, 80], &[Axis::same(29, 1)]) };
+                taps.prepare(rig, handle, Direction::Filter).check();
             }
-            check_all(rig, layers);
         }
     });
-    for gfx in ["gfx1036", "gfx1103", "gfx1200"] {
+    for gfx in ["gfx1032", "gfx1103", "gfx1200"] {
         let log = scenario.run(gfx, &[("SHIMFORGE_REFERENCE_TRACE", "1")]);
-        let launched =
-            BTreeSet::from_iter(log.split("launch ").filter_map(|it| it.split(' ').next()));
-        let kernels = objects::convolution_kernels();
-        let missed =
-            Vec::from_iter(kernels.iter().filter(|name| !launched.contains(name.as_str())));
+        let missed = objects::not_launched(objects::convolution_kernels(), &log);
         assert!(missed.is_empty(), "{gfx} did not run {missed:?}");
     }
 }
@@ -77,6 +69,7 @@ fn random_layer(random: &mut fastrand::Rng) -> Layer {
         axes: (0..rank).map(|_| axis(random)).collect(),
         channels_last: [(); 3].map(|()| is_last ^ (random.u8(..8) == 0)),
         gap: random.choice([0, 0, 0, 1, 8]).unwrap(),
+        spread: 1,
         is_mirrored: random.u8(..4) == 0,
         alpha: random.choice([1.0, -0.5]).unwrap(),
         beta: random.choice([0.0, 0.0, 1.5]).unwrap(),
@@ -96,4 +89,22 @@ fn random_shapes_and_layouts_match_the_model() {
         check_all(rig, (0..if full() { 600 } else { 40 }).map(|_| random_layer(&mut random)));
     });
     GENERATIONS.into_iter().for_each(|gfx| drop(scenario.run(gfx, &[])));
+}
+
+#[test]
+fn tensors_that_span_more_than_two_billion_elements_are_addressed_whole() {
+    let scenario = scenario(|rig: &Rig| {
+        let handle = rig.make("cudnnCreate", &[]);
+        let axes = [Axis::same(5, 3), Axis::same(4, 3)];
+        for (groups, channels) in [(1, 16), (2, 8), (16, 1)] {
+            let layer = Layer::new(Kind::F16, 2, [channels; 2], &axes);
+            let layer = Layer { groups, spread: (5 << 29) / (2 * 16 * 5 * 4), ..layer };
+            for direction in Direction::ALL {
+                let job = layer.prepare(rig, handle, direction);
+                job.check();
+                job.tensors.into_iter().for_each(|tensor| rig.ok("hipFree", &[tensor]));
+            }
+        }
+    });
+    scenario.run("gfx1100", &[]);
 }

@@ -25,6 +25,10 @@ impl Kind {
         }
     }
 
+    fn size(self) -> usize {
+        self.encode(0.0).len()
+    }
+
     fn factor(self, value: f64) -> Vec<u8> {
         if self == Self::F64 { self } else { Self::F32 }.encode(value)
     }
@@ -75,6 +79,8 @@ pub(crate) struct Layer {
     pub channels_last: [bool; 3],
     /// Unused elements after each dimension of x and y, and before each tensor.
     pub gap: usize,
+    /// What the strides of x and y are multiplied by on the device, which stores only the elements.
+    pub spread: usize,
     pub is_mirrored: bool,
     pub alpha: f64,
     pub beta: f64,
@@ -129,6 +135,7 @@ impl Layer {
             axes,
             channels_last,
             gap,
+            spread: 1,
             is_mirrored,
             alpha,
             beta,
@@ -190,9 +197,10 @@ impl Layer {
         sums
     }
 
-    fn describe(&self, rig: &Rig, tensor: &Tensor) -> i64 {
+    fn describe(&self, rig: &Rig, tensor: &Tensor, spread: usize) -> i64 {
         let described = rig.make("cudnnCreateTensorDescriptor", &[]);
-        let lists = [&tensor.sizes, &tensor.strides].map(|it| integers(it.iter().copied()));
+        let lists =
+            [integers(tensor.sizes.clone()), integers(tensor.strides.iter().map(|it| it * spread))];
         let shape = [tensor.sizes.len() as i64, by_ref(&*lists[0]), by_ref(&*lists[1])];
         rig.ok(
             "cudnnSetTensorNdDescriptor",
@@ -218,11 +226,25 @@ impl Layer {
         let arguments = [convolution, rank - 2, padding, stride, dilation, mode, compute];
         rig.ok("cudnnSetConvolutionNdDescriptor", &arguments);
         rig.ok("cudnnSetConvolutionGroupCount", &[convolution, self.groups as i64]);
-        [self.describe(rig, x), filter, self.describe(rig, y), convolution]
+        [
+            self.describe(rig, x, self.spread),
+            filter,
+            self.describe(rig, y, self.spread),
+            convolution,
+        ]
     }
 
     fn bytes(&self, values: &[f64]) -> Vec<u8> {
         values.iter().flat_map(|&value| self.kind.encode(value)).collect()
+    }
+
+    fn upload(&self, rig: &Rig, tensor: &Tensor, spread: usize) -> i64 {
+        let [size, count, gap, spread] =
+            [self.kind.size(), tensor.values.len(), self.gap, spread].map(|it| it as i64);
+        let address = rig.make("hipMalloc", &[(gap + count * spread) * size]) + gap * size;
+        let bytes = self.bytes(&tensor.values);
+        rig.ok("hipMemcpy2D", &[address, spread * size, by_ref(&*bytes), size, size, count, 1]);
+        address
     }
 
     /// Uploads random tensors, and works out what the result must become.
@@ -248,12 +270,9 @@ impl Layer {
             }
         }
 
-        let skipped = self.bytes(&vec![f64::NAN; self.gap]);
-        let upload = |it: &Tensor| {
-            rig.upload(&[skipped.clone(), self.bytes(&it.values)].concat()) + skipped.len() as i64
-        };
-        let ([x, w, y], [xd, wd, yd, convolution]) =
-            (tensors.each_ref().map(upload), self.descriptors(rig, &tensors));
+        let spreads = [self.spread, 1, self.spread];
+        let [x, w, y] = [0, 1, 2].map(|which| self.upload(rig, &tensors[which], spreads[which]));
+        let [xd, wd, yd, convolution] = self.descriptors(rig, &tensors);
         let (name, [a, b], to) = match direction {
             Direction::Forward => ("Forward", [[xd, x], [wd, w]], [yd, y]),
             Direction::Data => ("BackwardData", [[wd, w], [yd, y]], [xd, x]),
@@ -266,7 +285,7 @@ impl Layer {
         if is_fused {
             let relu = rig.make("cudnnCreateActivationDescriptor", &[]);
             rig.ok("cudnnSetActivationDescriptor", &[relu, 1, 1]);
-            last.extend([self.describe(rig, &bias), upload(&bias), relu, yd, y]);
+            last.extend([self.describe(rig, &bias, 1), self.upload(rig, &bias, 1), relu, yd, y]);
         }
         Job {
             rig,
@@ -280,7 +299,9 @@ impl Layer {
             last,
             wanted: self.bytes(&wanted),
             description: format!("{direction:?} of {self:?}"),
-            size: self.kind.encode(0.0).len(),
+            size: self.kind.size(),
+            spread: spreads[direction as usize],
+            tensors: [x, w, y].map(|address| address - (self.gap * self.kind.size()) as i64),
         }
     }
 }
@@ -290,13 +311,17 @@ pub(crate) struct Job<'rig> {
     rig: &'rig Rig,
     function: String,
     factors: [Vec<u8>; 2],
-    first: [i64; 6],
+    /// The handle, and the other arguments before the algorithm.
+    pub first: [i64; 6],
     /// The one that the library asked for, and its size.
     pub workspace: [i64; 2],
     last: Vec<i64>,
     wanted: Vec<u8>,
     description: String,
     size: usize,
+    spread: usize,
+    /// The allocations of x, w and y.
+    pub tensors: [i64; 3],
 }
 
 impl Job<'_> {
@@ -309,7 +334,11 @@ impl Job<'_> {
 
     /// The first element that differs from the model's, in the gaps too. Zeros of either sign match.
     pub(crate) fn first_difference(&self) -> Option<usize> {
-        let got = self.rig.download::<u8>(self.last[1], self.wanted.len());
+        let mut got = self.wanted.clone();
+        let [size, pitch, count] =
+            [self.size, self.size * self.spread, got.len() / self.size].map(|it| it as i64);
+        self.rig.ok("hipDeviceSynchronize", &[]);
+        self.rig.ok("hipMemcpy2D", &[by_mut(&mut *got), size, self.last[1], pitch, size, count, 2]);
         let is_zero = |it: &[u8]| {
             it.iter().rev().enumerate().all(|(at, byte)| byte << u8::from(at == 0) == 0)
         };

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use sha2::{Digest, Sha256};
-use shimforge_interpreter::{CodeObject, Program};
+use shimforge_interpreter::{CodeObject, Math, Program};
 
 use crate::stack::Stack;
 
@@ -21,6 +21,11 @@ static BUILT: LazyLock<Vec<Program>> = LazyLock::new(|| {
     assert!(!built.is_empty(), "the stack has no code objects");
     built
 });
+
+/// Those that the reference device's trace does not show.
+pub(crate) fn not_launched(kernels: Vec<String>, trace: &str) -> Vec<String> {
+    kernels.into_iter().filter(|name| !trace.contains(&format!("launch {name} "))).collect()
+}
 
 pub(crate) fn convolution_kernels() -> Vec<String> {
     let stems = ["convolve_", "filter_gradient_", "finish_slices_", "pack_filter_"];
@@ -58,6 +63,14 @@ fn the_inner_loops_multiply_about_as_densely_as_the_gemms() {
                         (profile.occupancy.unwrap().waves, profile.inner_loop.unwrap());
                     row += &format!(" {:.0}%, {waves} |", 100.0 * inner.share());
                     assert_eq!(inner.math, gemm.math, "{row}");
+                    // A matrix instruction does the work of 128 FMAs, so addresses weigh more.
+                    let least = match (inner.math, stem) {
+                        (Math::Wmma, "convolve") => 0.4,
+                        (Math::Wmma, _) => 0.2,
+                        (_, "convolve") => 0.8,
+                        _ => 0.7,
+                    };
+                    assert!(inner.share() >= least * gemm.share() && waves >= 4, "{row}");
                 }
             }
             println!("{row}");

@@ -11,9 +11,8 @@ from functools import partial
 import compare
 from case import Case, Keep
 from prototypes import Argument
-from shim import Shim
 
-from . import batch_norm, operator_descriptors
+from . import batch_norm
 from .dnn_case import DATA_TYPES, NCHW, NHWC, REALS, DnnCase
 
 NAN, INF = math.nan, math.inf
@@ -345,7 +344,6 @@ def transformers() -> Iterator[Case]:
         yield make(f"sampler/backward/{name}", varied, partial(sample, backward=True))
 
 
-def cases(shim: Shim) -> list[Case]:
+def cases() -> list[Case]:
     families = activations, arithmetic, softmaxes, reductions, poolings, lrns, transformers
-    computed = [case for family in (*families, batch_norm.cases) for case in family()]
-    return operator_descriptors.host_cases(shim) + computed
+    return [case for family in (*families, batch_norm.cases) for case in family()]

@@ -52,6 +52,11 @@ kernel_args! {
     }
 }
 
+kernels! {
+    BATCH_NORM: BatchNormArgs, 256 =
+        c"batch_norm_f32" c"batch_norm_f64";
+}
+
 /// Packed tensors, as `[outer][channels][inner]`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Packing {
@@ -109,7 +114,7 @@ impl Packing {
             element: self.element as u32,
             ..args
         };
-        call.launch(kernel::for_type(kernel::BATCH_NORM, self.element), tiling.blocks(), args)
+        call.launch(kernel::for_type(BATCH_NORM, self.element), tiling.blocks(), args)
     }
 
     pub(super) fn apply(&self, call: &Call, args: BatchNormArgs) -> Result<()> {
