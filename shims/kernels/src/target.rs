@@ -29,6 +29,7 @@ pub struct Target {
     best_unit: Unit,
     pub(crate) compute_units: u64,
     pub(crate) grid_limit: [u32; 3],
+    pub(crate) tile_columns: Option<u64>,
 }
 
 impl Target {
@@ -45,7 +46,7 @@ impl Target {
             b"1011" | b"1012" | b"906" | b"908" | b"90a" => Unit::PackedDot,
             _ => Unit::Fma,
         };
-        Self { best_unit, compute_units: 64, grid_limit: Self::GRID_LIMIT }
+        Self { best_unit, compute_units: 64, grid_limit: Self::GRID_LIMIT, tile_columns: None }
     }
 
     /// Sets how many compute units there are to keep busy. The default is 64.
@@ -56,6 +57,17 @@ impl Target {
 
     pub fn compute_units(&self) -> u64 {
         self.compute_units
+    }
+
+    /// The pairs of compute units. A pair has 128 lanes, and on RDNA it shares one block's waves.
+    pub fn processors(&self) -> u64 {
+        self.compute_units.div_ceil(2)
+    }
+
+    /// Takes tiles of this many columns wherever a kernel has them, whatever the shape.
+    #[must_use]
+    pub fn with_tile_columns(self, columns: u64) -> Self {
+        Self { tile_columns: Some(columns), ..self }
     }
 
     /// Lowers the most blocks that one launch may have along x, y and z.

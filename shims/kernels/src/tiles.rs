@@ -20,7 +20,7 @@ pub struct Tiles {
     pub columns: u64,
     /// Into how many slices k is cut. Each has a block of its own, and a second kernel adds them.
     pub slices: u64,
-    /// An estimate of the time, in cycles of a compute unit that has 128 lanes.
+    /// An estimate of the time, in cycles of one of [`Target::processors`].
     pub cycles: u64,
 }
 
@@ -45,21 +45,22 @@ const SLICE_STEPS: u64 = 8;
 const LAUNCH: u64 = 4096;
 
 impl TiledProduct {
-    /// Takes the plan whose busiest compute unit finishes first.
+    /// Takes the plan whose busiest processor finishes first.
     pub fn choose(&self, target: &Target) -> Tiles {
-        let units = target.compute_units;
+        let units = target.processors();
         let widths = [Tiles::WIDE, Tiles::NARROW].into_iter().zip(self.widths);
         let candidates = widths.filter(|&(_, exists)| exists).flat_map(|(columns, _)| {
             let tiles = [self.n.div_ceil(columns), self.batch].into_iter();
             let tiles = tiles.fold(self.m.div_ceil(Tiles::ROWS), u64::saturating_mul).max(1);
-            // The most slices that give each unit no more than so many blocks.
+            // The most slices that give each processor no more than so many blocks.
             (0..=8).map(move |blocks| {
                 let slices = (units * blocks / tiles).min(self.most_slices).min(self.steps).max(1);
                 Tiles { columns, slices, cycles: self.cycles(columns, tiles, slices, units) }
             })
         });
         let unsplit = Tiles { columns: Tiles::WIDE, slices: 1, cycles: u64::MAX };
-        candidates.min_by_key(|tiles| tiles.cycles).unwrap_or(unsplit)
+        let is_unwanted = |tiles: &Tiles| target.tile_columns.is_some_and(|it| it != tiles.columns);
+        candidates.min_by_key(|tiles| (is_unwanted(tiles), tiles.cycles)).unwrap_or(unsplit)
     }
 
     fn cycles(&self, columns: u64, tiles: u64, slices: u64, units: u64) -> u64 {
@@ -67,7 +68,7 @@ impl TiledProduct {
         let is_split = u64::from(slices > 1);
         let steps = self.steps.div_ceil(slices) + BLOCK_STEPS + is_split * SLICE_STEPS;
         let busy = (8 * columns + STEP_OVERHEAD).saturating_mul(blocks);
-        // A block that is alone on its unit has no other to run while it waits at a barrier.
+        // A block that is alone on its processor has no other to run while it waits at a barrier.
         let step = busy.saturating_add(if blocks == 1 { 2 * STEP_OVERHEAD } else { 0 });
         step.saturating_mul(steps).saturating_add(is_split * LAUNCH)
     }

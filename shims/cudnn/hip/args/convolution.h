@@ -7,6 +7,7 @@ constexpr u32 ALONG_COLUMNS = 2;
 constexpr u32 WHOLE_QUADS = 4;
 constexpr u32 CLAMPED = 8;
 constexpr u32 CHANNEL_LANES = 16;
+constexpr u32 RAGGED_RUNS = 32;
 
 struct WindowAxis {
     Divisor pixels;

@@ -107,7 +107,9 @@ template <class Format, class Core, Access ACCESS> struct FilterGradient {
     // What exists of the two runs, whatever the pixel.
     u32 x_elements, y_elements;
     bool is_pixel, is_inside;
-    i64 x_stride, y_stride;
+    // Between the elements of the runs, and what a step adds within a row of pixels.
+    i64 x_stride, y_stride, x_step, y_step;
+    i32 position_step[2];
     Staged<Format, ACCESS> inputs, outputs;
 
     template <class Margins>
@@ -122,7 +124,10 @@ template <class Format, class Core, Access ACCESS> struct FilterGradient {
         u32 column = place.column + run() * STEP, channels = args.channels.value;
         y_elements = run() * STEP < COLUMNS && column < channels ? channels - column : 0;
         y_start = args.y + place.group * args.y_group + column * args.y_channel;
-        x_stride = args.run_x_stride, y_stride = args.y_channel;
+        const WindowAxis& axis = args.axes[args.pixel_axis];
+        x_stride = args.run_x_stride, x_step = axis.x_stride * axis.step * STEP;
+        y_stride = args.y_channel, y_step = axis.y_stride * STEP;
+        UNROLL for (int a = 0; a < 2; a++) position_step[a] = a == args.pixel_axis ? axis.step * STEP : 0;
         index = place.first_step(args) * STEP + k();
         locate(reloaded(args));
     }
@@ -141,12 +146,11 @@ template <class Format, class Core, Access ACCESS> struct FilterGradient {
 
     // Only the end of a row of pixels takes any division.
     DEVICE void advance(const ConvolutionArgs& args, bool) {
-        const WindowAxis& axis = args.axes[args.pixel_axis];
         index += STEP;
         pixels_left -= STEP;
-        UNROLL for (int a = 0; a < 2; a++) position[a] += a == args.pixel_axis ? STEP * axis.step : 0;
-        x += axis.x_stride * axis.step * STEP;
-        y += axis.y_stride * STEP;
+        UNROLL for (int a = 0; a < 2; a++) position[a] += position_step[a];
+        x += x_step;
+        y += y_step;
         if (pixels_left <= 0) locate(reloaded(args));
     }
 

@@ -56,7 +56,8 @@ struct Tap {
         }
     }
 
-    // The filter's elements from this run's first to the end of the first axis.
+    // The filter's elements from this run's first to the end of the first axis, along which
+    // ragged runs lie.
     DEVICE u32 elements_left(const ConvolutionArgs& args) const {
         return args.run_total - digits[0] * args.run_length;
     }
@@ -95,7 +96,7 @@ DEVICE i64 row_offset(const ConvolutionArgs& args, u64 row, bool is_tap, u32 run
     u32 shift = 31 - __builtin_clz(run_length), element = row & (run_length - 1);
     Tap tap(args, row >> shift);
     bool exists = row >> shift < args.runs;
-    exists &= run_length == 1 || element < args.run_total - tap.digits[0] * run_length;
+    if (args.flags & RAGGED_RUNS) exists &= element < tap.elements_left(args);
     return exists ? tap.w + element * args.run_w_stride : -1;
 }
 

@@ -14,6 +14,8 @@ kernel_args! {
     const CLAMPED: u32 = 8;
     /// In the direct kernels, neighbouring threads take neighbouring channels, not pixels.
     const CHANNEL_LANES: u32 = 16;
+    /// The last run along the first axis may be short.
+    const RAGGED_RUNS: u32 = 32;
     ---
     /// One of the four axes along which the filter moves or extends: the channels of a group, and
     /// three in space. Tap t of pixel p reads `x` at `start + p·step + t·pitch`, or zero if that is
@@ -78,7 +80,7 @@ kernel_args! {
         run_x_stride: i64,
         run_w_stride: i64,
         run_pitch: i32,
-        /// The elements in a run, and in all the runs along the first axis together.
+        /// The elements in a run, and in all the runs along their axis together.
         run_length: u32,
         run_total: u32,
         /// The innermost axis that has pixels.

@@ -13,8 +13,10 @@ const THREADS: u64 = 256;
 const PIXELS: u64 = 4;
 /// The channels that it computes, unless each group has only one.
 const CHANNELS: u64 = 4;
+/// About how many instructions a thread takes to find its place, and to store its result.
+const SETUP: u64 = 300;
 /// With this many blocks, a compute unit has work while some wait for memory.
-const BLOCKS_PER_UNIT: u64 = 8;
+const BLOCKS_PER_UNIT: u64 = 4;
 
 /// Whether the channels are what is contiguous in `y`.
 fn has_channel_lanes(sweep: &Sweep) -> bool {
@@ -22,7 +24,7 @@ fn has_channel_lanes(sweep: &Sweep) -> bool {
 }
 
 /// An estimate of the time, in [`Tiles::cycles`](shimforge_kernels::Tiles::cycles).
-pub(super) fn cycles(sweep: &Sweep, target: &Target) -> u64 {
+pub(super) fn cycles(sweep: &Sweep, blocks: u64, target: &Target) -> u64 {
     let outputs = sweep.outputs as u64;
     // The time for each input that a thread takes, in instructions on 128 lanes.
     let (threads, instructions) = match sweep.computes_filter {
@@ -36,7 +38,7 @@ pub(super) fn cycles(sweep: &Sweep, target: &Target) -> u64 {
     let work = factors.into_iter().fold(sweep.pixels(), u64::saturating_mul);
     // A thread of the forward kernel waits for memory at each tap.
     let latency = if sweep.computes_filter { 0 } else { sweep.taps() * 256 };
-    (work / 128 / target.compute_units()).max(latency)
+    (work.saturating_add(blocks * THREADS * SETUP) / 128 / target.processors()).max(latency)
 }
 
 pub(super) fn plan(sweep: &Sweep, target: &Target) -> Launches {

@@ -59,9 +59,10 @@ impl Epilogue {
 
 /// The choice depends on the shapes and the GPU alone, so results repeat bit for bit.
 fn plan(sweep: &sweep::Sweep, target: &Target) -> Launches {
+    let direct = direct::plan(sweep, target);
     if sweep.taps() == 0 {
-        return direct::plan(sweep, target);
+        return direct;
     }
     let (tiled, cycles) = tiled::plan(sweep, target);
-    if direct::cycles(sweep, target) < cycles { direct::plan(sweep, target) } else { tiled }
+    if direct::cycles(sweep, direct.blocks, target) < cycles { direct } else { tiled }
 }

@@ -2,8 +2,7 @@
 
 use shimforge_kernels::{Target, TiledProduct, Tiles, Unit};
 
-use super::args::{CONVOLVE, FILTER_GRADIENT};
-use super::args::{ConvolutionArgs, PackArgs};
+use super::args::*;
 use super::launches::Launches;
 use super::sweep::{Axis, Sweep};
 use crate::kernel::Kernel;
@@ -41,6 +40,7 @@ pub(super) fn plan(sweep: &Sweep, target: &Target) -> (Launches, u64) {
         false => ([inputs, across, down, deep], 0),
     };
     let mut args = ConvolutionArgs::new(sweep, axes, run_axis, length);
+    args.flags |= if is_ragged { RAGGED_RUNS } else { 0 };
     args.pixel_axis = u32::from(!channels_last);
 
     let (m, steps) = match sweep.computes_filter {

@@ -65,7 +65,7 @@ fn random_layer(random: &mut fastrand::Rng) -> Layer {
         kind: random.choice(Kind::ALL).unwrap(),
         images: random.usize(1..=3),
         groups: random.choice([1, 1, 1, 2, 3]).unwrap(),
-        channels: [(); 2].map(|()| random.choice([1, 3, 4, 8, 16, 16, 21, 32]).unwrap()),
+        channels: [(); 2].map(|()| random.choice([1, 3, 8, 16, 16, 16, 21, 32, 32]).unwrap()),
         axes: (0..rank).map(|_| axis(random)).collect(),
         channels_last: [(); 3].map(|()| is_last ^ (random.u8(..8) == 0)),
         gap: random.choice([0, 0, 0, 1, 8]).unwrap(),
@@ -86,9 +86,18 @@ fn random_shapes_and_layouts_match_the_model() {
     let scenario = scenario(|rig: &Rig| {
         let seed = std::env::var("SHIMFORGE_REFERENCE_GFX").unwrap()[3..].parse().unwrap();
         let mut random = fastrand::Rng::with_seed(seed);
-        check_all(rig, (0..if full() { 600 } else { 40 }).map(|_| random_layer(&mut random)));
+        check_all(rig, (0..if full() { 600 } else { 60 }).map(|_| random_layer(&mut random)));
     });
-    GENERATIONS.into_iter().for_each(|gfx| drop(scenario.run(gfx, &[])));
+    for gfx in GENERATIONS {
+        let log = scenario.run(gfx, &[("SHIMFORGE_REFERENCE_TRACE", "1")]);
+        for stem in ["convolve", "filter_gradient"] {
+            for access in ["_chunks", "_planes", "_ragged", "_direct"] {
+                let matches =
+                    |line: &str| line.contains(&format!("launch {stem}")) && line.contains(access);
+                assert!(log.lines().any(matches), "no shape took {stem}{access} on {gfx}");
+            }
+        }
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use num_complex::Complex64;
 use shimforge_kernels::Type::{BF16, C8, C32, C64, F16, F32, F64, I8, I32};
-use shimforge_kernels::{Activation, Gemm, Matrix, Path, Scalar, Type};
+use shimforge_kernels::{Activation, Gemm, Matrix, Path, Scalar, Tiles, Type};
 
 use super::tensor::{Layout, Tensor, epsilon, part, scale_type};
 use super::{Rig, gelu};
@@ -193,8 +193,18 @@ pub(crate) fn general(rig: &mut Rig) {
     Case { device_scalars: Some(F16), ..half }.check(rig);
 }
 
+/// Runs a check with wide tiles, and again with narrow ones.
+pub(crate) fn in_both_widths(rig: &mut Rig, check: fn(&mut Rig)) {
+    let free = rig.target;
+    for columns in [Tiles::WIDE, Tiles::NARROW] {
+        rig.target = free.with_tile_columns(columns);
+        check(rig);
+    }
+    rig.target = free;
+}
+
 pub(crate) fn tiled(rig: &mut Rig) {
-    // Four tiles, ragged in both directions, with three whole steps of k and part of a fourth.
+    // Several tiles, ragged in both directions, with three whole steps of k and part of a fourth.
     for types in TILED {
         for t in TRANSPOSES {
             let k = 3 * 32 / types.0.size() + 3;

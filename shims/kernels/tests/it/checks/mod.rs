@@ -34,9 +34,9 @@ pub(crate) type Check = fn(&mut Rig);
 /// Between them, these launch every kernel.
 pub(crate) const ALL: [(&str, Check); 29] = [
     ("general GEMM", gemm::general),
-    ("tiled GEMM", gemm::tiled),
+    ("tiled GEMM", |rig| gemm::in_both_widths(rig, gemm::tiled)),
     ("thin GEMM", gemm::thin),
-    ("fused results", gemm::fused_results),
+    ("fused results", |rig| gemm::in_both_widths(rig, gemm::fused_results)),
     ("ignored operands", gemm::ignored_operands),
     ("sliced sums", gemm::sliced_sums),
     ("divided grids", gemm::divided_grids),
