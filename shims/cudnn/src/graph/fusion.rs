@@ -63,12 +63,18 @@ impl Fusion {
         for operand in operands.iter().chain(tail.addend.iter().map(|it| &it.1)).chain(&tail.bias) {
             let reason = "a tensor is virtual, vectorised, reordered, ragged or on the host";
             ensure_supported(operand.is_plain && !operand.is_virtual, reason)?;
+            let fits = operand.tensor.span_in_bytes() < 1 << 48;
+            ensure_supported(fits, "a tensor is larger than any GPU")?;
             let is_double = operand.tensor.element()? == Type::F64;
             ensure_supported(
                 is_double == (problem.element == Type::F64),
                 "f64 is mixed with another type",
             )?;
         }
+        // The pointwise kernel takes a stride of zero for a broadcast, and would store past it.
+        let mut axes = result.tensor.sizes().iter().zip(result.tensor.strides());
+        let repeats = axes.any(|(&size, &stride)| size > 1 && stride == 0);
+        ensure_supported(!repeats, "a stride of the result is zero")?;
         // Anything else would be rounded on its way through the result.
         let is_exact =
             tail.addend.is_none_or(|(_, it)| it.tensor.data_type == result.tensor.data_type);

@@ -15,6 +15,7 @@ const DESCRIPTOR: i64 = 15;
 const ADD: i64 = 0;
 const MULTIPLY: i64 = 1;
 const RELU: i64 = 100;
+const TANH: i64 = 101;
 const EXACT_GELU: i64 = 104;
 const INT8: i64 = 3;
 
@@ -45,7 +46,10 @@ impl Builder<'_> {
 
     /// It is virtual if its id is negative.
     fn tensor(&self, id: i64, sizes: [i64; 4], data_type: i64) -> i64 {
-        let strides = [sizes[1] * sizes[3], sizes[3], sizes[3], 1];
+        self.strided(id, sizes, [sizes[1] * sizes[3], sizes[3], sizes[3], 1], data_type)
+    }
+
+    fn strided(&self, id: i64, sizes: [i64; 4], strides: [i64; 4], data_type: i64) -> i64 {
         let layout = [(902, INT64, &sizes[..]), (903, INT64, &strides), (900, INT64, &[4])];
         let others = [
             (901, DATA_TYPE, &[data_type][..]),
@@ -100,6 +104,8 @@ fn a_graph_that_is_not_served_has_no_engine() {
         let it = Builder(rig);
         let [between, later, z, y] = [-1, -2, 3, 4].map(|id| it.image(id));
         let first = || it.convolution(between, 0);
+        let repeating = it.strided(4, [1, 2, 1, 3], [2, 1, 1, 0], 0);
+        let vast_bias = it.strided(3, [1, 2, 1, 1], [1, 1 << 62, 1, 1], 0);
         let graphs = [
             vec![it.build(19, &[]).unwrap()],
             vec![it.pointwise(RELU, &[z], y)],
@@ -113,6 +119,8 @@ fn a_graph_that_is_not_served_has_no_engine() {
             vec![first(), it.pointwise(RELU, &[between], later), it.pointwise(ADD, &[later, z], y)],
             vec![first(), it.pointwise(RELU, &[between], y), it.pointwise(RELU, &[between], z)],
             vec![first(), it.pointwise(RELU, &[between], it.tensor(4, [1, 2, 1, 3], INT8))],
+            vec![first(), it.pointwise(TANH, &[between], repeating)],
+            vec![first(), it.pointwise(ADD, &[between, vast_bias], y)],
         ];
         for (number, operations) in graphs.iter().enumerate() {
             let (graph, configuration) = it.ask(operations);
