@@ -107,7 +107,12 @@ impl Problem {
         let tensor = desc.get()?;
         let shaped = tensor.sizes().starts_with(&wanted.map(|size| size as i64))
             && tensor.count() == wanted.iter().product();
-        ensure_valid(shaped, "a state's dimensions are not layers × directions, batch and size")
+        ensure_valid(shaped, "a state's dimensions are not layers × directions, batch and size")?;
+        let packed = Tensor::packed(self.net.data_type, CUDNN_TENSOR_NCHW, tensor.sizes());
+        ensure_valid(
+            tensor.has_layout_of(&packed),
+            "a state is not packed, or not of the RNN's type",
+        )
     }
 
     /// Only an LSTM has a c. For other cells, its arguments are ignored.

@@ -3,7 +3,7 @@
 use shimforge_probe::library::{by_mut, by_ref};
 
 use crate::recurrent::{GRU, LSTM, Network, RELU, Shape, query, space, tensor};
-use crate::stack::{Rig, Stack, scenario};
+use crate::stack::{BAD_PARAM, Rig, Stack, scenario};
 
 const SMALL: Shape = Shape {
     cell: LSTM,
@@ -213,6 +213,34 @@ fn training_neither_waits_nor_allocates_and_a_graph_captures_it() {
         network.data.iter().for_each(|&data| rig.ok("cudnnDestroyRNNDataDescriptor", &[data]));
         rig.ok("hipGraphLaunch", &[graph, stream]);
         assert_eq!(network.download(rig, &captured), network.download(rig, &direct));
+    })
+    .run("gfx1100", &[]);
+}
+
+/// The kernels take a state to be packed and of the network's type, so they would overrun these.
+#[test]
+fn a_state_of_another_type_or_layout_is_refused() {
+    scenario(|rig: &Rig| {
+        let network = Network::new(rig, rig.make("cudnnCreate", &[]), SMALL, 0);
+        let Network { handle, rnn, data: [xs, ys], states: [good, _], .. } = network;
+        let buffers = network.upload(rig, &network.random(5));
+        let ([w, x, hx, cx], [y, hy, cy]) = (buffers.inputs, buffers.outputs);
+        let spaces = [4 * network.input_counts[0] as i64, w, 0, 0, 0, 0];
+        let infer = |h, c| {
+            let tensors = [handle, rnn, 0, 0, xs, x, ys, y, h, hx, hy, c, cx, cy];
+            rig.call("cudnnRNNForward", &[&tensors[..], &spaces].concat())
+        };
+        let (float, half, state) = (0, 2, rig.make("cudnnCreateTensorDescriptor", &[]));
+        for (data_type, strides, status) in [
+            (float, [20, 5, 1, 99], 0),
+            (half, [20, 5, 1, 1], BAD_PARAM),
+            (float, [5, 20, 1, 1], BAD_PARAM),
+            (float, [1, 1, 1, 1], BAD_PARAM),
+        ] {
+            let layout = [state, data_type, 4, by_ref(&[4, 4, 5, 1]), by_ref(&strides)];
+            rig.ok("cudnnSetTensorNdDescriptor", &layout);
+            assert_eq!([infer(state, good), infer(good, state)], [status; 2], "{strides:?}");
+        }
     })
     .run("gfx1100", &[]);
 }
