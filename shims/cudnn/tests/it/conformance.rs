@@ -11,7 +11,7 @@ use shimforge_testkit::full;
 
 use crate::stack::{GENERATIONS, Stack};
 
-const CASES: usize = 0;
+const CASES: usize = 1445;
 
 fn recorded() -> Vec<Value> {
     let file = File::open(concat!(env!("CARGO_MANIFEST_DIR"), "/cases/cases.jsonl.gz")).unwrap();
@@ -41,7 +41,7 @@ fn every_case_passes_on_windows() {
 fn version_8_has_the_statuses_and_descriptors_of_nvidias() {
     for stack in [Stack::native(), Stack::windows()].map(|stack| stack.version(8)) {
         let replay = stack.replay("gfx1030", &[], &[&stack.cases("version8.jsonl.gz")]);
-        assert_eq!(replay.assert_passed().summary.passed, 0);
+        assert_eq!(replay.assert_passed().summary.passed, 382);
     }
 }
 
