@@ -89,8 +89,8 @@ fn a_killed_first_build_is_safe_to_repeat() {
     let whole = snapshot(&sandbox.path("out"));
     let from_nothing = |name: &str| {
         let work = format!("work-{name}");
-        sandbox
-            .share_steps(&work, |step| step.starts_with("shims-") || step.starts_with("kernels-"));
+        let compiles = ["shims-", "kernels-", "reference-device-s-code-"];
+        sandbox.share_steps(&work, |step| compiles.iter().any(|start| step.starts_with(start)));
         ["out", "cache"].iter().for_each(|name| files::remove(&sandbox.path(name)).unwrap());
         let mut tool = sandbox.tool(&build(&[]));
         tool.env("SHIMFORGE_WORK", sandbox.path(work));

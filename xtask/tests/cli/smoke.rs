@@ -63,6 +63,10 @@ fn every_layer_reports_and_device_output_spoils_nothing() {
     {
         expect(&report, route, "pass", "calls on this route");
     }
+    let rows = report["results"].as_array().unwrap().iter();
+    let on_cudnn = Vec::from_iter(rows.filter(|row| row["layer"] == "cudnn"));
+    let pass = on_cudnn.iter().all(|row| row["outcome"] == "pass");
+    assert!(pass && !on_cudnn.is_empty(), "{on_cudnn:#?}");
     expect(&report, "PyTorch's transforms", "not-run", "this SDK has no rocfft");
     expect(&report, "hiprtc", "not-run", "no hiprtc");
     expect(&report, "operators", "not-run", "--python");
