@@ -24,7 +24,7 @@ FORMAT = 1
 Results = dict[str, Finished | None]
 LEGACY_FUNCTIONS = (
     "ConvolutionForward ConvolutionBackwardData ConvolutionBackwardFilter "
-    "ConvolutionBiasActivationForward FindConvolutionForwardAlgorithmEx"
+    "ConvolutionBiasActivationForward"
 )
 GRAPH_FUNCTIONS = (
     "BackendExecute BatchNormalizationForwardTrainingEx BatchNormalizationForwardInference "

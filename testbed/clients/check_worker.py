@@ -6,11 +6,9 @@ import argparse
 import pickle
 import time
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy
 import torch
 
 import cudnn_frontend
@@ -20,20 +18,8 @@ import cudnn_properties
 import cudnn_samples
 import operator_samples
 import torch_programs
+from torch_arrays import arrays
 from workload import Finished, Sample, Workload
-
-
-def arrays(result: Any) -> Iterator[tuple[str, Any]]:
-    """Each array in a result, with the name of the type that it was computed in."""
-    if isinstance(result, list | tuple):
-        for part in result:
-            yield from arrays(part)
-    elif isinstance(result, torch.Tensor):
-        wide = result.float() if result.dtype == torch.bfloat16 else result
-        yield str(result.dtype).removeprefix("torch."), wide.numpy(force=True)
-    elif result is not None:
-        array = result.get() if hasattr(result, "get") else numpy.array(result)
-        yield array.dtype.name, array
 
 
 def outcome(sample: Sample) -> list[tuple[str, Any]] | str:

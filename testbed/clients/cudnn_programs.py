@@ -13,7 +13,7 @@ from torch import nn
 from torch.nn import functional
 from torch.nn.utils import rnn
 
-from torch_programs import FLOATS, Random, random, with_setting
+from torch_programs import FLOATS, Random, random
 from workload import Sample, Workload
 
 TYPES = FLOATS | {"float64": torch.float64}
@@ -89,8 +89,9 @@ def convolutions(draw: Random) -> Iterator[Sample]:
 
 
 def autotuned(draw: Random) -> Iterator[Sample]:
-    some = itertools.islice(convolutions(draw), 0, None, 7)
-    return with_setting(some, partial(setattr, torch.backends.cudnn, "benchmark"))
+    # Importing PyTorch's own samples forbids setting the flag in any other way.
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
+        yield from itertools.islice(convolutions(draw), 0, None, 7)
 
 
 def fused(draw: Random) -> Iterator[Sample]:

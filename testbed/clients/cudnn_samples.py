@@ -9,8 +9,10 @@ from typing import Any
 import torch
 
 from cudnn_programs import TYPES, channels_last, with_gradients
+from judging import error_of
 from operator_samples import evaluate
-from workload import Sample, Workload
+from torch_arrays import arrays
+from workload import TOLERANCES, Sample, Workload, require
 
 CONVOLUTIONS = [f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3)]
 OPERATORS = [*CONVOLUTIONS, "batch_norm", "instance_norm", "grid_sample"]
@@ -32,19 +34,25 @@ def operator_samples(name: str, dtype: Any, device: str) -> Iterator[Sample]:
             yield partial(evaluate, operator, sample.transform(channels_last), device)
 
 
-def run_module(info: Any, sample: Any, training: bool, dtype: Any, device: str) -> Any:
+def run_module(
+    info: Any, sample: Any, training: bool, dtype: Any, device: str, widened: bool = False
+) -> Any:
+    """If `widened`, the same inputs and weights are computed with in f64."""
+
     def place(value: Any) -> Any:
         if isinstance(value, torch.nn.utils.rnn.PackedSequence):
             return value._replace(data=place(value.data))
         if isinstance(value, tuple):
             return tuple(map(place, value))
-        return value.detach().to(device).requires_grad_()
+        return value.detach().to(device, torch.float64 if widened else None).requires_grad_()
 
     made = sample.constructor_input
     module = info.module_cls(*made.args, **made.kwargs).train(training)
     # cuDNN normalises f16 only with parameters in f32.
     is_mixed = "Norm" in info.name and dtype == torch.float16
     module.to(device, torch.float32 if is_mixed else dtype)
+    if widened:
+        module.double()
     inputs = place(sample.forward_input.args)
     outputs = module(*inputs)
     # cuDNN's recurrent networks have no backward pass in evaluation.
@@ -53,14 +61,30 @@ def run_module(info: Any, sample: Any, training: bool, dtype: Any, device: str) 
     return outputs, list(module.buffers())
 
 
+def check_against_f64(info: Any, sample: Any, training: bool, dtype: Any, device: str) -> None:
+    """NVIDIA's 16-bit RNNs are less exact than the tolerance, so they cannot be the judge."""
+    with torch.random.fork_rng(devices=[]):
+        exact = run_module(info, sample, training, dtype, "cpu", widened=True)
+    ours = run_module(info, sample, training, dtype, device)
+    tolerance = TOLERANCES[str(dtype).removeprefix("torch.")]
+    for (_, got), (_, wanted) in zip(arrays(ours), arrays(exact), strict=True):
+        error = error_of(got, wanted, floor=1)
+        require(error <= tolerance, f"a result is {error:.2g} from f64's, over {tolerance:g}")
+
+
+def is_narrow_recurrent(name: str, dtype: Any) -> bool:
+    return name in RECURRENT and dtype in (torch.float16, torch.bfloat16)
+
+
 def module_samples(name: str, dtype: Any, device: str) -> Iterator[Sample]:
     from torch.testing._internal.common_modules import module_db
 
     (info,) = (it for it in module_db if it.name == f"nn.{name}")
     options = {"with_packed_sequence": True} if name in RECURRENT else {}
+    run = check_against_f64 if is_narrow_recurrent(name, dtype) else run_module
     for training in (True, False) if info.train_and_eval_differ else (True,):
         for sample in info.module_inputs_func(info, "cpu", dtype, False, training, **options):
-            yield partial(run_module, info, sample, training, dtype, device)
+            yield partial(run, info, sample, training, dtype, device)
 
 
 def workloads(device: str) -> Iterator[Workload]:
@@ -70,5 +94,8 @@ def workloads(device: str) -> Iterator[Workload]:
     ):
         for name in names:
             for kind, dtype in TYPES.items():
-                made = partial(samples, name, dtype, device)
-                yield Workload(f"{suite}/{name}/{kind}", made, floor=1)
+                made, alone = (
+                    partial(samples, name, dtype, device),
+                    is_narrow_recurrent(name, dtype),
+                )
+                yield Workload(f"{suite}/{name}/{kind}", made, floor=1, checks_itself=alone)

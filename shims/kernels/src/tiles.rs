@@ -41,6 +41,8 @@ const STEP_OVERHEAD: u64 = 128;
 const BLOCK_STEPS: u64 = 4;
 /// So does writing its partial sums, and reading them again.
 const SLICE_STEPS: u64 = 8;
+/// With more blocks than this on each processor, one more or less hardly shows.
+const MOST_BLOCKS: u64 = 16;
 /// The start of one more kernel, in cycles.
 const LAUNCH: u64 = 4096;
 
@@ -53,7 +55,7 @@ impl TiledProduct {
             let tiles = [self.n.div_ceil(columns), self.batch].into_iter();
             let tiles = tiles.fold(self.m.div_ceil(Tiles::ROWS), u64::saturating_mul).max(1);
             // The most slices that give each processor no more than so many blocks.
-            (0..=8).map(move |blocks| {
+            (0..=if tiles < MOST_BLOCKS * units { MOST_BLOCKS } else { 0 }).map(move |blocks| {
                 let slices = (units * blocks / tiles).min(self.most_slices).min(self.steps).max(1);
                 Tiles { columns, slices, cycles: self.cycles(columns, tiles, slices, units) }
             })
@@ -67,9 +69,12 @@ impl TiledProduct {
         let blocks = tiles.saturating_mul(slices).div_ceil(units);
         let is_split = u64::from(slices > 1);
         let steps = self.steps.div_ceil(slices) + BLOCK_STEPS + is_split * SLICE_STEPS;
-        let busy = (8 * columns + STEP_OVERHEAD).saturating_mul(blocks);
-        // A block that is alone on its processor has no other to run while it waits at a barrier.
-        let step = busy.saturating_add(if blocks == 1 { 2 * STEP_OVERHEAD } else { 0 });
+        // Blocks run together in rounds, of two wide tiles or four narrow ones. One that is left
+        // alone in the last round has no other to run while it waits, and takes half as long again.
+        let is_alone = blocks % (2 * Tiles::WIDE / columns) == 1;
+        let block = 8 * columns + STEP_OVERHEAD;
+        let step =
+            block.saturating_mul(blocks).saturating_add(if is_alone { block / 2 } else { 0 });
         step.saturating_mul(steps).saturating_add(is_split * LAUNCH)
     }
 }

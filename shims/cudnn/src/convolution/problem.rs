@@ -2,6 +2,9 @@
 
 use crate::prelude::*;
 
+/// Each phase of a data gradient has launches of its own.
+const MOST_PHASES: i64 = 1 << 16;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {
     Forward,
@@ -103,6 +106,10 @@ impl Problem {
             let is_short = window.padded(xs[axis]).saturating_add(reach) < Window::LIMIT;
             ensure_supported(is_short, "an image is 2^31 or more along one dimension")?;
         }
+        let phases = (2..).zip(&windows).map(|(axis, window)| window.stride.min(xs[axis]));
+        let has_few_phases = phases.fold(1, i64::saturating_mul) <= MOST_PHASES;
+        let reason = "in a data gradient, the product of the strides is at most 65,536";
+        ensure_supported(has_few_phases || direction != Direction::DataGradient, reason)?;
         ensure_supported([x, w, y].iter().all(|it| it.count() != 0), "a tensor is empty")?;
         for tensor in [w, y] {
             tensor.element()?;

@@ -44,11 +44,13 @@ impl Axis {
     /// The pixels of dx at `phase`, `phase + step` and so on, as a correlation over dy. Also gives
     /// the offsets of the first of them, and of the first tap.
     fn phase(&self, phase: i64) -> (Self, [i64; 2]) {
-        let common = greatest_common_divisor(self.step, self.pitch);
+        let (common, inverse) = common_divisor_and_inverse(self.pitch, self.step);
         let period = self.step / common;
+        // The taps that reach this phase are those that make the distance a multiple of the step.
         let distance = |tap: i64| phase - self.start - tap * self.pitch;
-        let mut candidates = (0..self.taps).rev().take(period as usize);
-        let last = candidates.find(|&tap| distance(tap) % self.step == 0);
+        let first = (distance(0) / common * inverse).rem_euclid(period);
+        let is_reached = distance(0) % common == 0 && first < self.taps;
+        let last = is_reached.then(|| first + (self.taps - 1 - first) / period * period);
         let axis = Self {
             pixels: (self.extent - phase - 1) / self.step + 1,
             taps: last.map_or(0, |last| last / period + 1),
@@ -64,8 +66,14 @@ impl Axis {
     }
 }
 
-fn greatest_common_divisor(a: i64, b: i64) -> i64 {
-    if b == 0 { a } else { greatest_common_divisor(b, a % b) }
+/// The greatest common divisor, and a number whose product with `a` leaves that, modulo `b`.
+fn common_divisor_and_inverse(a: i64, b: i64) -> (i64, i64) {
+    let (mut current, mut next) = ((a, 1), (b, 0));
+    while next.0 != 0 {
+        let quotient = current.0 / next.0;
+        (current, next) = (next, (current.0 - quotient * next.0, current.1 - quotient * next.1));
+    }
+    current
 }
 
 /// A tensor's address, and its strides in bytes other than those of the axes.

@@ -1,10 +1,11 @@
 //! Every convolution kernel against the model, on shapes that are too large or too many to record.
 
+use shimforge_probe::library::by_mut;
 use shimforge_testkit::full;
 
 use crate::model::{Axis, Direction, Kind, Layer};
 use crate::objects;
-use crate::stack::{GENERATIONS, Rig, scenario};
+use crate::stack::{GENERATIONS, NOT_SUPPORTED, Rig, scenario};
 
 fn check_all(rig: &Rig, layers: impl IntoIterator<Item = Layer>) {
     let handle = rig.make("cudnnCreate", &[]);
@@ -113,6 +114,42 @@ fn tensors_that_span_more_than_two_billion_elements_are_addressed_whole() {
                 job.check();
                 job.tensors.into_iter().for_each(|tensor| rig.ok("hipFree", &[tensor]));
             }
+        }
+    });
+    scenario.run("gfx1100", &[]);
+}
+
+/// Strides and dilations with every kind of common divisor.
+#[test]
+fn each_phase_of_a_data_gradient_gets_its_taps() {
+    let scenario = scenario(|rig: &Rig| {
+        let handle = rig.make("cudnnCreate", &[]);
+        for (stride, dilation) in (1..=7).flat_map(|it| [1, 2, 3, 4, 6].map(|other| (it, other))) {
+            let axis = Axis { extent: 41, taps: 5, padding: stride % 3, stride, dilation };
+            Layer::new(Kind::F32, 1, [2, 3], &[axis]).prepare(rig, handle, Direction::Data).check();
+        }
+    });
+    scenario.run("gfx1100", &[]);
+}
+
+#[test]
+fn a_data_gradient_with_too_many_phases_is_refused() {
+    let scenario = scenario(|rig: &Rig| {
+        let handle = rig.make("cudnnCreate", &[]);
+        let [x, y] = [(); 2].map(|()| rig.make("cudnnCreateTensorDescriptor", &[]));
+        let w = rig.make("cudnnCreateFilterDescriptor", &[]);
+        let convolution = rig.make("cudnnCreateConvolutionDescriptor", &[]);
+        for (stride, status) in [(256, 0), (257, NOT_SUPPORTED)] {
+            rig.ok("cudnnSetTensor4dDescriptor", &[x, 0, 0, 1, 1, stride, stride]);
+            rig.ok("cudnnSetTensor4dDescriptor", &[y, 0, 0, 1, 1, 1, 1]);
+            rig.ok("cudnnSetFilter4dDescriptor", &[w, 0, 0, 1, 1, 1, 1]);
+            rig.ok(
+                "cudnnSetConvolution2dDescriptor",
+                &[convolution, 0, 0, stride, stride, 1, 1, 1, 0],
+            );
+            let mut size = 0_i64;
+            let query = [handle, w, y, convolution, x, 1, by_mut(&mut size)];
+            assert_eq!(rig.call("cudnnGetConvolutionBackwardDataWorkspaceSize", &query), status);
         }
     });
     scenario.run("gfx1100", &[]);

@@ -14,15 +14,17 @@ pub(crate) struct Built {
 /// Every target of the default build.
 pub(crate) static BUILT: LazyLock<Vec<Built>> = LazyLock::new(|| {
     let stack = shimforge_testkit::linux_stack();
-    let load = |entry: std::io::Result<std::fs::DirEntry>| {
-        let bytes = std::fs::read(entry.unwrap().path()).unwrap();
+    let load = |path: std::path::PathBuf| {
+        let bytes = std::fs::read(path).unwrap();
         let listing = stack.join(format!("reference/listings/{:x}.s", Sha256::digest(&bytes)));
         let listing = std::fs::read_to_string(listing).unwrap();
         let object = CodeObject::parse(&bytes).unwrap();
         let gfx = object.target().name().to_owned();
         Built { gfx, program: Program::new(object, listing) }
     };
-    let mut built: Vec<_> = stack.join("lib/kernels").read_dir().unwrap().map(load).collect();
+    // A folder there holds the code objects of one shim.
+    let paths = stack.join("lib/kernels").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let mut built: Vec<_> = paths.filter(|path| path.is_file()).map(load).collect();
     built.sort_by(|a, b| a.gfx.cmp(&b.gfx));
     assert!(!built.is_empty(), "the stack has no code objects");
     built

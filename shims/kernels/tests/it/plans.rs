@@ -3,8 +3,8 @@
 use shimforge_kernels::Type::{C32, F16, F32, F64, I8, I32};
 use shimforge_kernels::{
     Activation, Axpy, Block, Dot, Epilogue, Gemm, Kernel, Launch, MAX_SCRATCH_BYTES, Mask, Matrix,
-    Path, Plan, Pointwise, RankUpdate, Scalar, Side, Symm, Target, Tiling, Triangle, Triangular,
-    Type, Vector,
+    Path, Plan, Pointwise, RankUpdate, Scalar, Side, Symm, Target, TiledProduct, Tiles, Tiling,
+    Triangle, Triangular, Type, Vector,
 };
 
 const SCRATCH: Option<u64> = Some(0x7000_0000);
@@ -93,7 +93,8 @@ fn large_symmetric_problems_do_most_of_their_work_on_the_tiled_kernel() {
             .plan(&target()),
     ];
     for plan in plans.map(Result::unwrap) {
-        let tiled = plan.launches(None).filter(|launch| launch.kernel == Kernel::GemmTiledF32);
+        let kernels = [Kernel::GemmTiledF32, Kernel::GemmNarrowF32];
+        let tiled = plan.launches(None).filter(|launch| kernels.contains(&launch.kernel));
         let products: i64 = tiled.map(|Launch { args, .. }| args.m * args.n * args.k).sum();
         assert_eq!(products as u64, n.pow(3) / 8 * 7);
     }
@@ -202,4 +203,19 @@ fn a_part_moves_pointer_arrays_and_values_for_each_row() {
     assert_eq!([args.a.address, args.a.batch_stride as u64], [0x1000 + 3 * 8, 128 * 4]);
     assert_eq!(args.alphas.address, 0x8000 + 4 * (3000 + 128));
     assert_eq!(args.bias.address, 0x8000 + 4 * (3000 + 2 * (299 - 128)));
+}
+
+#[test]
+fn tiles_are_narrowed_or_split_only_to_fill_the_gpu() {
+    let choose = |[m, n, steps]: [u64; 3], most_slices| {
+        let product = TiledProduct { m, n, steps, batch: 1, widths: [true; 2], most_slices };
+        let Tiles { columns, slices, .. } = product.choose(&target().with_compute_units(64));
+        (columns, slices)
+    };
+    assert_eq!(choose([4096, 4096, 512], 64), (Tiles::WIDE, 1));
+    assert_eq!(choose([65_536, 64, 72], 64), (Tiles::NARROW, 1));
+    // Four wide tiles, on 32 processors that each run two at once.
+    assert_eq!(choose([256, 256, 8192], 64), (Tiles::WIDE, 16));
+    assert_eq!(choose([256, 256, 8192], 1), (Tiles::NARROW, 1));
+    assert_eq!(choose([256, 256, 2], 64).1, 1);
 }

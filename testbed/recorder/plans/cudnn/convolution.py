@@ -112,7 +112,9 @@ def fused() -> Iterator[Case]:
     for number, (name, layout, kind) in enumerate(itertools.product(names, LAYOUTS, kinds)):
         case = DnnCase(f"fused/{name}/{layout}/{kind}", Keep.IF_IT_WORKS)
         convolution = Convolution(case, LAYERS[name], kind, LAYOUTS[layout])
-        convolution.add_fused_operands(LAYERS[name], LAYOUTS[layout], (RELU, IDENTITY)[number % 3 // 2])
+        convolution.add_fused_operands(
+            LAYERS[name], LAYOUTS[layout], (RELU, IDENTITY)[number % 3 // 2]
+        )
         convolution.arguments |= {"alpha": case.factor(kind, 0.5), "beta": case.factor(kind, -2)}
         convolution.ask_for_workspace("forward")
         convolution.run_fused()
@@ -159,7 +161,9 @@ def searches() -> Iterator[Case]:
         answers = 1, case.result("returned", "i32"), case.scratch("choice", CHOICE_BYTES)
         described = convolution.descriptors(direction)
         if form == "findex":
-            with_data = " ".join(f"{it} {it[0]}" if len(it) == 2 else it for it in described.split())
+            with_data = " ".join(
+                f"{it} {it[0]}" if len(it) == 2 else it for it in described.split()
+            )
             room = case.scratch("room", 1 << 16, "device"), 1 << 16
             convolution.call(f"FindConvolution{name}AlgorithmEx", with_data, *answers, *room)
         else:
@@ -182,11 +186,24 @@ def bad_arguments() -> Iterator[Case]:
     }
     nulls = ("handle", "conv", "xd", "x", "wd", "w", "yd", "y", "alpha", "beta")
     for direction in DIRECTIONS:
-        for fault in (*nulls, *shapes, "algo", "negative-algo", "groups", "type", "compute", "unset"):
+        for fault in (
+            *nulls,
+            *shapes,
+            "algo",
+            "negative-algo",
+            "groups",
+            "type",
+            "compute",
+            "unset",
+        ):
             case = DnnCase(f"arguments/convolution/{direction}/{fault}", Keep.IF_HARMLESS)
             convolution = Convolution(case, SMALL)
             given = convolution.arguments
-            given |= {"algo": 0, "workspace": case.scratch("room", 1 << 16, "device"), "bytes": 1 << 16}
+            given |= {
+                "algo": 0,
+                "workspace": case.scratch("room", 1 << 16, "device"),
+                "bytes": 1 << 16,
+            }
             if fault in nulls:
                 given[fault] = None
             elif fault in shapes:
@@ -204,7 +221,9 @@ def bad_arguments() -> Iterator[Case]:
             convolution.run(direction)
             if given["handle"] and fault not in ("x", "w", "y", "alpha", "beta"):
                 query = f"GetConvolution{NAMES[direction]}WorkspaceSize"
-                convolution.call(query, f"{convolution.descriptors(direction)} algo", case.scratch("size"))
+                convolution.call(
+                    query, f"{convolution.descriptors(direction)} algo", case.scratch("size")
+                )
             yield case.finish()
     for fault in ("zd", "z", "bd", "b", "act", "bias-size", "z-size", "sigmoid"):
         case = DnnCase(f"arguments/fused/{fault}", Keep.IF_HARMLESS)

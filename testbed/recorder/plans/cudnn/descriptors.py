@@ -20,7 +20,10 @@ SETTERS: dict[str, tuple[str, list[Given]]] = {
     "SetFilter4dDescriptor": ("Filter", [2, NHWC, 6, 3, 4, 5]),
     "SetFilterNdDescriptor": ("Filter", [0, NCHW, 5, [6, 3, 2, 4, 5, *[1] * 4]]),
     "SetConvolution2dDescriptor": ("Convolution", [1, 2, 3, 4, 5, 6, 1, 1]),
-    "SetConvolutionNdDescriptor": ("Convolution", [3, [0, 1, 2] * 3, [3, 2, 1] * 3, [1, 4, 2] * 3, 0, 2]),
+    "SetConvolutionNdDescriptor": (
+        "Convolution",
+        [3, [0, 1, 2] * 3, [3, 2, 1] * 3, [1, 4, 2] * 3, 0, 2],
+    ),
     "SetConvolutionGroupCount": ("Convolution", [3]),
     "SetConvolutionMathType": ("Convolution", [3]),
 }

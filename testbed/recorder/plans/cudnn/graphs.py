@@ -137,7 +137,9 @@ class Graph:
         options = {name: (DOUBLE, [value]) for it in more.values() for name, value in it.items()}
         basics: dict[int, Value] = {0: (POINTWISE_MODE, [mode]), 1: (DATA_TYPE, [self.compute])}
         nodes = {750: self.build(POINTWISE, {**basics, **options}), 751: x, 752: b, 753: y}
-        attributes: dict[int, Value] = {it: (DESCRIPTOR, node) for it, node in nodes.items() if node}
+        attributes: dict[int, Value] = {
+            it: (DESCRIPTOR, node) for it, node in nodes.items() if node
+        }
         factors = {754: self.factor(1), 755: self.factor(alpha2)}
         self.operation(POINTWISE_OPERATION, attributes | factors)
         return y
