@@ -9,6 +9,7 @@ use serde_json::Value;
 use shimforge_harness::FunctionTable;
 use shimforge_testkit::full;
 
+use crate::objects;
 use crate::stack::{GENERATIONS, Stack};
 
 const CASES: usize = 1445;
@@ -23,10 +24,13 @@ fn calls(case: &Value) -> impl Iterator<Item = &Value> {
     case["calls"].as_array().unwrap().iter()
 }
 
+/// Small cases cannot reach the wide tiles, so `convolution` covers those kernels.
 #[test]
-fn every_case_passes_in_each_generation() {
+fn every_case_passes_in_each_generation_and_every_other_kernel_runs() {
     for gfx in GENERATIONS {
-        assert_eq!(Stack::native().replay(gfx, &[], &[]).assert_passed().summary.passed, CASES);
+        let replay = Stack::native().replay(gfx, &[("SHIMFORGE_REFERENCE_TRACE", "1")], &[]);
+        assert_eq!(replay.assert_passed().summary.passed, CASES);
+        assert_eq!(objects::not_launched(objects::other_kernels(), &replay.log), [""; 0]);
     }
 }
 

@@ -27,13 +27,21 @@ pub(crate) fn not_launched(kernels: Vec<String>, trace: &str) -> Vec<String> {
     kernels.into_iter().filter(|name| !trace.contains(&format!("launch {name} "))).collect()
 }
 
-pub(crate) fn convolution_kernels() -> Vec<String> {
+fn kernels(of_convolution: bool, count: usize) -> Vec<String> {
     let stems = ["convolve_", "filter_gradient_", "finish_slices_", "pack_filter_"];
+    let is_wanted = |name: &String| stems.iter().any(|it| name.starts_with(it)) == of_convolution;
     let names = BUILT[0].object().kernels().iter().map(|kernel| kernel.name.clone());
-    let names =
-        Vec::from_iter(names.filter(|name| stems.iter().any(|stem| name.starts_with(stem))));
-    assert_eq!(names.len(), 43);
+    let names = Vec::from_iter(names.filter(is_wanted));
+    assert_eq!(names.len(), count);
     names
+}
+
+pub(crate) fn convolution_kernels() -> Vec<String> {
+    kernels(true, 43)
+}
+
+pub(crate) fn other_kernels() -> Vec<String> {
+    kernels(false, 34)
 }
 
 #[test]

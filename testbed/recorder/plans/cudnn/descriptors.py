@@ -93,9 +93,13 @@ def output_sizes() -> Iterator[Case]:
         case.call("SetConvolutionGroupCount", described, 2)
         given = described, case.describe("f32", image), case.create("FilterDescriptor")
         case.call("SetFilter4dDescriptor", given[2], 0, NCHW, 8, 3, 3, 4)
-        place = case.result if name == "fits" else lambda name, *_: case.scratch(name, 16)
-        case.call("GetConvolutionNdForwardOutputDim", *given, 4, place("sizes", "i32", 4))
-        case.call("GetConvolution2dForwardOutputDim", *given, *(place(it, "i32") for it in "nchw"))
+        # What a call that fails leaves in its outputs is not compared.
+        sizes, *each = (
+            case.result(it, "i32", count) if name == "fits" else case.scratch(it, 16)
+            for it, count in (("sizes", 4), ("n", 1), ("c", 1), ("h", 1), ("w", 1))
+        )
+        case.call("GetConvolutionNdForwardOutputDim", *given, 4, sizes)
+        case.call("GetConvolution2dForwardOutputDim", *given, *each)
         yield case.finish()
 
 
