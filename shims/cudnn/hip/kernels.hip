@@ -37,7 +37,8 @@ KERNEL(convolve_depthwise_f64, ConvolutionArgs, 256, convolution::direct<double,
 KERNEL(convolve_direct_f32, ConvolutionArgs, 256, convolution::direct<float, 4>)
 KERNEL(convolve_direct_f64, ConvolutionArgs, 256, convolution::direct<double, 4>)
 KERNEL(filter_gradient_direct_f32, ConvolutionArgs, 256, convolution::direct_filter_gradient<float>)
-KERNEL(filter_gradient_direct_f64, ConvolutionArgs, 256, convolution::direct_filter_gradient<double>)
+KERNEL(filter_gradient_direct_f64, ConvolutionArgs, 256,
+       convolution::direct_filter_gradient<double>)
 KERNEL(finish_slices_f32, ConvolutionArgs, 256, convolution::finish<float>)
 KERNEL(finish_slices_f64, ConvolutionArgs, 256, convolution::finish<double>)
 KERNEL(pack_filter_16, PackArgs, 256, convolution::pack<FormatF16>)

@@ -22,7 +22,9 @@ impl<T> Described<T> {
 macro_rules! descriptor {
     ($alias:ident = $value:ty as $declared:ty, $create:ident, $destroy:ident) => {
         pub(crate) type $alias<'call, Declared = $declared> =
-            shimforge_common::handle::Handle<'call, $crate::descriptor::Described<$value>, Declared>;
+            shimforge_common::handle::Handle<
+                'call, $crate::descriptor::Described<$value>, Declared,
+            >;
 
         shimforge_common::handle_kind!(
             $crate::descriptor::Described<$value> as $declared,
@@ -34,7 +36,8 @@ macro_rules! descriptor {
 
         exports! {
             via "host"
-            $create(descriptor: Out<$alias>) => $alias::create(descriptor, || Ok(Default::default()));
+            $create(descriptor: Out<$alias>) =>
+                $alias::create(descriptor, || Ok(Default::default()));
             $destroy(descriptor: $alias) => match descriptor.is_null() {
                 true => Ok(()),
                 // SAFETY: this call borrows nothing from it, and the API forbids a concurrent one.

@@ -31,25 +31,52 @@ template <class T> DEVICE u64 partials_of(const ConvolutionArgs& args, u64 slice
     return args.to.partials + (slice * args.groups.value + group) * size * sizeof(T);
 }
 
-// Adds up the slices' partial sums in order, and stores the result. A thread takes one element.
-template <class T> DEVICE void finish(const ConvolutionArgs& args) {
-    u64 index = global_index(256), group = index;
-    u64 inner = take_digit(group, args.to.partial_sizes[0]);
-    u64 outer = take_digit(group, args.to.partial_sizes[1]);
-    u64 row = args.flags & ALONG_COLUMNS ? outer : inner, column = inner + outer - row;
+// Adds up the slices' partial sums in order, and stores the result. A thread takes four neighbours.
+template <class Format> DEVICE void finish_quad(const ConvolutionArgs& args) {
+    using Sum = typename Format::Sum;
+    const Destination& to = args.to;
+    u64 index = 4 * global_index(256), group = index;
+    u64 inner = take_digit(group, to.partial_sizes[0]);
+    u64 outer = take_digit(group, to.partial_sizes[1]);
+    bool along_columns = args.flags & ALONG_COLUMNS, is_tap = args.flags & ROWS_ARE_TAPS;
+    u64 row = along_columns ? outer : inner, column = along_columns ? inner : outer;
     if (group >= args.groups.value || column >= args.channels.value) return;
-    i64 offset = row_offset(args, row, args.flags & ROWS_ARE_TAPS, args.run_length);
+    i64 offset = row_offset(args, row, is_tap, args.run_length);
     if (offset == -1) return;
-    u64 address = args.to.partials + index * sizeof(T);
-    u64 stride = partials_of<T>(args, 1, 0) - args.to.partials;
-    T sum = 0;
-    UNROLL_BY(8) for (u32 left = args.slices; left != 0; left--, address += stride) {
-        sum += *global<T>(address);
+    u64 address = to.partials + index * sizeof(Sum);
+    u64 stride = partials_of<Sum>(args, 1, 0) - to.partials;
+    Quad<Sum> x = {};
+    UNROLL_BY(4) for (u32 left = args.slices; left != 0; left--, address += stride) {
+        auto terms = bit_cast<Quad<Sum>>(load_words<sizeof(Sum)>(address));
+        UNROLL for (int i = 0; i < 4; i++) x[i] += terms[i];
     }
-    sum = multiply_add(T(args.to.alpha), sum, bias_of<T>(args, group * args.channels.value + column));
-    offset += group * args.to.group_stride + column * args.to.column_stride;
+    u32 columns = along_columns ? smaller<u32>(args.channels.value - column, 4) : 1;
+    UNROLL for (u32 i = 0; i < 4; i++) {
+        u64 channel = group * args.channels.value + column + smaller(i, columns - 1);
+        x[i] = multiply_add(Sum(to.alpha), x[i], bias_of<Sum>(args, channel));
+    }
+
+    i64 corner = group * to.group_stride + column * to.column_stride;
+    if (args.flags & WHOLE_QUADS) {
+        if (to.addend != 0) {
+            Quad<Sum> added = load_whole<Format, 4>(to.addend + corner + offset);
+            UNROLL for (int i = 0; i < 4; i++) x[i] += Sum(to.beta) * added[i];
+        }
+        UNROLL for (int i = 0; i < 4; i++) x[i] = args.flags & CLAMPED ? clamped(args, x[i]) : x[i];
+        return store_whole<Format, 4>(to.address + corner + offset, x);
+    }
+    ROLLED for (u32 next = 1; offset != -1; next++) {
+        store_one<Format>(args, corner + offset, x[0]);
+        if (next == (along_columns ? columns : 4)) return;
+        UNROLL for (int i = 1; i < 4; i++) x[i - 1] = x[i];
+        if (along_columns) corner += to.column_stride;
+        else offset = row_offset(reloaded(args), row + next, is_tap, args.run_length);
+    }
+}
+
+template <class T> DEVICE void finish(const ConvolutionArgs& args) {
     with_float_format<T>(args.to.element,
-                         [&](auto format) { store_one<decltype(format)>(args, offset, sum); });
+                         [&](auto format) { finish_quad<decltype(format)>(reloaded(args)); });
 }
 
 // The tile that a block computes.
@@ -77,7 +104,8 @@ template <class Sum, int COLUMNS> struct Margins {
     Quad<Sum> biases[COLUMNS / 4];
 
     // Each thread describes one row. A barrier must follow.
-    DEVICE void fill(const ConvolutionArgs& args, const Place<COLUMNS>& place, u32 row, i64 offset) {
+    DEVICE void fill(const ConvolutionArgs& args, const Place<COLUMNS>& place, u32 row,
+                     i64 offset) {
         offsets[row / 4][row % 4] = offset;
         u32 i = thread_index(), last = args.channels.value - 1;
         u64 channel = place.group * args.channels.value + smaller(place.column + i, last);
@@ -105,7 +133,7 @@ DEVICE void store_quads(const ConvolutionArgs& args, i64 corner, Quad<i64> offse
         UNROLL for (int first = 0; first < 4; first += 2) {
             Quad<Sum> added[2];
             UNROLL for (int j = 0; j < 2; j++) {
-                // The first exists, and reading it twice is cheaper than a branch between the loads.
+                // The first exists, and reading it again is cheaper than a branch.
                 i64 offset = offsets[first + j] == -1 ? offsets[0] : offsets[first + j];
                 added[j] = load_whole<Format, 4>(args.to.addend + corner + offset);
             }
@@ -172,7 +200,8 @@ DEVICE void store_square(const ConvolutionArgs& args, const Place<COLUMNS>& plac
 
 template <class Format, class Core>
 DEVICE void store_tile(const ConvolutionArgs& parameter, const Place<Core::COLUMNS>& place,
-                       const Margins<typename Format::Sum, Core::COLUMNS>& margins, const Core& core) {
+                       const Margins<typename Format::Sum, Core::COLUMNS>& margins,
+                       const Core& core) {
     ROLLED for (u32 square = 0; square < Core::QUADS / 4; square++) {
         Quad<typename Format::Sum> x[4];
         // Registers cannot be indexed, so each square has a branch of its own.

@@ -37,7 +37,8 @@ template <class Format, int CHANNELS> DEVICE void direct_pixels(const Convolutio
             i32 y = down.start + row * down.step + r * down.pitch;
             if (!is_within(deep, z) || !is_within(down, y)) continue;
             i32 position = across.start + first * across.step;
-            u64 x_tap = x_start + z * deep.x_stride + y * down.x_stride + position * across.x_stride;
+            u64 x_row = x_start + z * deep.x_stride + y * down.x_stride;
+            u64 x_tap = x_row + position * across.x_stride;
             u64 w_tap = w_start + t * deep.w_stride + r * down.w_stride;
             ROLLED for (u32 s = across.taps.value; s != 0; s--) {
                 bool wanted[DIRECT_PIXELS];

@@ -113,7 +113,8 @@ template <class Format, class Core, Access ACCESS> struct FilterGradient {
     Staged<Format, ACCESS> inputs, outputs;
 
     template <class Margins>
-    DEVICE FilterGradient(const ConvolutionArgs& args, const Place<COLUMNS>& place, Margins& margins) {
+    DEVICE FilterGradient(const ConvolutionArgs& args, const Place<COLUMNS>& place,
+                          Margins& margins) {
         u32 row = thread_index();
         margins.fill(args, place, row, row_offset(args, place.row + row, true, STEP));
         u64 number = place.row / STEP + run();
@@ -127,7 +128,9 @@ template <class Format, class Core, Access ACCESS> struct FilterGradient {
         const WindowAxis& axis = args.axes[args.pixel_axis];
         x_stride = args.run_x_stride, x_step = axis.x_stride * axis.step * STEP;
         y_stride = args.y_channel, y_step = axis.y_stride * STEP;
-        UNROLL for (int a = 0; a < 2; a++) position_step[a] = a == args.pixel_axis ? axis.step * STEP : 0;
+        UNROLL for (int a = 0; a < 2; a++) {
+            position_step[a] = a == args.pixel_axis ? axis.step * STEP : 0;
+        }
         index = place.first_step(args) * STEP + k();
         locate(reloaded(args));
     }

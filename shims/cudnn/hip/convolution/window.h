@@ -63,7 +63,7 @@ struct Tap {
     }
 };
 
-// Goes through the runs in order. Every thread of a block has the same, so it is in scalar registers.
+// Goes through the runs in order. A block's threads all have the same, in scalar registers.
 struct Odometer : Tap {
     // Copies of the parameter's fields. Read inside a branch, each would be waited for.
     i32 pitch[4], end[3];

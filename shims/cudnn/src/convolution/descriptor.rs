@@ -157,7 +157,7 @@ exports! {
         convolution: ConvolutionDesc, x: TensorDesc, w: FilterDesc, rank: i32, sizes: Out<i32>,
     ) => {
         let found = convolution.get()?.output_sizes(&x.get()?, &w.get()?.tensor)?;
-        ensure_valid(found.len() == rank as usize, "the tensors have another number of dimensions")?;
+        ensure_valid(found.len() == rank as usize, "the tensors have another rank")?;
         // SAFETY: the array has `rank` elements.
         unsafe { write_array(sizes, found) }
     };

@@ -171,7 +171,10 @@ exports! {
     cudnnGetConvolutionBackwardDataWorkspaceSize(
         handle: Handle, w: FilterDesc, dy: TensorDesc, convolution: ConvolutionDesc, dx: TensorDesc,
         algorithm: cudnnConvolutionBwdDataAlgo_t, bytes: Out<usize>,
-    ) => bytes.write(Request(DataGradient, handle, (dx, w, dy), convolution).workspace(algorithm.0)?);
+    ) => {
+        let request = Request(DataGradient, handle, (dx, w, dy), convolution);
+        bytes.write(request.workspace(algorithm.0)?)
+    };
     cudnnGetConvolutionBackwardFilterWorkspaceSize(
         handle: Handle, x: TensorDesc, dy: TensorDesc, convolution: ConvolutionDesc, dw: FilterDesc,
         algorithm: cudnnConvolutionBwdFilterAlgo_t, bytes: Out<usize>,
@@ -190,7 +193,8 @@ exports! {
     cudnnGetConvolutionForwardAlgorithm_v7(
         handle: Handle, x: TensorDesc, w: FilterDesc, convolution: ConvolutionDesc, y: TensorDesc,
         requested: i32, returned: Out<i32>, choices: Out<Choice>,
-    ) => Request(Forward, handle, (x, w, y), convolution).offer((requested, returned, choices), None);
+    ) => Request(Forward, handle, (x, w, y), convolution)
+        .offer((requested, returned, choices), None);
     cudnnGetConvolutionBackwardDataAlgorithm_v7(
         handle: Handle, w: FilterDesc, dy: TensorDesc, convolution: ConvolutionDesc, dx: TensorDesc,
         requested: i32, returned: Out<i32>, choices: Out<Choice>,

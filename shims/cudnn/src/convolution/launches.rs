@@ -41,7 +41,7 @@ impl Launches {
         }
         args.to.partials = scratch + self.packed_bytes();
         call.launch(self.kernel, self.blocks, args)?;
-        call.launch_threads(kernel::for_type(FINISH, self.element), args.slice_sums(), args)
+        call.launch_threads(kernel::for_type(FINISH, self.element), args.slice_sums() / 4, args)
     }
 }
 

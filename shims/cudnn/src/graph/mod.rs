@@ -24,7 +24,8 @@ type Backend<'call> = shimforge_common::handle::Handle<'call, Described<Arc<Node
 
 handle_kind!(
     Described<Arc<Node>> as cudnnBackendDescriptor_t,
-    refusal: error(CUDNN_STATUS_BAD_PARAM_NULL_POINTER, "a descriptor is null, destroyed or not ours"),
+    refusal:
+        error(CUDNN_STATUS_BAD_PARAM_NULL_POINTER, "a descriptor is null, destroyed or not ours"),
     capacity: CAPACITY,
 );
 
@@ -129,7 +130,7 @@ exports! {
             return Err(error(CUDNN_STATUS_BAD_PARAM_NOT_FINALIZED, reason));
         };
         // SAFETY: the application promised that the pack's workspace is on the device.
-        let workspace = (unsafe { RawPtr(pack.workspace as usize).assume_device() }, fusion.workspace);
-        Call::run_with(handle, workspace, |call| fusion.run(call, pack))
+        let workspace = unsafe { RawPtr(pack.workspace as usize).assume_device() };
+        Call::run_with(handle, (workspace, fusion.workspace), |call| fusion.run(call, pack))
     };
 }

@@ -67,7 +67,9 @@ exports! {
     cudnnSetTensor4dDescriptorEx(
         tensor: TensorDesc, data_type: cudnnDataType_t, n: i32, c: i32, h: i32, w: i32,
         n_stride: i32, c_stride: i32, h_stride: i32, w_stride: i32,
-    ) => tensor.set(|| strided(data_type, &[n, c, h, w], &[n_stride, c_stride, h_stride, w_stride]));
+    ) => tensor.set(|| {
+        strided(data_type, &[n, c, h, w], &[n_stride, c_stride, h_stride, w_stride])
+    });
     cudnnSetTensorNdDescriptor(
         tensor: TensorDesc, data_type: cudnnDataType_t, rank: i32, sizes: In<i32>, strides: In<i32>,
     ) => tensor.set(|| {

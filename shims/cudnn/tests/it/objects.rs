@@ -73,9 +73,9 @@ fn the_inner_loops_multiply_about_as_densely_as_the_gemms() {
                     assert_eq!(inner.math, gemm.math, "{row}");
                     // A matrix instruction does the work of 128 FMAs, so addresses weigh more.
                     let least = match (inner.math, stem) {
-                        (Math::Wmma, "convolve") => 0.4,
-                        (Math::Wmma, _) => 0.2,
-                        (_, "convolve") => 0.8,
+                        (Math::Wmma, "convolve") => 0.7,
+                        (Math::Wmma, _) => 0.25,
+                        (_, "convolve") => 0.9,
                         _ => 0.7,
                     };
                     assert!(inner.share() >= least * gemm.share() && waves >= 4, "{row}");
