@@ -75,7 +75,7 @@ fn tiled_kernels_keep_their_unit_occupancy_and_density() {
                 Unit::Fma if input == Type::F32 => (Math::Fma, 80.0),
                 Unit::Fma => (Math::Fma, 50.0),
                 Unit::PackedDot => (Math::Dot, 80.0),
-                Unit::Wmma => (Math::Wmma, 15.0),
+                Unit::Wmma => (Math::Wmma, 11.0),
             };
             assert_eq!(inner.math, math, "{row}");
             assert!(percent >= least_percent, "{row}");

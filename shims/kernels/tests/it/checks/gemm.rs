@@ -329,7 +329,7 @@ pub(crate) fn sliced_sums(rig: &mut Rig) {
 
 pub(crate) fn divided_grids(rig: &mut Rig) {
     let whole = rig.target;
-    rig.target = whole.with_grid_limit([1, 1, 2]);
+    rig.target = whole.with_grid_limit([1, 1, 2]).with_tile_columns(Tiles::WIDE);
     let shapes =
         [(Path::General, [33, 34, 3]), (Path::Tiled, [129, 130, 1]), (Path::Thin, [65, 5, 3])];
     for (path, shape) in shapes {
