@@ -24,7 +24,7 @@ FORMAT = 1
 Results = dict[str, Finished | None]
 LEGACY_FUNCTIONS = (
     "ConvolutionForward ConvolutionBackwardData ConvolutionBackwardFilter "
-    "ConvolutionBiasActivationForward"
+    "ConvolutionBiasActivationForward FindConvolutionForwardAlgorithmEx"
 )
 GRAPH_FUNCTIONS = (
     "BackendExecute BatchNormalizationForwardTrainingEx BatchNormalizationForwardInference "
@@ -32,7 +32,7 @@ GRAPH_FUNCTIONS = (
     "SpatialTfSamplerForward SpatialTfSamplerBackward SpatialTfGridGeneratorForward "
     "SpatialTfGridGeneratorBackward"
 )
-# For each suite of cuDNN's, the functions that our kernels must be seen to serve.
+# For each suite of cuDNN's, the functions that our library must be seen to serve.
 CUDNN_SUITES = {
     "cudnn-check": GRAPH_FUNCTIONS,
     "cudnn-legacy": LEGACY_FUNCTIONS,

@@ -19,14 +19,16 @@ class Statistics:
     refusals: dict[str, int]
 
     def report(self, needed: Iterable[str], may_refuse: bool = False) -> bool:
-        """Prints a summary. Returns whether our kernels served the `needed` functions."""
+        """Prints a summary. Returns whether our library served the `needed` functions."""
         print(
             f"cuDNN: {sum(self.functions.values()):,} calls to {len(self.functions)} functions,"
             f" {sum(self.served.values()):,} on our kernels, {sum(self.refusals.values())} refused"
         )
         print("".join(f"  {calls} x {it}\n" for it, calls in self.refusals.items()), end="")
-        if missing := [function for function in needed if function not in self.served]:
-            print(f"  our kernels served no call to {', '.join(missing)}")
+        # A search for an algorithm launches nothing, so it is answered on the host.
+        answered = {*self.served, *(it for it in self.functions if it.startswith("cudnnFind"))}
+        if missing := [function for function in needed if function not in answered]:
+            print(f"  our library served no call to {', '.join(missing)}")
         return bool(self.served) and not missing and (may_refuse or not self.refusals)
 
 

@@ -6,13 +6,13 @@
 use anyhow::{Result, anyhow, ensure};
 use half::{bf16, f16};
 use shimforge_interpreter::{Buffers, Launch, Program};
-use shimforge_kernels::{Args, Gemm, Matrix, Path, Target, Type};
+use shimforge_kernels::{Args, Gemm, Matrix, Path, Target, Tiles, Type};
 use shimforge_model::gfx::Gfx;
 
 use super::Check;
 use crate::probe::Outcome;
 
-/// m, n and k: two tiles each way, and more than two steps along k.
+/// m, n and k: at least two tiles each way, and more than two steps along k.
 const TILED: [u64; 3] = [150, 133, 70];
 const THIN: [u64; 3] = [150, 3, 300];
 
@@ -21,6 +21,8 @@ struct Problem {
     path: Path,
     input: Type,
     size: [u64; 3],
+    /// The width of a tile. Left to itself, the planner gives so small a problem narrow ones.
+    columns: u64,
     /// Whether A and B are stored by rows.
     transposed: [bool; 2],
 }
@@ -29,16 +31,22 @@ pub fn check(program: &Program, gfx: Gfx) -> Check {
     let mut problems = Vec::new();
     for input in [Type::F32, Type::F16, Type::BF16, Type::I8] {
         for transposed in [[true, false], [false, true]] {
-            problems.push(Problem { path: Path::Tiled, input, size: TILED, transposed });
+            let wide =
+                Problem { path: Path::Tiled, input, size: TILED, columns: Tiles::WIDE, transposed };
+            problems.push(wide);
+            if input != Type::I8 {
+                problems.push(Problem { columns: Tiles::NARROW, ..wide });
+            }
             // The thin int8 kernel reads A by rows only.
             if input != Type::I8 || transposed[0] {
-                problems.push(Problem { path: Path::Thin, input, size: THIN, transposed });
+                problems.push(Problem { path: Path::Thin, size: THIN, ..wide });
             }
         }
     }
     let name = "Multi-tile products";
     for problem in &problems {
-        if let Err(error) = problem.solve(program, &Target::new(gfx.name())) {
+        let target = Target::new(gfx.name()).with_tile_columns(problem.columns);
+        if let Err(error) = problem.solve(program, &target) {
             let Problem { path, input, size: [m, n, k], .. } = problem;
             let detail = format!("{input:?} {m}x{n}x{k} on the {path:?} path: {error}");
             return Check::new(name, Outcome::Wrong, detail);
