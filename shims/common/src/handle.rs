@@ -204,6 +204,15 @@ impl<'call, T: Kind, Declared> Handle<'call, T, Declared> {
         Ok(())
     }
 
+    /// For an API in which destroying a null handle succeeds.
+    ///
+    /// # Safety
+    /// As for [`Handle::destroy`].
+    pub unsafe fn destroy_unless_null(self) -> Result<()> {
+        // SAFETY: the caller promised it.
+        if self.is_null() { Ok(()) } else { unsafe { self.destroy() } }
+    }
+
     pub fn address(self) -> usize {
         self.0
     }

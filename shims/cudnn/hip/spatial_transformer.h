@@ -1,6 +1,7 @@
 // Affine grids and bilinear sampling, with their gradients. ±1 are the corner pixels' centres.
 #pragma once
 
+#include "atomic.h"
 #include "blend.h"
 #include "image.h"
 #include "args/spatial_transformer.h"
@@ -24,14 +25,6 @@ template <class T> DEVICE void affine_grid(const AffineGridArgs& args) {
         sum += load_real<T>(row + i * size, args.element) * (i == 0 ? x : i == 1 ? y : 1);
     }
     store_real(point, args.element, sum);
-}
-
-template <class T, class Bits> DEVICE void add_atomically(u64 address, T term) {
-    Bits seen = *global<Bits>(address), expected;
-    do {
-        expected = seen;
-        seen = compare_and_swap(address, expected, bit_cast<Bits>(bit_cast<T>(expected) + term));
-    } while (seen != expected);
 }
 
 // A thread has one point of the grid, and every `threads.sizes[1]`th channel.
@@ -64,9 +57,7 @@ template <class T> DEVICE void sampler(const SamplerArgs& args) {
             along_x += (right ? dy : -dy) * value * y_weight;
             along_y += (below ? dy : -dy) * value * x_weight;
             // Any point may touch any pixel, so the sums cannot be gathered in a fixed order.
-            u64 address = address_of(args.dx, input);
-            if constexpr (sizeof(T) == 8) add_atomically<T, u64>(address, dy * x_weight * y_weight);
-            else add_atomically<T, u32>(address, dy * x_weight * y_weight);
+            add_atomically(address_of(args.dx, input), dy * x_weight * y_weight);
         }
         if (!args.dx.address) blend<T>(output, args.element, args.alpha, sum, args.beta);
     }

@@ -38,11 +38,8 @@ macro_rules! descriptor {
             via "host"
             $create(descriptor: Out<$alias>) =>
                 $alias::create(descriptor, || Ok(Default::default()));
-            $destroy(descriptor: $alias) => match descriptor.is_null() {
-                true => Ok(()),
-                // SAFETY: this call borrows nothing from it, and the API forbids a concurrent one.
-                false => unsafe { descriptor.destroy() },
-            };
+            // SAFETY: this call borrows nothing from it, and the API forbids a concurrent one.
+            $destroy(descriptor: $alias) => unsafe { descriptor.destroy_unless_null() };
         }
     };
 }

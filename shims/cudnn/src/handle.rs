@@ -43,11 +43,8 @@ impl State {
 exports! {
     via "host"
     cudnnCreate(handle: Out<Handle>) => Handle::create(handle, State::new);
-    cudnnDestroy(handle: Handle) => match handle.is_null() {
-        true => Ok(()),
-        // SAFETY: this call borrows nothing from the handle, and the API forbids a concurrent one.
-        false => unsafe { handle.destroy() },
-    };
+    // SAFETY: this call borrows nothing from the handle, and the API forbids a concurrent one.
+    cudnnDestroy(handle: Handle) => unsafe { handle.destroy_unless_null() };
     cudnnSetStream(handle: Handle, stream: Stream) =>
         handle.state().map(|state| state.stream.store(stream.address(), Relaxed));
     cudnnGetStream(handle: Handle, stream: Out<Stream>) => stream.write(handle.state()?.stream());

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use shimforge_common::gpu::Gpu;
-use shimforge_common::handle::{self, Kind};
+use shimforge_common::handle;
 use shimforge_common::handle_kind;
 use shimforge_common::own_kernels::OwnKernels;
 use shimforge_common::pointer::{Out, Stream};
@@ -117,13 +117,4 @@ impl<const IS_SVD: bool> Jacobi<IS_SVD> {
         ensure_supported(!self.was_batched.load(Relaxed), reason)?;
         value.write(T::default())
     }
-}
-
-/// Unlike a handle, an object of options may be null here.
-///
-/// # Safety
-/// As for [`handle::Handle::destroy`].
-pub(crate) unsafe fn destroy_options<T: Kind>(options: handle::Handle<T>) -> Result<()> {
-    // SAFETY: the caller promised it.
-    if options.is_null() { Ok(()) } else { unsafe { options.destroy() } }
 }

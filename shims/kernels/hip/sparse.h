@@ -2,6 +2,7 @@
 // which fields of `Args` hold what.
 #pragma once
 
+#include "atomic.h"
 #include "result.h"
 
 namespace sparse {
@@ -61,24 +62,6 @@ template <class T> DEVICE T load_widened(const Matrix& matrix, i64 row, i64 colu
     } else {
         return load_element<T>(address, matrix.element);
     }
-}
-
-template <class T> struct SameSize : FormatI32 {};
-template <> struct SameSize<double> : FormatF64 {};
-
-// RDNA2 has no atomic addition of floating-point numbers.
-template <class T> DEVICE void add_atomically(u64 address, T x) {
-    using Bits = typename SameSize<T>::Bits;
-    Bits seen = *global<Bits>(address), expected;
-    ROLLED do {
-        expected = seen;
-        seen = compare_and_swap(address, expected, bit_cast<Bits>(bit_cast<T>(expected) + x));
-    } while (seen != expected);
-}
-
-template <class T> DEVICE void add_atomically(u64 address, Complex<T> x) {
-    add_atomically(address, x.re);
-    add_atomically(address + sizeof(T), x.im);
 }
 
 // One member of the batch, and this thread's place in it.

@@ -43,7 +43,7 @@ impl Epilogue {
     /// broadcast, is first copied to the result.
     pub(crate) fn set_addend(
         &mut self,
-        call: &mut Call,
+        call: &Call,
         beta: f64,
         addend: (&Tensor, u64),
         result: (&Tensor, u64),
@@ -51,7 +51,7 @@ impl Epilogue {
         let must_copy = beta != 0.0 && !addend.0.has_layout_of(result.0);
         (self.beta, self.addend) = (beta, if must_copy { result.1 } else { addend.1 });
         match must_copy {
-            true => activation::apply(call, Function::Identity, 1.0, addend, 0.0, result),
+            true => activation::apply(call, Function::Identity, addend, result),
             false => Ok(()),
         }
     }

@@ -109,7 +109,7 @@ impl Fusion {
         self.problem.run(call, addresses, &then)?;
         match function {
             Function::Identity => Ok(()),
-            _ => activation::apply(call, function, 1.0, result, 0.0, result),
+            _ => activation::apply(call, function, result, result),
         }
     }
 }

@@ -34,15 +34,6 @@ fn get(descriptor: Backend) -> Result<Arc<Node>> {
     descriptor.get().map_err(|error| Error::invalid(error.reason))
 }
 
-/// The descriptors in an application's array.
-///
-/// # Safety
-/// `array` has `count` of them, which the application keeps alive during the call.
-unsafe fn descriptors<'call>(array: RawPtr, count: usize) -> impl Iterator<Item = Backend<'call>> {
-    // SAFETY: the caller promised the elements, and a handle may have any value.
-    (0..count).map(move |index| unsafe { array.raw::<Backend>().add(index).read_unaligned() })
-}
-
 /// # Safety
 /// `array` is null, or has `count` elements of type `ty`.
 unsafe fn read(ty: cudnnBackendAttributeType_t, count: i64, array: RawPtr) -> Result<Value> {
@@ -53,8 +44,8 @@ unsafe fn read(ty: cudnnBackendAttributeType_t, count: i64, array: RawPtr) -> Re
         let bytes = (0..count * attribute::size_of_type(ty)).map(|at| unsafe { array.read(at) });
         return Ok(Value::Plain(ty, bytes.collect::<Result<_>>()?));
     }
-    // SAFETY: the caller promised the array.
-    let nodes = unsafe { descriptors(array, count) }.map(Descriptor::get);
+    // SAFETY: the caller promised each element.
+    let nodes = (0..count).map(|index| unsafe { array.read::<Backend>(index) }?.get());
     nodes.collect::<Result<_>>().map(Value::Nodes)
 }
 
@@ -75,9 +66,9 @@ unsafe fn write(value: &Value, requested: i64, array: RawPtr) -> Result<usize> {
         }
         // The application creates the descriptors, and they receive the contents.
         Value::Nodes(nodes) => {
-            // SAFETY: the caller promised the array.
-            for (node, to) in nodes.iter().zip(unsafe { descriptors(array, count) }) {
-                to.update(|to| {
+            for (index, node) in nodes[..count].iter().enumerate() {
+                // SAFETY: the caller promised each element.
+                unsafe { array.read::<Backend>(index) }?.update(|to| {
                     ensure_valid(to.kind == node.kind, "a descriptor is of the wrong kind")?;
                     *to = node.clone();
                     Ok(())

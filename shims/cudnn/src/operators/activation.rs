@@ -61,18 +61,16 @@ impl Function {
     }
 }
 
-/// Stores y = alpha · function(x) + beta · y, and broadcasts x's dimensions of size 1. It may work
-/// in place, and the types may differ unless one is f64.
+/// Stores y = function(x), and broadcasts x's dimensions of size 1. It may work in place, and the
+/// types may differ unless one is f64.
 pub(crate) fn apply(
-    call: &mut Call,
+    call: &Call,
     function: Function,
-    alpha: f64,
     x: (&Tensor, u64),
-    beta: f64,
     y: (&Tensor, u64),
 ) -> Result<()> {
     let (x, y) = (Operand::new(x.0, x.1)?, Operand::new(y.0, y.1)?);
-    function.formula().run(call, &[x], Blend { alpha, beta }, y)
+    function.formula().run(call, &[x], Blend::REPLACE, y)
 }
 
 impl Activation {

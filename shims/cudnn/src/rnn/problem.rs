@@ -236,7 +236,7 @@ impl Problem {
     }
 
     pub(super) fn multiply(&self, call: &Call, common: &Common, gemm: Gemm) -> Result<()> {
-        let plan = gemm.plan(self.target).map_err(|refusal| Error::unsupported(refusal.0))?;
+        let plan = gemm.plan(self.target)?;
         call.enqueue(&plan, Some(common.partial_sums).filter(|&address| address != 0))
     }
 

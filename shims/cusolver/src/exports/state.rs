@@ -7,7 +7,7 @@ use shimforge_common::versioned_exports;
 
 use super::prelude::*;
 use crate::cuda::*;
-use crate::handle::{Gesvdj, Hint, Jacobi, Params, State, Syevj, destroy_options};
+use crate::handle::{Gesvdj, Hint, Jacobi, Params, State, Syevj};
 
 /// The newest release of each version whose exports are listed.
 const fn release(version: u16) -> [i32; 3] {
@@ -50,7 +50,7 @@ exports! {
 
     cusolverDnCreateParams(params: Out<Object<Params>>) => Object::create(params, || Ok(Params));
     // SAFETY: as for a handle.
-    cusolverDnDestroyParams(params: Object<Params>) => unsafe { destroy_options(params) };
+    cusolverDnDestroyParams(params: Object<Params>) => unsafe { params.destroy_unless_null() };
     cusolverDnSetAdvOptions(
         params: Object<Params>, function: cusolverDnFunction_t, algorithm: cusolverAlgMode_t,
     ) => {
@@ -62,7 +62,7 @@ exports! {
     cusolverDnCreateSyevjInfo(options: Out<Syevj>) =>
         Syevj::create(options, || Ok(Jacobi::default()));
     // SAFETY: as for a handle.
-    cusolverDnDestroySyevjInfo(options: Syevj) => unsafe { destroy_options(options) };
+    cusolverDnDestroySyevjInfo(options: Syevj) => unsafe { options.destroy_unless_null() };
     cusolverDnXsyevjSetTolerance(options: Syevj, tolerance: f64) => options.state().map(drop);
     cusolverDnXsyevjSetMaxSweeps(options: Syevj, sweeps: i32) => options.state().map(drop);
     cusolverDnXsyevjSetSortEig(options: Syevj, sort: i32) => options.state().map(drop);
@@ -74,7 +74,7 @@ exports! {
     cusolverDnCreateGesvdjInfo(options: Out<Gesvdj>) =>
         Gesvdj::create(options, || Ok(Jacobi::default()));
     // SAFETY: as for a handle.
-    cusolverDnDestroyGesvdjInfo(options: Gesvdj) => unsafe { destroy_options(options) };
+    cusolverDnDestroyGesvdjInfo(options: Gesvdj) => unsafe { options.destroy_unless_null() };
     cusolverDnXgesvdjSetTolerance(options: Gesvdj, tolerance: f64) => options.state().map(drop);
     cusolverDnXgesvdjSetMaxSweeps(options: Gesvdj, sweeps: i32) => options.state().map(drop);
     cusolverDnXgesvdjSetSortEig(options: Gesvdj, sort: i32) => options.state().map(drop);
