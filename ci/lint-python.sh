@@ -19,7 +19,7 @@ files() {
 
 export RUFF_CACHE_DIR="$PWD/$venv/ruff-cache" MYPY_CACHE_DIR="$PWD/$venv/mypy-cache"
 config=ci/pyproject.toml
-hook=xtask/crates/deploy/src/attention
+hook=xtask/crates/deploy/src/hooks
 files '*.py' ":!$hook" | xargs -0 "$venv/bin/ruff" check --config "$config"
 # The hook runs at every start of Python, which importing pathlib would slow down.
 "$venv/bin/ruff" check --config "$config" --target-version py38 --ignore PTH "$hook"

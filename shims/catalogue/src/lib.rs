@@ -3,6 +3,7 @@
 //! A shim is declared there and nowhere else. The tool, the probe's build script, the binding
 //! generator and the tests all read it through this crate. `CONTRIBUTING.md` describes the keys.
 
+pub mod function_table;
 mod headers;
 mod shim;
 mod smoke;

@@ -1,6 +1,6 @@
 //! Settings from environment variables.
 
-pub use shimforge_rocm::loader::path_variable;
+pub use shimforge_rocm::environment::path_variable;
 
 use crate::report;
 

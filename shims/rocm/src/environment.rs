@@ -1,11 +1,22 @@
-//! Sets environment variables for the duration of one call into a library.
+//! Reads environment variables, and sets them for the duration of one call into a library.
 //!
 //! rocBLAS reads some settings only from the environment, when it creates a handle. They must not
 //! stay set, or the application's child processes would inherit them.
 
 use std::io;
+use std::path::PathBuf;
 
 use crate::process_lock::ProcessLock;
+
+/// A path from the environment, without the quotes and spaces that `set` leaves on it.
+pub fn path_variable(name: &str) -> Option<PathBuf> {
+    let value = std::env::var_os(name)?;
+    let path: PathBuf = match value.to_str() {
+        Some(text) => text.trim().trim_matches('"').into(),
+        None => value.into(),
+    };
+    (!path.as_os_str().is_empty()).then_some(path)
+}
 
 /// Runs `call` with these variables set, and then puts the environment back.
 pub fn with<T>(variables: &[(&str, &str)], call: impl FnOnce() -> T) -> io::Result<T> {

@@ -10,6 +10,7 @@
 pub mod abi;
 pub mod device_code;
 pub mod environment;
+pub mod installed;
 pub mod kernel_folder;
 pub mod kernel_name;
 pub mod loader;

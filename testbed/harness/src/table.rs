@@ -1,8 +1,9 @@
-//! The function table, which the export macros of `shimforge-common` put into each built library.
+//! The function tables of a built shim's libraries.
 
 use std::collections::BTreeMap;
 
 use object::{Object, ObjectSection};
+use shimforge_catalogue::function_table::{SECTION, parse};
 
 use crate::lists::exports_of;
 use crate::stack::Stack;
@@ -20,7 +21,7 @@ impl FunctionTable {
             let path = stack.library(&library.stem);
             let image = std::fs::read(&path).unwrap();
             let file = object::File::parse(&*image).unwrap();
-            let section = file.section_by_name(".shimfn");
+            let section = file.section_by_name(SECTION);
             let section = section.unwrap_or_else(|| panic!("{} has no table", path.display()));
             let mut rows = parse(str::from_utf8(section.data().unwrap()).unwrap(), stack.version);
             for name in exports_of(shim, library, stack.version) {
@@ -48,26 +49,4 @@ impl FunctionTable {
     pub fn names(&self) -> impl Iterator<Item = &String> {
         self.0.keys()
     }
-}
-
-/// Each line is `NAME;VERSION;ROUTES`. As in the linker, a version's own definition wins.
-fn parse(section: &str, version: u16) -> BTreeMap<String, Vec<String>> {
-    // A linker may pad the section with zeros.
-    let lines = section.split(['\n', '\0']).filter(|line| !line.is_empty());
-    let rows = lines.map(|line| <[&str; 3]>::try_from(Vec::from_iter(line.split(';'))).unwrap());
-    let (shared, own): (Vec<_>, Vec<_>) = rows.partition(|[_, version, _]| version.is_empty());
-    let own = own.into_iter().filter(|[_, of, _]| of.parse() == Ok(version));
-    let entry = |[name, _, routes]: [&str; 3]| {
-        (name.to_owned(), routes.split_whitespace().map(Into::into).collect())
-    };
-    shared.into_iter().chain(own).map(entry).collect()
-}
-
-#[cfg(test)]
-#[test]
-fn a_versions_own_row_wins_and_other_versions_rows_are_ignored() {
-    let section = "f;2;own hip\n\0\0f;;host\ng;1;host\nh;;\n\0";
-    let rows = |version| format!("{:?}", parse(section, version));
-    assert_eq!(rows(1), r#"{"f": ["host"], "g": ["host"], "h": []}"#);
-    assert_eq!(rows(2), r#"{"f": ["own", "hip"], "h": []}"#);
 }

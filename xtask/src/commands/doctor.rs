@@ -1,4 +1,4 @@
-//! `doctor`: checks the machine, or explains whether a file will load.
+//! `doctor`: checks the machine, or gives a verdict on an application.
 
 use std::ffi::OsString;
 use std::fmt::Display;
@@ -12,18 +12,17 @@ use shimforge_base::host::Host;
 use shimforge_base::owned::seal;
 use shimforge_base::{paths, ui};
 use shimforge_binary::loader::{Machine, find_in};
-use shimforge_build::provision;
 use shimforge_deploy::doctor::{file, machine, redact};
 use shimforge_deploy::probe::Deadlines;
 use shimforge_model::catalogue::Catalogue;
-use shimforge_model::layout::Platform;
 use shimforge_model::settings::Settings;
 
 const SCHEMA_VERSION: u32 = 1;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A program, a DLL, a folder of them or a Python environment
+    /// An application's folder, a program, a DLL or a Python environment
+    #[arg(value_name = "APP")]
     file: Option<OsString>,
     /// Print a bug report with user names removed, or write it to FILE
     #[arg(long, value_name = "FILE", num_args = 0..=1, require_equals = true)]
@@ -52,23 +51,12 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     }
     let Some(given) = &args.file else {
         let report = machine::examine(settings, &windows, args.deadlines)?;
-        return present(settings, args, &report, &report.findings);
+        return present(settings, args, &report, &report.findings, None);
     };
-    let stack = shimforge_build::stage::built(&settings.stack())
-        .ok()
-        .map(|(stack, _)| stack)
-        .filter(|stack| stack.target == Platform::Windows);
-    let context = file::Context {
-        catalogue: settings.catalogue,
-        machine: windows,
-        sdk_bin: provision::for_stack(settings.sdk_request(), &settings.stack())?
-            .map(|sdk| sdk.libraries()),
-        stack: stack.map(|stack| stack.shipped()),
-        added: args.dll_dir.iter().map(paths::from_user).collect::<Result<_>>()?,
-        blocks_unsigned: Host::here().blocks_unsigned,
-    };
-    let report = file::examine(&paths::from_user(given)?, &context)?;
-    present(settings, args, &report, &report.findings)
+    let added = args.dll_dir.iter().map(paths::from_user).collect::<Result<_>>()?;
+    let context = file::Context::new(settings, windows, added, None)?;
+    let report = file::examine(&paths::from_user(given)?, &settings.out, &context)?;
+    present(settings, args, &report, &report.findings, Some(&report.verdict))
 }
 
 fn present(
@@ -76,6 +64,7 @@ fn present(
     args: &Args,
     report: &(impl Serialize + Display),
     findings: &[Finding],
+    verdict: Option<&file::Verdict>,
 ) -> Result<ExitCode> {
     let mut findings: Vec<&Finding> = findings.iter().collect();
     findings.sort_by_key(|finding| finding.severity);
@@ -83,6 +72,7 @@ fn present(
     let (faults, warnings) = (count(Severity::Fault), count(Severity::Warning));
     let listed: String = findings.iter().map(|finding| format!("{finding}\n")).collect();
     let mut text = format!("{report}\n{listed}\nFaults: {faults}. Warnings: {warnings}.");
+    text.extend(verdict.map(|verdict| format!("\n\n{verdict}")));
 
     if args.report.is_some() {
         text =

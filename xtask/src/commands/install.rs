@@ -1,94 +1,181 @@
-//! `install`: puts the stack's libraries beside a program, or into a Python's `torch/lib`.
+//! `install`: sets an application up, so that it runs on the stack when it is started as usual.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use shimforge_base::error::usage;
+use anyhow::{Result, ensure};
+use shimforge_base::error::{failure, usage};
+use shimforge_base::finding::Finding;
+use shimforge_base::host::Host;
 use shimforge_base::{paths, ui};
+use shimforge_binary::loader::Machine;
 use shimforge_build::omitted;
-use shimforge_deploy::install::{Action, Change, Payload, Site, site};
-use shimforge_deploy::{install, launch};
+use shimforge_deploy::app::{Application, Layout};
+use shimforge_deploy::doctor::file::{self, Verdict};
+use shimforge_deploy::install::{self, Action, Change, Plan, Supply, proof, record};
+use shimforge_deploy::launch::{self, Setup};
+use shimforge_model::layout::{Platform, Stack};
 use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A program's folder, or a Python environment that has torch
-    #[arg(value_name = "DIR")]
+    /// An application's folder, its program, or a Python environment
+    #[arg(value_name = "APP")]
     folder: OsString,
     /// Change nothing; exit 1 if anything would change
     #[arg(long)]
     check: bool,
+    #[command(flatten)]
+    launch: launch::Options,
 }
 
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
-    let site = site::resolve(&paths::from_user(&args.folder)?)?;
-    if !site.root.is_dir() || install::is_left_over(&site)? {
-        let packages = site.around().map_or(site.root.clone(), |around| around.root);
-        let package = if site.is_torch() { "torch" } else { "such package" };
-        return Err(usage(
-            format!("the Python environment with {} has no {package}", packages.display()),
-            "for another package, name the folder in site-packages that holds its DLLs",
-        ));
-    }
+    let given = paths::from_user(&args.folder)?;
+    let find = || Application::find(&given, Some(&settings.out), settings.catalogue);
+    let application = find()?;
+    let root = &application.scan.root;
     let (stack, manifest) = if args.check {
         shimforge_build::stage::built(&settings.stack())
     } else {
         omitted::complete_stack(settings)
     }?;
-    if dunce::canonicalize(&site.root)?.starts_with(dunce::canonicalize(stack.shipped())?) {
-        let message = format!("{} is part of the stack", site.root.display());
+    let (own, shipped) = (dunce::canonicalize(root)?, dunce::canonicalize(stack.shipped())?);
+    if own.starts_with(&shipped) || shipped.parent() == Some(&own) {
+        let message = format!("{} is part of the stack", root.display());
         return Err(usage(message, "name the application's folder"));
     }
     launch::verify(&stack, &manifest)?;
-    let shipped = format!("{}/", stack.target.folder());
-    let source = |entry: &shimforge_model::manifest::Entry| {
-        let name = entry.path.strip_prefix(&shipped).filter(|name| site::wants(&site, name))?;
-        Some(Payload::new(name, &stack.root, entry))
-    };
-    let sources: Vec<_> = manifest.files.iter().filter_map(source).collect();
+    let supply = Supply::new(&stack, &manifest, settings.catalogue);
+    let setup = Setup::find(settings, &stack, &manifest, &args.launch)?;
+    let machine = record::of_machine(&setup, stack.target)?;
+    let plan = Plan::new(&application, &supply, &machine, Host::here().blocks_unsigned)?;
 
-    let change = if args.check { install::plan } else { install::install };
-    let changes = change(&site, &sources)?;
+    let changes = if args.check { install::preview(&plan) } else { install::carry_out(&plan) }?;
     let changed = changes.iter().filter(|change| change.action != Action::Unchanged).count();
-    let place = paths::show(&site.root);
-    report(settings, &site, &changes)?;
+    list(settings, root, &changes);
+    let place = paths::show(root);
     match (changed, args.check) {
         (0, _) => ui::status("Installed", format_args!("in {place}: up to date")),
         (_, true) => {
             ui::status("Checked", format_args!("{place}: `install` would change {changed} files"))
         }
-        (_, false) => {
-            ui::status(
-                "Installed",
-                format_args!("in {place}: {changed} files changed; `uninstall` undoes it"),
-            );
-            ui::note("the program needs HIP_PATH to name the SDK; `shimforge run` sets it");
-        }
+        (_, false) => ui::status(
+            "Installed",
+            format_args!("in {place}: {changed} files changed; `uninstall` undoes it"),
+        ),
     }
+    let mut verdict = None;
+    if !args.check {
+        explain(&application, &plan, &setup, &supply);
+        verdict = prove(settings, args, (&stack, &supply), &setup, find()?)?;
+    }
+    print_json(settings, &plan, &changes, verdict)?;
     Ok(ExitCode::from(u8::from(args.check && changed > 0)))
 }
 
-/// Lists the changes. `uninstall` shares this.
-pub fn report(settings: &Settings, site: &Site, changes: &[Change]) -> Result<()> {
-    if settings.flags.json {
-        let backups = install::backups(site).into_iter().map(|path| path.display().to_string());
-        let (folder, backups) = (site.root.to_string_lossy(), Vec::from_iter(backups));
-        return ui::print_json(
-            &serde_json::json!({ "folder": folder, "files": changes, "backups": backups }),
+/// Says what the application will run on, and what is still wanting.
+fn explain(application: &Application, plan: &Plan, setup: &Setup, supply: &Supply) {
+    if let Some(sdk) = &setup.sdk {
+        let gpu = setup.choice.as_ref().map(|choice| format!("{}, with ", choice.visible[0]));
+        let (gpu, root) = (gpu.unwrap_or_default(), sdk.root.display());
+        ui::status("Using", format_args!("{gpu}the SDK in {root}, because {}", sdk.reason));
+    }
+    let warn = |finding: &Finding| ui::warn(format_args!("{}; {}", finding.message, finding.next));
+    setup.findings.iter().chain(&plan.warnings).for_each(warn);
+    if supply.driver().is_none() {
+        ui::warn(
+            "the stack has no ZLUDA, so the application gets no CUDA driver; build a stack with \
+             ZLUDA (`--zluda release`), and run this again",
         );
     }
-    let listed = changes.iter().filter(|change| change.action != Action::Unchanged);
-    let line = |change: &Change| {
-        vec![
-            format!("{:?}", change.action).to_lowercase(),
-            change.file.clone(),
-            change.detail.clone(),
-        ]
-    };
-    let rows: Vec<_> = listed.map(line).collect();
-    if !rows.is_empty() {
+    if application.clients().next().is_none() {
+        ui::warn(format_args!(
+            "no file in {} is seen to use CUDA, so it got the whole stack; if it finds no GPU, \
+             start it with `shimforge run`",
+            paths::show(&application.scan.root)
+        ));
+    }
+}
+
+/// Fails unless the stack's libraries are now the ones that load. Returns `doctor`'s verdict, if
+/// the application has clients to judge.
+fn prove(
+    settings: &Settings,
+    args: &Args,
+    (stack, supply): (&Stack, &Supply),
+    setup: &Setup,
+    application: Application,
+) -> Result<Option<Verdict>> {
+    for part in &application.parts {
+        let Layout::Python(environment) = &part.layout else { continue };
+        let count =
+            proof::in_python(settings, (stack, supply), environment, args.launch.deadlines)?;
+        if let Some(count) = count {
+            let root = paths::show(&environment.root);
+            ui::status(
+                "Checked",
+                format_args!("that Python in {root} starts with {count} of the stack's libraries"),
+            );
+        }
+    }
+    if stack.target != Platform::Windows || application.clients().all(|it| it.binaries.is_empty()) {
+        return Ok(None);
+    }
+    let context = file::Context::new(settings, Machine::here(), Vec::new(), Some(setup))?;
+    let root = application.scan.root.clone();
+    let report = file::judge(&root, &application, &context)?;
+    let (ours, others) = report.libraries_of_the_stack();
+    ensure!(
+        others.is_empty(),
+        failure(
+            format!("other libraries than the stack's still load:\n{}", others.join("\n")),
+            format_args!("`shimforge doctor {}` explains the search", paths::quoted(&root)),
+        )
+    );
+    ui::status("Checked", format_args!("that its clients get {ours} libraries from the stack"));
+    if !settings.flags.json {
+        ui::print(format_args!("\n{}", report.verdict));
+    }
+    Ok(Some(report.verdict))
+}
+
+/// Lists the changes. `uninstall` shares this, and [`print_json`].
+pub fn list(settings: &Settings, root: &Path, changes: &[Change]) {
+    let mut rows = Vec::<Vec<String>>::new();
+    for change in changes.iter().filter(|change| change.action != Action::Unchanged) {
+        let action = format!("{:?}", change.action).to_lowercase();
+        let mut path = paths::relative(root, &change.path);
+        // One line stands for the kernels of all targets.
+        if change.detail.is_empty() && path.ends_with(".hsaco") {
+            path.replace_range(path.rfind('/').map_or(0, |at| at + 1).., "*.hsaco");
+        }
+        let row = vec![action, path, change.detail.clone()];
+        if !rows.contains(&row) {
+            rows.push(row);
+        }
+    }
+    if !rows.is_empty() && !settings.flags.json {
         ui::print(ui::table(&rows));
     }
-    Ok(())
+    changes.iter().filter_map(|change| change.warning.as_ref()).for_each(ui::warn);
+}
+
+pub fn print_json(
+    settings: &Settings,
+    plan: &Plan,
+    changes: &[Change],
+    verdict: Option<Verdict>,
+) -> Result<()> {
+    if !settings.flags.json {
+        return Ok(());
+    }
+    let file = |Change { path, action, detail, .. }: &Change| serde_json::json!({ "file": paths::relative(&plan.home, path), "action": action, "detail": detail });
+    let backups = install::backups(plan).into_iter().map(|path| path.display().to_string());
+    ui::print_json(&serde_json::json!({
+        "folder": plan.home.to_string_lossy(),
+        "files": Vec::from_iter(changes.iter().map(file)),
+        "backups": Vec::from_iter(backups),
+        "verdict": verdict,
+    }))
 }

@@ -10,8 +10,8 @@ use anyhow::{Context, Result};
 use shimforge_base::error::{Advise, failure};
 use shimforge_base::finding::Finding;
 use shimforge_base::{paths, ui};
-use shimforge_build::{omitted, provision};
-use shimforge_deploy::launch::{Device, Search, Session, zluda};
+use shimforge_build::omitted;
+use shimforge_deploy::launch::{Search, Session, zluda};
 use shimforge_deploy::runner::Runner;
 use shimforge_deploy::{launch, probe};
 use shimforge_model::layout::Platform;
@@ -40,24 +40,16 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let (stack, manifest) = omitted::complete_stack(settings)?;
     launch::verify(&stack, &manifest)?;
     let runner = Runner::new(settings, &stack)?;
-    let program = launch::find_program(&runner, args.line[0].as_ref())?;
-    let sdk = launch::sdk_for(settings, &stack, &manifest, &args.launch)?;
-    if args.launch.device == Device::Auto && settings.flags.sdk.is_none() {
-        provision::refuse_if_lost(&stack, &manifest, sdk.as_ref())?;
+    let mut program = launch::find_program(&runner, args.line[0].as_ref())?;
+    let mut arguments = args.line[1..].to_vec();
+    if let Some(python) = launch::python_for(&runner, &program)? {
+        arguments.insert(0, runner.path(&std::mem::replace(&mut program, python)));
     }
-    let mut options = args.launch.clone();
-    // A user with an SDK wants the GPU, so there is no silent fallback to the slow reference
-    // device. Debian's SDK is the exception: it is meant to run without a GPU.
-    let wants_gpu = runner.wine.is_none() && sdk.as_ref().is_some_and(|sdk| !sdk.is_debian());
-    if wants_gpu && options.device == Device::Auto {
-        options.device = Device::Gpu;
-    }
-    let emulated = launch::reference_gfx(&manifest, &settings.gfx);
-    let search = Search::new(&runner, &stack, sdk, emulated, &options)?;
-    let mut session = search.session(settings, &runner, &stack, &options)?;
+    let search = Search::for_application(settings, &runner, (&stack, &manifest), &args.launch)?;
+    let mut session = search.session(settings, &runner, &stack, &args.launch)?;
     session.env.extend(zluda::variable_for(&program).map(|(name, it)| (name, Some(it.into()))));
     session.choice.mapping(&session.runtime.gpus).iter().for_each(|line| ui::status("Found", line));
-    session.choice.findings.extend(shimforge_deploy::attention::out_of_reach(&program));
+    session.choice.findings.extend(shimforge_deploy::hooks::out_of_reach(&program));
     heed(findings(settings, &session, &program), args.force)?;
     if manifest.inputs.zluda.is_none() && session.launcher.is_none() {
         let shims = settings.catalogue.replacements().filter(|shim| manifest.has_shim(shim));
@@ -65,7 +57,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         ui::note(format_args!("the stack has no ZLUDA, so it provides only {titles}"));
     }
 
-    let mut command = session.command(&program, &args.line[1..])?;
+    let mut command = session.command(&program, &arguments)?;
     let text = |value: &OsString| value.to_string_lossy().into_owned();
     let env: BTreeMap<_, _> =
         session.env.iter().map(|(name, value)| (*name, value.as_ref().map(text))).collect();

@@ -39,7 +39,8 @@ const WINDOWS_PROGRAMS: &[&str] = &["cmake", "ninja", "python"];
 
 /// The modules of `xtask/tests/cli` that run again on the tool's Windows build. Most others make
 /// the tool compile something, and Wine has no compilers.
-const UNDER_WINE: [&str; 10] = [
+const UNDER_WINE: [&str; 11] = [
+    "apps::started::",
     "doctor::",
     "doctor_file::",
     "fetch::",

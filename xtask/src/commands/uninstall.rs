@@ -1,26 +1,28 @@
-//! `uninstall`: undoes `install`. It needs no stack, only the folder's own journal.
+//! `uninstall`: undoes `install`. It needs no stack, only the journals in the application.
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use shimforge_base::{paths, ui};
-use shimforge_deploy::install;
-use shimforge_deploy::install::{Action, site};
+use shimforge_deploy::app::Scan;
+use shimforge_deploy::install::{self, Action, Plan};
 use shimforge_model::settings::Settings;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// The folder that `install` was given
-    #[arg(value_name = "DIR")]
+    #[arg(value_name = "APP")]
     folder: OsString,
 }
 
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
-    let site = site::resolve(&paths::from_user(&args.folder)?)?;
-    let changes = install::install(&site, &[])?;
-    super::install::report(settings, &site, &changes)?;
-    let place = paths::show(&site.root);
+    let scan = Scan::of(&paths::from_user(&args.folder)?, Some(&settings.out))?;
+    let plan = Plan::removal(&scan)?;
+    let changes = install::carry_out(&plan)?;
+    super::install::list(settings, &scan.root, &changes);
+    super::install::print_json(settings, &plan, &changes, None)?;
+    let place = paths::show(&scan.root);
     let kept = changes.iter().filter(|change| change.action == Action::Kept).count();
     if kept > 0 {
         ui::warn(format_args!(
@@ -32,10 +34,17 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     } else {
         ui::status("Uninstalled", format_args!("from {place}"));
     }
-    for backup in install::backups(&site).iter().filter(|_| kept == 0) {
+    for backup in install::backups(&plan).iter().filter(|_| kept == 0) {
         ui::note(format_args!(
             "{} is from before an update, or before a change by hand, so it was not put back",
             paths::show(backup)
+        ));
+    }
+    for folder in scan.installed.iter().filter(|folder| !plan.covers(folder)) {
+        ui::note(format_args!(
+            "{} was installed into by name; `shimforge uninstall {}` undoes that",
+            paths::show(folder),
+            paths::quoted(folder)
         ));
     }
     Ok(ExitCode::from(u8::from(kept > 0)))

@@ -127,11 +127,11 @@ fn run_names_an_embedded_python_that_it_cannot_reach() {
         sandbox.write(&format!("app/python_embeded/{file}"), "");
     }
     let batch = sandbox.write("app/start.bat", "");
-    let finding = shimforge_deploy::attention::out_of_reach(&batch).unwrap();
+    let finding = shimforge_deploy::hooks::out_of_reach(&batch).unwrap();
     assert!(finding.next.contains("python_embeded"), "{finding}");
     write_stack(&sandbox, &["a.dll"], "1");
     sandbox.run(&["install", "app/python_embeded"]).succeeds();
-    assert!(shimforge_deploy::attention::out_of_reach(&batch).is_none());
+    assert!(shimforge_deploy::hooks::out_of_reach(&batch).is_none());
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn after_install_it_is_off_until_uninstall() {
     assert_eq!(printed(show("-Bc").env("STAND_IN_HIP", "7.2")), "True");
     assert_eq!(printed(&mut under_run(&sandbox, &python, &["-Bc", SHOW])), "False");
 
-    let hook = packages.join(shimforge_deploy::attention::PTH_NAME);
+    let hook = packages.join(shimforge_deploy::hooks::ATTENTION_PTH);
     files::remove(&hook).unwrap();
     sandbox.run(&["install", "--check", "env"]).exits(1).says("attention");
     sandbox.run(&["install", "env"]).succeeds();

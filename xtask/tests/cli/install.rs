@@ -94,7 +94,7 @@ fn after_pip_the_package_is_left_as_pip_made_it() {
             pip::replace(&packages, next);
         }
         if next.is_none() {
-            sandbox.run(&["install", "env"]).exits(2).says("has no torch");
+            sandbox.run(&["install", "env"]).exits(2).says("uses CUDA");
         } else if again {
             sandbox.run(&["install", "env"]).succeeds();
         }
@@ -287,7 +287,7 @@ fn a_bad_place_or_stack_is_refused_before_any_change() {
     sandbox.write("app/kernels", "a file");
     let before = snapshot(&sandbox, "");
     sandbox.run(&["install", "nowhere"]).exits(2).says("does not exist");
-    sandbox.run(&["install", "venv"]).exits(2).says("has no torch");
+    sandbox.run(&["install", "venv"]).exits(2).says("uses CUDA");
     sandbox.run(&["install", "out/bin"]).exits(2).says("part of the stack");
     sandbox.run(&["install", "app"]).exits(1).says("where the stack needs a folder");
     assert_eq!(snapshot(&sandbox, ""), before);

@@ -1,6 +1,7 @@
 //! The tool's commands, run as users run them.
 
 mod abi;
+mod apps;
 mod archive;
 #[cfg(target_os = "linux")]
 mod attention;

@@ -72,7 +72,7 @@ fn nvidias_wheels_beside_torch_get_only_wrappers_unless_they_were_named() {
     sandbox.write(&format!("{WHEEL}/w.dll"), "theirs");
     sandbox.write("env/Lib/site-packages/nvidia/__init__.py", "");
     let before = snapshot(&sandbox, "env");
-    let shown = "../../nvidia/cu13/bin/x86_64/w.dll";
+    let shown = "site-packages/nvidia/cu13/bin/x86_64/w.dll";
     sandbox.run(&["install", "--check", "env"]).exits(1).says(shown);
     sandbox.run(&["install", "env"]).succeeds().says(shown);
     let copy = format!("{COPY}: theirs");

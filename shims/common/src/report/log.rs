@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock};
 
-use shimforge_rocm::loader::path_variable;
+use shimforge_rocm::environment::path_variable;
 
 use crate::sync::lock;
 

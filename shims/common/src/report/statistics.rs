@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
-use shimforge_rocm::loader::path_variable;
+use shimforge_rocm::environment::path_variable;
 
 use super::log::{append_to, warn};
 use crate::sync::lock;

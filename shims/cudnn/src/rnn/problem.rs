@@ -106,7 +106,7 @@ impl Problem {
         let wanted = [self.net.layers * self.net.directions, self.x.batch(), width];
         let tensor = desc.get()?;
         let shaped = tensor.sizes().starts_with(&wanted.map(|size| size as i64))
-            && tensor.count() == wanted.iter().product();
+            && tensor.count() == wanted.iter().product::<u64>();
         ensure_valid(shaped, "a state's dimensions are not layers × directions, batch and size")?;
         let packed = Tensor::packed(self.net.data_type, CUDNN_TENSOR_NCHW, tensor.sizes());
         ensure_valid(

@@ -245,7 +245,7 @@ impl System {
         let (m, n) = (self.order, self.count);
         ensure_scalars(&[alpha])?;
         ensure_valid(
-            [shape_after(op_b, b.shape()), c.shape()] == [[m.into(), n.into()]; 2],
+            [shape_after(op_b, b.shape()), c.shape()] == [[m, n].map(i64::from); 2],
             MISMATCH,
         )?;
         ensure_uniform(self.a.ty, &[b.ty, c.ty])?;

@@ -11,6 +11,7 @@ use std::sync::OnceLock;
 
 pub use self::table::Library;
 use self::table::{Description, KernelFiles};
+use crate::installed;
 use crate::module::{Module, own_folder};
 
 /// The major versions of the HIP runtime, in ZLUDA's order of preference.
@@ -164,7 +165,9 @@ fn find_runtime() -> Result<Runtime, String> {
         }
     }
     let reason = failure.unwrap_or_default();
-    Err(format!("there is no HIP runtime ({reason}); set HIP_PATH to the SDK's root"))
+    Err(format!(
+        "there is no HIP runtime ({reason}); run `shimforge install` again, or set HIP_PATH to the SDK's root"
+    ))
 }
 
 /// The folders in which ZLUDA looks for AMD's libraries: its own, and then the SDK's.
@@ -172,17 +175,7 @@ fn folders() -> &'static [PathBuf] {
     static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
     FOLDERS.get_or_init(|| {
         let inner = if cfg!(windows) { "bin" } else { "lib" };
-        let sdk = path_variable("HIP_PATH").map(|root| root.join(inner));
+        let sdk = installed::sdk().map(|root| root.join(inner));
         own_folder().into_iter().chain(sdk).collect()
     })
-}
-
-/// A path from the environment, without the quotes and spaces that `set` leaves on it.
-pub fn path_variable(name: &str) -> Option<PathBuf> {
-    let value = std::env::var_os(name)?;
-    let path: PathBuf = match value.to_str() {
-        Some(text) => text.trim().trim_matches('"').into(),
-        None => value.into(),
-    };
-    (!path.as_os_str().is_empty()).then_some(path)
 }

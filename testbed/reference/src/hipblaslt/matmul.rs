@@ -75,7 +75,7 @@ impl Problem {
 
     fn ops(&self) -> [Op; 2] {
         [HIPBLASLT_MATMUL_DESC_TRANSA, HIPBLASLT_MATMUL_DESC_TRANSB].map(|which| {
-            if self.get(which) == HIPBLAS_OP_N.0.into() { Op::None } else { Op::Transpose }
+            if self.get(which) == i64::from(HIPBLAS_OP_N.0) { Op::None } else { Op::Transpose }
         })
     }
 

@@ -66,7 +66,7 @@ fn transform(
         View::strided(matrix.address(), element, out.rows, out.cols, down, across)
     };
     let on_device = descriptor.get(HIPBLASLT_MATRIX_TRANSFORM_DESC_POINTER_MODE.0)
-        == HIPBLASLT_POINTER_MODE_DEVICE.0.into();
+        == i64::from(HIPBLASLT_POINTER_MODE_DEVICE.0);
     let ops = [HIPBLASLT_MATRIX_TRANSFORM_DESC_TRANSA, HIPBLASLT_MATRIX_TRANSFORM_DESC_TRANSB];
     let mut inputs = Vec::new();
     for (((factor, matrix, _), layout), op) in terms.into_iter().zip(layouts).zip(ops) {
@@ -78,7 +78,10 @@ fn transform(
         } else {
             Scalar::Host(scale.load(&factor.read_bytes(scale.size())?))
         };
-        inputs.push((factor, view(matrix, layout, descriptor.get(op.0) != HIPBLAS_OP_N.0.into())));
+        inputs.push((
+            factor,
+            view(matrix, layout, descriptor.get(op.0) != i64::from(HIPBLAS_OP_N.0)),
+        ));
     }
     let c = view(c, out, false);
     let run = move |memory: &mut Memory| {

@@ -117,7 +117,7 @@ pub fn remove(path: &Path) -> Result<()> {
 
 /// Fails if a running program has the file open. Windows lets a loaded DLL be renamed, so an update
 /// would otherwise succeed and leave that program with half a stack.
-pub(crate) fn refuse_if_in_use(path: &Path) -> Result<()> {
+pub fn refuse_if_in_use(path: &Path) -> Result<()> {
     // Any other refusal, as of a read-only file, does not stop a rename.
     let open = || match File::options().write(true).open(path) {
         Err(error) if error.raw_os_error() == Some(SHARING_VIOLATION) => Err(error),

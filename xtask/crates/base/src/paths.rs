@@ -57,6 +57,27 @@ pub fn is_confined(portable: &str) -> bool {
     })
 }
 
+/// The portable path from the folder `from` to `to`. Both are absolute, and on one disk.
+pub fn relative(from: &Path, to: &Path) -> String {
+    let shared = from.iter().zip(to).take_while(|(a, b)| a == b).count();
+    let up = from.iter().skip(shared).map(|_| "..".into());
+    let parts = Vec::from_iter(up.chain(to.iter().skip(shared).map(OsStr::to_string_lossy)));
+    if parts.is_empty() { ".".into() } else { parts.join("/") }
+}
+
+/// The reverse of [`relative`].
+pub fn resolve(from: &Path, relative: &str) -> PathBuf {
+    let mut path = from.to_owned();
+    for part in relative.split('/').filter(|part| !["", "."].contains(part)) {
+        if part == ".." {
+            path.pop();
+        } else {
+            path.push(part)
+        }
+    }
+    path
+}
+
 /// A path for a message: relative where it lies under the current folder.
 pub fn show(path: &Path) -> String {
     let here = env::current_dir().unwrap_or_default();

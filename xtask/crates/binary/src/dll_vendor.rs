@@ -1,15 +1,13 @@
-//! Identifies who made a DLL, and finds the library and function names in its constant data.
+//! Identifies who made a DLL.
 
-use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::Path;
 
 use memchr::memmem;
+use object::Object;
 use object::read::ReadCache;
-use object::read::pe::PeFile64;
-use object::{Object, ObjectSection};
 
-use crate::resource;
+use crate::{mapped, resource};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Maker {
@@ -23,10 +21,11 @@ impl Maker {
     /// Reads the maker from the version resource. A replacement DLL may mention NVIDIA's library
     /// there, so NVIDIA is tested last.
     pub fn of(path: &Path) -> Self {
-        let resources = section(path, ".rsrc");
+        let Ok(file) = mapped::map(path) else { return Self::Unknown };
+        let resources = mapped::section(&file, ".rsrc").unwrap_or_default();
         let has = |word: &str| {
             let wide: Vec<u8> = word.encode_utf16().flat_map(u16::to_le_bytes).collect();
-            memmem::find(&resources, &wide).is_some()
+            memmem::find(resources, &wide).is_some()
         };
         let makers = [
             (resource::PRODUCT, Self::Shimforge),
@@ -50,29 +49,4 @@ impl Maker {
 pub fn is_shim(path: &Path) -> bool {
     let Ok(file) = File::open(path).map(ReadCache::new) else { return false };
     object::File::parse(&file).is_ok_and(|image| image.section_by_name(".shimfn").is_some())
-}
-
-/// The names in a DLL's constants that start with one of `prefixes`. They show what it may load
-/// with `LoadLibrary` and `GetProcAddress`, which no import table does.
-pub fn names_in(path: &Path, prefixes: &[impl AsRef<[u8]>]) -> BTreeSet<String> {
-    let constants = section(path, ".rdata");
-    let name_at = |start: usize| {
-        let in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_.".contains(byte);
-        constants[start..]
-            .iter()
-            .take_while(in_name)
-            .take(100)
-            .map(|&byte| char::from(byte))
-            .collect()
-    };
-    prefixes.iter().flat_map(|prefix| memmem::find_iter(&constants, prefix)).map(name_at).collect()
-}
-
-/// The bytes of a PE section. Empty if the file or the section cannot be read.
-fn section(path: &Path, name: &str) -> Vec<u8> {
-    let read = || {
-        let file = ReadCache::new(File::open(path).ok()?);
-        Some(PeFile64::parse(&file).ok()?.section_by_name(name)?.data().ok()?.to_vec())
-    };
-    read().unwrap_or_default()
 }

@@ -1,16 +1,20 @@
 //! What a Windows program or DLL imports and exports, read on any host.
 
-use std::fs::File;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use object::read::pe::{self, ExportTarget, ImageNtHeaders, ImageOptionalHeader, PeFile};
+use object::read::pe::{
+    self, ExportTarget, ImageNtHeaders, ImageOptionalHeader, ImageThunkData, PeFile,
+};
 use object::{FileKind, LittleEndian as LE};
+
+use crate::mapped;
 
 /// Tables in a damaged file can overlap, so that a small file lists symbols without end. No real
 /// library comes near these, nor near the limits by the file's size in [`Budget::of`].
 const MAX_SYMBOLS: usize = 1 << 19;
 const MAX_NAME_BYTES: usize = 64 << 20;
+const MAX_SECTIONS: usize = 256;
 
 /// A symbol, as an importer or a forwarder names it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,16 +62,8 @@ pub struct Image {
 
 impl Image {
     pub fn read(path: &Path) -> Result<Self> {
-        let read = || {
-            let file = File::open(path)?;
-            ensure!(file.metadata()?.is_file(), "it is not a file");
-            ensure!(file.metadata()?.len() > 0, "it is empty");
-            // SAFETY: the map is only read, and is dropped before this returns. These files reach
-            // a gigabyte, of which a few pages are needed. Windows refuses to truncate a mapped
-            // file; elsewhere, doing so meanwhile ends the process and corrupts nothing.
-            Self::parse(&unsafe { memmap2::Mmap::map(&file) }?)
-        };
-        read()
+        mapped::map(path)
+            .and_then(|file| Self::parse(&file))
             .with_context(|| format!("cannot read {} as a Windows program or DLL", path.display()))
     }
 
@@ -121,18 +117,11 @@ impl Budget {
         self.bytes -= bytes.len();
         Ok(String::from_utf8_lossy(bytes).into_owned())
     }
-
-    fn import(&mut self, import: pe::Import<'_>) -> Result<Symbol> {
-        Ok(match import {
-            pe::Import::Name(_, name) => Symbol::Name(self.name(name)?),
-            pe::Import::Ordinal(ordinal) => {
-                self.name(b"").map(|_| Symbol::Ordinal(ordinal.into()))?
-            }
-        })
-    }
 }
 
 fn parse<Pe: ImageNtHeaders>(file: &PeFile<'_, Pe>) -> Result<Image> {
+    // Each name is looked up among the sections.
+    ensure!(file.section_table().len() <= MAX_SECTIONS, "it has too many sections");
     for section in file.section_table().iter() {
         let (start, size) = section.pe_file_range();
         let end = u64::from(start) + u64::from(size);
@@ -161,10 +150,7 @@ fn imports<Pe: ImageNtHeaders>(file: &PeFile<'_, Pe>, budget: &mut Budget) -> Re
             0 => descriptor.first_thunk.get(LE),
             lookup_table => lookup_table,
         };
-        let (mut thunks, mut symbols) = (table.thunks(first)?, Vec::new());
-        while let Some(thunk) = thunks.next::<Pe>()? {
-            symbols.push(budget.import(table.import::<Pe>(thunk)?)?);
-        }
+        let symbols = symbols_at(file, first, budget)?;
         let library = budget.name(string_at(file, descriptor.name.get(LE))?)?;
         found.push(Import { library, symbols, delayed: false });
     }
@@ -181,18 +167,35 @@ fn delay_imports<Pe: ImageNtHeaders>(
     let mut found = Vec::new();
     let mut descriptors = table.descriptors()?;
     while let Some(descriptor) = descriptors.next()? {
-        let mut thunks = table.thunks(descriptor.import_name_table_rva.get(LE))?;
-        let mut symbols = Vec::new();
-        while let Some(thunk) = thunks.next::<Pe>()? {
-            symbols.push(budget.import(table.import::<Pe>(thunk)?)?);
-        }
+        let symbols = symbols_at(file, descriptor.import_name_table_rva.get(LE), budget)?;
         let library = budget.name(string_at(file, descriptor.dll_name_rva.get(LE))?)?;
         found.push(Import { library, symbols, delayed: true });
     }
     Ok(found)
 }
 
-/// Linkers may put a DLL's name in another section than the table that points to it.
+/// Reads one lookup table. Like the names, it may be in another section than what points to it.
+fn symbols_at<Pe: ImageNtHeaders>(
+    file: &PeFile<'_, Pe>,
+    address: u32,
+    budget: &mut Budget,
+) -> Result<Vec<Symbol>> {
+    let mut rest = file.section_table().pe_data_at(file.data(), address).unwrap_or_default();
+    let mut symbols = Vec::new();
+    loop {
+        let thunk: &Pe::ImageThunkData;
+        (thunk, rest) = object::from_bytes(rest).ok().context("a table lies outside the file")?;
+        symbols.push(match thunk.raw() {
+            0 => return Ok(symbols),
+            _ if thunk.is_ordinal() => {
+                budget.name(b"").map(|_| Symbol::Ordinal(thunk.ordinal().into()))?
+            }
+            // A hint of two bytes comes before the name.
+            _ => Symbol::Name(budget.name(string_at(file, thunk.address() + 2)?)?),
+        });
+    }
+}
+
 fn string_at<'a, Pe: ImageNtHeaders>(file: &PeFile<'a, Pe>, address: u32) -> Result<&'a [u8]> {
     let bytes = file.section_table().pe_data_at(file.data(), address);
     let name = bytes.and_then(|bytes| std::ffi::CStr::from_bytes_until_nul(bytes).ok());

@@ -16,9 +16,12 @@ use shimforge_model::source::Source;
 use crate::preflight::{Rust, Toolchain, cargo};
 use crate::shims;
 
-/// The packages whose code ships: the tool, the probe and the shims.
+/// The packages whose code ships: the tool, the probe, the start library and the shims.
 pub fn shipped(catalogue: &Catalogue) -> Vec<&str> {
-    ["shimforge", shims::PROBE].into_iter().chain(catalogue.packages()).collect()
+    ["shimforge", shims::PROBE, shims::start::PACKAGE]
+        .into_iter()
+        .chain(catalogue.packages())
+        .collect()
 }
 
 #[derive(Clone, Serialize, Deserialize)]

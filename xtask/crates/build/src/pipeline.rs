@@ -156,7 +156,7 @@ fn prepare(settings: &Settings, also: &[Need]) -> Result<(Option<Sdk>, Toolchain
     Ok((sdk, toolchain))
 }
 
-/// The shims, the probe and the reference device.
+/// The shims, the probe, the start library and the reference device.
 fn libraries(
     context: BuildContext<'_>,
     catalogue: &Catalogue,
@@ -178,6 +178,8 @@ fn libraries(
     );
     let probe = compiled.file(&context.output_of(shims::PROBE))?.clone();
     let mut items = vec![Item::shipped(folder, probe, Origin::built("probe"))];
+    let start = shims::start::link(context, &compiled)?;
+    items.extend(start.map(|file| Item::shipped(folder, file, Origin::built("start"))));
     items.extend(linked?.concat());
     items.extend(reference?.into_iter().map(|file| Item::unlisted("reference", file)));
     Ok(items)

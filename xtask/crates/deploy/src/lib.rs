@@ -1,8 +1,9 @@
 //! Uses a built stack: starts programs on it, installs it, and checks it.
 
-pub mod attention;
+pub mod app;
 pub mod doctor;
 pub mod hip_project;
+pub mod hooks;
 pub mod install;
 pub mod launch;
 pub mod port;

@@ -59,6 +59,10 @@ impl Runner {
         self.twins().iter().find_map(moved).unwrap_or_else(|| path.to_owned())
     }
 
+    pub(crate) fn is_for_windows(&self) -> bool {
+        self.target == Platform::Windows
+    }
+
     pub fn command(&self, program: &Path) -> Command {
         let program = self.admitted(program);
         self.wine.as_ref().map_or_else(|| Command::new(&program), |wine| wine.command(&program))
@@ -72,16 +76,7 @@ impl Runner {
 
     /// The reverse of [`Self::path`].
     pub(crate) fn host_path(&self, theirs: &str) -> PathBuf {
-        let Some(wine) = &self.wine else { return theirs.into() };
-        let path = theirs.trim_start_matches(r"\\?\").replace('\\', "/");
-        match path.split_at_checked(2) {
-            Some(("Z:" | "z:", rest)) => rest.into(),
-            Some((drive, rest)) if drive.ends_with(':') => {
-                let root = wine.prefix.join("dosdevices").join(drive.to_lowercase());
-                root.join(rest.trim_start_matches('/'))
-            }
-            _ => path.into(),
-        }
+        self.wine.as_ref().map_or(theirs.into(), |wine| Wine::host_path(&wine.prefix, theirs))
     }
 
     /// The variable that puts `folders` first in the search for libraries, and its value.

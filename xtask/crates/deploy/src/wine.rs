@@ -73,6 +73,19 @@ impl Wine {
         format!("Z:{}", host.display()).replace('/', "\\")
     }
 
+    /// The reverse of [`Self::path`], for a program in this prefix.
+    pub(crate) fn host_path(prefix: &Path, theirs: &str) -> PathBuf {
+        let path = theirs.trim_start_matches(r"\\?\").replace('\\', "/");
+        match path.split_at_checked(2) {
+            Some(("Z:" | "z:", rest)) => rest.into(),
+            Some((drive, rest)) if drive.ends_with(':') => {
+                let root = prefix.join("dosdevices").join(drive.to_lowercase());
+                root.join(rest.trim_start_matches('/'))
+            }
+            _ => path.into(),
+        }
+    }
+
     /// Starts Wine's server and services. The services inherit the output of the first program, and
     /// would hold a caller's pipe open, so a program with no output goes first. The server then
     /// stays up, which also makes each run 30 times as quick.

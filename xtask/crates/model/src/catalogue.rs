@@ -5,7 +5,9 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 use shimforge_base::error::Advise;
-pub use shimforge_catalogue::{Catalogue, Check, Library, Memory, Shim, WRAPPERS, original_of};
+pub use shimforge_catalogue::{
+    Catalogue, Check, Library, Memory, Shim, WRAPPERS, function_table, original_of,
+};
 
 use crate::source::Source;
 
@@ -30,4 +32,17 @@ pub fn load() -> Result<&'static Catalogue> {
 pub fn unimplemented(shim: &Shim) -> Result<String> {
     let list = shim.unimplemented.as_ref().map(|path| shim.path(path, shim.newest()));
     Ok(list.map(|path| Source::read(&path)).transpose()?.unwrap_or_default())
+}
+
+/// The functions of one library that a client is known to use, from the `clients.tsv` beside the
+/// library's export lists. `client` is how its name starts there.
+pub fn used_by(client: &str, shim: &Shim, library: &Library) -> Result<Vec<String>> {
+    let exports = shim.path(&library.exports, shim.newest());
+    let folder = exports.rsplit_once('/').map_or("", |(folder, _)| folder);
+    let function = |line: &str| {
+        let mut fields = line.split(['\t', ',']);
+        let is_used = fields.clone().any(|field| field.starts_with(client));
+        fields.find(|field| is_used && field.starts_with(&library.stem)).map(str::to_owned)
+    };
+    Ok(Source::read(&format!("{folder}/clients.tsv"))?.lines().filter_map(function).collect())
 }

@@ -73,6 +73,11 @@ impl Gfx {
         name[3..name.len() - 2].parse().expect("the table's names have a decimal generation")
     }
 
+    /// Whether it has the 32-wide waves that ZLUDA compiles for.
+    pub fn is_rdna(self) -> bool {
+        self.major() >= 10
+    }
+
     pub fn is_rdna2(self) -> bool {
         self.name().starts_with("gfx103")
     }

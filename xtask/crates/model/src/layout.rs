@@ -15,6 +15,9 @@ pub const GLIBC_SWITCH: &str = "shimforge-glibc.so";
 /// In a release: where `--with-amd-files` puts the SDK's libraries.
 pub const SDK_FOLDER: &str = "sdk";
 
+/// The DLL that `install` has a Windows program load, to get what `run` would give it.
+pub const START_LIBRARY: &str = "shimforge-start.dll";
+
 pub const MANIFEST: &str = "manifest.json";
 pub const CHECKSUMS: &str = "SHA256SUMS";
 /// A signature over [`CHECKSUMS`], which is void once that changes.
@@ -97,6 +100,12 @@ impl Stack {
 
     pub fn kernel(&self, gfx: Gfx) -> PathBuf {
         self.shipped().join("kernels").join(format!("{gfx}.hsaco"))
+    }
+
+    /// The code object that a shim's route `own` runs: its own, or else the shared one.
+    pub fn kernel_of(&self, shim: &Shim, gfx: Gfx) -> PathBuf {
+        let own = |_| self.shipped().join("kernels").join(&shim.name).join(format!("{gfx}.hsaco"));
+        shim.kernels.as_ref().map_or_else(|| self.kernel(gfx), own)
     }
 
     /// A shim's libraries in one version, each with the flag that gives it to the probe.

@@ -2,7 +2,9 @@
 
 pub mod cache;
 pub mod catalogue;
+pub mod clients;
 pub mod config;
+pub mod driver;
 pub mod edit;
 pub mod flags;
 pub mod gfx;

@@ -1,5 +1,6 @@
 //! What is known of NVIDIA's, AMD's and ZLUDA's libraries, from `vendor/libraries.toml`.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -12,6 +13,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
 #[derive(Deserialize)]
 struct Table {
     prefixes: Prefixes,
+    cuda: Vec<Cuda>,
     zluda: Vec<ZludaLibrary>,
 }
 
@@ -22,6 +24,47 @@ struct Prefixes {
     amd: Vec<String>,
     zluda: Vec<String>,
     compiler: Vec<String>,
+    runtime: Vec<String>,
+    functions: Vec<String>,
+}
+
+/// A major version of CUDA.
+#[derive(Debug, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub struct Cuda {
+    pub major: u32,
+    libraries: Vec<String>,
+    wheels: BTreeMap<String, String>,
+}
+
+impl Cuda {
+    /// The version that has the most of these DLLs, if one has more than any other. Like the
+    /// functions below, it takes names in lower case.
+    pub fn of<'a>(dlls: impl Iterator<Item = &'a String> + Clone) -> Option<&'static Self> {
+        let count = |cuda: &Self| dlls.clone().filter(|dll| cuda.has(dll)).count();
+        let best = TABLE.cuda.iter().max_by_key(|cuda| count(cuda))?;
+        TABLE.cuda.iter().all(|cuda| cuda == best || count(cuda) < count(best)).then_some(best)
+    }
+
+    pub fn dlls(&self) -> impl Iterator<Item = String> {
+        self.libraries.iter().chain(self.wheels.keys()).map(|stem| format!("{stem}.dll"))
+    }
+
+    pub fn has(&self, dll: &str) -> bool {
+        self.dlls().any(|own| own == dll)
+    }
+
+    /// The wheel of NVIDIA's that has this DLL. `preferred` decides if several versions have it.
+    pub fn wheel(dll: &str, preferred: Option<&'static Self>) -> Option<&'static str> {
+        let mut versions = preferred.into_iter().chain(TABLE.cuda.iter().rev());
+        versions.find_map(|cuda| cuda.wheels.get(dll.strip_suffix(".dll")?)).map(String::as_str)
+    }
+}
+
+/// A DLL's name without its version, which all versions of one library share.
+pub fn family(dll: &str) -> &str {
+    let stem = dll.trim_end_matches(".dll");
+    stem.trim_end_matches(|c: char| c.is_ascii_digit() || c == '_')
 }
 
 /// A library that ZLUDA provides. `vendor/libraries.toml` describes each field.
@@ -60,6 +103,16 @@ pub fn is_zludas_own(file_name: &str) -> bool {
 /// Whether it is NVIDIA's run-time compiler.
 pub fn is_compiler(file_name: &str) -> bool {
     starts_with_any(&TABLE.prefixes.compiler, file_name)
+}
+
+/// Whether it is CUDA's runtime.
+pub fn is_runtime(file_name: &str) -> bool {
+    starts_with_any(&TABLE.prefixes.runtime, file_name)
+}
+
+/// How the names of CUDA's functions start.
+pub fn function_prefixes() -> &'static [String] {
+    &TABLE.prefixes.functions
 }
 
 fn starts_with_any(prefixes: &[String], file_name: &str) -> bool {

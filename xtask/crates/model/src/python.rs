@@ -27,9 +27,38 @@ impl Environment {
 
     /// The environment that a file or folder is installed in.
     pub fn around(path: &Path) -> Option<Self> {
-        let packages = path.ancestors().find(|folder| folder.ends_with("site-packages"))?;
-        let root = packages.ancestors().nth(2).unwrap_or(packages).to_owned();
-        Some(Self { root, packages: packages.to_owned() })
+        path.ancestors().find(|folder| is_packages(folder)).map(Self::with_packages)
+    }
+
+    /// The environment whose packages are in this folder. That is also its root, unless a Python
+    /// is found around it.
+    pub fn with_packages(packages: &Path) -> Self {
+        let mut around = packages.ancestors().skip(2).take(2).filter_map(Self::with_root);
+        let alone = || Self { root: packages.to_owned(), packages: packages.to_owned() };
+        around.find(|it| it.packages == packages).unwrap_or_else(alone)
+    }
+
+    /// Whether its Python is sure to take `packages` for a `site-packages`, and run the `.pth` files
+    /// there.
+    pub fn is_standard(&self) -> bool {
+        self.root != self.packages
+    }
+
+    pub fn describe(&self) -> &'static str {
+        if self.root.join("conda-meta").is_dir() {
+            "conda environment"
+        } else if self.root.join("pyvenv.cfg").is_file() {
+            "virtual environment"
+        } else if path_file(&self.root).is_some() {
+            "embedded Python"
+        } else {
+            "Python environment"
+        }
+    }
+
+    /// The `._pth` file of an embedded Python that skips `site`, and so runs no `.pth` file.
+    pub fn path_file_without_site(&self) -> Option<PathBuf> {
+        path_file(&self.root).filter(|file| !imports_site(file))
     }
 
     fn with_root(root: &Path) -> Option<Self> {
@@ -54,4 +83,20 @@ impl Environment {
         let home = pairs.find(|(key, _)| key.trim() == "home").map(|(_, value)| value.trim());
         home.map(PathBuf::from).filter(|home| home.is_dir()).unwrap_or_else(|| self.root.clone())
     }
+}
+
+pub fn is_packages(folder: &Path) -> bool {
+    let is_named = |name| folder.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name));
+    is_named("site-packages") || is_named("dist-packages")
+}
+
+/// The `._pth` file beside an embedded Python. It replaces the search path, and makes that Python
+/// ignore its variables.
+pub fn path_file(folder: &Path) -> Option<PathBuf> {
+    let mut files = files::children(folder).into_iter();
+    files.find(|(name, _)| name.to_lowercase().ends_with("._pth")).map(|(_, path)| path)
+}
+
+pub fn imports_site(path_file: &Path) -> bool {
+    text::read(path_file).is_ok_and(|text| text.lines().any(|line| line.trim() == "import site"))
 }

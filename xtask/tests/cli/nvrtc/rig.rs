@@ -11,6 +11,7 @@ use shimforge_model::python::Environment;
 use shimforge_testkit::{checkout, linux_stack, windows_path, windows_stack};
 
 use crate::support::fixtures::LLVM;
+use crate::support::pip::PIP;
 use crate::support::stand_ins::{compile, link_tree};
 use crate::support::{Outcome, Sandbox, program, run_in};
 
@@ -122,8 +123,3 @@ impl Rig {
         (outcome.stdout.lines().map(answer).collect(), outcome.stderr)
     }
 }
-
-static PIP: LazyLock<PathBuf> = LazyLock::new(|| {
-    let script = ". ci/common.sh && python_environment pip";
-    Path::new(run_in(checkout(), "bash", &["-c", script]).stdout.trim()).join("bin/pip")
-});

@@ -73,7 +73,7 @@ pub(crate) fn real_exports(list: &str) -> Vec<String> {
     std::fs::read_to_string(path).unwrap().split_whitespace().map(str::to_owned).collect()
 }
 
-/// A DLL whose exports all return 0, and which imports one symbol from each `(DLL, symbol)`.
+/// A DLL whose exports all return 0, and which has each `(DLL, "symbol symbol")` as imports.
 pub(crate) fn dll(name: &str, exports: &[impl AsRef<str>], imports: &[(&str, &str)]) -> Vec<u8> {
     linked(name, exports, imports, &[])
 }
@@ -85,21 +85,33 @@ pub(crate) fn linked(
     imports: &[(&str, &str)],
     more: &[&str],
 ) -> Vec<u8> {
+    with_code(name, exports, imports, more, "")
+}
+
+/// The same, with more C in it.
+pub(crate) fn with_code(
+    name: &str,
+    exports: &[impl AsRef<str>],
+    imports: &[(&str, &str)],
+    more: &[&str],
+    code: &str,
+) -> Vec<u8> {
     let sandbox = Sandbox::new();
     let dir = sandbox.path("");
     let export = |name: &str| Export { name: name.to_owned(), symbol: "zero".to_owned() };
     let exports: Vec<Export> = exports.iter().map(|name| export(name.as_ref())).collect();
     sandbox.write("a.def", module_definition(name, &exports).unwrap());
-    sandbox.write("a.c", "int zero(void) { return 0; }");
+    sandbox.write("a.c", format!("int zero(void) {{ return 0; }}\n{code}"));
     run_in(&dir, &LLVM.clang, &["--target=x86_64-pc-windows-msvc", "-c", "a.c", "-o", "a.obj"]);
     let mut args = Vec::from(
         ["/dll", "/noentry", "/nodefaultlib", "/Brepro", "/def:a.def", "a.obj"].map(String::from),
     );
     args.push(format!("/out:{name}"));
     args.extend(more.iter().map(|&arg| arg.to_owned()));
-    for (library, symbol) in imports {
-        args.push(import_library(&LLVM, &dir, library, &[symbol]).unwrap().display().to_string());
-        args.push(format!("/include:__imp_{symbol}"));
+    for (library, symbols) in imports {
+        let symbols = Vec::from_iter(symbols.split(' '));
+        args.push(import_library(&LLVM, &dir, library, &symbols).unwrap().display().to_string());
+        args.extend(symbols.iter().map(|symbol| format!("/include:__imp_{symbol}")));
     }
     run_in(&dir, &LLVM.lld_link, &args.iter().map(String::as_str).collect::<Vec<_>>());
     sandbox.read(name)

@@ -1,6 +1,7 @@
 //! Small wheels, and what pip does with them. `ownership::pip` checks this against pip itself.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -8,6 +9,14 @@ use shimforge_base::digest::Sha256;
 use shimforge_base::files;
 
 use super::fixtures::Tree;
+use super::run_in;
+
+/// pip itself.
+pub(crate) static PIP: LazyLock<PathBuf> = LazyLock::new(|| {
+    let script = ". ci/common.sh && python_environment pip";
+    let printed = run_in(shimforge_testkit::checkout(), "bash", &["-c", script]).stdout;
+    Path::new(printed.trim()).join("bin/pip")
+});
 
 /// The files of a torch wheel with these libraries.
 pub(crate) fn torch(version: &str, libraries: &[&str]) -> Tree {

@@ -65,6 +65,7 @@ impl Machine {
 pub enum Role {
     Own,
     Interpreter,
+    Program,
     Added,
     System,
     Windows,
@@ -77,6 +78,7 @@ impl Role {
         match self {
             Self::Own => "the file's own folder",
             Self::Interpreter => "the interpreter's folder",
+            Self::Program => "the program's folder",
             Self::Added => "an added DLL folder",
             Self::System => "System32",
             Self::Windows => "the Windows folder",
@@ -118,7 +120,12 @@ impl Search {
         self.places.push(Place { folder: machine.system32(), role: Role::System });
     }
 
-    fn extend(&mut self, folders: impl IntoIterator<Item = PathBuf>, role: Role) {
+    pub fn insert_after_own(&mut self, folder: Option<PathBuf>, role: Role) {
+        self.places.splice(1..1, folder.map(|folder| Place { folder: Some(folder), role }));
+    }
+
+    /// Adds those of `folders` that are not yet searched.
+    pub fn extend(&mut self, folders: impl IntoIterator<Item = PathBuf>, role: Role) {
         for folder in folders.into_iter().map(Some) {
             if !self.places.iter().any(|place| place.folder == folder) {
                 self.places.push(Place { folder, role });

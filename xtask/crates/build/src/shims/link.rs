@@ -18,6 +18,7 @@ pub const RECIPE: u64 = step::recipe(&[
     include_bytes!("forwarder.rs"),
     include_bytes!("libraries.rs"),
     include_bytes!("reference.rs"),
+    include_bytes!("start.rs"),
     include_bytes!("../../../binary/src/resource.rs"),
     include_bytes!("../abi/bridge.rs"),
     include_bytes!("../preflight/toolchain.rs"),

@@ -7,6 +7,7 @@ pub mod forwarder;
 pub mod libraries;
 pub mod link;
 pub mod reference;
+pub mod start;
 
 use anyhow::Result;
 use shimforge_base::digest::Sha256;
@@ -57,14 +58,15 @@ impl BuildContext<'_> {
 /// The package of the program that `smoke` runs.
 pub const PROBE: &str = "shimforge-probe";
 
-/// Compiles the shims and the probe. `digest` is [`Source::shim_digest`].
+/// Compiles the shims, the probe and the start library. `digest` is [`Source::shim_digest`].
 pub fn compile(
     context: BuildContext<'_>,
     catalogue: &Catalogue,
     digest: Sha256,
     profile: &str,
 ) -> Result<Output> {
-    let packages = Vec::from_iter(catalogue.packages().into_iter().chain([PROBE]));
+    let mut packages = Vec::from_iter(catalogue.packages().into_iter().chain([PROBE]));
+    packages.extend((context.toolchain.target == Platform::Windows).then_some(start::PACKAGE));
     let key = context.key("shims").input("source", digest);
     context.compile(key, profile, &packages)
 }

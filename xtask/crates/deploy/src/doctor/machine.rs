@@ -69,8 +69,17 @@ pub fn examine(settings: &Settings, machine: &Machine, deadlines: Deadlines) -> 
     let working = report.probe(settings, built.as_ref(), chosen.as_ref(), deadlines);
     // Debian's SDK is meant for the reference device, so finding no GPU is not a fault.
     let is_debian = chosen.as_ref().is_some_and(Sdk::is_debian);
+    let missing =
+        chosen.as_ref().map(|sdk| super::sdk::missing_libraries(sdk, machine)).unwrap_or_default();
+    // A runtime that lacks a DLL finds no GPU, and no other advice would help it.
+    let is_explained = |finding: &Finding| match &*finding.kind {
+        "no-gpu" => is_debian || !missing.is_empty(),
+        "runtime-mismatch" | "runtime-fault" => !missing.is_empty(),
+        _ => false,
+    };
     let findings = runtimes::judge(&report.runtimes, native).into_iter();
-    report.findings.extend(findings.filter(|finding| !(is_debian && finding.kind == "no-gpu")));
+    report.findings.extend(findings.filter(|finding| !is_explained(finding)));
+    report.findings.extend(missing);
 
     let mut routes = Routes::of(chosen.as_ref(), stack);
     if stack.is_none() {
@@ -147,23 +156,13 @@ impl Report {
 
         let named = shimforge_base::paths::from_env("HIP_PATH");
         let candidate = named.as_ref().and_then(|folder| sdk::Candidate::at(folder, ""));
-        if let (Some(folder), None) = (&named, &candidate) {
-            let message = format!("HIP_PATH names {}, which is not an SDK", folder.display());
-            self.findings.push(Severity::Fault.finding(
-                "bad-hip-path",
-                message,
-                "set it to the SDK's folder, or unset it",
-            ));
-        }
+        self.findings.extend(super::sdk::bad_hip_path());
         let Some(chosen) = chosen else {
-            let severity = if needed { Severity::Fault } else { Severity::Note };
-            let next = "fetch one with --sdk rocm-7.2 (rocm-10.0 or hip-6.4 for an RX 6000), or \
-                name one with --sdk DIR or HIP_PATH";
-            return self.findings.push(severity.finding(
-                "no-sdk",
-                "there is no SDK, so no GPU can be used",
-                next,
-            ));
+            return self.findings.push(super::sdk::none(if needed {
+                Severity::Fault
+            } else {
+                Severity::Note
+            }));
         };
         // These are the SDKs that a program would find if it were started without `run`.
         let rivals = [("HIP_PATH", candidate), ("PATH", sdk::on_path().into_iter().next())];

@@ -4,6 +4,7 @@ pub mod file;
 pub mod machine;
 pub mod redact;
 mod runtimes;
+mod sdk;
 
 use shimforge_base::finding::{Finding, Severity};
 

@@ -1,18 +1,24 @@
-//! Which folder an installation goes to, and which of the stack's files go there.
+//! One folder that files are installed in, and what its journal says of it.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use shimforge_base::error::usage;
-use shimforge_base::owned::Folder;
+use shimforge_base::digest::Sha256;
+use shimforge_base::error::{Advise, failure};
+use shimforge_base::owned::{self, Entry, Folder};
+use shimforge_model::catalogue::original_of;
 use shimforge_model::python;
 
-/// The folder, inside a site, that holds the journal and the backups.
-pub(crate) const STATE: &str = ".shimforge-install";
+use super::Journal;
+use super::package::Listed;
+use crate::app::STATE;
+
+pub(super) const REINSTALL: &str =
+    "reinstall the application, or the package with that file, and run this again";
 
 /// A folder that the stack is or will be installed in. Each has a journal of its own.
 #[derive(Clone)]
-pub struct Site {
+pub(super) struct Site {
     pub root: PathBuf,
 }
 
@@ -22,15 +28,71 @@ impl Site {
         Folder { root: self.root.clone(), ledger: state.join("journal.json"), state }
     }
 
-    pub fn is_torch(&self) -> bool {
+    pub(super) fn journal(&self) -> Result<Journal> {
+        let folder = self.folder();
+        let advice = format!("the files that were replaced are in {}", folder.backups().display());
+        Ok(folder.read().hint(advice)?.unwrap_or_default())
+    }
+
+    /// Whether it has an installation for which the user named this very folder.
+    pub(super) fn was_named(&self) -> Result<bool> {
+        self.journal().map(|journal| !journal.files.is_empty() && !journal.notes.is_inner)
+    }
+
+    /// The journal's entry for a file, if that is still as we wrote it.
+    fn ours(&self, file: &Path) -> Result<Option<Entry>> {
+        let (journal, name) =
+            (self.journal()?, file.file_name().unwrap_or_default().to_string_lossy());
+        let Some(entry) = journal.entry(&name) else { return Ok(None) };
+        Ok(owned::fingerprint(file)?
+            .filter(|&found| journal.owns(&name, found))
+            .map(|_| entry.clone()))
+    }
+
+    /// Whether we put this file where the application had none.
+    pub(super) fn has_added(&self, file: &Path) -> Result<bool> {
+        Ok(self.ours(file)?.is_some_and(|entry| entry.original.is_none()))
+    }
+
+    /// Whether we put this file in the place of the application's.
+    pub(super) fn has_changed(&self, file: &Path) -> Result<bool> {
+        Ok(self.ours(file)?.is_some_and(|entry| entry.original.is_some()))
+    }
+
+    /// Where the application's own file of this name and hash is: in place, or set aside.
+    pub(super) fn find_original(&self, name: &str, original: Sha256) -> Result<PathBuf> {
+        let place = self.root.join(name);
+        for path in
+            [self.root.join(original_of(name)), self.folder().backup(name, original), place.clone()]
+        {
+            if owned::fingerprint(&path)? == Some(original) {
+                return Ok(path);
+            }
+        }
+        Err(failure(
+            format!("the original of {} is missing or damaged", place.display()),
+            REINSTALL,
+        ))
+    }
+
+    /// Whether pip has removed the package that it was in, and left only our files.
+    pub(super) fn is_left_over(&self) -> Result<bool> {
+        Ok(self.journal()?.notes.in_package && self.has_no_package())
+    }
+
+    pub(super) fn has_no_package(&self) -> bool {
+        let has_code = self.package_folders().any(|folder| folder.join("__init__.py").exists());
+        !has_code && Listed::read(self).is_empty()
+    }
+
+    pub(super) fn is_torch(&self) -> bool {
         is_named(&self.root, "lib") && self.root.parent().is_some_and(|up| is_named(up, "torch"))
     }
 
     /// The `site-packages` folder that this site is, or is inside.
     pub(super) fn packages(&self) -> Option<&Path> {
-        let is_usual = |it: &&Path| is_named(it, "site-packages") || is_named(it, "dist-packages");
         let above_torch = self.root.ancestors().nth(2).filter(|_| self.is_torch());
-        above_torch.or_else(|| self.root.ancestors().find(is_usual))
+        above_torch.or_else(|| self.root.ancestors().find(|it| python::is_packages(it)))
     }
 
     /// Its own folder and those above it, as far as they are inside a Python package.
@@ -40,47 +102,12 @@ impl Site {
     }
 
     /// The `site-packages` around a site that is inside a Python package.
-    pub fn around(&self) -> Option<Self> {
+    pub(super) fn around(&self) -> Option<Self> {
         let packages = self.packages().filter(|packages| *packages != self.root)?;
         Some(Self { root: packages.to_owned() })
     }
 }
 
-/// The folder that `given` stands for: a program's folder, or a Python's `torch/lib`. That does
-/// not exist if the environment has no torch.
-pub fn resolve(given: &Path) -> Result<Site> {
-    if !given.exists() {
-        return Err(usage(
-            format!("{} does not exist", given.display()),
-            "name a program's folder, or a Python environment that has torch",
-        ));
-    }
-    let folder = if given.is_dir() { given } else { given.parent().unwrap_or(given) };
-    let packages = python::Environment::at(given).map(|environment| environment.packages);
-    let lib_in = |packages: &Path| packages.join("torch").join("lib");
-    let candidates = packages.iter().map(PathBuf::as_path).chain([folder]).map(lib_in);
-    let mut candidates = candidates.chain(is_named(folder, "torch").then(|| folder.join("lib")));
-    let has_journal = |root: &Path| Site { root: root.to_owned() }.folder().ledger.is_file();
-    let root = match candidates.find(|lib| lib.is_dir()) {
-        Some(lib) if has_journal(&lib) && packages.is_none() => lib,
-        _ if has_journal(folder) => folder.to_owned(),
-        Some(lib) => lib,
-        None => packages.as_deref().map_or_else(|| folder.to_owned(), lib_in),
-    };
-    Ok(Site { root })
-}
-
 fn is_named(path: &Path, name: &str) -> bool {
     path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name))
-}
-
-/// Whether a file of the stack, named from inside `bin/`, belongs in `site`.
-pub fn wants(site: &Site, name: &str) -> bool {
-    let name = name.to_lowercase();
-    // `32/` has ZLUDA's launcher and driver for 32-bit programs, which work only together.
-    let launcher = name.ends_with(".exe")
-        || ["zluda", "trace/", "32/"].iter().any(|start| name.starts_with(start));
-    // torch loads every DLL in its folder, and a bridge or a kernel pack loads only beside an SDK.
-    let needs_sdk = name.contains("hipblas") || name.starts_with("rocblas");
-    !(launcher || name.starts_with("shimforge") || site.is_torch() && needs_sdk)
 }

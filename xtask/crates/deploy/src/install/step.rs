@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use shimforge_base::digest::Sha256;
@@ -12,9 +13,11 @@ use shimforge_base::{files, owned, parallel};
 use shimforge_binary::dll_vendor::Maker;
 use shimforge_binary::loader;
 use shimforge_model::catalogue::original_of;
+use tempfile::TempDir;
 
+use super::edit::Edit;
 use super::package::Listed;
-use super::{Action, Change, Host, Journal, Payload, Site, wrap};
+use super::{Action, Change, Delivery, Host, Journal, Payload, Site, wrap};
 
 /// A site as it is now.
 pub(super) struct Survey<'a> {
@@ -23,6 +26,8 @@ pub(super) struct Survey<'a> {
     pub listed: Listed,
     programs: BTreeSet<String>,
     version: Sha256,
+    /// Holds the edited copies until they are in place.
+    scratch: OnceLock<TempDir>,
 }
 
 /// The plan for one file: what is there now, and what to do with it.
@@ -35,24 +40,27 @@ pub(super) struct Step {
     original: Option<Sha256>,
     action: Action,
     detail: String,
+    warning: Option<String>,
 }
 
 impl<'a> Survey<'a> {
-    pub(super) fn new(site: &'a Site, journal: &'a Journal, sources: &[Payload]) -> Self {
+    pub(super) fn new(site: &'a Site, journal: &'a Journal, delivery: &Delivery) -> Self {
         let listed = Listed::read(site);
         let earlier = || journal.files.keys().chain(journal.notes.hosts.keys());
-        let names = || earlier().chain(sources.iter().map(|source| &source.name));
+        let names = || {
+            earlier().chain(delivery.sources.iter().map(|it| &it.name)).chain(delivery.edits.keys())
+        };
         let programs =
             listed.programs(site, |name| names().any(|it| it.eq_ignore_ascii_case(name)));
         let version = listed.version(&programs);
-        Self { site, journal, listed, programs, version }
+        Self { site, journal, listed, programs, version, scratch: OnceLock::new() }
     }
 
-    pub(super) fn steps(&self, sources: &[Payload]) -> Result<Vec<Step>> {
+    pub(super) fn steps(&self, delivery: &Delivery) -> Result<Vec<Step>> {
         let known = || self.journal.files.keys();
         let mut wanted: BTreeMap<String, Option<Payload>> =
             known().map(|name| (name.clone(), None)).collect();
-        for source in sources {
+        for source in &delivery.sources {
             // To Windows `CUBLAS64_12.DLL` is the same file, and it must get its own spelling back.
             let same = |name: &&String| name.eq_ignore_ascii_case(&source.name);
             let on_disk = || {
@@ -66,21 +74,33 @@ impl<'a> Survey<'a> {
                 refuse_obstacles(self.site, &path)?;
                 let original = self.original(&name, fingerprint(&path)?, Some(source));
                 let Some(original) = original else { continue };
-                let copy = wrap::copy_of_original(self.site, source, &name, original)?;
+                let copy = wrap::copy_of_original(self.site, &name, original)?;
                 wanted.insert(copy.name.clone(), Some(copy));
             }
             wanted.insert(name, Some(source.clone()));
+        }
+        for (name, &edit) in &delivery.edits {
+            wanted.extend(self.edited(name, edit)?.map(|copy| (name.clone(), Some(copy))));
         }
         let mut steps = parallel::try_map(&Vec::from_iter(wanted), |(name, source)| {
             let path = self.site.root.join(name);
             refuse_obstacles(self.site, &path)?;
             let found = fingerprint(&path)?;
             let original = self.original(name, found, source.as_ref());
-            let (action, detail) = match source {
+            let (action, mut detail) = match source {
                 Some(source) => self.to_install(name, found, source),
                 None => self.to_remove(name, found, original)?,
             };
-            Ok(Step { name: name.clone(), found, source: source.clone(), original, action, detail })
+            if let Some(edit) = delivery.edits.get(name).filter(|_| action == Action::Replaced) {
+                detail = edit.describe();
+            }
+            let is_wrapped_now = |it: &&Payload| it.wraps && found == original;
+            let warning = source
+                .as_ref()
+                .filter(is_wrapped_now)
+                .and_then(|it| wrap::hidden_exports(&path, it));
+            let (name, source) = (name.clone(), source.clone());
+            Ok(Step { name, found, source, original, action, detail, warning })
         })?;
         // What stays in a wrapper's place may be another wrapper, which loads the same copy.
         let kept = steps.iter().filter(|step| step.action == Action::Kept);
@@ -91,6 +111,19 @@ impl<'a> Survey<'a> {
             }
         }
         Ok(steps)
+    }
+
+    /// The edited copy of the application's file, unless that is gone or needs no edit.
+    fn edited(&self, name: &str, edit: Edit) -> Result<Option<Payload>> {
+        let found = fingerprint(&self.site.root.join(name))?;
+        let Some(original) = self.original(name, found, None) else { return Ok(None) };
+        let source = self.site.find_original(name, original)?;
+        if edit.is_in(&source) {
+            return Ok(None);
+        }
+        let fresh = tempfile::tempdir()?;
+        let content = edit.make(&source, &self.scratch.get_or_init(|| fresh).path().join(name))?;
+        Ok(Some(Payload { name: name.to_owned(), content, wraps: false }))
     }
 
     fn is_ours(&self, name: &str, found: Option<Sha256>) -> bool {
@@ -236,8 +269,10 @@ impl<'a> Survey<'a> {
 }
 
 impl Step {
-    pub(super) fn describe(&self) -> Change {
-        Change { file: self.name.clone(), action: self.action, detail: self.detail.clone() }
+    pub(super) fn describe(&self, site: &Site) -> Change {
+        let (path, detail) =
+            (site.root.join(&self.name).components().collect(), self.detail.clone());
+        Change { path, action: self.action, detail, warning: self.warning.clone() }
     }
 
     /// The change to commit, or `None` if the file stays as it is.

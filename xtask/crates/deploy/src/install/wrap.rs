@@ -9,47 +9,30 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use shimforge_base::digest::Sha256;
 use shimforge_base::error::failure;
+use shimforge_base::files;
 use shimforge_base::owned::{self, Content, fingerprint};
-use shimforge_base::{files, paths, ui};
 use shimforge_binary::dll_vendor;
 use shimforge_binary::linkage::Linkage;
 use shimforge_model::catalogue::original_of;
 
+use super::site::REINSTALL;
 use super::{Journal, Payload, Site};
-
-/// How deep in the `nvidia` package a library may be, as in `cu13/bin/x86_64`.
-const DEPTH: usize = 3;
 
 /// The copy that a wrapper loads. `name` is the wrapper's, as it is spelled in the site, and
 /// `original` is the hash of the application's file, which is there or among the backups.
-pub(super) fn copy_of_original(
-    site: &Site,
-    wrapper: &Payload,
-    name: &str,
-    original: Sha256,
-) -> Result<Payload> {
+pub(super) fn copy_of_original(site: &Site, name: &str, original: Sha256) -> Result<Payload> {
     let (place, copy) = (site.root.join(name), original_of(name));
-    let mut source = None;
-    for path in [site.root.join(&copy), site.folder().backup(name, original), place.clone()] {
-        if source.is_none() && fingerprint(&path)? == Some(original) {
-            source = Some(path);
-        }
-    }
-    let reinstall = "reinstall the application, or the package with that file, and run this again";
-    let lost =
-        || failure(format!("the original of {} is missing or damaged", place.display()), reinstall);
-    let source = source.ok_or_else(lost)?;
+    let source = site.find_original(name, original)?;
     if source == place {
         ensure!(
             !dll_vendor::is_shim(&place),
             failure(
                 format!("{} is a wrapper that `install` did not put there", place.display()),
                 format_args!(
-                    "put the application's own file back, which may be {copy}; or {reinstall}"
+                    "put the application's own file back, which may be {copy}; or {REINSTALL}"
                 ),
             )
         );
-        warn_of_hidden_exports(&place, wrapper);
     }
     let content = match fs::read_link(&source) {
         Ok(target) => Content::Link(target.to_string_lossy().into_owned()),
@@ -58,21 +41,19 @@ pub(super) fn copy_of_original(
     Ok(Payload { name: copy, content, wraps: false })
 }
 
-/// A library that is newer than its wrapper may have functions that the wrapper lacks.
-fn warn_of_hidden_exports(original: &Path, wrapper: &Payload) {
-    let Content::Copy(wrapper, _) = &wrapper.content else { return };
-    let (Some(theirs), Some(ours)) = (Linkage::read(original), Linkage::read(wrapper)) else {
-        return;
-    };
+/// A warning, if a library is newer than its wrapper and has functions that the wrapper lacks.
+pub(super) fn hidden_exports(original: &Path, wrapper: &Payload) -> Option<String> {
+    let Content::Copy(wrapper, _) = &wrapper.content else { return None };
+    let (theirs, ours) = (Linkage::read(original)?, Linkage::read(wrapper)?);
     // An ELF file also lists its symbol version, which is its file name.
     let hidden = theirs.exports.difference(&ours.exports).filter(|name| !name.contains('.'));
     let hidden = Vec::from_iter(hidden.map(String::as_str)).join(", ");
-    if !hidden.is_empty() {
-        ui::warn(format_args!(
+    (!hidden.is_empty()).then(|| {
+        format!(
             "the wrapper of {} lacks {hidden}; if the application needs those, update shimforge",
             original.display()
-        ));
-    }
+        )
+    })
 }
 
 /// Remakes each lost backup of a wrapped library from the copy that its wrapper loads. Otherwise
@@ -94,21 +75,4 @@ pub(super) fn mend_backups(site: &Site, journal: &Journal) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// The folders of NVIDIA's wheels beside torch. torch on Linux, and CuPy everywhere, load their
-/// libraries from those.
-pub(super) fn wheel_folders(site: &Site) -> Vec<Site> {
-    let Some(packages) = site.around().filter(|_| site.is_torch()) else { return Vec::new() };
-    let entries = walkdir::WalkDir::new(packages.root.join("nvidia")).min_depth(1).max_depth(DEPTH);
-    let entries = entries.sort_by_file_name().into_iter();
-    let folders =
-        entries.filter_entry(|it| it.file_type().is_dir() && it.file_name() != super::STATE);
-    folders.flatten().map(|entry| Site { root: entry.into_path() }).collect()
-}
-
-/// The path from torch's `lib` to a file in one of the [`wheel_folders`].
-pub(super) fn from_torch(folder: &Site, name: &str) -> String {
-    let inside = folder.packages().and_then(|packages| folder.root.strip_prefix(packages).ok());
-    format!("../../{}/{name}", paths::portable(inside.unwrap_or(&folder.root)))
 }

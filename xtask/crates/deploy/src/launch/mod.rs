@@ -4,6 +4,8 @@
 pub mod gpu;
 mod libraries;
 mod quote;
+mod script;
+mod setup;
 pub mod zluda;
 
 use std::ffi::OsString;
@@ -23,17 +25,22 @@ use shimforge_model::manifest::Manifest;
 use shimforge_model::routes::Routes;
 use shimforge_model::sdk::Sdk;
 use shimforge_model::settings::Settings;
+use shimforge_rocm::installed;
 
 use self::gpu::{Choice, Gpu, Runtime};
+pub use self::script::python_for;
+pub use self::setup::Setup;
 pub use self::zluda::injected;
-use crate::attention::Hook;
+use crate::hooks::Hook;
 use crate::probe::Deadlines;
 use crate::runner::Runner;
 
-const REFERENCE_GFX: &str = "SHIMFORGE_REFERENCE_GFX";
+pub(crate) const REFERENCE_GFX: &str = "SHIMFORGE_REFERENCE_GFX";
 /// Names the `llvm-objdump` with which the reference device disassembles the kernels that ZLUDA
 /// compiles at run time.
 const REFERENCE_OBJDUMP: &str = "SHIMFORGE_REFERENCE_OBJDUMP";
+/// The variables that name the kernel folders of rocBLAS and hipBLASLt.
+pub(crate) const KERNEL_PATHS: [&str; 2] = ["ROCBLAS_TENSILE_LIBPATH", "HIPBLASLT_TENSILE_LIBPATH"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Device {
@@ -201,10 +208,7 @@ impl Search {
         // makes it crash.
         let one_target = choice.visible.iter().all(|gpu| gpu.gfx == choice.visible[0].gfx);
         let gfx = choice.visible[0].target().filter(|_| one_target);
-        for (name, kernels) in [
-            ("ROCBLAS_TENSILE_LIBPATH", &routes.rocblas),
-            ("HIPBLASLT_TENSILE_LIBPATH", &routes.hipblaslt),
-        ] {
+        for (name, kernels) in KERNEL_PATHS.into_iter().zip([&routes.rocblas, &routes.hipblaslt]) {
             let folder = gfx.map(|gfx| kernels.for_gfx(gfx)).filter(|folder| folder.is_dir());
             if let Some(inherited) = shimforge_base::paths::from_env(name)
                 .filter(|path| !path.starts_with(&kernels.path) || folder.is_none())
@@ -230,6 +234,7 @@ impl Search {
             env.push((REFERENCE_OBJDUMP, Some(runner.path(&objdump))));
         }
 
+        env.push((installed::UNDER_RUN, Some("1".into())));
         let hook = Hook::prepare()?;
         env.push(hook.variable(runner)?);
 

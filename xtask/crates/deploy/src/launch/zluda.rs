@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::paths;
-use shimforge_binary::dll_vendor;
+use shimforge_binary::constants::Constants;
 use shimforge_binary::dll_vendor::Maker;
 use shimforge_binary::linkage::Linkage;
 use shimforge_binary::loader::find_in;
@@ -13,6 +13,10 @@ use shimforge_model::layout::{Platform, Stack};
 use shimforge_model::libraries;
 use shimforge_model::python::Environment;
 use shimforge_model::sdk::Sdk;
+
+/// The variables that set the compute capability which ZLUDA reports.
+pub(crate) const CAPABILITY: [&str; 2] = ["ZLUDA_CC", "ZLUDA_SM"];
+pub(crate) const FOR_COMPILER: &str = "8.6";
 
 pub fn launcher(stack: &Stack) -> Option<PathBuf> {
     find_in(&stack.shipped(), "zluda.exe").filter(|_| stack.target == Platform::Windows)
@@ -32,17 +36,14 @@ pub fn injected(bin: &Path) -> Vec<PathBuf> {
 /// ZLUDA reports 8.5 or 8.8, so that Blender takes its PTX. A client that carries NVRTC passes that
 /// number to NVRTC, and NVRTC knows no 8.5, nor 8.8 before CUDA 13. The user's own setting is kept.
 pub fn variable_for(program: &Path) -> Option<(&'static str, &'static str)> {
-    if ["ZLUDA_CC", "ZLUDA_SM"]
-        .iter()
-        .any(|name| std::env::var_os(name).is_some_and(|it| !it.is_empty()))
-    {
+    if CAPABILITY.iter().any(|name| std::env::var_os(name).is_some_and(|it| !it.is_empty())) {
         return None;
     }
     // CuPy takes its NVRTC from the CUDA Toolkit, and cannot work without one.
     let has_cupy = Environment::at(program).is_some_and(|it| it.packages.join("cupy").is_dir());
     let carries_compiler =
         has_cupy || carried(program).any(|(name, _)| libraries::is_compiler(&name));
-    carries_compiler.then_some(("ZLUDA_CC", "8.6"))
+    carries_compiler.then_some((CAPABILITY[0], FOR_COMPILER))
 }
 
 /// The name and path of each file in the folders where `program` keeps its CUDA libraries.
@@ -68,7 +69,7 @@ pub fn not_redirected(catalogue: &Catalogue, program: &Path) -> Vec<Finding> {
             "the program will use its own {}, since ZLUDA's launcher does not redirect {name}",
             shim.title
         );
-        let next = format!("`shimforge install {}` replaces it", paths::quoted(path.parent()?));
+        let next = format!("`shimforge install {}` replaces it", paths::quoted(program));
         stays.then(|| Severity::Warning.finding("not-redirected", message, next))
     };
     carried(program).filter_map(finding).collect()
@@ -84,11 +85,12 @@ pub(crate) fn dialog_at_first_use(stack: &Stack, sdk: &Sdk, library: &Path) -> O
     }
     let file = format!("{backend}.dll");
     // A ZLUDA release that implements nothing of a library does not refer to AMD's DLL for it.
-    let names_it = |spelling: &str| !dll_vendor::names_in(library, &[spelling]).is_empty();
+    let names_it =
+        |it: Constants| !it.libraries(|name| name.eq_ignore_ascii_case(&file)).is_empty();
     // ZLUDA looks in its own folder and then in `%HIP_PATH%\bin`, and never on PATH.
     let folders = [stack.shipped(), sdk.libraries()];
     let is_missing = folders.iter().all(|folder| find_in(folder, &file).is_none());
-    (is_missing && (names_it(&file) || names_it(&file.to_lowercase()))).then(|| {
+    (is_missing && Constants::read(library).is_some_and(names_it)).then(|| {
         let message =
             format!("ZLUDA would open a dialog and wait: {file} is missing, and {name} needs it");
         let next = "name a complete SDK with --sdk; ZLUDA does not look on PATH";

@@ -9,7 +9,7 @@ use std::process::Command;
 use std::{fs, io};
 
 /// All that `dist` reads, relative to the root.
-pub(crate) const BUNDLED: [&str; 16] = [
+pub(crate) const BUNDLED: [&str; 17] = [
     "Cargo.lock",
     "Cargo.toml",
     "LICENSE-APACHE",
@@ -21,6 +21,7 @@ pub(crate) const BUNDLED: [&str; 16] = [
     "testbed",
     "toolchain.toml",
     "vendor/bindings",
+    "vendor/clients.toml",
     "vendor/conformance",
     "vendor/exports",
     "vendor/libraries.toml",

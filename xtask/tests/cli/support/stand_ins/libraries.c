@@ -44,6 +44,7 @@ EXPORT int cuInit(unsigned flags) {
     if (acting("crash")) TerminateProcess(GetCurrentProcess(), 0xC0000005);
     return getenv("STAND_IN_LAUNCHED") ? 0 : 3;
 }
+EXPORT int cuDriverGetVersion(int *version) { return *version = 13050, 0; }
 EXPORT int cuDevicePrimaryCtxRetain(void **context, int device) { return 0; }
 EXPORT int cuCtxSetCurrent(void *context) { return 0; }
 EXPORT int cuCtxSynchronize(void) { return hip("hipDeviceSynchronize", 0, 0, 0); }

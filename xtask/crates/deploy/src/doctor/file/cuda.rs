@@ -15,26 +15,10 @@ use shimforge_model::libraries;
 
 use super::problems::same_contents;
 use super::{Attempt, Context};
+use crate::app::lower_name;
 
-fn is_dll(name: &str) -> bool {
-    name.to_lowercase().ends_with(".dll")
-}
-
-impl Context {
-    /// Whether a DLL is one of NVIDIA's, or stands in for one.
-    pub(super) fn is_cuda_library(&self, name: &str) -> bool {
-        is_dll(name) && (libraries::is_nvidias(name) || self.catalogue.library_of(name).is_some())
-    }
-
-    pub(super) fn is_gpu_library(&self, name: &str) -> bool {
-        self.is_cuda_library(name) || is_dll(name) && libraries::is_amds(name)
-    }
-
-    /// Whether a stack with ZLUDA has this DLL.
-    pub(super) fn is_in_a_stack(&self, name: &str) -> bool {
-        libraries::injected_as(name).is_some() || self.catalogue.provider_of(name).is_some()
-    }
-}
+pub(super) const OTHER_VERSION: &str =
+    "get a build of the application for CUDA 11, 12 or 13, since the stack has no such version";
 
 /// A fault, if the modules need more than one major version of HIP. Two runtimes in one process
 /// each have their own devices, memory and streams.
@@ -118,6 +102,7 @@ pub(crate) fn other_hipblas(loads: &[Vec<Attempt>], hipblas: Name) -> Vec<Findin
 pub(super) fn foreign(
     shim: &Shim,
     modules: &[&Module],
+    install: &str,
     context: &Context,
     loader: &mut Loader,
 ) -> Vec<Finding> {
@@ -135,7 +120,7 @@ pub(super) fn foreign(
                 .extend(names.filter_map(|it| loader.find(folder, &it)));
         }
     }
-    let finding = |(folder, files): (&Path, BTreeSet<PathBuf>)| {
+    let finding = |files: BTreeSet<PathBuf>| {
         let maker = |path: &Path| {
             let ours =
                 context.stack.as_ref().zip(path.file_name()).map(|(bin, name)| bin.join(name));
@@ -155,13 +140,12 @@ pub(super) fn foreign(
             (false, Maker::Nvidia) => format!("NVIDIA's {title} is where shimforge's should be"),
             (false, _) => format!("another {title} is where shimforge's should be"),
         };
-        let mut next =
-            format!("`shimforge install {}` backs it up and replaces it", paths::quoted(folder));
-        let name =
-            |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        if files.iter().all(|path| libraries::injected_as(&name(path)).is_some()) {
-            next += "; `shimforge run` with ZLUDA bypasses it";
-        }
+        let name = lower_name(files.first()?);
+        let next = if context.is_in_a_stack(&name) {
+            context.to_get(&name, install)
+        } else {
+            OTHER_VERSION.into()
+        };
         let line =
             |(path, maker): (&PathBuf, &Maker)| format!("{}: {}", path.display(), maker.describe());
         Some(
@@ -170,5 +154,5 @@ pub(super) fn foreign(
                 .with(files.iter().zip(&makers).map(line)),
         )
     };
-    folders.into_iter().filter_map(finding).collect()
+    folders.into_values().filter_map(finding).collect()
 }

@@ -1,41 +1,38 @@
-//! `doctor FILE`: whether a program, DLL or Python environment will load, and if not, why.
+//! `doctor APP`: whether an application can run on the stack, and if not, why.
 
+mod by_name;
+mod context;
 mod coverage;
 mod cuda;
+mod kernels;
 mod problems;
+mod report;
+mod search;
+mod start;
 mod subject;
+mod verdict;
 mod wrappers;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Serialize;
+use shimforge_base::error::{self, Advise, usage};
 use shimforge_base::finding::{Finding, Severity};
-use shimforge_base::{error, ui};
-use shimforge_binary::loader::{Closure, Loader, Machine, Module, Place, Search};
-use shimforge_model::catalogue::Catalogue;
+use shimforge_binary::dll_vendor::Maker;
+use shimforge_binary::loader::{Closure, Loader, Module, Search};
+use shimforge_model::python::Environment;
 
+pub use self::context::Context;
 pub(crate) use self::problems::same_contents;
+pub use self::report::Report;
+use self::report::{FileRow, Load, ModuleRow};
 use self::subject::Root;
-use crate::launch;
-
-/// A table longer than this lists only the files that do not load.
-const MAX_ROWS: usize = 12;
-
-/// What the files are judged against.
-pub struct Context {
-    pub machine: Machine,
-    pub catalogue: &'static Catalogue,
-    /// The `bin` of a built Windows stack, if there is one.
-    pub stack: Option<PathBuf>,
-    pub sdk_bin: Option<PathBuf>,
-    /// More folders for Python's DLL search, from `--dll-dir`.
-    pub added: Vec<PathBuf>,
-    /// Whether Smart App Control is enforcing.
-    pub blocks_unsigned: bool,
-}
+use self::verdict::Judgement;
+pub use self::verdict::Verdict;
+use crate::app::{Application, WHAT_TO_NAME, fork, is_program};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -64,56 +61,55 @@ struct Attempt {
     closure: Closure,
 }
 
-#[derive(Serialize)]
-pub struct Report {
-    subject: PathBuf,
-    files: Vec<Verdicts>,
-    /// Every file that the loads bring in, apart from Windows' own.
-    modules: Vec<ModuleRow>,
-    #[serde(skip)]
-    pub findings: Vec<Finding>,
-}
-
-#[derive(Serialize)]
-struct Verdicts {
-    path: PathBuf,
-    orders: BTreeMap<Order, Verdict>,
-}
-
-#[derive(Serialize)]
-struct Verdict {
-    loads: bool,
-    /// What `GetLastError` would give.
-    error: Option<u32>,
-    /// The folders that were searched, if the file does not load.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    searched: Vec<Place>,
-}
-
-#[derive(Serialize)]
-struct ModuleRow {
-    path: PathBuf,
-    /// Whether it carries a signature. Only Windows can say whether it trusts one.
-    signed: bool,
-    hides: Vec<PathBuf>,
-}
-
-pub fn examine(given: &Path, context: &Context) -> Result<Report> {
+/// `stack` is left out, should it lie inside the application.
+pub fn examine(given: &Path, stack: &Path, context: &Context) -> Result<Report> {
+    let is_file = given.is_file() && Environment::at(given).is_none();
     let mut loader = Loader::default();
-    let (mut files, mut loads, mut findings) = (Vec::new(), Vec::new(), Vec::new());
-    let injected = context.stack.as_deref().map(launch::injected).unwrap_or_default();
-    for root in subject::roots(given, context, &mut loader)? {
-        match attempts(&root, context, &injected, &mut loader) {
+    if is_file {
+        loader.read(given).hint(WHAT_TO_NAME)?;
+    }
+    let application = if is_file && !is_program(given) {
+        let beside = Search::only(&Vec::from_iter(given.parent().map(Path::to_owned)));
+        let modules = loader.walk(given, &beside)?.modules;
+        Application::of_library(
+            modules.iter().map(|it| it.path.clone()).collect(),
+            context.catalogue,
+        )?
+    } else {
+        Application::find(given, Some(stack), context.catalogue)?
+    };
+    if application.scan.images.is_empty() {
+        let message = format!("{} holds no program or DLL", given.display());
+        return Err(usage(message, WHAT_TO_NAME));
+    }
+    judge(given, &application, context)
+}
+
+pub fn judge(given: &Path, application: &Application, context: &Context) -> Result<Report> {
+    let (mut loader, mut judgement) = (Loader::default(), Judgement::default());
+    let only = Some(given).filter(|it| it.is_file() && Environment::at(it).is_none());
+    let mut roots = subject::roots(application, only, context, &mut loader);
+    let by_name = by_name::locate(application, context, &mut loader, &mut judgement);
+    for root in by_name {
+        if roots.iter().all(|known| known.path != root.path) {
+            roots.push(root);
+        }
+    }
+    // Those that the application needs come first.
+    roots.sort_by_key(|root| root.is_optional);
+    let (mut files, mut loads, mut needed) = (Vec::new(), Vec::new(), 0);
+    for root in roots {
+        match attempts(&root, context, &mut loader) {
             // A package may carry programs for other processors, as pip does its launchers.
             Ok(attempts)
                 if root.path != given && !attempts[0].closure.modules[0].parsed.image.is_x64() => {}
             Ok(attempts) => {
-                let orders =
-                    attempts.iter().map(|attempt| (attempt.order, attempt.verdict())).collect();
-                files.push(Verdicts { path: root.path, orders });
+                let orders = attempts.iter().map(|it| (it.order, Load::of(it))).collect();
+                files.push(FileRow { path: root.path, orders });
                 loads.push(attempts);
+                needed += usize::from(!root.is_optional);
             }
-            Err(why) => findings.push(Severity::Fault.finding(
+            Err(why) => judgement.add(Severity::Fault.finding(
                 "unusable-library",
                 error::one_line(&why),
                 "install the package that it came with again",
@@ -124,34 +120,127 @@ pub fn examine(given: &Path, context: &Context) -> Result<Report> {
     let mixed = cuda::mixed_runtimes(&modules);
     modules.sort_by_key(|module| &module.path);
 
-    findings.extend(problems::explain(&loads, context, &mut loader));
+    let install = application.install_command();
+    let leftovers = modules
+        .iter()
+        .map(|it| &it.path)
+        .chain(application.scan.images.iter().filter(|_| only.is_none()));
+    let mut leftovers =
+        Vec::from_iter(leftovers.filter(|it| fork::is_leftover(it, context.catalogue)).cloned());
+    leftovers.sort();
+    leftovers.dedup();
+    problems::explain(
+        loads.split_at(needed),
+        &leftovers,
+        application,
+        context,
+        &mut loader,
+        &mut judgement,
+    );
+    let clients = kernels::judge(application, &modules, context, &mut judgement)?;
+    coverage::judge(application, context, &mut loader, &mut judgement)?;
+    let genuine =
+        Vec::from_iter(modules.iter().copied().filter(|it| !leftovers.contains(&it.path)));
+    for shim in &context.catalogue.shims {
+        match &shim.wraps {
+            Some(fault) => wrappers::judge(
+                shim,
+                fault,
+                &genuine,
+                &leftovers,
+                application,
+                &mut loader,
+                &mut judgement,
+            ),
+            None => judgement.findings.extend(cuda::foreign(
+                shim,
+                &genuine,
+                &install,
+                context,
+                &mut loader,
+            )),
+        }
+    }
+    start::judge(application, context, &mut judgement);
+    let findings = &mut judgement.findings;
+    findings.extend(fork::finding(&leftovers, &install));
     findings.extend(problems::hidden_copies(&modules, context));
     findings.extend(mixed);
     findings.extend(cuda::other_hipblas(&loads, loader.key("hipblas.dll")));
-    for shim in &context.catalogue.shims {
-        findings.extend(match &shim.wraps {
-            Some(fault) => wrappers::findings(shim, fault, &modules, &mut loader),
-            None => cuda::foreign(shim, &modules, context, &mut loader),
-        });
-    }
-    findings.extend(coverage::findings(&modules, context, &mut loader)?);
+    findings.extend(of_the_whole(application, context));
     let beside = modules.iter().filter(|module| !module.path.starts_with(context.windows()));
     let unsigned = beside.filter(|module| !module.parsed.image.has_signature);
     findings.extend(super::unsigned(
         unsigned.map(|module| module.name()).collect(),
-        context.blocks_unsigned,
+        context.host.blocks_unsigned,
     ));
+
     let row = |module: &&Module| ModuleRow {
         path: module.path.clone(),
         signed: module.parsed.image.has_signature,
         hides: module.hidden.clone(),
     };
+    let replaceable = |module: &&Module| -> Option<(PathBuf, bool)> {
+        let ours =
+            context.in_stack(&module.name()).filter(|_| context.is_in_a_stack(&module.name()))?;
+        let is_ours =
+            same_contents(&ours, &module.path) || Maker::of(&module.path) == Maker::Shimforge;
+        Some((module.path.clone(), is_ours))
+    };
     Ok(Report {
         subject: given.to_owned(),
+        clients,
         files,
         modules: modules.iter().map(row).collect(),
-        findings,
+        replaceable: modules.iter().filter_map(replaceable).collect(),
+        verdict: Verdict::of(&judgement, context.describe(), &install),
+        findings: judgement.findings,
     })
+}
+
+/// The findings about the application as a whole, and about the machine that it is to run on.
+fn of_the_whole(application: &Application, context: &Context) -> Vec<Finding> {
+    let has_clients = application.clients().next().is_some();
+    let unfit = application.parts.iter().flat_map(|part| part.unfit.clone());
+    let lessened =
+        |it: Finding| if has_clients { Finding { severity: Severity::Note, ..it } } else { it };
+    let mut findings = Vec::from_iter(unfit.map(lessened));
+    if !has_clients {
+        let note = || {
+            Severity::Note.finding(
+                "no-client",
+                "no file here is seen to use CUDA",
+                "nothing; only whether the files load is judged",
+            )
+        };
+        return if findings.is_empty() { vec![note()] } else { findings };
+    }
+    findings.extend(application.scan.zludas.iter().map(|folder| {
+        Severity::Warning.finding(
+            "other-zluda",
+            format!("{} holds another ZLUDA, which cannot share a process with the stack", folder.display()),
+            "start the application without its own option for ZLUDA, and move that folder out of it",
+        )
+    }));
+    let needs_driver = application.clients().any(|client| client.needs_driver());
+    findings.extend(context.gfx.iter().filter(|gfx| needs_driver && !gfx.is_rdna()).map(|gfx| {
+        Severity::Fault.finding(
+            "unsupported-gpu",
+            format!("ZLUDA compiles kernels only for RDNA GPUs, and {gfx} is not one"),
+            "use an RX 5000 or a later card, or the application's own Vulkan or DirectML build",
+        )
+    }));
+    if !start::has_own_sdk(application) {
+        findings.extend(super::sdk::bad_hip_path());
+    }
+    match &context.sdk {
+        Some(sdk) => findings.extend(super::sdk::missing_libraries(sdk, &context.machine)),
+        None if cfg!(windows) && !context.host.wine => {
+            findings.push(super::sdk::none(Severity::Fault))
+        }
+        None => {}
+    }
+    findings
 }
 
 /// Each file that the loads bring in, once, with the copies that it hides in any of them.
@@ -174,97 +263,10 @@ fn distinct_modules<'a>(loads: &'a [Vec<Attempt>], loader: &Loader) -> Vec<&'a M
     modules
 }
 
-/// Simulates loading a file under each search order that applies. `injected` are the files that
-/// `run` would inject.
-fn attempts(
-    root: &Root,
-    context: &Context,
-    injected: &[PathBuf],
-    loader: &mut Loader,
-) -> Result<Vec<Attempt>> {
-    let folder = root.path.parent().unwrap_or(&root.path);
-    let added = [&*context.added, &root.added].concat();
-    let python = context.machine.python(folder, root.interpreter.as_deref(), &added);
-    let mut searches = vec![(Order::Plain, !root.python_only, context.machine.plain(folder))];
-    if root.is_dll {
-        searches.push((Order::Python, true, python.clone()));
-    }
-    if let Some(stack) = &context.stack {
-        let mut machine = context.machine.clone();
-        machine.path.splice(..0, [stack.clone()].into_iter().chain(context.sdk_bin.clone()));
-        let search = if root.python_only { python } else { machine.plain(folder) };
-        searches.push((Order::Run, false, Search { injected: injected.to_vec(), ..search }));
-    }
+/// Simulates loading a file under each search order that applies.
+fn attempts(root: &Root, context: &Context, loader: &mut Loader) -> Result<Vec<Attempt>> {
     let attempt = |(order, decides, search)| {
         Ok(Attempt { closure: loader.walk(&root.path, &search)?, order, decides, search })
     };
-    searches.into_iter().map(attempt).collect()
-}
-
-impl Context {
-    fn windows(&self) -> &Path {
-        // Without a Windows folder, use a prefix that no absolute path has.
-        self.machine.windows.as_deref().unwrap_or(Path::new("none"))
-    }
-}
-
-impl Attempt {
-    fn verdict(&self) -> Verdict {
-        let error = self.closure.blocker().map(|problem| problem.cause.code());
-        let searched = error.map(|_| self.search.places.clone()).unwrap_or_default();
-        Verdict { loads: error.is_none(), error, searched }
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let orders = [Order::Plain, Order::Python, Order::Run]
-            .into_iter()
-            .filter(|order| self.files.iter().any(|file| file.orders.contains_key(order)));
-        let base = if self.subject.is_dir() { Some(&*self.subject) } else { self.subject.parent() };
-        let name = |path: &Path| {
-            base.and_then(|base| path.strip_prefix(base).ok()).unwrap_or(path).display().to_string()
-        };
-        let cell = |verdict: Option<&Verdict>| match verdict.map(|verdict| verdict.error) {
-            None => "-".to_owned(),
-            Some(None) => "loads".to_owned(),
-            Some(Some(code)) => format!("error {code}"),
-        };
-        let fails = |file: &&Verdicts| {
-            file.orders
-                .get(&Order::Python)
-                .or(file.orders.get(&Order::Plain))
-                .is_some_and(|v| !v.loads)
-        };
-        let few = self.files.len() <= MAX_ROWS;
-        let shown: Vec<_> =
-            self.files.iter().filter(|file| few || fails(file)).take(MAX_ROWS).collect();
-        let header = ["File".to_owned()].into_iter().chain(orders.clone().map(|o| o.to_string()));
-        let row = |file: &&Verdicts| {
-            let cells = orders.clone().map(|order| cell(file.orders.get(&order)));
-            [name(&file.path)].into_iter().chain(cells).collect()
-        };
-        let rows: Vec<Vec<String>> =
-            [header.collect()].into_iter().chain(shown.iter().map(row)).collect();
-        writeln!(f, "{}\n\n{}", self.subject.display(), ui::table(&rows))?;
-        if !few {
-            let failing = self.files.iter().filter(fails).count();
-            writeln!(
-                f,
-                "{failing} of {} files do not load; --json lists them all",
-                self.files.len()
-            )?;
-        } else if self.modules.len() <= 3 * MAX_ROWS {
-            let row = |module: &ModuleRow| {
-                vec![
-                    name(&module.path),
-                    if module.signed { "signed" } else { "unsigned" }.to_owned(),
-                ]
-            };
-            let header = vec!["Loads".to_owned(), "Authenticode".to_owned()];
-            let rows: Vec<_> = [header].into_iter().chain(self.modules.iter().map(row)).collect();
-            writeln!(f, "\n{}", ui::table(&rows))?;
-        }
-        Ok(())
-    }
+    root.searches.orders(&root.path, context).into_iter().map(attempt).collect()
 }

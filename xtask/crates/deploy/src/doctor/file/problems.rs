@@ -1,14 +1,16 @@
 //! Turns the loader's problems into findings: one for each library at fault, with how to fix it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use shimforge_base::digest::Sha256;
 use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::paths;
 use shimforge_binary::loader::{Bound, Cause, Loader, Module, Problem, Role, Search, When, system};
+use shimforge_model::libraries;
 
-use super::{Attempt, Context, Order};
+use super::{Attempt, Context, Judgement, Order, by_name};
+use crate::app::{Application, lower_name};
 
 /// A set of the files that were asked about, by their indices.
 #[derive(Clone)]
@@ -53,8 +55,40 @@ fn tables<'a>(loads: &'a [Vec<Attempt>], loader: &Loader) -> Vec<Meetings<'a, &'
     tables.into_iter().flatten().collect()
 }
 
+/// The loads are those that the application needs, and those that it can do without. What
+/// `leftovers` lack does not matter, nor what a library lacks that `install` replaces.
 pub(super) fn explain(
+    (needed, optional): (&[Vec<Attempt>], &[Vec<Attempt>]),
+    leftovers: &[PathBuf],
+    application: &Application,
+    context: &Context,
+    loader: &mut Loader,
+    judgement: &mut Judgement,
+) {
+    let is_moot = |importer: &Path, library: &str| {
+        let name = lower_name(importer);
+        let is_stacks = || context.in_stack(&name).is_some_and(|it| same_contents(&it, importer));
+        // ZLUDA finds AMD's libraries by itself, through HIP_PATH.
+        context.is_in_a_stack(&name) && (libraries::is_amds(library) || !is_stacks())
+            || leftovers.iter().any(|it| it == importer)
+    };
+    judgement.findings.extend(findings(needed, &is_moot, application, context, loader));
+    for finding in findings(optional, &is_moot, application, context, loader) {
+        if judgement.findings.iter().any(|known| known.message == finding.message) {
+            continue;
+        } else if finding.is_fault() {
+            let feature = format!("an extension, since {}", finding.message);
+            judgement.lose(Finding { severity: Severity::Warning, ..finding }, feature);
+        } else {
+            judgement.add(finding);
+        }
+    }
+}
+
+fn findings(
     loads: &[Vec<Attempt>],
+    is_moot: &dyn Fn(&Path, &str) -> bool,
+    application: &Application,
     context: &Context,
     loader: &mut Loader,
 ) -> Vec<Finding> {
@@ -65,6 +99,9 @@ pub(super) fn explain(
         for problem in attempt.closure.problems_of(bound) {
             // Missing symbols are reported for each importer, but a missing file only once.
             let importer = &attempt.closure.modules[problem.importer];
+            if is_moot(&importer.path, problem.library) {
+                continue;
+            }
             let own = matches!(problem.cause, Cause::Symbols { .. }).then_some(&importer.path);
             let key = (problem.library.to_lowercase(), problem.cause.code(), own);
             let (example, rank) = ((attempts, attempt, problem), (rank.0, importer.depth, rank.2));
@@ -80,8 +117,10 @@ pub(super) fn explain(
     let mut listed = BTreeSet::new();
     let mut groups: Vec<_> = groups.into_values().collect();
     groups.sort_by_key(|group| group.example.2.when);
-    let mut findings: Vec<_> =
-        groups.iter().map(|group| group.finding(context, loader, &mut listed)).collect();
+    let mut findings: Vec<_> = groups
+        .iter()
+        .map(|group| group.finding(application, context, loader, &mut listed))
+        .collect();
 
     if !assumed.is_empty() {
         findings.push(Severity::Note.finding(
@@ -97,6 +136,7 @@ pub(super) fn explain(
 impl Group<'_> {
     fn finding(
         &self,
+        application: &Application,
         context: &Context,
         loader: &mut Loader,
         listed: &mut BTreeSet<String>,
@@ -134,7 +174,10 @@ impl Group<'_> {
                         evidence.extend(lines);
                     }
                 }
-                ("missing-library", where_to_get(self.example, &working, context, loader))
+                (
+                    "missing-library",
+                    where_to_get(self.example, &working, application, context, loader),
+                )
             }
             Cause::Unusable { path, .. } => {
                 ("unusable-library", format!("replace {} with a whole 64-bit copy", path.display()))
@@ -151,6 +194,12 @@ impl Group<'_> {
                         format!("{} has them, but is hidden: put its folder first", copy.display())
                     }
                     None if provider.name().to_lowercase().contains("hipblas") => bridge(attempt),
+                    None if context
+                        .in_stack(&provider.name())
+                        .is_some_and(|it| same_contents(&it, &provider.path)) =>
+                    {
+                        "update shimforge, or use an older build of the application".into()
+                    }
                     None => format!(
                         "get the version of {} that the importer was built for",
                         provider.name()
@@ -182,6 +231,7 @@ fn bridge(attempt: &Attempt) -> String {
 fn where_to_get(
     (_, attempt, problem): (&[Attempt], &Attempt, Problem),
     working: &[&Attempt],
+    application: &Application,
     context: &Context,
     loader: &mut Loader,
 ) -> String {
@@ -200,13 +250,13 @@ fn where_to_get(
              os.add_dll_directory on that folder before the import"
         );
     }
+    if context.is_cuda_library(&name) {
+        let importer = &attempt.closure.modules[problem.importer].path;
+        let user = application.clients_by_part().find(|(_, client)| client.owns(importer));
+        return by_name::where_to_get(&name, user, application, context);
+    }
     if has(context.stack.as_deref(), &name) {
-        let folder =
-            paths::quoted(attempt.closure.modules[0].path.parent().unwrap_or(Path::new("")));
-        return format!(
-            "the stack has it: start the program with `shimforge run`, or `shimforge install \
-             {folder}`"
-        );
+        return format!("the stack has it: run {}", application.install_command());
     }
     if let Some(sdk) = context.sdk_bin.as_deref().filter(|sdk| has(Some(sdk), &name)) {
         return format!(
@@ -224,12 +274,6 @@ fn where_to_get(
     }
     if name.contains("hipblas") {
         bridge(attempt)
-    } else if context.is_in_a_stack(&name) {
-        "build a stack with ZLUDA (`--zluda release`), then use `shimforge run` or `install`".into()
-    } else if context.is_cuda_library(&name) {
-        "the stack has no such library; install NVIDIA's (its `nvidia-*` wheel, or the CUDA \
-         Toolkit)"
-            .into()
     } else if system::is_visual_cpp(&name) {
         "install Microsoft's Visual C++ Redistributable (x64)".into()
     } else {
@@ -244,16 +288,21 @@ pub(crate) fn hidden_copies(modules: &[&Module], context: &Context) -> Vec<Findi
         let different = module.hidden.iter().filter(|copy| !same_contents(&module.path, copy));
         let hidden: Vec<_> = different.map(|copy| format!("hidden: {}", copy.display())).collect();
         let name = module.name();
-        if hidden.is_empty() || system::is_visual_cpp(&name.to_lowercase()) {
+        // A library of the stack is meant to hide NVIDIA's, and has a finding of its own if it does not.
+        if hidden.is_empty()
+            || system::is_visual_cpp(&name.to_lowercase())
+            || context.is_in_a_stack(&name)
+        {
             return None;
         }
-        let (severity, next) = match context.is_gpu_library(&name) {
-            true => (
-                Severity::Warning,
-                "`shimforge doctor` tries each HIP runtime; copy none over another",
-            ),
-            false => (Severity::Note, "if the wrong one wins, change the order of the folders"),
-        };
+        let (severity, next) =
+            match context.is_gpu_library(&name) && !context.is_cuda_library(&name) {
+                true => (
+                    Severity::Warning,
+                    "`shimforge doctor` tries each HIP runtime; copy none over another",
+                ),
+                false => (Severity::Note, "if the wrong one wins, change the order of the folders"),
+            };
         let message = format!("there are {} different copies of {name}", hidden.len() + 1);
         let winner = format!("wins:   {}", module.path.display());
         Some(severity.finding("hidden-copy", message, next).with([winner]).with(hidden))

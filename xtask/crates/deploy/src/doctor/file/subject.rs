@@ -1,134 +1,126 @@
-//! The files that `doctor FILE` looks at, and the search orders that apply to each.
+//! The files that an application loads, which are the ones that `doctor APP` judges.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use shimforge_base::error::{Advise, usage};
-use shimforge_base::paths;
-use shimforge_binary::dll_vendor;
 use shimforge_binary::loader::Loader;
-use shimforge_model::python::Environment;
+use shimforge_model::libraries;
 
 use super::Context;
-use crate::install::STATE;
+use super::search::Searches;
+use crate::app::{Application, Client, Layout, Part, is_program, lower_name};
 
 /// One program or DLL.
 pub(super) struct Root {
     pub path: PathBuf,
-    pub is_dll: bool,
-    /// Loaded by Python and by nothing else, so only Python's order decides.
-    pub python_only: bool,
-    pub interpreter: Option<PathBuf>,
-    /// The folders that its package can be expected to give to `os.add_dll_directory`.
-    pub added: Vec<PathBuf>,
+    pub searches: Searches,
+    /// Whether the application runs without it, and only loses a feature.
+    pub is_optional: bool,
 }
 
-/// The files to examine: the given file, every program and DLL in a folder, or those of a Python
-/// environment's GPU packages.
-pub(super) fn roots(given: &Path, context: &Context, loader: &mut Loader) -> Result<Vec<Root>> {
-    let advice = "name a Windows program, a DLL, a folder of them or a Python environment";
-    if !given.exists() {
-        return Err(usage(format!("{} does not exist", given.display()), advice));
+/// `only` is the one file that was asked about, if one was.
+pub(super) fn roots(
+    application: &Application,
+    only: Option<&Path>,
+    context: &Context,
+    loader: &mut Loader,
+) -> Vec<Root> {
+    let mut roots = Vec::new();
+    let is_idle = application.parts.iter().all(|it| it.clients.is_empty() && it.unfit.is_empty());
+    for part in &application.parts {
+        let is_library = only.is_some_and(|file| !is_program(file));
+        let own = only.filter(|file| part.files.iter().any(|it| it == file));
+        let mut add = |files: &[PathBuf], client: Option<&Client>, loaded: Vec<&PathBuf>| {
+            let searches = Searches::of(part, client, files, context);
+            let is_optional = !is_library && is_extra(part, client, files);
+            let root = |path: &PathBuf| Root {
+                path: path.clone(),
+                searches: searches.clone(),
+                is_optional,
+            };
+            roots.extend(loaded.into_iter().map(root));
+        };
+        if let Some(file) = own {
+            let client = part.clients.iter().find(|client| client.owns(file));
+            add(&package_of(part, file), client, vec![&file.to_owned()]);
+        }
+        if is_library {
+            continue;
+        }
+        for client in &part.clients {
+            let is_loaded = |file: &&PathBuf| match context.is_cuda_library(&lower_name(file)) {
+                true => client.loads_home && file.parent() == Some(&client.home),
+                false => !is_program(file) || client.binaries.iter().any(|it| it.path == **file),
+            };
+            add(&client.files, Some(client), client.files.iter().filter(is_loaded).collect());
+        }
+        for files in others(part, is_idle, context, loader).iter().filter(|_| only.is_none()) {
+            add(files, None, files.iter().collect());
+        }
     }
-    let whole = Environment::at(given);
-    let around = Environment::around(given);
-    let environment = whole.as_ref().or(around.as_ref());
-    let packages =
-        environment.map(|environment| by_package(&environment.packages)).unwrap_or_default();
-    let files = if whole.is_some() {
-        let mut uses_gpu =
-            |files: &&Vec<PathBuf>| files.iter().any(|file| uses_gpu(file, context, loader));
-        let chosen: Vec<_> = packages.values().filter(|files| uses_gpu(files)).collect();
-        let all = packages.values().collect();
-        if chosen.is_empty() { all } else { chosen }.into_iter().flatten().cloned().collect()
-    } else if given.is_dir() {
-        images(given)
-    } else {
-        loader.read(given).hint(advice)?;
-        vec![given.to_owned()]
+    roots.sort_by(|a, b| a.path.cmp(&b.path));
+    roots.dedup_by(|a, b| a.path == b.path);
+    roots
+}
+
+/// Whether these files are an extra beside a known client, which the application is about.
+pub(super) fn is_extra(part: &Part, client: Option<&Client>, files: &[PathBuf]) -> bool {
+    part.packages().is_some()
+        && part.clients.iter().any(|client| client.known.is_some())
+        && client.is_none_or(|client| client.known.is_none())
+        && !files.iter().all(|file| is_program(file))
+}
+
+/// The libraries of the Python package that a file is in.
+fn package_of(part: &Part, file: &Path) -> Vec<PathBuf> {
+    let top =
+        |packages: &Path| Some(packages.join(file.strip_prefix(packages).ok()?.iter().next()?));
+    part.packages()
+        .and_then(top)
+        .map(|package| super::search::libraries_under(&package))
+        .unwrap_or_default()
+}
+
+/// The files to judge that are no client's, in groups that share their folders. They are
+/// what uses HIP, or everything if the application `is_idle` and nothing does.
+fn others(part: &Part, is_idle: bool, context: &Context, loader: &mut Loader) -> Vec<Vec<PathBuf>> {
+    let is_free = |file: &&PathBuf| {
+        !context.is_cuda_library(&lower_name(file)) && !part.clients.iter().any(|it| it.owns(file))
     };
-    if files.is_empty() {
-        return Err(usage(format!("{} holds no program or DLL", given.display()), advice));
+    let free = part.files.iter().filter(is_free);
+    let Some(packages) = part.packages() else {
+        let folders =
+            Vec::from_iter(part.clients.iter().filter_map(|it| part.programs_for(&it.files[0])));
+        let starts_client = |file: &&PathBuf| {
+            is_program(file) && file.parent().is_some_and(|it| folders.contains(&it))
+        };
+        return vec![match (part.clients.is_empty(), free.clone().next()) {
+            (true, None) => part.files.clone(),
+            (true, Some(_)) => free.cloned().collect(),
+            (false, _) => free.filter(starts_client).cloned().collect(),
+        }];
+    };
+    let mut groups = BTreeMap::<_, Vec<PathBuf>>::new();
+    for file in free.clone() {
+        let top = file.strip_prefix(packages).ok().and_then(|inside| inside.iter().next());
+        top.into_iter().for_each(|top| groups.entry(top).or_default().push(file.clone()));
     }
-
-    let shared =
-        environment.map(|environment| shared_folders(environment, &packages)).unwrap_or_default();
-    let interpreter = environment.map(Environment::interpreter_folder);
-    let folders: Vec<_> =
-        packages.values().map(|files| (files, dll_folders(files.iter()))).collect();
-    let root = |path: PathBuf| {
-        let is_dll = !has_extension(&path, "exe");
-        let siblings = folders.iter().find(|(files, _)| files.binary_search(&path).is_ok());
-        let added = [siblings.map_or(&[][..], |(_, folders)| folders), &shared].concat();
-        let python_only = is_dll && (environment.is_some() || has_extension(&path, "pyd"));
-        Root { path, is_dll, python_only, interpreter: interpreter.clone(), added }
+    let mut uses_hip = |file: &PathBuf| {
+        let imports = loader
+            .read(file)
+            .map(|parsed| parsed.image.imports.iter().any(|it| libraries::is_amds(&it.library)));
+        imports.unwrap_or(false) || context.is_gpu_library(&lower_name(file))
     };
-    Ok(files.into_iter().map(root).collect())
-}
-
-fn has_extension(path: &Path, extension: &str) -> bool {
-    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
-}
-
-fn images(folder: &Path) -> Vec<PathBuf> {
-    let entries = walkdir::WalkDir::new(folder).into_iter();
-    let entries = entries.filter_entry(|entry| entry.file_name() != STATE).flatten();
-    let is_image =
-        |path: &PathBuf| ["exe", "dll", "pyd"].iter().any(|kind| has_extension(path, kind));
-    let mut found: Vec<_> = entries
-        .map(|entry| entry.into_path())
-        .filter(is_image)
-        .filter(|path| path.is_file())
-        .collect();
-    found.sort();
-    found
-}
-
-/// The images in `site-packages`, by the name of the top folder.
-fn by_package(packages: &Path) -> BTreeMap<String, Vec<PathBuf>> {
-    let mut found = BTreeMap::<_, Vec<_>>::new();
-    for path in images(packages) {
-        let relative = paths::portable(path.strip_prefix(packages).unwrap_or(&path));
-        let package = relative.split('/').next().unwrap_or_default().to_lowercase();
-        found.entry(package).or_default().push(path);
+    let (mut chosen, rest): (Vec<_>, Vec<_>) =
+        groups.into_values().partition(|files| files.iter().any(&mut uses_hip));
+    if matches!(part.layout, Layout::Frozen(_)) {
+        chosen.push(
+            free.filter(|file| is_program(file) && file.parent() == Some(&part.root))
+                .cloned()
+                .collect(),
+        );
+    } else if chosen.is_empty() && is_idle {
+        return rest;
     }
-    found
-}
-
-fn uses_gpu(file: &Path, context: &Context, loader: &mut Loader) -> bool {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    let imports = |parsed: &shimforge_binary::loader::Parsed| {
-        parsed.image.imports.iter().any(|import| context.is_gpu_library(&import.library))
-    };
-    let our_dlls =
-        Vec::from_iter(context.catalogue.libraries().map(|(_, it)| format!("{}64_", it.stem)));
-    context.is_gpu_library(&name)
-        || loader.read(file).is_ok_and(|parsed| imports(&parsed))
-        || has_extension(file, "dll") && !dll_vendor::names_in(file, &our_dlls).is_empty()
-}
-
-fn dll_folders<'a>(files: impl Iterator<Item = &'a PathBuf>) -> Vec<PathBuf> {
-    let dlls = files.filter(|file| has_extension(file, "dll"));
-    let mut folders: Vec<_> = dlls.filter_map(|file| file.parent().map(Path::to_owned)).collect();
-    folders.dedup();
-    folders
-}
-
-/// The folders that packages add for one another: torch's, those of NVIDIA's and AMD's wheels,
-/// those that delvewheel writes, conda's, and the CUDA Toolkit's.
-fn shared_folders(
-    environment: &Environment,
-    packages: &BTreeMap<String, Vec<PathBuf>>,
-) -> Vec<PathBuf> {
-    let is_shared = |name: &str| {
-        matches!(name, "torch" | "nvidia")
-            || name.starts_with("_rocm_sdk")
-            || name.ends_with(".libs")
-    };
-    let shared = packages.iter().filter(|(name, _)| is_shared(name)).flat_map(|(_, files)| files);
-    let toolkit = paths::from_env("CUDA_PATH").map(|root| root.join("bin"));
-    let outside =
-        [Some(environment.root.join("Library").join("bin")), toolkit].into_iter().flatten();
-    dll_folders(shared).into_iter().chain(outside.filter(|folder| folder.is_dir())).collect()
+    chosen
 }

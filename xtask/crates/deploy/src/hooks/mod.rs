@@ -1,8 +1,9 @@
-//! Gets a hook into Python that turns off PyTorch's memory-efficient attention.
+//! Gets hooks into Python. One turns off PyTorch's memory-efficient attention, and the other applies
+//! the start record of an installation.
 //!
-//! `install` writes it as a `.pth` file. `run` changes no file in the environment. It puts a
-//! `sitecustomize` module on `PYTHONPATH`, and uses a start script for a Python that ignores that
-//! variable.
+//! `install` writes each as a `.pth` file. `run` needs only the first, and changes no file in the
+//! environment. It puts a `sitecustomize` module on `PYTHONPATH`, and uses a start script for a
+//! Python that ignores that variable.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -11,12 +12,13 @@ use anyhow::Result;
 use shimforge_base::digest::Sha256;
 use shimforge_base::error::{Advise, failure};
 use shimforge_base::finding::{Finding, Severity};
-use shimforge_base::{files, paths};
-use shimforge_model::python::Environment;
+use shimforge_base::{files, paths, text};
+use shimforge_model::python::{self, Environment};
 
 use crate::runner::Runner;
 
-pub const PTH_NAME: &str = "shimforge_attention.pth";
+pub const ATTENTION_PTH: &str = "shimforge_attention.pth";
+pub const INSTALLED_PTH: &str = "shimforge_installed.pth";
 const HOOK: &str = include_str!("shimforge_attention.py");
 const START: &str = "shimforge_start.py";
 const FILES: [(&str, &str); 3] = [
@@ -25,14 +27,44 @@ const FILES: [(&str, &str); 3] = [
     (START, include_str!("shimforge_start.py")),
 ];
 
-/// The text of the `.pth` file. The whole hook is on the one line that Python runs, so it leaves no
+/// The text of [`ATTENTION_PTH`]. The whole hook is on the one line that Python runs, so it leaves no
 /// `__pycache__` behind.
-pub(crate) fn pth_file() -> String {
+pub(crate) fn attention_pth() -> String {
     let code = serde_json::Value::from(HOOK);
     format!(
         "# Turns off torch's memory-efficient attention. `shimforge uninstall` removes this file.\n\
          import sys; exec({code}, {{\"__name__\": \"shimforge_attention\"}})\n"
     )
+}
+
+/// The text of [`INSTALLED_PTH`]. `record` is the start record's path from `site-packages`.
+pub(crate) fn installed_pth(record: &str) -> String {
+    // Python before 3.13 reads a `.pth` file in the system's code page.
+    let escaped = record.chars().map(|c| match c {
+        c if c.is_ascii_alphanumeric() || "._-/".contains(c) => c.to_string(),
+        c => format!("\\U{:08x}", u32::from(c)),
+    });
+    let hook = include_str!("shimforge_installed.py");
+    let code =
+        serde_json::Value::from(format!("{hook}\n\nstart('{}')\n", escaped.collect::<String>()));
+    format!(
+        "# Loads CUDA's libraries for a Radeon. `shimforge uninstall` removes this file.\n\
+         {RECORD_COMMENT}{}\n\
+         import sys; exec({code}, {{\"__name__\": \"shimforge_installed\"}})\n",
+        percent_encoding::utf8_percent_encode(record, percent_encoding::CONTROLS)
+    )
+}
+
+const RECORD_COMMENT: &str = "# Record: ";
+
+/// The start record that the hook in this `site-packages` applies.
+pub(crate) fn installed_record(packages: &Path) -> Option<PathBuf> {
+    let hook = text::read(&packages.join(INSTALLED_PTH)).ok()?;
+    let record = hook.lines().find_map(|line| line.strip_prefix(RECORD_COMMENT))?;
+    Some(paths::resolve(
+        packages,
+        &percent_encoding::percent_decode_str(record).decode_utf8_lossy(),
+    ))
 }
 
 /// The folder of Python files for `run`.
@@ -86,7 +118,7 @@ pub fn out_of_reach(program: &Path) -> Option<Finding> {
     let mut pythons = below.chain([folder.to_owned()]).filter(|it| it.join("python.exe").is_file());
     let python = pythons.find(|folder| is_embedded(folder))?;
     let packages = Environment::at(&python)?.packages;
-    (packages.join("torch").is_dir() && !packages.join(PTH_NAME).exists()).then(|| {
+    (packages.join("torch").is_dir() && !packages.join(ATTENTION_PTH).exists()).then(|| {
         Severity::Warning.finding(
             "attention-on",
             "torch's memory-efficient attention stays on in an embedded Python that another \
@@ -105,9 +137,8 @@ fn is_python(program: &Path) -> bool {
     version.is_some_and(|it| it.chars().all(|c| c.is_ascii_digit() || ".wt".contains(c)))
 }
 
-/// A `._pth` file beside the interpreter replaces its search path, and makes it ignore variables.
 fn is_embedded(folder: &Path) -> bool {
-    files::children(folder).iter().any(|(name, _)| name.to_lowercase().ends_with("._pth"))
+    python::path_file(folder).is_some()
 }
 
 /// Python's command line, cut where the options end.

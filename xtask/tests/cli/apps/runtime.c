@@ -1,0 +1,13 @@
+// Stands in for CUDA's runtime. Like NVIDIA's 11.8, 12.9 and 13.5, it takes the driver from System32
+// alone, unless the process already has one. The test on NVIDIA's own wheels checks that.
+#include <windows.h>
+
+__declspec(dllexport) int cudaDriverGetVersion(int *version) {
+    HMODULE driver = LoadLibraryExA("nvcuda.dll", 0, LOAD_LIBRARY_SEARCH_SYSTEM32);
+    *version = driver ? 12080 : 0;
+    return 0;
+}
+
+__declspec(dllexport) int cudaMalloc(void) { return 0; }
+__declspec(dllexport) int cudaMallocManaged(void) { return 0; }
+__declspec(dllexport) int cudaStreamQuery(void) { return 0; }

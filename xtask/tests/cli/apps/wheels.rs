@@ -1,0 +1,279 @@
+//! The real Windows wheels, in real Windows Python under Wine. Only ZLUDA is a stand-in.
+//!
+//! pip downloads about 3 GB, and micromamba gets Python from conda-forge.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{LazyLock, Mutex};
+
+use serde_json::Value;
+use shimforge_base::digest::Sha256;
+use shimforge_base::files;
+use shimforge_binary::dll_vendor::Maker;
+use shimforge_testkit::{checkout, windows_path};
+
+use super::clients::{PACKAGES, doctor, expect_verdict, problems};
+use super::started::{HOST, start};
+use crate::support::pip::PIP;
+use crate::support::stand_ins::{expect_finding, link_tree, on_path, with_zluda};
+use crate::support::{Outcome, Sandbox, program, run_in, snapshot};
+
+/// Python 3.12's `platform` module calls a function that Wine 8 lacks.
+const PYTHON: &str = "3.11";
+
+fn kept(name: &str) -> PathBuf {
+    checkout().join("target/python-tools/windows").join(name)
+}
+
+/// Makes a folder once, and keeps it for later runs.
+fn once(folder: PathBuf, make: impl FnOnce(&str)) -> PathBuf {
+    static ALONE: Mutex<()> = Mutex::new(());
+    let (_alone, ready) = (ALONE.lock(), folder.with_extension("ready"));
+    if !ready.exists() {
+        files::remove(&folder).unwrap();
+        make(folder.to_str().unwrap());
+        files::write(&ready, "").unwrap();
+    }
+    folder
+}
+
+static WINDOWS_PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
+    once(kept("python"), |folder| {
+        let line = format!(
+            "create --yes --quiet --platform win-64 --channel conda-forge python={PYTHON} --prefix"
+        );
+        run_in(checkout(), "micromamba", &[Vec::from_iter(line.split(' ')), vec![folder]].concat());
+        // It puts pip where a Python for Linux would look.
+        files::remove(&Path::new(folder).join("lib")).unwrap();
+    })
+});
+
+/// What pip installs for these requirements on Windows.
+fn packages(requirements: &str) -> PathBuf {
+    once(kept(&Sha256::of(requirements).short()), |folder| {
+        let line = format!(
+            "install --quiet --no-compile --platform win_amd64 --python-version {PYTHON} --only-binary :all: {requirements} --target"
+        );
+        run_in(checkout(), &*PIP, &[Vec::from_iter(line.split(' ')), vec![folder]].concat());
+    })
+}
+
+fn environment(requirements: &str) -> Sandbox {
+    let sandbox = with_zluda();
+    link_tree(&WINDOWS_PYTHON, &sandbox.path("env"));
+    link_tree(&packages(requirements), &sandbox.path(PACKAGES));
+    sandbox
+}
+
+/// A command for a Python or a frozen one. NumPy needs Microsoft's own C runtime, which they carry.
+fn python(sandbox: &Sandbox, path: &str) -> Command {
+    let mut command = program(&sandbox.path(path));
+    command.env("WINEDLLOVERRIDES", "mscoree,mshtml,winedbg.exe=;ucrtbase=n,b");
+    command
+        .current_dir(sandbox.path(""))
+        .env("PYTHONDONTWRITEBYTECODE", "1")
+        .env_remove("HIP_PATH");
+    command
+}
+
+/// Runs `client.py`, and checks that each library of ours in its process is the stack's. Returns
+/// their names, and what it computed with them.
+#[track_caller]
+fn exercise(sandbox: &Sandbox, command: &mut Command) -> (Vec<String>, Value) {
+    let outcome = Outcome::of(command).succeeds();
+    let answer: Value = serde_json::from_str(outcome.stdout.lines().last().unwrap()).unwrap();
+    let mut names = BTreeSet::new();
+    for module in answer["modules"].as_array().unwrap() {
+        let path = crate::support::printed_path(module);
+        let name = path.file_name().unwrap().to_str().unwrap();
+        let stacks = ["out/bin", "out/bin/wrappers"].map(|it| sandbox.path(it).join(name));
+        if let Some(stacks) = stacks.iter().find(|it| it.exists()) {
+            assert!(files::read(&path).unwrap() == files::read(stacks).unwrap(), "{module}");
+            assert!(names.insert(name.replace(".dll", "")), "{name} is loaded twice");
+        }
+    }
+    (Vec::from_iter(names), answer["results"].clone())
+}
+
+/// Installs, runs `client.py` for this client, and uninstalls. Returns the report in between.
+#[track_caller]
+fn install_and_run(sandbox: &Sandbox, client: &str, libraries: &[&str], results: Value) -> Value {
+    let before = snapshot(&sandbox.path("env"));
+    expect_verdict(&doctor(sandbox, &["env"]), "cannot-run");
+    sandbox.run(&["install", "env"]).succeeds().says("Checked that Python in env starts with");
+    sandbox.write("client.py", include_str!("client.py"));
+    let found = exercise(sandbox, python(sandbox, "env/python.exe").args(["client.py", client]));
+    assert_eq!(
+        (Vec::from_iter(found.0.iter().map(String::as_str)), found.1),
+        (libraries.to_vec(), results)
+    );
+    let report = doctor(sandbox, &["env"]);
+    agrees_with_cuobjdump(sandbox, &report);
+    sandbox.run(&["uninstall", "env"]).succeeds();
+    assert!(snapshot(&sandbox.path("env")) == before);
+    report
+}
+
+/// cuobjdump lists each PTX entry, and no fat binary of these clients has two.
+fn agrees_with_cuobjdump(sandbox: &Sandbox, report: &Value) {
+    let tool = files::list(&packages("nvidia-cuda-cuobjdump==13.5.76")).unwrap().into_iter();
+    let tool = tool.map(|(_, path)| path).find(|path| path.ends_with("cuobjdump.exe")).unwrap();
+    let clients = report["clients"].as_array().unwrap().iter();
+    let files = Vec::from_iter(clients.flat_map(|client| client["kernels"].as_array().unwrap()));
+    assert!(!files.is_empty());
+    for file in files {
+        let path = windows_path(Path::new(file["path"].as_str().unwrap()));
+        let listed =
+            Outcome::of(program(&tool).args(["--list-ptx", &path]).current_dir(sandbox.path("")))
+                .succeeds();
+        let lines =
+            Vec::from_iter(listed.stdout.lines().filter(|line| line.starts_with("PTX file")));
+        let target = |line: &&str| {
+            line.rsplit_once(".sm_").unwrap().1.trim().trim_end_matches(".ptx").parse().unwrap()
+        };
+        assert_eq!(file["with_ptx"], lines.len(), "{path}\n{listed}");
+        assert_eq!(
+            file["ptx_for"],
+            serde_json::json!(BTreeSet::<u64>::from_iter(lines.iter().map(target)))
+        );
+    }
+}
+
+fn counts(report: &Value) -> [&Value; 2] {
+    ["with_ptx", "fat_binaries"].map(|count| &report["clients"][0]["kernels"][0][count])
+}
+
+fn gemm() -> Value {
+    serde_json::json!([23.0, 34.0, 31.0, 46.0])
+}
+
+#[test]
+#[ignore = "long: cargo xtask test --full"]
+fn faster_whisper() {
+    let sandbox = environment("faster-whisper==1.2.1 ctranslate2==4.9.5");
+    let libraries = ["cublas64_12", "cublasLt64_12", "cudnn64_9", "nvcuda"];
+    let report = install_and_run(
+        &sandbox,
+        "faster-whisper",
+        &libraries,
+        serde_json::json!({ "gemm": gemm() }),
+    );
+    expect_verdict(&report, "nothing-known-stops-it");
+    assert_eq!(counts(&report), [40, 40]);
+}
+
+#[test]
+#[ignore = "long: cargo xtask test --full"]
+fn onnxruntime_1_26() {
+    let sandbox = environment("onnxruntime-gpu==1.26.0");
+    let report = doctor(&sandbox, &["env"]);
+    assert!(
+        report["verdict"]["reasons"][0]["way_out"]
+            .as_str()
+            .unwrap()
+            .contains("pip install nvidia-cuda-runtime-cu12")
+    );
+    link_tree(&packages("nvidia-cuda-runtime-cu12==12.9.79"), &sandbox.path(PACKAGES));
+    let libraries = ["cublas64_12", "cublasLt64_12", "cudnn64_9", "cufft64_11", "nvcuda"];
+    let results = serde_json::json!({ "gemm": gemm(), "relu": [0.0, 2.0, 0.0, 4.0] });
+    let report = install_and_run(&sandbox, "onnxruntime", &libraries, results);
+    expect_verdict(&report, "lacks-features");
+    assert_eq!(
+        (problems(&report), counts(&report)),
+        (vec!["unimplemented"], [&230.into(), &230.into()])
+    );
+}
+
+#[test]
+#[ignore = "long: cargo xtask test --full"]
+fn onnxruntime_1_32_with_nvidias_libraries() {
+    let sandbox = environment("onnxruntime-gpu[cuda,cudnn]==1.32.0");
+    let libraries =
+        ["cublas64_13", "cublasLt64_13", "cudnn64_9", "cufft64_12", "nvcuda", "nvrtc64_130_0"];
+    let results = serde_json::json!({ "gemm": gemm(), "relu": [0.0, 2.0, 0.0, 4.0] });
+    let report = install_and_run(&sandbox, "onnxruntime", &libraries, results);
+    expect_finding(&report, "no-ptx", "fault", &["290 of ONNX Runtime's 329", "1.26"]);
+    assert_eq!(problems(&report), ["no-ptx"]);
+}
+
+#[test]
+#[ignore = "long: cargo xtask test --full"]
+fn cupy_with_nvidias_libraries() {
+    let wheels = ["cublas", "cuda-nvrtc", "cuda-runtime", "cufft", "curand"]
+        .map(|it| format!("nvidia-{it}-cu12"));
+    let sandbox = environment(&format!("cupy-cuda12x==14.3.0 {}", wheels.join(" ")));
+    let libraries = [
+        "cublas64_12",
+        "cublasLt64_12",
+        "cufft64_11",
+        "cusolver64_11",
+        "cusparse64_12",
+        "nvcuda",
+        "nvrtc64_120_0",
+    ];
+    let results = serde_json::json!({ "gemm": gemm(), "cubin is PTX": true });
+    let report = install_and_run(&sandbox, "cupy", &libraries, results);
+    expect_verdict(&report, "lacks-features");
+    assert_eq!(problems(&report), ["unimplemented"; 2]);
+}
+
+#[test]
+#[ignore = "long: cargo xtask test --full"]
+fn a_cpu_build_of_torch_is_refused() {
+    let sandbox = environment("--no-deps torch==2.7.1");
+    sandbox.run(&["install", "env"]).exits(2).says("torch 2.7.1+cpu is a CPU build");
+    assert_eq!(problems(&doctor(&sandbox, &["env"])), ["not-a-cuda-build"]);
+}
+
+#[test]
+#[ignore = "long: cargo xtask test --full"]
+fn an_application_that_pyinstaller_froze() {
+    let sandbox = environment(
+        "pyinstaller pefile pywin32-ctypes onnxruntime-gpu==1.26.0 nvidia-cuda-runtime-cu12==12.9.79",
+    );
+    sandbox.write("client.py", include_str!("client.py"));
+    let runtime = format!("{PACKAGES}/nvidia/cuda_runtime/bin/cudart64_12.dll;.");
+    let freeze = |kind: &str, folder: &str| {
+        let line = [
+            "-m",
+            "PyInstaller",
+            kind,
+            "--distpath",
+            folder,
+            "--add-binary",
+            &runtime,
+            "client.py",
+        ];
+        // As in an activated conda environment.
+        let mut command = python(&sandbox, "env/python.exe");
+        Outcome::of(on_path(command.args(line), &sandbox.path("env/Library/bin"))).succeeds();
+    };
+    freeze("--onedir", "folder");
+    expect_verdict(&doctor(&sandbox, &["folder/client"]), "cannot-run");
+    sandbox.run(&["install", "folder/client"]).succeeds().says("these features will not work");
+    assert_eq!(Maker::of(&sandbox.path("folder/client/_internal/cudart64_12.dll")), Maker::Nvidia);
+    let (names, results) =
+        exercise(&sandbox, python(&sandbox, "folder/client/client.exe").arg("onnxruntime"));
+    assert!(names.contains(&"nvcuda".into()) && results["gemm"] == gemm(), "{names:?} {results}");
+
+    freeze("--onefile", "file");
+    sandbox.run(&["install", "file"]).exits(2).says("packed inside it");
+}
+
+/// The stand-in `runtime.c` says the same of NVIDIA's runtime.
+#[test]
+#[ignore = "long: cargo xtask test --full"]
+fn nvidias_runtime_takes_no_driver_from_beside_it_until_it_is_installed() {
+    let sandbox = with_zluda();
+    let runtime = packages("nvidia-cuda-runtime-cu12==12.9.79").join("nvidia/cuda_runtime/bin");
+    link_tree(&runtime, &sandbox.path("app"));
+    sandbox.write("app/host.exe", &*HOST);
+    sandbox.write("app/nvcuda.dll", sandbox.read("out/bin/nvcuda.dll"));
+    let imports = [("cudart64_12.dll", "cudaMalloc")];
+    sandbox.write("app/a.dll", super::clients::client("a.dll", &imports, "", &[]));
+    let line = ["app/host.exe", "app/a.dll", "cudart", "cublas"];
+    start(&sandbox, &line, &[]).says("driver=[none]");
+    sandbox.run(&["install", "app"]).succeeds();
+    start(&sandbox, &line, &[]).says("driver=[found]").says("create=[0]");
+}
