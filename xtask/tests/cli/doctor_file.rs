@@ -177,7 +177,7 @@ fn a_client_is_told_what_the_stack_lacks() {
 
     sandbox.write("other/b.dll", importer("b.dll", "nvcuda.dll", "cuInit"));
     let report = doctor(&sandbox, &["other/b.dll"], 1);
-    expect_finding(&report, "missing-library", "fault", &["the stack has it"]);
+    expect_finding(&report, "missing-library", "fault", &["run `shimforge install"]);
     assert_eq!(report["files"][0]["orders"]["run"]["loads"], true);
 }
 

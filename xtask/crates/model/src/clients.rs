@@ -14,6 +14,7 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
 struct Table {
     bindings: Vec<String>,
     client: Vec<Known>,
+    default: Vec<DefaultUse>,
     features: BTreeMap<String, Vec<String>>,
     runtime: BTreeMap<String, String>,
 }
@@ -34,6 +35,23 @@ pub struct Known {
     pub listed_as: Option<String>,
     pub variables: BTreeMap<String, String>,
     pub with_ptx: String,
+}
+
+/// A function of the driver's that an application calls unless it is told not to.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct DefaultUse {
+    file: String,
+    pub function: String,
+    pub what: String,
+    pub instead: String,
+}
+
+impl DefaultUse {
+    /// That of the application which has a file of this name.
+    pub fn by_file(name: &str) -> Option<&'static Self> {
+        TABLE.default.iter().find(|it| it.file == name)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq)]

@@ -110,5 +110,10 @@ def with_cupy() -> dict[str, object]:
     return {"gemm": gemm(), "cubin is PTX": b".target sm_86" in nvrtc.getCUBIN(program)}
 
 
-CLIENTS = {"faster-whisper": with_faster_whisper, "onnxruntime": with_onnxruntime, "cupy": with_cupy}
+def with_torch() -> dict[str, object]:
+    is_on = load("torch").backends.cuda.mem_efficient_sdp_enabled()
+    return {"gemm": gemm(), "efficient attention": is_on}
+
+
+CLIENTS = {"torch": with_torch, "faster-whisper": with_faster_whisper, "onnxruntime": with_onnxruntime, "cupy": with_cupy}
 print(json.dumps({"results": CLIENTS[sys.argv[1]](), "modules": list(modules())}))

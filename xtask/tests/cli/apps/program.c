@@ -19,13 +19,10 @@ int main(int count, char **words) {
     int version = LoadLibraryExA("nvcuda.dll", 0, LOAD_LIBRARY_SEARCH_SYSTEM32) != 0;
     HMODULE blas = LoadLibraryA("cublas64_12.dll");
 #else
-    // The names are in two parts, so that this program is no client itself.
-    char runtime[32], library[32];
-    sprintf(runtime, "%s64_12.%s", words[2], "dll");
-    sprintf(library, "%s64_12.%s", words[3], "dll");
+    // The names of the runtime and of cuBLAS are arguments, so that this program is no client.
     int version = 0;
-    ((int (*)(int *))GetProcAddress(GetModuleHandleA(runtime), "cudaDriverGetVersion"))(&version);
-    HMODULE blas = LoadLibraryA(library);
+    ((int (*)(int *))GetProcAddress(GetModuleHandleA(words[2]), "cudaDriverGetVersion"))(&version);
+    HMODULE blas = LoadLibraryA(words[3]);
 #endif
     printf("driver=[%s]\n", version ? "found" : "none");
     void *handle;

@@ -68,7 +68,7 @@ fn a_plug_in_gets_the_driver_through_its_runtime_and_stays_as_it_is() {
         sandbox.write("app/host.exe", &*HOST);
         write_tree(&sandbox, folder, &[LLAMA[1..].to_vec(), cublas(&sandbox)].concat());
         let (before, plug_in) = (snapshot(&sandbox, "app"), format!("{folder}/ggml-cuda.dll"));
-        let line = ["app/host.exe", &plug_in, "cudart", "cublas"];
+        let line = ["app/host.exe", &plug_in, "cudart64_12", "cublas64_12"];
         start(&sandbox, &line, &[]).exits(3);
         expect_verdict(&doctor(&sandbox, &["app/host.exe"]), "cannot-run");
 

@@ -41,11 +41,22 @@ fn an_extension_costs_only_itself_and_only_its_build_for_this_cuda_counts() {
         ("flash/flash.pyd", &build("flash.pyd", "cudart64_12.dll", &kernels(0, 2))),
         ("bits/bits12.dll", &build("bits12.dll", "cudart64_12.dll", &kernels(1, 0))),
         ("bits/bits11.dll", &build("bits11.dll", "cudart64_110.dll", &kernels(0, 5))),
+        ("bits/bits_rocm.dll", &dll("bits_rocm.dll", &["f"], &[("amdhip64_7.dll", "hipInit")])),
         ("av/avcodec.dll", &client("avcodec.dll", &[], "nvcuda.dll cuLinkCreate", &[])),
     ]);
     let report = doctor(&installed(&[&ONNXRUNTIME, &extensions]), &["env"]);
     assert_eq!(problems(&report), ["no-ptx"]);
     assert_eq!(report["verdict"]["features"], serde_json::json!(["flash, which has no PTX"]));
+}
+
+#[test]
+fn comfyui_is_told_the_flag_that_it_needs() {
+    let sandbox = installed(&[&ONNXRUNTIME]);
+    sandbox.write("env/ComfyUI/cuda_malloc.py", "");
+    sandbox
+        .run(&["doctor", "env"])
+        .succeeds()
+        .says("- ComfyUI's default allocator, so start ComfyUI with --disable-cuda-malloc");
 }
 
 #[test]

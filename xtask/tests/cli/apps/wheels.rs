@@ -1,6 +1,6 @@
 //! The real Windows wheels, in real Windows Python under Wine. Only ZLUDA is a stand-in.
 //!
-//! pip downloads about 3 GB, and micromamba gets Python from conda-forge.
+//! pip downloads about 5 GB, and micromamba gets Python from conda-forge.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -16,11 +16,14 @@ use shimforge_testkit::{checkout, windows_path};
 use super::clients::{PACKAGES, doctor, expect_verdict, problems};
 use super::started::{HOST, start};
 use crate::support::pip::PIP;
-use crate::support::stand_ins::{expect_finding, link_tree, on_path, with_zluda};
+use crate::support::stand_ins::{expect_finding, link_tree, on_path, replace, with_zluda};
 use crate::support::{Outcome, Sandbox, program, run_in, snapshot};
 
 /// Python 3.12's `platform` module calls a function that Wine 8 lacks.
 const PYTHON: &str = "3.11";
+
+/// pip would choose its dependencies for Linux.
+const TORCH: &str = "--no-deps torch==2.7.1 typing-extensions";
 
 fn kept(name: &str) -> PathBuf {
     checkout().join("target/python-tools/windows").join(name)
@@ -115,7 +118,7 @@ fn install_and_run(sandbox: &Sandbox, client: &str, libraries: &[&str], results:
     report
 }
 
-/// cuobjdump lists each PTX entry, and no fat binary of these clients has two.
+/// cuobjdump lists each PTX entry, and a fat binary has at most one for each target.
 fn agrees_with_cuobjdump(sandbox: &Sandbox, report: &Value) {
     let tool = files::list(&packages("nvidia-cuda-cuobjdump==13.5.76")).unwrap().into_iter();
     let tool = tool.map(|(_, path)| path).find(|path| path.ends_with("cuobjdump.exe")).unwrap();
@@ -132,11 +135,11 @@ fn agrees_with_cuobjdump(sandbox: &Sandbox, report: &Value) {
         let target = |line: &&str| {
             line.rsplit_once(".sm_").unwrap().1.trim().trim_end_matches(".ptx").parse().unwrap()
         };
-        assert_eq!(file["with_ptx"], lines.len(), "{path}\n{listed}");
-        assert_eq!(
-            file["ptx_for"],
-            serde_json::json!(BTreeSet::<u64>::from_iter(lines.iter().map(target)))
-        );
+        let targets: Vec<u64> = lines.iter().map(target).collect();
+        let most =
+            targets.iter().map(|it| targets.iter().filter(|other| *other == it).count()).max();
+        assert_eq!(file["with_ptx"], most.unwrap(), "{path}\n{listed}");
+        assert_eq!(file["ptx_for"], serde_json::json!(BTreeSet::from_iter(targets)));
     }
 }
 
@@ -221,7 +224,7 @@ fn cupy_with_nvidias_libraries() {
 #[test]
 #[ignore = "long: cargo xtask test --full"]
 fn a_cpu_build_of_torch_is_refused() {
-    let sandbox = environment("--no-deps torch==2.7.1");
+    let sandbox = environment(TORCH);
     sandbox.run(&["install", "env"]).exits(2).says("torch 2.7.1+cpu is a CPU build");
     assert_eq!(problems(&doctor(&sandbox, &["env"])), ["not-a-cuda-build"]);
 }
@@ -253,6 +256,7 @@ fn an_application_that_pyinstaller_froze() {
     expect_verdict(&doctor(&sandbox, &["folder/client"]), "cannot-run");
     sandbox.run(&["install", "folder/client"]).succeeds().says("these features will not work");
     assert_eq!(Maker::of(&sandbox.path("folder/client/_internal/cudart64_12.dll")), Maker::Nvidia);
+    sandbox.write("folder/client/ucrtbase.dll", sandbox.read("env/ucrtbase.dll"));
     let (names, results) =
         exercise(&sandbox, python(&sandbox, "folder/client/client.exe").arg("onnxruntime"));
     assert!(names.contains(&"nvcuda".into()) && results["gemm"] == gemm(), "{names:?} {results}");
@@ -261,19 +265,58 @@ fn an_application_that_pyinstaller_froze() {
     sandbox.run(&["install", "file"]).exits(2).says("packed inside it");
 }
 
-/// The stand-in `runtime.c` says the same of NVIDIA's runtime.
+/// GPT4All's wheel has llama.cpp's CUDA code as a DLL. This also shows that NVIDIA's runtime looks
+/// for the driver as the stand-in `runtime.c` does.
 #[test]
 #[ignore = "long: cargo xtask test --full"]
-fn nvidias_runtime_takes_no_driver_from_beside_it_until_it_is_installed() {
+fn llama_cpp_as_a_programs_plug_in() {
     let sandbox = with_zluda();
-    let runtime = packages("nvidia-cuda-runtime-cu12==12.9.79").join("nvidia/cuda_runtime/bin");
-    link_tree(&runtime, &sandbox.path("app"));
+    let packages = packages("--no-deps gpt4all==2.8.2 nvidia-cuda-runtime-cu11==11.8.89");
+    for folder in ["gpt4all/llmodel_DO_NOT_MODIFY/build", "nvidia/cuda_runtime/bin"] {
+        link_tree(&packages.join(folder), &sandbox.path("app"));
+    }
     sandbox.write("app/host.exe", &*HOST);
     sandbox.write("app/nvcuda.dll", sandbox.read("out/bin/nvcuda.dll"));
-    let imports = [("cudart64_12.dll", "cudaMalloc")];
-    sandbox.write("app/a.dll", super::clients::client("a.dll", &imports, "", &[]));
-    let line = ["app/host.exe", "app/a.dll", "cudart", "cublas"];
-    start(&sandbox, &line, &[]).says("driver=[none]");
-    sandbox.run(&["install", "app"]).succeeds();
-    start(&sandbox, &line, &[]).says("driver=[found]").says("create=[0]");
+    let line = |dll| ["app/host.exe", dll, "cudart64_110", "cublas64_11"];
+    start(&sandbox, &line("app/cudart64_110.dll"), &[]).says("driver=[none]");
+    sandbox.run(&["install", "app"]).succeeds().says("these features will not work");
+    start(&sandbox, &line("app/llamamodel-mainline-cuda.dll"), &[])
+        .says("driver=[found]")
+        .says("create=[0]");
+    agrees_with_cuobjdump(&sandbox, &doctor(&sandbox, &["app"]));
+}
+
+/// PyTorch's CUDA builds for Windows are not on PyPI. This is its CPU build with NVIDIA's libraries
+/// for CUDA 11 in `torch/lib`, all of which its loader then loads.
+#[test]
+#[ignore = "long: cargo xtask test --full"]
+fn torchs_loader_with_nvidias_libraries() {
+    let sandbox = environment(TORCH);
+    let wheels =
+        ["cublas", "cuda-nvrtc", "cuda-runtime", "cufft", "curand", "cusolver", "cusparse"];
+    let wheels = wheels.map(|it| format!("nvidia-{it}-cu11")).join(" ");
+    let (nvidia, torch) =
+        (packages(&format!("{wheels} nvidia-cudnn-cu11==9.1.0.70")), format!("{PACKAGES}/torch"));
+    for (_, wheel) in
+        files::children(&nvidia.join("nvidia")).iter().filter(|(name, _)| !name.starts_with('_'))
+    {
+        link_tree(&wheel.join("bin"), &sandbox.path(&torch).join("lib"));
+    }
+    let version = String::from_utf8(sandbox.read(&format!("{torch}/version.py"))).unwrap();
+    replace(
+        &sandbox,
+        &format!("{torch}/version.py"),
+        version.replace("cuda: Optional[str] = None", "cuda = '11.8'"),
+    );
+    expect_verdict(&doctor(&sandbox, &["env"]), "cannot-run");
+    sandbox.run(&["install", "env"]).succeeds().says("Checked that Python in env starts with");
+    assert_eq!(problems(&doctor(&sandbox, &["env"])), [""; 0]);
+    sandbox.write("client.py", include_str!("client.py"));
+    let (names, results) =
+        exercise(&sandbox, python(&sandbox, "env/python.exe").args(["client.py", "torch"]));
+    assert!(
+        names.contains(&"cusolver64_11".into()) && names.contains(&"nvrtc64_112_0".into()),
+        "{names:?}"
+    );
+    assert_eq!(results, serde_json::json!({ "gemm": gemm(), "efficient attention": false }));
 }

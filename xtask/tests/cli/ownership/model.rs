@@ -212,7 +212,7 @@ impl<'a> Model<'a> {
                 Command::Pack(_) => says("was not built with"),
                 Command::Abi => says("built with another SDK"),
                 Command::Install => {
-                    says("has no torch") && !self.world.path("twin/torch/__init__.py").exists()
+                    says("uses CUDA") && !self.world.path("twin/torch/__init__.py").exists()
                         || says("does not match its manifest") && (edited("out/") || in_company)
                         || (says("cannot copy") || says("failed to copy")) && in_company
                         || (says("cannot read") || says("failed to open")) && in_company

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use shimforge_base::files;
 use shimforge_base::finding::{Finding, Severity};
 use shimforge_binary::constants::Constants;
 use shimforge_binary::dll_vendor::Maker;
@@ -11,8 +12,8 @@ use shimforge_model::libraries;
 
 use super::{is_cuda_library, lower_name, torch};
 
-/// The fork's NVRTC calls NVIDIA's, under this name.
-const RENAMED_COMPILER: &str = "nvrtc_cuda.dll";
+/// The fork's NVRTC calls NVIDIA's, under a name that ends like this.
+const RENAMED_COMPILER: &str = "rtc_cuda.dll";
 
 /// Whether a file has the name of one of NVIDIA's libraries, and is built on AMD's. Upstream's
 /// ZLUDA and our shims load those only at their first use.
@@ -22,10 +23,14 @@ pub fn is_leftover(file: &Path, catalogue: &Catalogue) -> bool {
         return false;
     }
     let imports = Image::read(file).map(|image| image.imports).unwrap_or_default();
-    let calls_renamed =
-        |constants: Constants| !constants.libraries(|it| it == RENAMED_COMPILER).is_empty();
+    let is_renamed = |name: &str| name.ends_with(RENAMED_COMPILER);
+    let stands_in = || {
+        let mut beside = files::children(file.parent().unwrap_or(file)).into_iter();
+        Constants::read(file).is_some_and(|it| !it.libraries(is_renamed).is_empty())
+            || beside.any(|(name, path)| is_renamed(&name) && Maker::of(&path) != Maker::of(file))
+    };
     imports.iter().any(|import| !import.delayed && libraries::is_amds(&import.library))
-        || libraries::is_compiler(&name) && Constants::read(file).is_some_and(calls_renamed)
+        || libraries::is_compiler(&name) && stands_in()
 }
 
 /// The fault for these leftovers. `install` is the command to run once they are gone.

@@ -10,6 +10,7 @@ use shimforge_binary::constants::Constants;
 use shimforge_binary::dll_vendor::Maker;
 use shimforge_model::catalogue::Catalogue;
 use shimforge_model::clients::{self, Known};
+use shimforge_model::libraries::{self, Cuda};
 use shimforge_model::python::Environment;
 
 use super::{Binary, Client, Layout, Part, Scan, is_cuda_library, is_program, lower_name, torch};
@@ -120,7 +121,7 @@ impl Finder<'_> {
         }
         let rank = |client: &Client| Known::all().iter().position(|it| Some(it) == client.known);
         part.clients.sort_by_key(|client| rank(client).unwrap_or(usize::MAX));
-        drop_other_builds(&mut part.clients);
+        drop_other_builds(&mut part);
         part
     }
 
@@ -198,18 +199,16 @@ fn packed(program: &Path) -> Option<Finding> {
     Some(Severity::Warning.finding("packed-program", message, next))
 }
 
-/// A package such as bitsandbytes has a build for each version of CUDA, and loads the one that
-/// matches the first known client's.
-fn drop_other_builds(clients: &mut [Client]) {
-    let Some(cuda) = clients.first().filter(|it| it.known.is_some()).and_then(Client::cuda) else {
-        return;
-    };
-    let fits = |binary: &Binary| binary.cuda().map(|own| own == cuda);
-    for client in clients.iter_mut().filter(|client| client.known.is_none()) {
-        if client.binaries.iter().any(|binary| fits(binary) == Some(true)) {
-            let others =
-                Vec::from_iter(client.binaries.extract_if(.., |it| fits(it) == Some(false)));
-            client.files.retain(|file| others.iter().all(|other| other.path != *file));
-        }
+/// A package such as bitsandbytes has a build for each version of CUDA, and loads one: that of the
+/// first known client, else that of the runtime which is installed, else its newest.
+fn drop_other_builds(part: &mut Part) {
+    let runtimes = part.files.iter().map(|file| lower_name(file));
+    let runtimes = Vec::from_iter(runtimes.filter(|name| libraries::is_runtime(name)));
+    let known = part.clients.first().filter(|client| client.known.is_some());
+    let wanted = known.and_then(Client::cuda).or_else(|| Cuda::of(runtimes.iter()));
+    for client in part.clients.iter_mut().filter(|client| client.known.is_none()) {
+        let builds = client.binaries.iter().filter_map(Binary::cuda);
+        let chosen = builds.max_by_key(|&cuda| (Some(cuda) == wanted, cuda.major));
+        client.binaries.retain(|binary| binary.cuda().is_none_or(|own| Some(own) == chosen));
     }
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use shimforge_base::error::usage;
 use shimforge_binary::loader::system;
+use shimforge_model::clients::DefaultUse;
 use shimforge_model::driver;
 use shimforge_model::python::{self, Environment};
 
@@ -34,6 +35,7 @@ pub struct Scan {
     /// Copies of ZLUDA that the application keeps for itself. They are not entered.
     pub zludas: Vec<PathBuf>,
     pub has_python_source: bool,
+    pub default_uses: Vec<&'static DefaultUse>,
 }
 
 /// The names in one folder, in lower case.
@@ -110,6 +112,8 @@ impl Scan {
         if self.is_python(folder) {
             return;
         }
+        self.default_uses
+            .extend(listing.files.iter().filter_map(|(name, _)| DefaultUse::by_file(name)));
         let is_whole_python = listing.is_python() && Environment::at(folder).is_some();
         let is_frozen = lower_name(folder) == "_internal"
             || listing.has_file(|name| name == "base_library.zip")

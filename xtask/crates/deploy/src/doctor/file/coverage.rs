@@ -14,7 +14,7 @@ use shimforge_model::source::Source;
 use shimforge_model::{clients, driver, libraries};
 
 use super::{Context, Judgement};
-use crate::app::{Application, Binary, is_drivers};
+use crate::app::{Application, Binary, Client, is_drivers};
 
 /// The routes of each function that a library exports. An unsupported one has none.
 type Table = BTreeMap<String, Vec<String>>;
@@ -258,6 +258,17 @@ fn judge_driver(
             message,
             "`shimforge smoke` checks that it runs a kernel",
         ));
+    }
+    let by_default = application
+        .scan
+        .default_uses
+        .iter()
+        .filter(|_| application.clients().any(Client::needs_driver));
+    for lost in by_default.filter(|it| !context.driver.serves(&it.function)) {
+        let message =
+            format!("{} calls {}, which {zluda} does not implement", lost.what, lost.function);
+        let warning = Severity::Warning.finding("unimplemented-default", message, &lost.instead);
+        judgement.lose(warning, format!("{}, so {}", lost.what, lost.instead));
     }
     if !opaque.is_empty() {
         let message = format!(

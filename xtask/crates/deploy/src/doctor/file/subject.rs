@@ -48,9 +48,13 @@ pub(super) fn roots(
             continue;
         }
         for client in &part.clients {
-            let is_loaded = |file: &&PathBuf| match context.is_cuda_library(&lower_name(file)) {
-                true => client.loads_home && file.parent() == Some(&client.home),
-                false => !is_program(file) || client.binaries.iter().any(|it| it.path == **file),
+            // Its other DLLs count only if these import them. Some are for other makers' GPUs.
+            let is_loaded = |file: &&PathBuf| {
+                let name = lower_name(file);
+                let is_swept = client.loads_home && file.parent() == Some(&client.home);
+                name.ends_with(".pyd")
+                    || is_swept && name.ends_with(".dll")
+                    || client.binaries.iter().any(|it| it.path == **file)
             };
             add(&client.files, Some(client), client.files.iter().filter(is_loaded).collect());
         }
