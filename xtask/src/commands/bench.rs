@@ -23,6 +23,9 @@ pub struct Args {
     /// AMD's libhipblas.so.3, the peer for call overhead [default: an installed SDK's]
     #[arg(long, value_name = "FILE")]
     hipblas: Option<OsString>,
+    /// An application or Python environment, to time `doctor` on
+    #[arg(long, value_name = "DIR")]
+    app: Option<OsString>,
 }
 
 /// A missed goal is a result, not a failure: shared machines miss them by noise.
@@ -36,6 +39,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         runs: args.runs.into(),
         wheel: args.wheel.as_ref().map(paths::from_user).transpose()?,
         hipblas: args.hipblas.as_ref().map(paths::from_user).transpose()?,
+        application: args.app.as_ref().map(paths::from_user).transpose()?,
         report: Report::default(),
     };
     for (name, group) in GROUPS {

@@ -91,14 +91,14 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let status = command
         .status()
         .with_context(unstartable)
-        .hint("`shimforge doctor FILE` explains a load")?;
+        .hint("`shimforge doctor APP` explains a load")?;
     if settings.flags.json {
         ui::print_json(&document(status.code()))?;
     }
     // From 0xC0000000 up, the code is an exception and not the program's own.
     if status.code().is_none_or(|code| code.cast_unsigned() >> 28 == 0xC) {
         ui::note(format_args!(
-            "it ended with {}; `shimforge doctor FILE` explains a load",
+            "it ended with {}; `shimforge doctor APP` explains a load",
             probe::describe(status)
         ));
     }

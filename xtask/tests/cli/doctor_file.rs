@@ -1,4 +1,4 @@
-//! `doctor FILE`, with its verdicts checked against a real loader where that can judge.
+//! `doctor APP`, with its verdicts checked against a real loader where that can judge.
 
 use serde_json::Value;
 use shimforge_testkit::windows_path;

@@ -2,6 +2,7 @@
 //! in the same run. `docs/benchmarks.md` gives the method.
 
 mod build;
+mod doctor;
 mod overhead;
 mod timing;
 mod unpack;
@@ -18,12 +19,13 @@ use shimforge_model::settings::Settings;
 use self::timing::Sample;
 
 /// Each group, by the name that selects it.
-pub const GROUPS: [(&str, Group); 5] = [
+pub const GROUPS: [(&str, Group); 6] = [
     ("unpack", unpack::beside_peers),
     ("verify", verify::beside_sha256sum),
     ("no-op", build::no_op),
     ("overhead", overhead::beside_hipblas),
     ("scale", scale),
+    ("doctor", doctor::beside_sha256sum),
 ];
 
 type Group = fn(&mut Bench<'_>) -> Result<()>;
@@ -60,6 +62,8 @@ pub struct Bench<'a> {
     pub wheel: Option<PathBuf>,
     /// AMD's `libhipblas.so.3`, in place of an installed SDK's.
     pub hipblas: Option<PathBuf>,
+    /// An application for `doctor` to judge.
+    pub application: Option<PathBuf>,
     pub report: Report,
 }
 

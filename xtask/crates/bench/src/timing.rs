@@ -1,6 +1,6 @@
 //! Wall time and peak memory of whole commands.
 
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -21,6 +21,16 @@ pub(crate) fn alternate(
     runs: usize,
     reset: impl Fn() -> Result<()>,
 ) -> Result<Vec<Sample>> {
+    alternate_up_to(0, commands, runs, reset)
+}
+
+/// Like [`alternate`], for commands that may exit with a status up to `worst`.
+pub(crate) fn alternate_up_to(
+    worst: i32,
+    commands: &mut [Command],
+    runs: usize,
+    reset: impl Fn() -> Result<()>,
+) -> Result<Vec<Sample>> {
     let mut samples = vec![Vec::new(); commands.len()];
     for round in 0..=runs {
         // The previous command affects how much memory is free, so every other round runs
@@ -31,7 +41,7 @@ pub(crate) fn alternate(
         }
         for (command, samples) in turns {
             reset()?;
-            samples.push(once(command)?);
+            samples.push(once(command, worst)?);
         }
     }
     let summary = |samples: Vec<Sample>| Sample {
@@ -46,16 +56,16 @@ pub(crate) fn median(mut values: Vec<f64>) -> f64 {
     values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
-fn once(command: &mut Command) -> Result<Sample> {
+fn once(command: &mut Command, worst: i32) -> Result<Sample> {
     let name = command.get_program().display().to_string();
     let log = tempfile::NamedTempFile::new()?;
     command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.reopen()?);
     let start = Instant::now();
-    let (succeeded, megabytes) =
+    let (status, megabytes) =
         wait(command.spawn().with_context(|| format!("cannot start {name}"))?)?;
     let seconds = start.elapsed().as_secs_f64();
     ensure!(
-        succeeded,
+        status.code().is_some_and(|code| (0..=worst).contains(&code)),
         "{name} failed\n{}",
         String::from_utf8_lossy(&fs_err::read(log.path())?).trim()
     );
@@ -63,7 +73,7 @@ fn once(command: &mut Command) -> Result<Sample> {
 }
 
 #[cfg(target_os = "linux")]
-fn wait(child: Child) -> Result<(bool, Option<f64>)> {
+fn wait(child: Child) -> Result<(ExitStatus, Option<f64>)> {
     let mut status = 0;
     // SAFETY: `rusage` is plain integers, so zeros are a value. Both pointers are to locals, and
     // the process is our child, which nothing else waits for.
@@ -72,10 +82,11 @@ fn wait(child: Child) -> Result<(bool, Option<f64>)> {
         (libc::wait4(child.id() as libc::pid_t, &raw mut status, 0, &raw mut usage), usage)
     };
     ensure!(waited > 0, std::io::Error::last_os_error());
-    Ok((status == 0, Some(usage.ru_maxrss as f64 * 1024.0 / 1e6)))
+    let status = std::os::unix::process::ExitStatusExt::from_raw(status);
+    Ok((status, Some(usage.ru_maxrss as f64 * 1024.0 / 1e6)))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn wait(mut child: Child) -> Result<(bool, Option<f64>)> {
-    Ok((child.wait()?.success(), None))
+fn wait(mut child: Child) -> Result<(ExitStatus, Option<f64>)> {
+    Ok((child.wait()?, None))
 }

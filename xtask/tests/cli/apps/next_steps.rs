@@ -204,3 +204,76 @@ fn the_dll_that_the_sdks_compiler_lacks_is_named_and_is_all_that_it_needs() {
     sandbox.write("win/System32/msvcp140_1.dll", dll("msvcp140_1.dll", &["f"], &[]));
     assert!(reports().iter().all(|report| !report["findings"].to_string().contains("msvcp140_1")));
 }
+
+#[test]
+fn the_steps_for_the_machine_mend_it() {
+    let sandbox = with_zluda();
+    link_tree(&sandbox.path("out/reference"), &sandbox.path("sdk"));
+    let named = ["doctor", "--json", "--sdk", "sdk"];
+    let has = |env: &[(&str, &str)], args: &[&str], kind: &str| {
+        let report = sandbox.run_with(env, args).json();
+        report["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|it| it["kind"] == kind)
+            .then(|| next(&report, kind))
+    };
+    let chosen = [("HIP_PATH", "sdk")];
+    for (args, before, kind, step, after) in [
+        (&named[..2], &[][..], "no-sdk", "set HIP_PATH to an SDK", &chosen[..]),
+        (
+            &named,
+            &[("HIP_PATH", "out/reference")],
+            "sdk-disagreement",
+            "point HIP_PATH at the chosen",
+            &chosen,
+        ),
+        (&named, &[("HIP_PATH", "gone")], "bad-hip-path", "unset it", &[]),
+        (&named, &[("HIP_VISIBLE_DEVICES", "5")], "stale-visible-devices", "unset it", &[]),
+        (&named, &[("HSA_OVERRIDE_GFX_VERSION", "10.3.0")], "gfx-override", "unset it", &[]),
+    ] {
+        assert!(has(before, args, kind).is_some_and(|next| next.contains(step)), "{kind}");
+        assert_eq!(has(after, args, kind), None);
+    }
+    // An antivirus takes a file, and gives it back.
+    for (file, kind) in [
+        ("out/bin/nvcuda.dll", "damaged-stack"),
+        ("sdk/bin/rocsparse.dll", "zluda-dialog"),
+        ("sdk/bin/amdhip64_7.dll", "no-runtime"),
+    ] {
+        files::rename(&sandbox.path(file), &sandbox.path("quarantine")).unwrap();
+        assert!(has(&[], &named, kind).is_some(), "{kind}");
+        files::rename(&sandbox.path("quarantine"), &sandbox.path(file)).unwrap();
+        assert_eq!(has(&[], &named, kind), None);
+    }
+}
+
+/// Each step makes way for the next, and none comes twice.
+#[test]
+fn the_steps_for_a_hip_program_lead_to_its_load() {
+    let sandbox = with_zluda();
+    write_sdk(&sandbox, "sdk");
+    sandbox.write("app/a.dll", dll("a.dll", &["f"], &[("libhipblas.dll", "hipblasCreate")]));
+    let (mut args, mut steps) = (vec!["doctor", "--json", "app/a.dll", "--sdk", "sdk"], Vec::new());
+    loop {
+        let mut command = sandbox.tool(&args);
+        if args.contains(&"--dll-dir") {
+            on_path(&mut command, &sandbox.path("sdk/bin"));
+        }
+        let report = checked(Outcome::of(&mut command));
+        let Some(step) = report["verdict"]["reasons"][0]["way_out"].as_str().map(str::to_owned)
+        else {
+            break;
+        };
+        assert!(!steps.contains(&step), "{step}");
+        match step.split('`').nth(1).and_then(|it| it.strip_prefix("shimforge ")?.split_once(' ')) {
+            Some((verb, path)) => {
+                drop(sandbox.run(&[verb, path.trim_matches('"'), "--sdk", "sdk"]).succeeds())
+            }
+            None => args.extend(["--dll-dir", "sdk/bin"]),
+        }
+        steps.push(step);
+    }
+    assert_eq!(steps.len(), 3, "{steps:#?}");
+}

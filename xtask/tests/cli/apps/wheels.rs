@@ -73,6 +73,8 @@ fn environment(requirements: &str) -> Sandbox {
 fn python(sandbox: &Sandbox, path: &str) -> Command {
     let mut command = program(&sandbox.path(path));
     command.env("WINEDLLOVERRIDES", "mscoree,mshtml,winedbg.exe=;ucrtbase=n,b");
+    // Intel's OpenMP, in torch, would ask Wine 8 for the NUMA nodes.
+    command.env("KMP_AFFINITY", "disabled");
     command
         .current_dir(sandbox.path(""))
         .env("PYTHONDONTWRITEBYTECODE", "1")
@@ -310,6 +312,9 @@ fn torchs_loader_with_nvidias_libraries() {
     );
     expect_verdict(&doctor(&sandbox, &["env"]), "cannot-run");
     sandbox.run(&["install", "env"]).succeeds().says("Checked that Python in env starts with");
+    // The runtime's wheel has a 32-bit DLL, which torch's own wheel leaves out.
+    expect_finding(&doctor(&sandbox, &["env"]), "unusable-library", "fault", &["cudart32_110.dll"]);
+    files::remove(&sandbox.path(&torch).join("lib/cudart32_110.dll")).unwrap();
     assert_eq!(problems(&doctor(&sandbox, &["env"])), [""; 0]);
     sandbox.write("client.py", include_str!("client.py"));
     let (names, results) =

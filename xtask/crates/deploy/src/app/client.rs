@@ -8,7 +8,7 @@ use shimforge_model::clients::Known;
 use shimforge_model::driver;
 use shimforge_model::libraries::{self, Cuda};
 
-use super::Binary;
+use super::{Binary, lower_name};
 
 pub struct Client {
     /// Its package's name, or its file's.
@@ -98,6 +98,11 @@ impl Client {
         };
         let driver = self.needs_driver().then(|| driver::DLL.to_owned());
         self.needs(catalogue).into_iter().flat_map(with_siblings).chain(driver).collect()
+    }
+
+    /// Whether it loads this file merely because of the folder that the file is in.
+    pub fn sweeps(&self, file: &Path) -> bool {
+        self.loads_home && file.parent() == Some(&self.home) && lower_name(file).ends_with(".dll")
     }
 
     pub fn owns(&self, file: &Path) -> bool {

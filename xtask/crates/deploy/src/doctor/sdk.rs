@@ -56,7 +56,7 @@ pub(super) fn missing_libraries(sdk: &Sdk, machine: &Machine) -> Vec<Finding> {
 }
 
 pub(super) fn none(severity: Severity) -> Finding {
-    let next = "fetch one with `shimforge fetch --sdk rocm-7.2` (rocm-10.0 or hip-6.4 for an RX 6000), or \
-        name one with --sdk DIR or HIP_PATH";
+    let next = "run `cargo xtask build --sdk rocm-7.2`, or in a release `shimforge fetch --sdk \
+        rocm-7.2` (rocm-10.0 or hip-6.4 for an RX 6000); or set HIP_PATH to an SDK that you have";
     severity.finding("no-sdk", "there is no SDK, so no GPU can be used", next)
 }

@@ -141,8 +141,7 @@ impl Planner<'_> {
         let is_blind = clients.iter().all(|client| client.binaries.is_empty());
         let is_wanted = |file: &&PathBuf| {
             let name = lower_name(file);
-            let is_swept =
-                clients.iter().any(|it| it.loads_home && file.parent() == Some(&it.home));
+            let is_swept = clients.iter().any(|client| client.sweeps(file));
             supply.replaces(&name) && (is_blind || is_swept || needed.contains(&name))
                 || supply.wraps(&name)
         };

@@ -9,11 +9,12 @@ use std::process::Command;
 use std::{fs, io};
 
 /// All that `dist` reads, relative to the root.
-pub(crate) const BUNDLED: [&str; 17] = [
+pub(crate) const BUNDLED: [&str; 18] = [
     "Cargo.lock",
     "Cargo.toml",
     "LICENSE-APACHE",
     "LICENSE-MIT",
+    "docs/applications.md",
     "docs/releases.md",
     "docs/running.md",
     "docs/troubleshooting.md",

@@ -41,9 +41,10 @@ pub const SBOM: &str = "sbom.cdx.json";
 pub(crate) const PROVENANCE_EXTENSION: &str = "intoto.jsonl";
 
 /// Copied from the sources as they are. The tool's messages point to these pages.
-const DOCUMENTS: [&str; 5] = [
+const DOCUMENTS: [&str; 6] = [
     "LICENSE-APACHE",
     "LICENSE-MIT",
+    "docs/applications.md",
     "docs/releases.md",
     "docs/running.md",
     "docs/troubleshooting.md",

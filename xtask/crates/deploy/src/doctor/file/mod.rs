@@ -102,7 +102,21 @@ pub fn judge(given: &Path, application: &Application, context: &Context) -> Resu
         match attempts(&root, context, &mut loader) {
             // A package may carry programs for other processors, as pip does its launchers.
             Ok(attempts)
-                if root.path != given && !attempts[0].closure.modules[0].parsed.image.is_x64() => {}
+                if root.path != given && !attempts[0].closure.modules[0].parsed.image.is_x64() =>
+            {
+                let mut sweepers = application.clients().filter(|client| client.sweeps(&root.path));
+                judgement.findings.extend(sweepers.next().map(|client| {
+                    let (file, title) = (root.path.display(), client.title());
+                    let message = format!(
+                        "{file} is built for another processor, and {title} loads every DLL there"
+                    );
+                    Severity::Fault.finding(
+                        "unusable-library",
+                        message,
+                        "move it out of that folder",
+                    )
+                }));
+            }
             Ok(attempts) => {
                 let orders = attempts.iter().map(|it| (it.order, Load::of(it))).collect();
                 files.push(FileRow { path: root.path, orders });

@@ -247,7 +247,7 @@ fn where_to_get(
         let folder = folder.display();
         return format!(
             "it is in {folder}, reached only through {role}, which Python 3.8+ ignores; call \
-             os.add_dll_directory on that folder before the import"
+             os.add_dll_directory on that folder before the import, and give it to --dll-dir here"
         );
     }
     if context.is_cuda_library(&name) {
@@ -260,8 +260,8 @@ fn where_to_get(
     }
     if let Some(sdk) = context.sdk_bin.as_deref().filter(|sdk| has(Some(sdk), &name)) {
         return format!(
-            "the SDK has it in {}: `shimforge run` puts that on PATH, and Python needs \
-             os.add_dll_directory",
+            "the SDK has it in {}: put that on PATH, as `shimforge run` does; Python needs \
+             os.add_dll_directory, which --dll-dir stands for here",
             sdk.display()
         );
     }

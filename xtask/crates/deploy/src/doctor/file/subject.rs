@@ -50,10 +50,8 @@ pub(super) fn roots(
         for client in &part.clients {
             // Its other DLLs count only if these import them. Some are for other makers' GPUs.
             let is_loaded = |file: &&PathBuf| {
-                let name = lower_name(file);
-                let is_swept = client.loads_home && file.parent() == Some(&client.home);
-                name.ends_with(".pyd")
-                    || is_swept && name.ends_with(".dll")
+                lower_name(file).ends_with(".pyd")
+                    || client.sweeps(file)
                     || client.binaries.iter().any(|it| it.path == **file)
             };
             add(&client.files, Some(client), client.files.iter().filter(is_loaded).collect());
