@@ -23,7 +23,12 @@ pub fn from_user(given: impl AsRef<OsStr>) -> Result<PathBuf> {
     }
     let absolute = std::path::absolute(cleaned)
         .with_context(|| format!("cannot resolve {}", cleaned.display()))?;
-    Ok(absolute.components().collect())
+    // Unix keeps each `..`. Such a path has no name if it ends in one, and fails once a folder that
+    // it passes through is gone.
+    let above = absolute.ancestors().find(|it| it.ends_with(".."));
+    let resolved =
+        above.and_then(|it| Some(it.canonicalize().ok()?.join(absolute.strip_prefix(it).ok()?)));
+    Ok(resolved.unwrap_or(absolute).components().collect())
 }
 
 fn strip(text: &str) -> &str {

@@ -32,6 +32,7 @@ pub struct Known {
     pub searches: Vec<Searched>,
     ignores: Vec<String>,
     pub loads: BTreeMap<String, String>,
+    pub old_import: Option<String>,
     pub listed_as: Option<String>,
     pub variables: BTreeMap<String, String>,
     pub with_ptx: String,

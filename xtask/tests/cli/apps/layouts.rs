@@ -94,6 +94,7 @@ fn an_environment_without_torch_gets_only_what_its_client_loads() {
             expected.extend(in_wheel.iter().filter(|_| has_wheels).map(|it| it.to_string()));
             expected.sort();
             assert_eq!(ours(&sandbox, PACKAGES), expected);
+            assert!(!sandbox.path(PACKAGES).join("nvidia/cuda_nvrtc/bin/kernels").exists());
             let kernels = sandbox.path(PACKAGES).join(home).join("kernels/cudnn");
             assert_eq!(kernels.exists(), added.contains(&"cudnn64_9"));
         });

@@ -225,6 +225,27 @@ fn cupy_with_nvidias_libraries() {
 
 #[test]
 #[ignore = "long: cargo xtask test --full"]
+fn cupy_in_a_virtual_environment_with_the_wheels_that_doctor_asks_for() {
+    let sandbox = with_zluda();
+    link_tree(&WINDOWS_PYTHON, &sandbox.path("base"));
+    Outcome::of(python(&sandbox, "base/python.exe").args(["-m", "venv", "--without-pip", "env"]))
+        .succeeds();
+    link_tree(&packages("cupy-cuda12x==14.3.0 nvidia-cuda-runtime-cu12"), &sandbox.path(PACKAGES));
+    let findings = doctor(&sandbox, &["env"])["findings"].to_string();
+    let asked = findings.split("`pip install ").skip(1).map(|rest| rest.split('`').next().unwrap());
+    for wheel in BTreeSet::from_iter(asked) {
+        link_tree(&packages(&format!("--no-deps {wheel}")), &sandbox.path(PACKAGES));
+    }
+    sandbox.run(&["install", "env"]).succeeds().says("Checked that Python in env starts with");
+    assert_eq!(problems(&doctor(&sandbox, &["env"])), ["unimplemented"; 2]);
+    sandbox.write("client.py", include_str!("client.py"));
+    let (_, results) =
+        exercise(&sandbox, python(&sandbox, "env/Scripts/python.exe").args(["client.py", "cupy"]));
+    assert_eq!(results, serde_json::json!({ "gemm": gemm(), "cubin is PTX": true }));
+}
+
+#[test]
+#[ignore = "long: cargo xtask test --full"]
 fn a_cpu_build_of_torch_is_refused() {
     let sandbox = environment(TORCH);
     sandbox.run(&["install", "env"]).exits(2).says("torch 2.7.1+cpu is a CPU build");

@@ -80,7 +80,10 @@ impl Client {
     /// What a known client uses a DLL for, if it puts that name together itself. It is empty for
     /// one that the client cannot run without.
     pub fn purpose(&self, dll: &str) -> Option<&'static str> {
-        self.known?.loads.get(libraries::family(dll)).map(String::as_str)
+        let (known, mut imports) = (self.known?, self.binaries.iter().flat_map(|it| &it.imports));
+        let is_old =
+            imports.any(|it| Some(libraries::family(&it.library)) == known.old_import.as_deref());
+        known.loads.get(libraries::family(dll)).filter(|_| !is_old).map(String::as_str)
     }
 
     /// The DLLs that it loads, with those that share handles with them.

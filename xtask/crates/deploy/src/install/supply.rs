@@ -68,9 +68,10 @@ impl Supply {
     }
 
     pub(super) fn fill(&self, order: &Order) -> Vec<Payload> {
-        let shims = Vec::from_iter(
+        let mut shims = Vec::from_iter(
             order.libraries.iter().filter_map(|name| Some(self.catalogue.library_of(name)?.0)),
         );
+        shims.retain(|shim| shim.wraps.is_none());
         let is_wanted = |file: &&Payload| {
             let name = file.name.to_lowercase();
             // `32/` has ZLUDA's launcher and driver for 32-bit programs, which work only together.
