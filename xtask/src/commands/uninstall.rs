@@ -40,9 +40,12 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
             paths::show(backup)
         ));
     }
-    for folder in scan.installed.iter().filter(|folder| !plan.covers(folder)) {
+    // A program stands for less than its folder.
+    let wider =
+        scan.program.as_ref().map(|_| Scan::of(&scan.root, Some(&settings.out))).transpose()?;
+    for folder in wider.as_ref().unwrap_or(&scan).installed.iter().filter(|it| !plan.covers(it)) {
         ui::note(format_args!(
-            "{} was installed into by name; `shimforge uninstall {}` undoes that",
+            "{} has an installation of its own; `shimforge uninstall {}` undoes that",
             paths::show(folder),
             paths::quoted(folder)
         ));

@@ -60,6 +60,10 @@ fn plan(file: &[u8], library: &str) -> Result<Parts> {
         image.data_directory(pe::IMAGE_DIRECTORY_ENTRY_COM_DESCRIPTOR).is_none(),
         "it is a .NET assembly"
     );
+    ensure!(
+        optional.dll_characteristics.get(LE) & pe::IMAGE_DLLCHARACTERISTICS_FORCE_INTEGRITY == 0,
+        "Windows loads it only with its signature"
+    );
     let (mut headers, start) = headers_with_room(&image)?;
     let slot = headers.len() - SECTION_HEADER;
     let body_end = body_end(&image)?;

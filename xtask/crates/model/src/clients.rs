@@ -35,7 +35,16 @@ pub struct Known {
     pub old_import: Option<String>,
     pub listed_as: Option<String>,
     pub variables: BTreeMap<String, String>,
+    pub build: Option<Build>,
     pub with_ptx: String,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+#[serde(deny_unknown_fields)]
+pub struct Build {
+    pub file: String,
+    pub name: String,
+    pub mend: String,
 }
 
 /// A function of the driver's that an application calls unless it is told not to.
@@ -43,6 +52,7 @@ pub struct Known {
 #[serde(deny_unknown_fields)]
 pub struct DefaultUse {
     file: String,
+    pub client: String,
     pub function: String,
     pub what: String,
     pub instead: String,

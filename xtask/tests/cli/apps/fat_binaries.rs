@@ -117,3 +117,16 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_file_that_must_be_signed_gets_no_import() {
+    let sandbox = Sandbox::new();
+    let signed = crate::support::fixtures::linked("a.dll", &["f"], &[], &["/integritycheck"]);
+    assert!(
+        add_import::obstacle(&sandbox.write("a.dll", signed))
+            .unwrap()
+            .to_string()
+            .contains("signature")
+    );
+    assert!(add_import::obstacle(&sandbox.write("b.dll", &*CLIENT)).is_none());
+}

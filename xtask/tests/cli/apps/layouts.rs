@@ -6,7 +6,7 @@ use super::clients::*;
 use crate::install::snapshot;
 use crate::support::Sandbox;
 use crate::support::fixtures::{Tree, dll, tree, write_tree};
-use crate::support::stand_ins::{PROGRAM, with_stack, with_zluda};
+use crate::support::stand_ins::{PROGRAM, expect_finding, with_stack, with_zluda};
 
 /// The DLLs under `folder` that are copies of the stack's, by their paths from there.
 fn ours(sandbox: &Sandbox, folder: &str) -> Vec<String> {
@@ -209,7 +209,9 @@ fn what_cannot_work_is_refused_and_a_stack_without_zluda_is_warned_of() {
         .says("warning: the stack has no ZLUDA")
         .says("it cannot run");
     assert_eq!(ours(&sandbox, "cpu/Lib/site-packages/torch"), [""; 0]);
-    assert_eq!(problems(&doctor(&sandbox, &["cpu"])), ["no-zluda"]);
+    assert_eq!(problems(&doctor(&sandbox, &["cpu"])), ["no-zluda", "not-a-cuda-build"]);
+    sandbox.write("cpu/ComfyUI/cuda_malloc.py", "");
+    expect_finding(&doctor(&sandbox, &["cpu"]), "not-a-cuda-build", "fault", &[]);
 }
 
 #[test]
@@ -217,8 +219,80 @@ fn a_named_program_does_not_take_in_the_applications_beside_it() {
     let sandbox = with_zluda();
     write_tree(&sandbox, "downloads", &LLAMA);
     write_tree(&sandbox, "downloads/another", &[LLAMA.clone(), cublas(&sandbox)].concat());
+    write_tree(&sandbox, "downloads/third/venv/Lib/site-packages", &CTRANSLATE2);
     sandbox.run(&["install", "downloads/llama-cli.exe"]).succeeds();
-    assert_eq!(ours(&sandbox, "downloads/another"), [""; 0]);
+    assert!(
+        ["another", "third"].iter().all(|it| ours(&sandbox, &format!("downloads/{it}")).is_empty())
+    );
+    sandbox.run(&["install", "downloads"]).succeeds();
+    sandbox
+        .run(&["uninstall", "downloads/llama-cli.exe"])
+        .succeeds()
+        .says("another has an installation of its own");
+}
+
+#[test]
+fn a_folder_that_zluda_was_copied_into_is_still_the_applications() {
+    let by_hand = tree(&[
+        ("zluda.exe", &PROGRAM),
+        ("zluda_redirect.dll", &RUNTIME),
+        ("nvcuda.dll", &RUNTIME),
+    ]);
+    let sandbox = with_zluda();
+    write_tree(&sandbox, PACKAGES, &torch(&sandbox));
+    write_tree(&sandbox, &format!("{PACKAGES}/torch/lib"), &by_hand);
+    write_tree(&sandbox, "app/bin", &[LLAMA[1..].to_vec(), by_hand].concat());
+    for app in ["env", "app"] {
+        round_trip(&sandbox, app, || assert_eq!(problems(&doctor(&sandbox, &[app])), [""; 0]));
+    }
+}
+
+#[test]
+fn a_clients_folder_stands_for_its_environment_so_that_there_is_one_driver() {
+    let sandbox = with_zluda();
+    write_tree(&sandbox, PACKAGES, &[torch(&sandbox), CTRANSLATE2.clone()].concat());
+    let (before, package) = (snapshot(&sandbox, "env"), format!("{PACKAGES}/ctranslate2"));
+    sandbox.run(&["install", "env"]).succeeds();
+    sandbox.run(&["install", &package]).succeeds().says("up to date");
+    assert_eq!(ours(&sandbox, "env").iter().filter(|it| it.ends_with("nvcuda.dll")).count(), 1);
+    sandbox.run(&["uninstall", &package]).succeeds();
+    assert!(snapshot(&sandbox, "env") == before);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_package_that_is_a_link_is_changed_only_when_it_is_named() {
+    let (sandbox, link) = (with_zluda(), format!("{PACKAGES}/torch"));
+    write_tree(&sandbox, "shared", &torch(&sandbox));
+    files::link(&sandbox.path("shared/torch"), &sandbox.path(&link)).unwrap();
+    let before = snapshot(&sandbox, "");
+    sandbox.run(&["install", "env"]).exits(2).says("is a link to a folder outside");
+    assert!(snapshot(&sandbox, "") == before);
+    sandbox.run(&["install", &link]).succeeds();
+    assert_eq!(problems(&doctor(&sandbox, &["env"])), [""; 0]);
+    sandbox.run(&["uninstall", "env"]).succeeds();
+    assert!(snapshot(&sandbox, "") == before);
+}
+
+#[test]
+fn nuitkas_and_cx_freezes_layouts_are_frozen_but_a_program_that_embeds_python_is_not() {
+    let ort =
+        [ONNXRUNTIME.clone(), tree(&[("onnxruntime/capi/cudart64_12.dll", &RUNTIME)])].concat();
+    for (folder, files, layout) in
+        [("app", &ort, "frozen"), ("app/lib", &ort, "frozen"), ("app", &*LLAMA, "program")]
+    {
+        let sandbox = with_zluda();
+        write_tree(&sandbox, "app", &tree(&[("app.exe", &PROGRAM), ("python312.dll", &NVRTC)]));
+        write_tree(&sandbox, folder, files);
+        round_trip(&sandbox, "app", || {
+            assert!(
+                doctor(&sandbox, &["app"])["clients"][0]["layout"]
+                    .as_str()
+                    .unwrap()
+                    .starts_with(layout)
+            );
+        });
+    }
 }
 
 /// Our Python hook is the same on both systems, apart from the DLLs that it loads.
@@ -239,6 +313,23 @@ fn python_starts_with_the_libraries_and_variables_and_needs_no_hip_path() {
     let mut python = std::process::Command::new(sandbox.path("é 'env'/bin/python"));
     let outcome = Outcome::of(python.args(["-B", "-c", code]).env_remove("HIP_PATH")).succeeds();
     assert_eq!(outcome.to_string(), format!("0 {}\n", sandbox.path("out/reference").display()));
+
+    // pip must be able to replace the libraries, so it does not load them.
+    let show = "import os; print('HIP_PATH' in os.environ)";
+    for name in ["pip", "pipeline", "pip3"] {
+        sandbox.write(&format!("tools/{name}.py"), show);
+    }
+    for (line, is_set) in [
+        ("-m pip install x", false),
+        ("-Bmpip", false),
+        ("pip3.py", false),
+        ("-m pipeline pip", true),
+        ("pipeline.py -m pip", true),
+    ] {
+        let mut python = std::process::Command::new(sandbox.path("é 'env'/bin/python"));
+        python.args(line.split(' ')).current_dir(sandbox.path("tools")).env_remove("HIP_PATH");
+        assert_eq!(Outcome::of(&mut python).stdout == "True\n", is_set, "{line}");
+    }
 
     sandbox.write("main.py", "import sys; print(sys.prefix, sys.argv[1])");
     sandbox.run(&["run", "--", "main.py", "word"]).succeeds().says("é 'env' word");

@@ -73,7 +73,45 @@ fn only_what_loads_is_judged() {
 
     let sandbox = with_zluda();
     write_tree(&sandbox, PACKAGES, &wheels(&sandbox));
-    assert_eq!(problems(&doctor(&sandbox, &["env"])), [""; 0]);
+    let report = doctor(&sandbox, &["env"]);
+    assert_eq!(problems(&report), [""; 0]);
+    expect_verdict(&report, "no-client");
+}
+
+#[test]
+fn a_provider_that_is_empty_or_overwritten_by_the_cpu_build_cannot_run() {
+    let (sandbox, capi) = (installed(&[&ONNXRUNTIME]), format!("{PACKAGES}/onnxruntime/capi"));
+    let report = |name: &str| {
+        sandbox.write(
+            &format!("{capi}/build_and_package_info.py"),
+            format!("package_name = '{name}'\r\n"),
+        );
+        doctor(&sandbox, &["env"])
+    };
+    expect_finding(
+        &report("onnxruntime"),
+        "not-a-cuda-build",
+        "fault",
+        &["pip uninstall onnxruntime"],
+    );
+    expect_verdict(&report("onnxruntime-gpu"), "nothing-known-stops-it");
+    sandbox.write(&format!("{capi}/onnxruntime_providers_cuda.dll"), "");
+    expect_finding(&report("onnxruntime-gpu"), "unusable-library", "fault", &["it is empty"]);
+}
+
+#[test]
+fn a_client_without_ptx_beside_a_torch_with_it_costs_only_itself() {
+    let sandbox = with_zluda();
+    write_tree(
+        &sandbox,
+        "app/venv/Lib/site-packages",
+        &[torch(&sandbox), onnxruntime(0, 2)].concat(),
+    );
+    sandbox
+        .run(&["install", "app"])
+        .succeeds()
+        .says("will not work")
+        .says("venv, which has no PTX");
 }
 
 #[test]
@@ -192,6 +230,7 @@ fn a_plug_in_finds_the_dlls_beside_its_program_and_on_path() {
 fn a_library_that_is_loaded_by_name_is_checked_like_an_import() {
     let sandbox =
         installed(&[&CUPY, &tree(&[("nvidia/cuda_nvrtc/bin/nvrtc64_120_0.dll", &NVRTC)])]);
+    sandbox.write(&format!("{PACKAGES}/nvidia/nvjitlink/bin/nvJitLink_120_0.dll"), &*NVRTC);
     let needy = dll("curand64_10.dll", &["f"], &[("gone.dll", "f")]);
     sandbox.write(&format!("{PACKAGES}/nvidia/curand/bin/curand64_10.dll"), needy);
     let report = doctor(&sandbox, &["env"]);

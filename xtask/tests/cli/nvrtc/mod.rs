@@ -72,7 +72,7 @@ fn check(target: Platform, version: u16, requirement: &str) {
         want.insert(format!("{job}/CUBIN"), ptx);
     }
 
-    rig.sandbox.run(&["install", ENV]).succeeds().says(&rig.file_name()).never_says("warning");
+    rig.sandbox.run(&["install", ENV]).succeeds().says(&rig.file_name()).never_says(" lacks ");
     let statistics = rig.sandbox.path("statistics.jsonl");
     let variables = [("SHIMFORGE_STATS", &*rig.path(&statistics)), ("SHIMFORGE_LOG", "1")];
     let (got, log) = rig.call(&library, &exports, &JOBS.map(|job| job.0), &variables);

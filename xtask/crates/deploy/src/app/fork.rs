@@ -10,7 +10,7 @@ use shimforge_binary::pe::Image;
 use shimforge_model::catalogue::Catalogue;
 use shimforge_model::libraries;
 
-use super::{is_cuda_library, lower_name, torch};
+use super::{builds, is_cuda_library, lower_name};
 
 /// The fork's NVRTC calls NVIDIA's, under a name that ends like this.
 const RENAMED_COMPILER: &str = "rtc_cuda.dll";
@@ -37,7 +37,9 @@ pub fn is_leftover(file: &Path, catalogue: &Catalogue) -> bool {
 pub fn finding(leftovers: &[PathBuf], install: &str) -> Option<Finding> {
     let package = leftovers.first()?.ancestors().find(|it| lower_name(it) == "torch");
     let restore = match package {
-        Some(package) => format!("get torch's own files back with {}", torch::reinstall(package)),
+        Some(package) => {
+            format!("get torch's own files back with {}", builds::reinstall_torch(package))
+        }
         None => "reinstall the application, to get its own files back".into(),
     };
     let message = "NVIDIA's DLLs were replaced by hand with those of a fork of ZLUDA, which do not \

@@ -2,12 +2,14 @@
 //! `install` both start here, so that they agree on what loads.
 
 mod binary;
+mod builds;
 mod client;
 pub mod fork;
+mod listing;
 mod parts;
 mod scan;
-mod torch;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -40,6 +42,8 @@ pub struct Part {
     pub root: PathBuf,
     /// Its programs and libraries, sorted.
     pub files: Vec<PathBuf>,
+    /// The folders that have programs.
+    program_folders: BTreeSet<PathBuf>,
     /// The known ones first.
     pub clients: Vec<Client>,
     /// What looks like a client, and cannot be served.
@@ -66,7 +70,8 @@ impl Application {
         let environment = Environment::around(&root);
         let packages = Vec::from_iter(environment.as_ref().map(|it| it.packages.clone()));
         let root = environment.map_or(root, |it| it.root);
-        let mut scan = Scan { root, images: files, packages, ..Scan::default() };
+        let mut scan = Scan::default();
+        (scan.root, scan.images, scan.packages) = (root, files, packages);
         scan.images.sort();
         let mut application = Self::of(scan, catalogue)?;
         for part in &mut application.parts {
@@ -98,6 +103,12 @@ impl Application {
 }
 
 impl Part {
+    fn new(layout: Layout, root: PathBuf, files: Vec<PathBuf>) -> Self {
+        let programs = files.iter().filter(|file| is_program(file));
+        let program_folders = programs.filter_map(|it| Some(it.parent()?.to_owned())).collect();
+        Self { layout, root, files, program_folders, clients: Vec::new(), unfit: Vec::new() }
+    }
+
     pub fn describe(&self) -> &'static str {
         match &self.layout {
             Layout::Python(environment) => environment.describe(),
@@ -123,7 +134,7 @@ impl Part {
     /// The folder of the programs that load `file`: the nearest at or above it that has any.
     pub fn programs_for<'a>(&'a self, file: &'a Path) -> Option<&'a Path> {
         let mut folders = file.ancestors().skip(1).take_while(|it| it.starts_with(&self.root));
-        folders.find(|folder| self.programs().any(|program| program.parent() == Some(folder)))
+        folders.find(|folder| self.program_folders.contains(*folder))
     }
 
     /// The files that must load the start library, for it to come before a client's first CUDA

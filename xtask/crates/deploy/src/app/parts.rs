@@ -13,7 +13,7 @@ use shimforge_model::clients::{self, Known};
 use shimforge_model::libraries::{self, Cuda};
 use shimforge_model::python::Environment;
 
-use super::{Binary, Client, Layout, Part, Scan, is_cuda_library, is_program, lower_name, torch};
+use super::{Binary, Client, Layout, Part, Scan, builds, is_cuda_library, is_program, lower_name};
 
 struct Finder<'a> {
     scan: &'a Scan,
@@ -33,17 +33,16 @@ pub(super) fn find(scan: &Scan, catalogue: &Catalogue) -> Result<Vec<Part>> {
     parts.extend(scan.frozen.iter().map(|packages| finder.frozen(packages)));
     let mut plain = finder.plain(&parts);
     // What no program can load belongs to Python, as an extension of ComfyUI's does.
-    if let Some(first) =
-        parts.iter().position(|it| !it.clients.is_empty()).or(parts.first().map(|_| 0))
-    {
-        let is_loose = |client: &Client| plain.programs_for(&client.files[0]).is_none();
-        let loose = Vec::from_iter(plain.clients.iter().map(is_loose));
-        let mut clients = std::mem::take(&mut plain.clients).into_iter().zip(loose);
-        for (client, is_loose) in clients.by_ref() {
-            let is_certain = client.binaries[0].is_certain(catalogue);
-            match is_loose {
-                true => parts[first].clients.extend(is_certain.then_some(client)),
-                false => plain.clients.push(client),
+    if let Some(owner) = parts.iter_mut().min_by_key(|part| part.clients.is_empty()) {
+        let has_program = |client: &Client| plain.programs_for(&client.files[0]).is_some();
+        let has_programs = Vec::from_iter(plain.clients.iter().map(has_program));
+        for (client, has_program) in
+            std::mem::take(&mut plain.clients).into_iter().zip(has_programs)
+        {
+            if has_program {
+                plain.clients.push(client);
+            } else if client.binaries[0].is_certain(catalogue) {
+                owner.clients.push(client);
             }
         }
     }
@@ -107,15 +106,20 @@ impl Finder<'_> {
             groups.entry(name).or_default().push(file.clone());
         }
         groups.remove("nvidia");
-        let mut part = Part { layout, root, files, clients: Vec::new(), unfit: Vec::new() };
+        let mut part = Part::new(layout, root, files);
         for (name, files) in groups {
             let folder = packages.join(&name);
-            let unfit = Known::by_package(&name).filter(|_| name == "torch");
-            match unfit.and_then(|known| torch::without_cuda(&folder, known)) {
+            if self.scan.links.contains(&folder) {
+                continue;
+            }
+            let Some(client) = self.package(name, &folder, files) else { continue };
+            match client.known.and_then(|known| builds::without_cuda(&folder, known)) {
                 Some(fault) => part.unfit.push(fault),
-                None => part.clients.extend(self.package(name, &folder, files)),
+                None => part.clients.push(client),
             }
         }
+        let links = self.scan.links.iter().filter(|link| link.parent() == Some(packages));
+        part.unfit.extend(links.map(|link| linked(link)));
         if part.clients.iter().any(|client| !clients::is_binding(&client.name)) {
             part.clients.retain(|client| !clients::is_binding(&client.name));
         }
@@ -163,12 +167,9 @@ impl Finder<'_> {
         if binaries.iter().any(|binary| binary.is_certain(self.catalogue)) {
             binaries.retain(|binary| binary.is_certain(self.catalogue));
         }
-        let is_ignored = |name: &str| {
-            binaries
-                .iter()
-                .filter_map(|it| Known::by_file(&it.lower_name()))
-                .any(|it| it.ignores(name))
-        };
+        let known =
+            Vec::from_iter(binaries.iter().filter_map(|it| Known::by_file(&it.lower_name())));
+        let is_ignored = |name: &str| known.iter().any(|known| known.ignores(name));
         let client = |binary: &&Binary| Client {
             name: binary.name(),
             known: Known::by_file(&binary.lower_name()),
@@ -181,8 +182,17 @@ impl Finder<'_> {
             Vec::from_iter(binaries.iter().filter(|it| !is_ignored(&it.lower_name())).map(client));
         let programs = files.iter().filter(|file| clients.is_empty() && is_program(file));
         let unfit = programs.filter_map(|program| packed(program)).collect();
-        Part { layout: Layout::Plain, root: self.scan.root.clone(), files, clients, unfit }
+        Part { clients, unfit, ..Part::new(Layout::Plain, self.scan.root.clone(), files) }
     }
+}
+
+fn linked(package: &Path) -> Finding {
+    let message = format!("{} is a link to a folder outside the application", package.display());
+    let next = format!(
+        "run `shimforge install {}`, which also changes it for all that share it",
+        paths::quoted(package)
+    );
+    Severity::Fault.finding("linked-package", message, next)
 }
 
 /// A warning, if a program unpacks its whole application elsewhere each time that it starts.

@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use shimforge_base::error::usage;
-use shimforge_binary::loader::system;
-use shimforge_model::clients::DefaultUse;
-use shimforge_model::driver;
+use shimforge_base::paths;
+use shimforge_binary::constants::Constants;
+use shimforge_model::clients::{DefaultUse, Known};
+use shimforge_model::libraries;
 use shimforge_model::python::{self, Environment};
 
+use super::listing::Listing;
 use super::{HOOK_STATE, STATE, is_image, lower_name};
 
 /// A large Python environment has a tenth of this many files.
@@ -21,6 +23,8 @@ pub(crate) const WHAT_TO_NAME: &str =
 pub struct Scan {
     /// The application's folder. No link is followed out of it.
     pub root: PathBuf,
+    /// The folder that the user named, which may lie inside it.
+    pub named: PathBuf,
     /// The program, if one was named and not its folder.
     pub program: Option<PathBuf>,
     /// Programs and libraries, sorted.
@@ -34,14 +38,11 @@ pub struct Scan {
     pub hooked: Vec<PathBuf>,
     /// Copies of ZLUDA that the application keeps for itself. They are not entered.
     pub zludas: Vec<PathBuf>,
+    /// Known packages that are links to a folder elsewhere. They are not entered either.
+    pub links: Vec<PathBuf>,
+    has_python: bool,
     pub has_python_source: bool,
     pub default_uses: Vec<&'static DefaultUse>,
-}
-
-/// The names in one folder, in lower case.
-struct Listing {
-    files: Vec<(String, PathBuf)>,
-    folders: Vec<(String, PathBuf)>,
 }
 
 impl Scan {
@@ -50,29 +51,8 @@ impl Scan {
         if !given.exists() {
             return Err(usage(format!("{} does not exist", given.display()), WHAT_TO_NAME));
         }
-        let folder = if given.is_dir() { given } else { given.parent().unwrap_or(given) };
-        let mut scan = Self { root: folder.to_owned(), ..Self::default() };
-        let environment = Environment::at(given);
-        let mut pending = vec![folder.to_owned()];
-        match (&environment, packages_above_torch(folder)) {
-            (Some(Environment { root, .. }), _) => {
-                (scan.root, pending[0]) = (root.clone(), root.clone())
-            }
-            (None, Some(packages)) => {
-                scan.root = packages.to_owned();
-                pending[0] = packages.to_owned();
-                // Any other folder may hold things that have nothing to do with this torch.
-                if !python::is_packages(packages) {
-                    scan.packages.push(packages.to_owned());
-                    scan.hooked.extend(packages.join(HOOK_STATE).exists().then(|| packages.into()));
-                    pending = ["torch", "nvidia"].map(|name| packages.join(name)).into();
-                }
-            }
-            (None, None) => {}
-        }
-        // Beside a program that was named, a folder with programs is another application.
-        let is_one_program = !given.is_dir() && environment.is_none();
-        scan.program = is_one_program.then(|| given.to_owned());
+        let (mut scan, mut pending) = Self::around(given)?;
+        let may_be_launcher = scan.program.as_deref().is_some_and(|program| !uses_cuda(program));
         let mut entries = 0;
         while let Some(folder) = pending.pop() {
             let listing = Listing::of(&folder);
@@ -81,26 +61,97 @@ impl Scan {
                 let message = format!("{} holds over {MAX_ENTRIES} files", scan.root.display());
                 return Err(usage(message, "name the folder of one application"));
             }
-            let is_inner = folder != scan.root;
-            let is_other = is_one_program && listing.has_program() && !listing.is_python();
-            if is_inner && listing.is_zluda() {
-                scan.zludas.push(folder);
-            } else if !is_inner || !(listing.is_cache() || is_other && !scan.is_python(&folder)) {
-                scan.add(&folder, &listing);
-                let inner =
-                    listing.folders.iter().filter(|(name, _)| listing.enters(name, is_inner));
-                pending.extend(inner.map(|(_, it)| it.clone()).filter(|it| Some(&**it) != stack));
+            let is_top = folder == scan.root;
+            if !is_top && !scan.is_python(&folder) {
+                // Beside a program that was named, other programs are other applications. But a
+                // launcher has its Python in the next folder down.
+                let is_its_python =
+                    listing.is_python() && may_be_launcher && folder.parent() == Some(&scan.root);
+                let is_other = (listing.has_program()
+                    || listing.is_python()
+                    || python::is_packages(&folder) && !scan.has_python)
+                    && !is_its_python;
+                if listing.is_zluda() {
+                    scan.zludas.push(folder);
+                    continue;
+                } else if listing.is_foreign() || scan.program.is_some() && is_other {
+                    continue;
+                }
+            }
+            scan.add(&folder, &listing);
+            pending.extend(listing.inner(is_top).filter(|it| Some(it.as_path()) != stack).cloned());
+            if scan.packages.last() == Some(&folder) {
+                pending.extend(scan.linked_packages(&listing));
             }
         }
-        scan.images.sort();
-        [&mut scan.packages, &mut scan.frozen, &mut scan.installed]
-            .iter_mut()
-            .for_each(|it| it.sort());
+        for list in [&mut scan.images, &mut scan.packages, &mut scan.frozen, &mut scan.installed] {
+            list.sort();
+            list.dedup();
+        }
         Ok(scan)
+    }
+
+    /// An empty scan of the application that `given` stands for, and the folders to start from.
+    fn around(given: &Path) -> Result<(Self, Vec<PathBuf>)> {
+        let folder = if given.is_dir() { given } else { given.parent().unwrap_or(given) };
+        let new = |root: &Path| Self {
+            root: root.to_owned(),
+            named: folder.to_owned(),
+            ..Self::default()
+        };
+        if let Some(Environment { root, packages }) = Environment::at(given) {
+            let mut inside = packages.ancestors().take_while(|it| *it != root);
+            if let Some(link) = inside.find(|it| it.is_symlink()) {
+                let message =
+                    format!("{} is a link to a folder outside the environment", link.display());
+                return Err(usage(
+                    message,
+                    format!("to follow it, name {}", paths::quoted(&packages)),
+                ));
+            }
+            return Ok((new(&root), vec![root]));
+        }
+        // A known package stands for its environment, so that all its clients share one driver.
+        let is_known = |it: &&Path| Known::by_package(&lower_name(it)).is_some();
+        let above = folder.ancestors().filter(is_known).filter_map(Path::parent);
+        if let Some(packages) = above.into_iter().find(|it| python::is_packages(it)) {
+            return Ok((new(packages), vec![packages.to_owned()]));
+        }
+        let torch =
+            if lower_name(folder) == "lib" { folder.parent().unwrap_or(folder) } else { folder };
+        if let Some(packages) =
+            torch.parent().filter(|_| lower_name(torch) == "torch" && torch.join("lib").is_dir())
+        {
+            // A folder of any other name may hold things that have nothing to do with this torch.
+            let hooked =
+                Vec::from_iter(packages.join(HOOK_STATE).exists().then(|| packages.into()));
+            let scan = Self { packages: vec![packages.to_owned()], hooked, ..new(packages) };
+            return Ok((scan, vec![torch.to_owned(), packages.join("nvidia")]));
+        }
+        let program = (!given.is_dir()).then(|| given.to_owned());
+        Ok((Self { program, ..new(folder) }, vec![folder.to_owned()]))
     }
 
     fn is_python(&self, path: &Path) -> bool {
         self.packages.iter().chain(&self.frozen).any(|folder| path.starts_with(folder))
+    }
+
+    /// The known packages in a `site-packages` that are links to another environment's, and are to
+    /// be followed: the user has named one, now or for an installation that is still there.
+    fn linked_packages(&mut self, listing: &Listing) -> Vec<PathBuf> {
+        let mut followed = Vec::new();
+        for (name, path) in &listing.files {
+            let Some(known) = Known::by_package(name).filter(|_| path.is_dir()) else { continue };
+            let is_installed =
+                listing.has_folder(HOOK_STATE) && path.join(&known.home).join(STATE).is_dir();
+            let list = if is_installed || self.named.starts_with(path) {
+                &mut followed
+            } else {
+                &mut self.links
+            };
+            list.push(path.clone());
+        }
+        followed
     }
 
     fn add(&mut self, folder: &Path, listing: &Listing) {
@@ -112,79 +163,25 @@ impl Scan {
         if self.is_python(folder) {
             return;
         }
+        self.has_python |= listing.is_python();
         self.default_uses
             .extend(listing.files.iter().filter_map(|(name, _)| DefaultUse::by_file(name)));
-        let is_whole_python = listing.is_python() && Environment::at(folder).is_some();
-        let is_frozen = lower_name(folder) == "_internal"
-            || listing.has_file(|name| name == "base_library.zip")
-            || listing.has_file(system::is_python) && !listing.is_python();
         // pip's `--target` and an embedded Python leave packages in a folder of any name.
-        let has_packages = folder.join("torch").join("lib").is_dir()
+        let has_packages = listing.has_folder("torch") && folder.join("torch").join("lib").is_dir()
             || listing.folders.iter().any(|(name, _)| name.ends_with(".dist-info"));
         if python::is_packages(folder) {
             self.packages.push(folder.to_owned());
-        } else if is_frozen && Environment::at(folder).is_none() {
-            self.frozen.push(folder.to_owned());
-        } else if has_packages && !is_whole_python {
+        } else if listing.is_python() && Environment::at(folder).is_some() {
+            // Its packages are further down.
+        } else if let Some(packages) = listing.frozen_packages(folder) {
+            self.frozen.push(packages);
+        } else if has_packages {
             self.packages.push(folder.to_owned());
         }
     }
 }
 
-/// The folder that holds torch, if `folder` is torch's own or its `lib`.
-fn packages_above_torch(folder: &Path) -> Option<&Path> {
-    let torch = if lower_name(folder) == "lib" { folder.parent()? } else { folder };
-    torch.parent().filter(|_| lower_name(torch) == "torch" && torch.join("lib").is_dir())
-}
-
-impl Listing {
-    fn of(folder: &Path) -> Self {
-        let (mut files, mut folders) = (Vec::new(), Vec::new());
-        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            let list = if is_folder { &mut folders } else { &mut files };
-            list.push((entry.file_name().to_string_lossy().to_lowercase(), entry.path()));
-        }
-        Self { files, folders }
-    }
-
-    fn has_file(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
-        self.files.iter().any(|(name, _)| is_wanted(name))
-    }
-
-    fn has_folder(&self, wanted: &str) -> bool {
-        self.folders.iter().any(|(name, _)| name == wanted)
-    }
-
-    fn has_program(&self) -> bool {
-        self.has_file(|name| name.ends_with(".exe"))
-    }
-
-    fn is_python(&self) -> bool {
-        self.has_file(|name| name == "python.exe" || name == "pyvenv.cfg")
-    }
-
-    /// A release of ZLUDA or of a fork, or the `bin` of a stack.
-    fn is_zluda(&self) -> bool {
-        self.has_file(|name| name == driver::DLL)
-            && self.has_file(|name| name.starts_with("zluda"))
-            && !self.has_file(|name| name.ends_with(".exe") && !is_zludas_program(name))
-    }
-
-    /// A cache such as uv's, whose files other environments share, or another stack.
-    fn is_cache(&self) -> bool {
-        self.has_file(|name| name == "cachedir.tag") && !self.is_python()
-            || self.has_file(|name| name == "shimforge-probe.exe")
-    }
-
-    fn enters(&self, name: &str, is_inner: bool) -> bool {
-        // conda's base environment holds its cache, and the user's other environments.
-        let is_condas =
-            self.has_folder("conda-meta") && (name == "pkgs" || name == "envs" && !is_inner);
-        !is_condas && ![STATE, HOOK_STATE, ".git", "__pycache__"].contains(&name)
-    }
-}
-
-fn is_zludas_program(name: &str) -> bool {
-    ["zluda", "cuda_check", "zoc", "ptxas"].iter().any(|start| name.starts_with(start))
+fn uses_cuda(program: &Path) -> bool {
+    Constants::read(program)
+        .is_some_and(|it| it.has_kernels() || !it.libraries(libraries::is_nvidias).is_empty())
 }

@@ -60,12 +60,22 @@ def apply(path: str) -> None:
             ctypes.CDLL(library)
 
 
+def is_package_manager() -> bool:
+    """Windows would not let pip replace a DLL that pip itself has loaded."""
+    options = getattr(sys, "orig_argv", [])[: -len(sys.argv) + 1 or None]
+    name = options[-1] if sys.argv[0] == "-m" and options else sys.argv[0]
+    # The module may be joined to its option, as in `-Impip`.
+    name = name.partition("m")[2] if name.startswith("-") else name
+    stem = os.path.basename(name).lower().split(".")[0].rstrip("0123456789")
+    return stem in ("pip", "__pip-runner__", "conda", "conda-script")
+
+
 def start(record: str) -> None:
     """`record` is the record's path from site-packages, which is the last that `site` has added."""
     paths = (os.path.join(folder, record) for folder in reversed(sys.path))
     path = next(filter(os.path.isfile, paths), None)
     try:
-        if path is not None:
+        if path is not None and not is_package_manager():
             apply(os.path.abspath(path))
     except (OSError, ValueError, KeyError, ImportError) as error:
         print(f"shimforge: {error}; run `shimforge install` again", file=sys.stderr)

@@ -82,16 +82,14 @@ pub(super) fn judge(
         // A program may carry several builds of one client, or extras that it can do without.
         let stands_in = |(other, row): &(&Client, &Row)| {
             let has_code = row.sum(|it| it.with_ptx) > 0 || other.known.is_some();
+            let is_main = other.known.is_some_and(|known| known.whole);
             has_code
                 && row.is_mostly_ptx()
-                && (client.known.is_none() || other.known == client.known)
+                && (client.known.is_none() || other.known == client.known || is_main)
         };
         let (title, lacking, total) =
             (client.title(), row.lacking(), row.sum(|it| it.fat_binaries));
         let without = total - row.sum(|it| it.with_ptx);
-        let message = format!(
-            "{without} of {title}'s {total} fat binaries have no PTX, and ZLUDA runs nothing else"
-        );
         let next = match client.known {
             _ if row.sum(|it| it.damaged) == lacking => "reinstall it, since its file is damaged",
             Some(known) => &known.with_ptx,
@@ -111,14 +109,27 @@ pub(super) fn judge(
                 )
             },
         );
+        let place = application
+            .parts
+            .iter()
+            .find(|part| part.clients.iter().any(|it| std::ptr::eq(it, client)));
+        let place = place
+            .filter(|part| part.root != application.scan.root)
+            .map(|it| format!(" in {}", it.root.display()));
+        let place = place.unwrap_or_default();
+        let message = format!(
+            "{without} of {title}'s {total} fat binaries{place} have no PTX, and ZLUDA runs nothing else"
+        );
         let finding = |severity: Severity| severity.finding("no-ptx", message, next).with(evidence);
         match row.is_mostly_ptx() {
             true => judgement.lose(
                 finding(Severity::Warning),
                 format!("the kernels in {lacking} of {title}'s {total} fat binaries"),
             ),
-            false if clients.iter().any(stands_in) => judgement
-                .lose(finding(Severity::Warning), format!("{}, which has no PTX", client.name)),
+            false if clients.iter().any(stands_in) => judgement.lose(
+                finding(Severity::Warning),
+                format!("{}{place}, which has no PTX", client.name),
+            ),
             false => judgement.add(finding(Severity::Fault)),
         }
     }

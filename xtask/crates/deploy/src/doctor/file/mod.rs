@@ -176,6 +176,7 @@ pub fn judge(given: &Path, application: &Application, context: &Context) -> Resu
         }
     }
     start::judge(application, context, &mut judgement);
+    unfit(application, &mut judgement);
     let findings = &mut judgement.findings;
     findings.extend(fork::finding(&leftovers, &install));
     findings.extend(problems::hidden_copies(&modules, context));
@@ -207,27 +208,33 @@ pub fn judge(given: &Path, application: &Application, context: &Context) -> Resu
         files,
         modules: modules.iter().map(row).collect(),
         replaceable: modules.iter().filter_map(replaceable).collect(),
-        verdict: Verdict::of(&judgement, context.describe(), &install),
+        verdict: Verdict::of(&judgement, application, context.describe()),
         findings: judgement.findings,
     })
 }
 
+/// A package that cannot be served stops the application, unless that has other clients and can do
+/// without this one.
+fn unfit(application: &Application, judgement: &mut Judgement) {
+    let has = |name: &String| application.clients().any(|client| client.name == *name);
+    let can_do_without = application.clients().next().is_some()
+        && application.scan.default_uses.iter().all(|it| has(&it.client));
+    for finding in application.parts.iter().flat_map(|part| part.unfit.clone()) {
+        match finding.is_fault() && can_do_without {
+            true => {
+                let feature = format!("the GPU in one package, since {}", finding.message);
+                judgement.lose(Finding { severity: Severity::Warning, ..finding }, feature);
+            }
+            false => judgement.add(finding),
+        }
+    }
+}
+
 /// The findings about the application as a whole, and about the machine that it is to run on.
 fn of_the_whole(application: &Application, context: &Context) -> Vec<Finding> {
-    let has_clients = application.clients().next().is_some();
-    let unfit = application.parts.iter().flat_map(|part| part.unfit.clone());
-    let lessened =
-        |it: Finding| if has_clients { Finding { severity: Severity::Note, ..it } } else { it };
-    let mut findings = Vec::from_iter(unfit.map(lessened));
-    if !has_clients {
-        let note = || {
-            Severity::Note.finding(
-                "no-client",
-                "no file here is seen to use CUDA",
-                "nothing; only whether the files load is judged",
-            )
-        };
-        return if findings.is_empty() { vec![note()] } else { findings };
+    let mut findings = Vec::new();
+    if application.clients().next().is_none() {
+        return findings;
     }
     findings.extend(application.scan.zludas.iter().map(|folder| {
         Severity::Warning.finding(

@@ -29,9 +29,11 @@ impl Start {
             && part.runs_hooks()
         {
             let record = hooks::installed_record(&environment.packages);
-            return Self::read(
-                record.filter(|_| environment.path_file_without_site().is_none())?.parent()?,
-            );
+            let record = record.filter(|_| environment.path_file_without_site().is_none());
+            // Without a hook, a folder in it may have been installed into by name.
+            if let Some(start) = record.and_then(|record| Self::read(record.parent()?)) {
+                return Some(start);
+            }
         }
         let client = client?;
         if client.loads_home {

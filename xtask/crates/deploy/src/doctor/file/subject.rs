@@ -1,9 +1,10 @@
 //! The files that an application loads, which are the ones that `doctor APP` judges.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use shimforge_binary::loader::Loader;
+use shimforge_model::clients::Known;
 use shimforge_model::libraries;
 
 use super::Context;
@@ -48,9 +49,16 @@ pub(super) fn roots(
             continue;
         }
         for client in &part.clients {
+            let is_its_own = |file: &Path| {
+                let name = lower_name(file);
+                client.known.is_some()
+                    && name.ends_with(".dll")
+                    && Known::by_file(&name) == client.known
+            };
             // Its other DLLs count only if these import them. Some are for other makers' GPUs.
             let is_loaded = |file: &&PathBuf| {
                 lower_name(file).ends_with(".pyd")
+                    || is_its_own(file)
                     || client.sweeps(file)
                     || client.binaries.iter().any(|it| it.path == **file)
             };
@@ -91,10 +99,11 @@ fn others(part: &Part, is_idle: bool, context: &Context, loader: &mut Loader) ->
     };
     let free = part.files.iter().filter(is_free);
     let Some(packages) = part.packages() else {
-        let folders =
-            Vec::from_iter(part.clients.iter().filter_map(|it| part.programs_for(&it.files[0])));
+        let folders = BTreeSet::from_iter(
+            part.clients.iter().filter_map(|it| part.programs_for(&it.files[0])),
+        );
         let starts_client = |file: &&PathBuf| {
-            is_program(file) && file.parent().is_some_and(|it| folders.contains(&it))
+            is_program(file) && file.parent().is_some_and(|it| folders.contains(it))
         };
         return vec![match (part.clients.is_empty(), free.clone().next()) {
             (true, None) => part.files.clone(),

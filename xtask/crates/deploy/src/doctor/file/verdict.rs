@@ -5,6 +5,8 @@ use std::fmt;
 use serde::Serialize;
 use shimforge_base::finding::Finding;
 
+use crate::app::Application;
+
 /// What the checks have found so far.
 #[derive(Default)]
 pub(super) struct Judgement {
@@ -31,6 +33,8 @@ enum Outcome {
     NothingKnownStopsIt,
     LacksFeatures,
     CannotRun,
+    /// Its files load, and none is seen to use CUDA.
+    NoClient,
 }
 
 #[derive(Serialize)]
@@ -50,8 +54,8 @@ struct Reason {
 }
 
 impl Verdict {
-    /// `install` is the next step of the faults that an installation mends.
-    pub(super) fn of(judgement: &Judgement, judged_for: String, install: &str) -> Self {
+    pub(super) fn of(judgement: &Judgement, application: &Application, judged_for: String) -> Self {
+        let install = &application.install_command();
         let mut reasons = Vec::<Reason>::new();
         for fault in judgement.findings.iter().filter(|finding| finding.is_fault()) {
             match reasons.iter_mut().find(|reason| reason.way_out == fault.next) {
@@ -67,6 +71,7 @@ impl Verdict {
         });
         let outcome = match (reasons.is_empty(), judgement.features.is_empty()) {
             (false, _) => Outcome::CannotRun,
+            _ if application.clients().next().is_none() => Outcome::NoClient,
             (true, false) => Outcome::LacksFeatures,
             (true, true) => Outcome::NothingKnownStopsIt,
         };
@@ -79,7 +84,11 @@ impl fmt::Display for Verdict {
         const SHOWN: usize = 3;
         let headline = match self.outcome {
             Outcome::NothingKnownStopsIt => "nothing known stops it.",
-            Outcome::LacksFeatures => "it can run, but these features will not work:",
+            Outcome::LacksFeatures => "it should start, but these features will not work:",
+            Outcome::NoClient => {
+                "nothing known stops its files from loading, but none of them is seen to use CUDA. If \
+                 it should, name its top folder, or the environment that has its CUDA packages."
+            }
             Outcome::CannotRun => "it cannot run.",
         };
         write!(f, "Verdict, for {}: {headline}", self.judged_for)?;

@@ -1,15 +1,17 @@
-//! Builds of PyTorch that the stack cannot serve as they are.
+//! Recognises the builds of known clients that never call CUDA.
 
 use std::path::Path;
 
 use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::text;
 use shimforge_binary::loader::find_in;
-use shimforge_model::clients::Known;
+use shimforge_model::clients::{Build, Known};
 
-/// The value of a variable in `version.py`: `Some(None)` if it is `None` there.
-fn setting(package: &Path, name: &str) -> Option<Option<String>> {
-    let source = text::read(&package.join("version.py")).ok()?;
+const TORCH_VERSION: &str = "version.py";
+
+/// The value of a variable in a Python file: `Some(None)` if it is `None` there.
+fn setting(file: &Path, name: &str) -> Option<Option<String>> {
+    let source = text::read(file).ok()?;
     source.lines().find_map(|line| {
         let (left, value) = line.split_once('=')?;
         let value = value.trim().trim_matches(['\'', '"']);
@@ -18,8 +20,9 @@ fn setting(package: &Path, name: &str) -> Option<Option<String>> {
 }
 
 /// The command that brings back this package as pip installed it.
-pub(super) fn reinstall(package: &Path) -> String {
-    let version = setting(package, "__version__").flatten().unwrap_or_default();
+pub(super) fn reinstall_torch(package: &Path) -> String {
+    let version =
+        setting(&package.join(TORCH_VERSION), "__version__").flatten().unwrap_or_default();
     let is_plain = version.chars().all(|c| c.is_ascii_alphanumeric() || ".+".contains(c));
     match version.split_once('+').filter(|_| is_plain) {
         Some((number, build)) => format!(
@@ -30,14 +33,25 @@ pub(super) fn reinstall(package: &Path) -> String {
     }
 }
 
-/// A finding, if the torch in this folder was built for the CPU or for ROCm.
+/// A finding, if the package in this folder has the files of a client and is not one.
 pub(super) fn without_cuda(package: &Path, known: &Known) -> Option<Finding> {
+    let Some(Build { file, name, mend }) = &known.build else {
+        return torch_without_cuda(package, known).filter(|_| known.packages[0] == "torch");
+    };
+    // Two wheels share the folder, and the one that pip installed last has overwritten the other.
+    let last = setting(&package.join(file), "package_name")??;
+    let message = format!("{last} was installed over {name}, so {} never calls CUDA", known.title);
+    (last != *name).then(|| Severity::Fault.finding("not-a-cuda-build", message, mend))
+}
+
+fn torch_without_cuda(package: &Path, known: &Known) -> Option<Finding> {
+    let file = package.join(TORCH_VERSION);
     let has = |dll: &str| find_in(&package.join("lib"), dll).is_some();
-    let version = setting(package, "__version__").flatten().unwrap_or_default();
-    let is_rocm = setting(package, "hip").flatten().is_some()
+    let version = setting(&file, "__version__").flatten().unwrap_or_default();
+    let is_rocm = setting(&file, "hip").flatten().is_some()
         || version.contains("+rocm")
         || has("torch_hip.dll");
-    let is_cpu = match setting(package, "cuda") {
+    let is_cpu = match setting(&file, "cuda") {
         Some(cuda) => cuda.is_none(),
         None => {
             version.ends_with("+cpu")
