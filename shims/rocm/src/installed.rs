@@ -96,7 +96,7 @@ pub use self::windows::start;
 
 #[cfg(windows)]
 mod windows {
-    use std::ffi::{OsStr, OsString};
+    use std::ffi::{OsStr, OsString, c_void};
     use std::os::windows::ffi::OsStrExt;
     use std::path::{Path, PathBuf};
 
@@ -147,7 +147,7 @@ mod windows {
         let runtimes = ["ucrtbase.dll", "msvcrt.dll"].into_iter().filter_map(Module::loaded);
         for function in runtimes.filter_map(|runtime| runtime.symbol(c"_wputenv")) {
             // SAFETY: that is the prototype of `_wputenv`, which copies the zero-terminated line.
-            unsafe { std::mem::transmute::<_, PutEnv>(function)(line.as_ptr()) };
+            unsafe { std::mem::transmute::<*mut c_void, PutEnv>(function.as_ptr())(line.as_ptr()) };
         }
         // SAFETY: on Windows the system guards the environment with a lock.
         unsafe {

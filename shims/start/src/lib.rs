@@ -1,4 +1,5 @@
-//! `shimforge-start.dll`, which applies the [start record](shimforge_rocm::installed) when it loads.
+//! `shimforge-start.dll`, which applies the [start record](shimforge_rocm::installed) when it
+//! loads.
 //!
 //! CUDA's runtime looks for the driver in System32 alone, unless the process already has one. So
 //! `install` adds this DLL to the imports of whatever holds that runtime.

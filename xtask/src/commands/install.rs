@@ -170,7 +170,10 @@ pub fn print_json(
     if !settings.flags.json {
         return Ok(());
     }
-    let file = |Change { path, action, detail, .. }: &Change| serde_json::json!({ "file": paths::relative(&plan.home, path), "action": action, "detail": detail });
+    let file = |change: &Change| {
+        let file = paths::relative(&plan.home, &change.path);
+        serde_json::json!({ "file": file, "action": change.action, "detail": change.detail })
+    };
     let backups = install::backups(plan).into_iter().map(|path| path.display().to_string());
     ui::print_json(&serde_json::json!({
         "folder": plan.home.to_string_lossy(),

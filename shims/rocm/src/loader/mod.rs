@@ -166,7 +166,8 @@ fn find_runtime() -> Result<Runtime, String> {
     }
     let reason = failure.unwrap_or_default();
     Err(format!(
-        "there is no HIP runtime ({reason}); run `shimforge install` again, or set HIP_PATH to the SDK's root"
+        "there is no HIP runtime ({reason}); run `shimforge install` again, or set HIP_PATH to \
+         the SDK's root"
     ))
 }
 

@@ -40,7 +40,8 @@ impl Constants {
         memmem::find(&end[..marker], b"base_library.zip\0").is_some()
     }
 
-    /// The names that end in `.dll` and that `is_wanted` accepts, as ASCII or UTF-16, in lower case.
+    /// The names that end in `.dll` and that `is_wanted` accepts, as ASCII or UTF-16, in lower
+    /// case.
     pub fn libraries(&self, is_wanted: impl Fn(&str) -> bool) -> BTreeSet<String> {
         let mut found = BTreeSet::new();
         let endings = [(1, ".dll"), (1, ".DLL"), (2, ".\0d\0l\0l\0")];

@@ -38,8 +38,8 @@ impl Environment {
         around.find(|it| it.packages == packages).unwrap_or_else(alone)
     }
 
-    /// Whether its Python is sure to take `packages` for a `site-packages`, and run the `.pth` files
-    /// there.
+    /// Whether its Python is sure to take `packages` for a `site-packages`, and run the `.pth`
+    /// files there.
     pub fn is_standard(&self) -> bool {
         self.root != self.packages
     }

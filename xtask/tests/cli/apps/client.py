@@ -115,5 +115,10 @@ def with_torch() -> dict[str, object]:
     return {"gemm": gemm(), "efficient attention": is_on}
 
 
-CLIENTS = {"torch": with_torch, "faster-whisper": with_faster_whisper, "onnxruntime": with_onnxruntime, "cupy": with_cupy}
+CLIENTS = {
+    "torch": with_torch,
+    "faster-whisper": with_faster_whisper,
+    "onnxruntime": with_onnxruntime,
+    "cupy": with_cupy,
+}
 print(json.dumps({"results": CLIENTS[sys.argv[1]](), "modules": list(modules())}))

@@ -109,10 +109,11 @@ proptest! {
     #[test]
     fn a_damaged_file_is_refused_or_keeps_its_imports(edits in edits(), is_in_header: bool) {
         let (sandbox, cut) = (Sandbox::new(), if is_in_header { 0x200 } else { CLIENT.len() });
-        let from = sandbox.write("a.dll", [&damaged(&CLIENT[..cut], edits), &CLIENT[cut..]].concat());
-        let to = sandbox.path("b.dll");
+        let bytes = [&damaged(&CLIENT[..cut], edits), &CLIENT[cut..]].concat();
+        let (from, to) = (sandbox.write("a.dll", bytes), sandbox.path("b.dll"));
         prop_assert!(Census::read(&from).is_ok());
-        if let (Ok(()), Ok(before), Ok(after)) = (add_import::copy(&from, "new.dll", &to), Image::read(&from), Image::read(&to)) {
+        let copy = add_import::copy(&from, "new.dll", &to).and_then(|()| Image::read(&to));
+        if let (Ok(before), Ok(after)) = (Image::read(&from), copy) {
             prop_assert_eq!(format!("{:?}", &after.imports[1..]), format!("{:?}", before.imports));
         }
     }

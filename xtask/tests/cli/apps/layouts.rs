@@ -309,7 +309,8 @@ fn python_starts_with_the_libraries_and_variables_and_needs_no_hip_path() {
     files::write(&packages.join("nvidia/it's \"é\"/libcublas.so.12"), "NVIDIA's").unwrap();
     sandbox.run(&["install", "é 'env'"]).succeeds();
     let code = "import ctypes, os; handle = ctypes.c_void_p()\n\
-        print(ctypes.CDLL('libcublas.so.12').cublasCreate_v2(ctypes.byref(handle)), os.environ['HIP_PATH'])";
+        print(ctypes.CDLL('libcublas.so.12').cublasCreate_v2(ctypes.byref(handle)), \
+         os.environ['HIP_PATH'])";
     let mut python = std::process::Command::new(sandbox.path("é 'env'/bin/python"));
     let outcome = Outcome::of(python.args(["-B", "-c", code]).env_remove("HIP_PATH")).succeeds();
     assert_eq!(outcome.to_string(), format!("0 {}\n", sandbox.path("out/reference").display()));

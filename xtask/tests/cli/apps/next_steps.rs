@@ -42,7 +42,8 @@ fn the_printed_install_mends_each_fault_that_prints_it() {
     let mend = |kind: &str| {
         follow(&sandbox, &next(&doctor(&sandbox, &["env"]), kind), no_pip);
         let report = doctor(&sandbox, &["env"]);
-        // What is left is cuRAND and nvJitLink, which are not installed, and the functions that no route has.
+        // What is left is cuRAND and nvJitLink, which are not installed, and the functions that no
+        // route has.
         assert_eq!(
             problems(&report),
             ["missing-library", "missing-library", "unimplemented", "unimplemented"],

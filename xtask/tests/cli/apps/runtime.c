@@ -1,5 +1,5 @@
-// Stands in for CUDA's runtime. Like NVIDIA's 11.8, 12.9 and 13.5, it takes the driver from System32
-// alone, unless the process already has one. The test on NVIDIA's own wheels checks that.
+// Stands in for CUDA's runtime. Like NVIDIA's, it takes the driver from System32 alone, unless the
+// process already has one. `wheels.rs` checks that on NVIDIA's.
 #include <windows.h>
 
 __declspec(dllexport) int cudaDriverGetVersion(int *version) {

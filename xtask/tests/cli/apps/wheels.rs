@@ -56,7 +56,8 @@ static WINDOWS_PYTHON: LazyLock<PathBuf> = LazyLock::new(|| {
 fn packages(requirements: &str) -> PathBuf {
     once(kept(&Sha256::of(requirements).short()), |folder| {
         let line = format!(
-            "install --quiet --no-compile --platform win_amd64 --python-version {PYTHON} --only-binary :all: {requirements} --target"
+            "install --quiet --no-compile --platform win_amd64 --python-version {PYTHON} \
+             --only-binary :all: {requirements} --target"
         );
         run_in(checkout(), &*PIP, &[Vec::from_iter(line.split(' ')), vec![folder]].concat());
     })
@@ -256,7 +257,8 @@ fn a_cpu_build_of_torch_is_refused() {
 #[ignore = "long: cargo xtask test --full"]
 fn an_application_that_pyinstaller_froze() {
     let sandbox = environment(
-        "pyinstaller pefile pywin32-ctypes onnxruntime-gpu==1.26.0 nvidia-cuda-runtime-cu12==12.9.79",
+        "pyinstaller pefile pywin32-ctypes onnxruntime-gpu==1.26.0 \
+         nvidia-cuda-runtime-cu12==12.9.79",
     );
     sandbox.write("client.py", include_str!("client.py"));
     let runtime = format!("{PACKAGES}/nvidia/cuda_runtime/bin/cudart64_12.dll;.");

@@ -1,5 +1,5 @@
-//! Gets hooks into Python. One turns off PyTorch's memory-efficient attention, and the other applies
-//! the start record of an installation.
+//! Gets hooks into Python. One turns off PyTorch's memory-efficient attention, and the other
+//! applies the start record of an installation.
 //!
 //! `install` writes each as a `.pth` file. `run` needs only the first, and changes no file in the
 //! environment. It puts a `sitecustomize` module on `PYTHONPATH`, and uses a start script for a
@@ -27,8 +27,8 @@ const FILES: [(&str, &str); 3] = [
     (START, include_str!("shimforge_start.py")),
 ];
 
-/// The text of [`ATTENTION_PTH`]. The whole hook is on the one line that Python runs, so it leaves no
-/// `__pycache__` behind.
+/// The text of [`ATTENTION_PTH`]. The whole hook is on the one line that Python runs, so it leaves
+/// no `__pycache__` behind.
 pub(crate) fn attention_pth() -> String {
     let code = serde_json::Value::from(HOOK);
     format!(

@@ -4,6 +4,7 @@
 //! application that it came from. pip may have changed the folder since a run was killed, so an
 //! interrupted run is never resumed: each run decides afresh, from the files' hashes.
 
+mod demand;
 mod edit;
 mod hook;
 mod package;

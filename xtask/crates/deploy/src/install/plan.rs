@@ -17,6 +17,7 @@ use shimforge_model::driver;
 use shimforge_model::layout::{Platform, START_LIBRARY};
 use shimforge_rocm::installed::{self, Record};
 
+use super::demand::{Demand, home_of, is_plain};
 use super::edit::Edit;
 use super::supply::{Order, Supply};
 use super::{Delivery, Payload, Site, record};
@@ -78,7 +79,10 @@ impl Plan {
         let mut homes = Vec::new();
         for part in &application.parts {
             refuse_leftovers(application, part, supply)?;
-            homes.extend(planner.part(part, &application.scan)?);
+            if let Some(demand) = Demand::of(part, &application.scan, supply)? {
+                planner.part(&demand)?;
+                homes.push(demand.home);
+            }
         }
         let unfit = application.parts.iter().flat_map(|part| &part.unfit);
         let Some(home) = homes.into_iter().next() else {
@@ -96,11 +100,13 @@ fn no_client(scan: &Scan) -> anyhow::Error {
     match scan.packages.first().or(scan.frozen.first()) {
         Some(packages) => usage(
             format!("no package in {} uses CUDA", packages.display()),
-            "install the CUDA build of torch, CTranslate2, ONNX Runtime, CuPy or another client first",
+            "install the CUDA build of torch, CTranslate2, ONNX Runtime, CuPy or another client \
+             first",
         ),
         None => usage(
             format!("{} has Python scripts, but no Python environment", scan.root.display()),
-            "name the environment that they run in, or start the application once if it makes its own",
+            "name the environment that they run in, or start the application once if it makes its \
+             own",
         ),
     }
 }
@@ -129,72 +135,55 @@ impl Planner<'_> {
         places.entry(library.to_owned()).or_default().push(folder.to_owned());
     }
 
-    /// Returns the part's home, unless there is nothing to do for it.
-    fn part(&mut self, part: &Part, scan: &Scan) -> Result<Option<PathBuf>> {
-        let (supply, catalogue) = (self.supply, self.supply.catalogue);
-        let mut clients = Vec::new();
-        for client in &part.clients {
-            clients.extend((!Site { root: client.home.clone() }.is_left_over()?).then_some(client));
+    fn part(&mut self, demand: &Demand) -> Result<()> {
+        let Demand { part, clients, home, .. } = demand;
+        let places = self.libraries(demand);
+        let homes = clients.iter().map(|client| home_of(part, client).to_owned());
+        let mut sites = BTreeSet::from_iter(homes.chain([home.clone()]));
+        sites.extend(places.values().flatten().filter(|it| self.has_library(it)).cloned());
+        if !part.runs_hooks() && self.supply.get(START_LIBRARY).is_some() {
+            for client in clients {
+                sites.extend(self.start(part, client, home_of(part, client)));
+            }
         }
-        let needed = BTreeSet::from_iter(clients.iter().flat_map(|it| it.libraries(catalogue)));
-        // With no client to read, any library may be loaded.
-        let is_blind = clients.iter().all(|client| client.binaries.is_empty());
-        let is_wanted = |file: &&PathBuf| {
-            let name = lower_name(file);
-            let is_swept = clients.iter().any(|client| client.sweeps(file));
-            supply.replaces(&name) && (is_blind || is_swept || needed.contains(&name))
-                || supply.wraps(&name)
-        };
-        let mut copies = Vec::new();
-        for file in part.files.iter().filter(is_wanted) {
-            let site = Site { root: file.parent().unwrap_or(file).to_owned() };
-            copies.extend((!site.has_added(file)?).then_some((lower_name(file), site.root)));
+        let has_hook = matches!(part.layout, Layout::Python(_));
+        sites.retain(|site| self.supply.reads_records() || has_hook && site == home);
+        let folders = demand.folders_to_search(self.supply);
+        for site in sites {
+            let record = self.record(part, &site, &places, &folders);
+            self.records.entry(site).or_insert(record);
         }
+        self.hooks(part, clients, home)
+    }
 
-        let is_plain = matches!(part.layout, Layout::Plain);
-        let home_of = |client: &Client| match is_plain {
-            true => part.programs_for(&client.files[0]).unwrap_or(&client.home).to_owned(),
-            false => client.home.clone(),
-        };
-        let is_only_scripts = part.files.is_empty() && scan.has_python_source;
-        let home = match (clients.first(), copies.first()) {
-            (Some(first), _) => home_of(first),
-            (None, _) if is_plain && !is_only_scripts && part.unfit.is_empty() => part.root.clone(),
-            (None, Some((_, folder))) if part.unfit.is_empty() => folder.clone(),
-            _ => return Ok(None),
-        };
-        let mut places = Places::new();
+    fn libraries(&mut self, demand: &Demand) -> Places {
+        let Demand { part, clients, needed, copies, home, is_blind } = demand;
+        let (supply, mut places) = (self.supply, Places::new());
         // A program's plug-ins may load any library, and so may torch's extensions.
-        self.order(&home).is_whole |= is_plain || is_blind;
-        for client in &clients {
-            let order = self.order(&home_of(client));
-            order.is_whole |= is_plain || client.known.is_some_and(|known| known.whole);
+        self.order(home).is_whole |= is_plain(part) || *is_blind;
+        for client in clients {
+            let order = self.order(home_of(part, client));
+            order.is_whole |= is_plain(part) || client.known.is_some_and(|known| known.whole);
             order.is_all_loaded |= client.loads_home;
         }
-        let is_whole = self.order(&home).is_whole;
-        let at_home =
-            needed.iter().map(String::as_str).filter(|it| is_whole && supply.replaces(it));
-        let driver = supply.driver().filter(|_| is_blind || needed.contains(driver::DLL));
-        let copied = copies
-            .iter()
-            .map(|(name, _)| name.as_str())
-            .filter(|it| is_whole && supply.replaces(it));
-        driver.into_iter().chain(at_home).for_each(|name| self.place(&mut places, name, &home));
-        let copied = Vec::from_iter(copied);
-        for (name, folder) in &copies {
+        // torch loads the copies in its own folder by their paths, so those must come first.
+        let is_whole = self.order(home).is_whole;
+        let loaded = needed.iter().chain(copies.iter().map(|(name, _)| name)).map(String::as_str);
+        let driver = supply.driver().filter(|_| *is_blind || needed.contains(driver::DLL));
+        for name in loaded.filter(|name| is_whole && supply.replaces(name)).chain(driver) {
+            self.place(&mut places, name, home);
+        }
+        for (name, folder) in copies {
             match supply.wraps(name) && !needed.contains(name) {
+                // Every folder's order includes the wrappers.
                 true => drop(self.order(folder)),
                 false => self.place(&mut places, name, folder),
             }
         }
-        // torch loads the copy in its own folder by its path, so that must be the one that is loaded.
-        for name in copied.into_iter().filter(|_| !is_plain) {
-            places.entry(name.to_owned()).or_default().insert(0, home.clone());
-        }
-        for client in &clients {
-            let linked = client.needs(catalogue).into_iter().filter(|need| need.is_linked);
+        for client in clients {
+            let linked = client.needs(supply.catalogue).into_iter().filter(|need| need.is_linked);
             let linked = BTreeSet::from_iter(linked.map(|need| need.dll));
-            for name in client.libraries(catalogue).iter().filter(|name| supply.replaces(name)) {
+            for name in client.libraries(supply.catalogue).iter().filter(|it| supply.replaces(it)) {
                 // Imports are bound before the start library runs. A second driver in a folder that
                 // is all loaded would have its own contexts and memory.
                 let must_be_beside = !part.runs_hooks()
@@ -205,28 +194,7 @@ impl Planner<'_> {
                 }
             }
         }
-
-        let mut starters =
-            BTreeSet::from_iter(clients.iter().map(|it| home_of(it)).chain([home.clone()]));
-        if !part.runs_hooks() && supply.get(START_LIBRARY).is_some() {
-            for client in &clients {
-                starters.extend(self.start(part, client, &home_of(client)));
-            }
-        }
-        let folders = folders_to_search(part, &clients, &needed, supply);
-        let has_hook = matches!(part.layout, Layout::Python(_));
-        let sites = BTreeSet::from_iter(
-            places.values().flatten().filter(|it| self.has_library(it)).chain(&starters).cloned(),
-        );
-        for site in
-            sites.into_iter().filter(|site| supply.reads_records() || has_hook && *site == home)
-        {
-            let record =
-                self.record(part, &site, &places, &[&[home.clone()][..], &folders].concat());
-            self.records.entry(site).or_insert(record);
-        }
-        self.hooks(part, &clients, &home)?;
-        Ok(Some(home))
+        places
     }
 
     fn has_library(&self, folder: &Path) -> bool {
@@ -326,28 +294,11 @@ impl Planner<'_> {
         if self.supply.target == Platform::Windows && !self.supply.reads_records() {
             self.plan.warnings.push(Severity::Warning.finding(
                 "old-stack",
-                "this stack is from an earlier release, so a program needs HIP_PATH to name the SDK",
+                "this stack is from an earlier release, so a program needs HIP_PATH to name the \
+                 SDK",
                 "build the stack again, or unpack a newer release, and run this again",
             ));
         }
         Ok(Plan { home, ..self.plan })
     }
-}
-
-/// The folders of the libraries that stay NVIDIA's, such as the runtime in its wheel. Some clients
-/// do not look there by themselves.
-fn folders_to_search(
-    part: &Part,
-    clients: &[&Client],
-    needed: &BTreeSet<String>,
-    supply: &Supply,
-) -> Vec<PathBuf> {
-    let folder_of = |name: &String| {
-        let copies = part.files.iter().filter(|file| lower_name(file) == *name);
-        let mut folders = copies.filter_map(|file| file.parent());
-        let is_own = |folder: &Path| clients.first().is_some_and(|first| first.home == folder);
-        folders.clone().next().filter(|_| !folders.any(is_own)).map(Path::to_owned)
-    };
-    let others = needed.iter().filter(|name| !supply.replaces(name));
-    Vec::from_iter(BTreeSet::from_iter(others.filter_map(folder_of)))
 }

@@ -91,12 +91,18 @@ pub(super) fn where_to_get(
     match (wheel, user.is_some_and(|(part, _)| part.runs_hooks())) {
         _ if context.is_in_a_stack(dll) => context.to_get(dll, &install),
         _ if is_elsewhere => format!("run {install}, which adds its folder to the search"),
-        (Some(wheel), true) => format!("run `pip install {wheel}` in that environment, then {install}"),
+        (Some(wheel), true) => {
+            format!("run `pip install {wheel}` in that environment, then {install}")
+        }
         (Some(wheel), false) => format!(
             "copy NVIDIA's {dll} beside the file that needs it, from the application's download \
              page, the CUDA Toolkit or the wheel {wheel}; then run {install}"
         ),
-        (None, _) if context.catalogue.library_of(dll).is_some() => super::cuda::OTHER_VERSION.into(),
-        (None, _) => "the stack has no such library; install NVIDIA's (its `nvidia-*` wheel, or the CUDA Toolkit)".into(),
+        (None, _) if context.catalogue.library_of(dll).is_some() => {
+            super::cuda::OTHER_VERSION.into()
+        }
+        (None, _) => "the stack has no such library; install NVIDIA's (its `nvidia-*` wheel, or \
+            the CUDA Toolkit)"
+            .into(),
     }
 }

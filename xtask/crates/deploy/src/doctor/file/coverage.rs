@@ -172,7 +172,8 @@ fn judge_library(
             "run `cargo xtask port {gfx}`, which adds our kernels for it, and `install` again"
         ),
         None if lacking.iter().any(|name| has_route(name, &|_| true)) => format!(
-            "use an SDK that has AMD's libraries for {}, with --sdk (rocm-10.0 has most cards); or avoid those features",
+            "use an SDK that has AMD's libraries for {}, with --sdk (rocm-10.0 has most cards); \
+             or avoid those features",
             if context.gfx.is_empty() { "this GPU".into() } else { Gfx::join(&context.gfx) }
         ),
         None => "avoid the program's features that call them; with SHIMFORGE_LOG=1, shimforge's \

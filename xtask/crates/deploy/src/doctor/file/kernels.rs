@@ -94,7 +94,8 @@ pub(super) fn judge(
             _ if row.sum(|it| it.damaged) == lacking => "reinstall it, since its file is damaged",
             Some(known) => &known.with_ptx,
             None => {
-                "get a build that has PTX, as nvcc makes with -gencode arch=compute_86,code=compute_86"
+                "get a build that has PTX, as nvcc makes with -gencode \
+                 arch=compute_86,code=compute_86"
             }
         };
         let evidence = row.kernels.iter().filter(|it| self::lacking(&it.census) > 0).map(
@@ -118,7 +119,8 @@ pub(super) fn judge(
             .map(|it| format!(" in {}", it.root.display()));
         let place = place.unwrap_or_default();
         let message = format!(
-            "{without} of {title}'s {total} fat binaries{place} have no PTX, and ZLUDA runs nothing else"
+            "{without} of {title}'s {total} fat binaries{place} have no PTX, and ZLUDA runs \
+             nothing else"
         );
         let finding = |severity: Severity| severity.finding("no-ptx", message, next).with(evidence);
         match row.is_mostly_ptx() {

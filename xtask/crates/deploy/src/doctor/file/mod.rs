@@ -239,8 +239,9 @@ fn of_the_whole(application: &Application, context: &Context) -> Vec<Finding> {
     findings.extend(application.scan.zludas.iter().map(|folder| {
         Severity::Warning.finding(
             "other-zluda",
-            format!("{} holds another ZLUDA, which cannot share a process with the stack", folder.display()),
-            "start the application without its own option for ZLUDA, and move that folder out of it",
+            format!("{} holds another ZLUDA, which cannot work beside ours", folder.display()),
+            "start the application without its own option for ZLUDA, and move that folder out of \
+             it",
         )
     }));
     let needs_driver = application.clients().any(|client| client.needs_driver());

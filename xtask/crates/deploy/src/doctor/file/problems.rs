@@ -288,7 +288,8 @@ pub(crate) fn hidden_copies(modules: &[&Module], context: &Context) -> Vec<Findi
         let different = module.hidden.iter().filter(|copy| !same_contents(&module.path, copy));
         let hidden: Vec<_> = different.map(|copy| format!("hidden: {}", copy.display())).collect();
         let name = module.name();
-        // A library of the stack is meant to hide NVIDIA's, and has a finding of its own if it does not.
+        // A library of the stack is meant to hide NVIDIA's, and has a finding of its own if it does
+        // not.
         if hidden.is_empty()
             || system::is_visual_cpp(&name.to_lowercase())
             || context.is_in_a_stack(&name)

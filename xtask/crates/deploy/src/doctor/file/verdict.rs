@@ -86,7 +86,8 @@ impl fmt::Display for Verdict {
             Outcome::NothingKnownStopsIt => "nothing known stops it.",
             Outcome::LacksFeatures => "it should start, but these features will not work:",
             Outcome::NoClient => {
-                "nothing known stops its files from loading, but none of them is seen to use CUDA. If \
+                "nothing known stops its files from loading, but none of them is seen to use \
+                 CUDA. If \
                  it should, name its top folder, or the environment that has its CUDA packages."
             }
             Outcome::CannotRun => "it cannot run.",

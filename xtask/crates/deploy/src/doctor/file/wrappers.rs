@@ -56,7 +56,8 @@ pub(super) fn judge(
             let message =
                 format!("shimforge's {title} wrapper has no {} to call", original_of(name));
             let next = format!(
-                "run {install}; if the wrapper was copied by hand, put the application's own file back first"
+                "run {install}; if the wrapper was copied by hand, put the application's own file \
+                 back first"
             );
             judgement.add(
                 Severity::Fault.finding("wrapper-without-original", message, next).with(evidence),
