@@ -168,7 +168,7 @@ fn authenticode_comes_before_the_hashes_and_the_unsigned_ones_are_kept() {
     sandbox.run(&["verify", zip.to_str().unwrap(), "--against", "out"]).succeeds();
 
     let unsigned = unpack(&zip, &sandbox.path("release")).release.unwrap().unsigned;
-    assert_eq!(unsigned.len(), 20, "eighteen DLLs, the probe and the tool: {unsigned:?}");
+    assert_eq!(unsigned.len(), 21, "nineteen DLLs, the probe and the tool: {unsigned:?}");
     let [before, mut after] =
         ["out", "release"].map(|folder| sandbox.read(&format!("{folder}/bin/cublas64_12.dll")));
     assert_eq!(unsigned["bin/cublas64_12.dll"], Sha256::of(&before));
