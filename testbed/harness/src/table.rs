@@ -23,7 +23,8 @@ impl FunctionTable {
             let file = object::File::parse(&*image).unwrap();
             let section = file.section_by_name(SECTION);
             let section = section.unwrap_or_else(|| panic!("{} has no table", path.display()));
-            let mut rows = parse(str::from_utf8(section.data().unwrap()).unwrap(), stack.version);
+            let text = str::from_utf8(section.data().unwrap()).unwrap();
+            let mut rows = parse(text, stack.version).expect("each row has three fields");
             for name in exports_of(shim, library, stack.version) {
                 let routes = rows.remove(&name).unwrap_or_else(|| panic!("{name} has no row"));
                 table.insert(name, routes);

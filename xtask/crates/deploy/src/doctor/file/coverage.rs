@@ -94,10 +94,8 @@ fn table(
     let mut built = || {
         let file = context.in_stack(dll)?;
         let (parsed, constants) = (loader.read(&file).ok()?, Constants::read(&file)?);
-        let mut table = function_table::parse(
-            str::from_utf8(constants.section(function_table::SECTION)?).ok()?,
-            version,
-        );
+        let text = str::from_utf8(constants.section(function_table::SECTION)?).ok()?;
+        let mut table = function_table::parse(text, version)?;
         table.retain(|name, _| parsed.exports(&Symbol::Name(name.clone())));
         Some(table)
     };
