@@ -103,8 +103,15 @@ impl Catalogue {
 
     /// The shim that has a DLL of exactly this name.
     pub fn provider_of(&self, dll: &str) -> Option<&Shim> {
+        self.version_of(dll).map(|(shim, ..)| shim)
+    }
+
+    /// The library whose DLL has exactly this name, and the version in which it does.
+    pub fn version_of(&self, dll: &str) -> Option<(&Shim, &Library, u16)> {
         let (shim, library) = self.library_of(dll)?;
-        shim.versions.iter().any(|&it| library.dll(it).eq_ignore_ascii_case(dll)).then_some(shim)
+        let version =
+            shim.versions.iter().find(|&&it| library.dll(it).eq_ignore_ascii_case(dll))?;
+        Some((shim, library, *version))
     }
 
     /// Whether a shim takes the place of this file of ZLUDA's, named by its path in ZLUDA's folder.

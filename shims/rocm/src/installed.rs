@@ -80,7 +80,8 @@ impl Record {
     }
 }
 
-const LIBRARIES: &str = if cfg!(windows) { "bin" } else { "lib" };
+/// The folder in an SDK that has its libraries.
+pub(crate) const LIBRARIES: &str = if cfg!(windows) { "bin" } else { "lib" };
 
 /// The root of the SDK to use. On Windows this also sets the record's variables, since the
 /// application may have loaded nothing of ours before this library.

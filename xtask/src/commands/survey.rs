@@ -41,7 +41,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         .ok_or_else(|| failure("a survey needs AMD's real libraries", format!("run `{BUILD}`")))?;
     let routes = Routes::of(Some(&sdk), Some(&stack));
     let is_wanted = |gfx: &Gfx| settings.flags.gfx.is_none() || settings.gfx.contains(gfx);
-    let is_served = |gfx: &Gfx| gfx.major() >= 10 && routes.rocblas.serves(*gfx);
+    let is_served = |gfx: &Gfx| gfx.is_rdna() && routes.rocblas.serves(*gfx);
     let targets: Vec<_> =
         manifest.gfx.iter().copied().filter(is_wanted).filter(is_served).collect();
     if targets.is_empty() {

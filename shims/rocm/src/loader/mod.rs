@@ -175,8 +175,7 @@ fn find_runtime() -> Result<Runtime, String> {
 fn folders() -> &'static [PathBuf] {
     static FOLDERS: OnceLock<Vec<PathBuf>> = OnceLock::new();
     FOLDERS.get_or_init(|| {
-        let inner = if cfg!(windows) { "bin" } else { "lib" };
-        let sdk = installed::sdk().map(|root| root.join(inner));
+        let sdk = installed::sdk().map(|root| root.join(installed::LIBRARIES));
         own_folder().into_iter().chain(sdk).collect()
     })
 }

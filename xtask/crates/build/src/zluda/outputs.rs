@@ -9,6 +9,7 @@ use shimforge_base::error::failure;
 use shimforge_base::files;
 use shimforge_base::step::Artifact;
 use shimforge_model::catalogue::{Catalogue, Library, Shim};
+use shimforge_model::driver;
 use shimforge_model::layout::Platform;
 use shimforge_model::libraries::{ZludaLibrary, injected_as, of_zluda};
 use shimforge_model::manifest::{Embedded, Origin};
@@ -29,7 +30,7 @@ const NOT_OUTPUT: [&str; 4] = ["build", "deps", "examples", "incremental"];
 
 pub(super) fn has_driver(target: Platform, dir: &Path) -> bool {
     let is_driver = |name: &str| match target {
-        Platform::Windows => name.eq_ignore_ascii_case("nvcuda.dll"),
+        Platform::Windows => name.eq_ignore_ascii_case(driver::DLL),
         Platform::Linux => name.starts_with("libcuda.so") || name == "libnvcuda.so",
     };
     files::children(dir).iter().any(|(name, _)| is_driver(name))

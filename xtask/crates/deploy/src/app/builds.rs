@@ -35,9 +35,10 @@ pub(super) fn reinstall_torch(package: &Path) -> String {
 
 /// A finding, if the package in this folder has the files of a client and is not one.
 pub(super) fn without_cuda(package: &Path, known: &Known) -> Option<Finding> {
-    let Some(Build { file, name, mend }) = &known.build else {
-        return torch_without_cuda(package, known).filter(|_| known.packages[0] == "torch");
-    };
+    if known.packages[0] == "torch" {
+        return torch_without_cuda(package, known);
+    }
+    let Build { file, name, mend } = known.build.as_ref()?;
     // Two wheels share the folder, and the one that pip installed last has overwritten the other.
     let last = setting(&package.join(file), "package_name")??;
     let message = format!("{last} was installed over {name}, so {} never calls CUDA", known.title);

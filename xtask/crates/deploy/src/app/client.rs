@@ -89,15 +89,11 @@ impl Client {
     /// The DLLs that it loads, with those that share handles with them.
     pub fn libraries(&self, catalogue: &Catalogue) -> BTreeSet<String> {
         let with_siblings = |need: Need| {
-            let siblings = catalogue.library_of(&need.dll).into_iter().flat_map(|(shim, own)| {
-                let is_it = |version: &&u16| own.dll(**version).eq_ignore_ascii_case(&need.dll);
-                let versions = shim.versions.iter().filter(is_it);
-                Vec::from_iter(
-                    versions
-                        .flat_map(|&version| shim.libraries.iter().map(move |it| it.dll(version))),
-                )
-            });
-            Vec::from_iter(siblings.map(|dll| dll.to_lowercase()).chain([need.dll.clone()]))
+            let siblings =
+                catalogue.version_of(&need.dll).into_iter().flat_map(|(shim, _, version)| {
+                    shim.libraries.iter().map(move |it| it.dll(version).to_lowercase())
+                });
+            siblings.chain([need.dll])
         };
         let driver = self.needs_driver().then(|| driver::DLL.to_owned());
         self.needs(catalogue).into_iter().flat_map(with_siblings).chain(driver).collect()

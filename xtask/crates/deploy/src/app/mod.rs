@@ -16,7 +16,9 @@ use anyhow::Result;
 use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::{error, paths};
 use shimforge_binary::add_import;
+use shimforge_binary::pe::Image;
 use shimforge_model::catalogue::Catalogue;
+use shimforge_model::layout::START_LIBRARY;
 use shimforge_model::libraries;
 use shimforge_model::python::Environment;
 
@@ -117,6 +119,11 @@ impl Part {
         }
     }
 
+    /// Whether nothing in it even looks like a client.
+    pub fn is_idle(&self) -> bool {
+        self.clients.is_empty() && self.unfit.is_empty()
+    }
+
     /// The folder that its Python packages are in.
     pub fn packages(&self) -> Option<&Path> {
         match &self.layout {
@@ -148,6 +155,10 @@ impl Part {
     pub fn programs(&self) -> impl Iterator<Item = &PathBuf> {
         self.files.iter().filter(|file| is_program(file))
     }
+}
+
+pub fn loads_start_library(file: &Path) -> bool {
+    Image::read(file).is_ok_and(|it| it.imports_library(START_LIBRARY))
 }
 
 /// A warning, if `install` cannot have this file load the start library.

@@ -34,20 +34,14 @@ pub(super) fn find(scan: &Scan, catalogue: &Catalogue) -> Result<Vec<Part>> {
     let mut plain = finder.plain(&parts);
     // What no program can load belongs to Python, as an extension of ComfyUI's does.
     if let Some(owner) = parts.iter_mut().min_by_key(|part| part.clients.is_empty()) {
-        let has_program = |client: &Client| plain.programs_for(&client.files[0]).is_some();
-        let has_programs = Vec::from_iter(plain.clients.iter().map(has_program));
-        for (client, has_program) in
-            std::mem::take(&mut plain.clients).into_iter().zip(has_programs)
-        {
-            if has_program {
-                plain.clients.push(client);
-            } else if client.binaries[0].is_certain(catalogue) {
-                owner.clients.push(client);
-            }
-        }
+        let clients = std::mem::take(&mut plain.clients).into_iter();
+        let (loaded, loose): (Vec<_>, Vec<_>) =
+            clients.partition(|client| plain.programs_for(&client.files[0]).is_some());
+        plain.clients = loaded;
+        owner.clients.extend(loose.into_iter().filter(|it| it.binaries[0].is_certain(catalogue)));
     }
     let has_own_program = plain.programs().any(|program| program.parent() == Some(&plain.root));
-    let is_idle = parts.iter().all(|part| part.clients.is_empty() && part.unfit.is_empty());
+    let is_idle = parts.iter().all(Part::is_idle);
     let is_certain = plain.clients.iter().any(|it| it.binaries[0].is_certain(catalogue));
     if parts.is_empty() || is_certain || is_idle && has_own_program {
         parts.push(plain);

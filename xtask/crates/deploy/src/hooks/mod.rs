@@ -15,6 +15,7 @@ use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::{files, paths, text};
 use shimforge_model::python::{self, Environment};
 
+use crate::app::lower_name;
 use crate::runner::Runner;
 
 pub const ATTENTION_PTH: &str = "shimforge_attention.pth";
@@ -132,7 +133,7 @@ pub fn out_of_reach(program: &Path) -> Option<Finding> {
 }
 
 fn is_python(program: &Path) -> bool {
-    let name = program.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = lower_name(program);
     let version = name.trim_end_matches(".exe").strip_prefix("python");
     version.is_some_and(|it| it.chars().all(|c| c.is_ascii_digit() || ".wt".contains(c)))
 }

@@ -8,9 +8,10 @@ use shimforge_base::digest::Sha256;
 use shimforge_base::files;
 use shimforge_base::owned::Content;
 use shimforge_binary::add_import;
-use shimforge_binary::pe::Image;
 use shimforge_model::layout::START_LIBRARY;
 use shimforge_model::python;
+
+use crate::app;
 
 #[derive(Clone, Copy)]
 pub(super) enum Edit {
@@ -30,7 +31,7 @@ impl Edit {
 
     pub(super) fn is_in(self, file: &Path) -> bool {
         match self {
-            Self::LoadStart => Image::read(file).is_ok_and(|it| it.imports_library(START_LIBRARY)),
+            Self::LoadStart => app::loads_start_library(file),
             Self::ImportSite => python::imports_site(file),
         }
     }

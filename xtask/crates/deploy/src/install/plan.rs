@@ -53,8 +53,8 @@ impl Plan {
             if site.is_torch() {
                 plan.home.clone_from(root);
             }
-            if [&scan.root, &scan.named].contains(&root) || site.is_torch() || !site.was_named()? {
-                let is_named = site.was_named()?;
+            let is_named = site.was_named()?;
+            if [&scan.root, &scan.named].contains(&root) || site.is_torch() || !is_named {
                 plan.sites.insert(root.clone(), Delivery { is_named, ..Delivery::default() });
             }
         }

@@ -125,8 +125,8 @@ pub(crate) fn runtime_of(sdk: &Sdk) -> Option<PathBuf> {
 /// The GPU for the reference device to emulate: one that the stack was built for. It is `None` if
 /// the user has set `SHIMFORGE_REFERENCE_GFX`.
 pub fn reference_gfx(manifest: &Manifest, wanted: &[Gfx]) -> Option<Gfx> {
-    // The reference device executes only RDNA instructions, which start at gfx10.
-    let built = manifest.gfx.iter().copied().filter(|gfx| gfx.major() >= 10);
+    // The reference device executes only RDNA instructions.
+    let built = manifest.gfx.iter().copied().filter(|gfx| gfx.is_rdna());
     let best = built.max_by_key(|&gfx| (wanted.contains(&gfx), gfx.name() == "gfx1200", gfx));
     best.filter(|_| std::env::var_os(REFERENCE_GFX).is_none_or(|value| value.is_empty()))
 }

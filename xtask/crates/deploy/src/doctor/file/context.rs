@@ -50,8 +50,7 @@ impl Context {
         let sdk = provision::for_stack(settings.sdk_request(), &settings.stack())?;
         let host = Host::here();
         let chosen = |setup: &Setup| setup.choice.as_ref()?.visible[0].target();
-        let gfx = match (setup, &built) {
-            _ if settings.flags.gfx.is_some() => None,
+        let found = || match (setup, &built) {
             _ if sdk.is_none() => None,
             (Some(setup), _) => chosen(setup),
             // Only there can the runtime find a GPU.
@@ -66,7 +65,7 @@ impl Context {
         let card = || host.adapters.iter().filter_map(|adapter| Gfx::of_card(&adapter.name)).max();
         let gfx = match settings.flags.gfx {
             Some(_) => settings.gfx.clone(),
-            None => Vec::from_iter(gfx.or_else(card)),
+            None => Vec::from_iter(found().or_else(card)),
         };
         let manifest = built.as_ref().map(|(_, manifest)| manifest);
         let driver = Driver::of(manifest, &settings.config, sdk.as_ref().and_then(Sdk::hip_major));

@@ -13,7 +13,7 @@ use shimforge_model::gfx::Gfx;
 use shimforge_model::source::Source;
 use shimforge_model::{clients, driver, libraries};
 
-use super::{Context, Judgement};
+use super::{Context, Judgement, cuda};
 use crate::app::{Application, Binary, Client, is_drivers};
 
 /// The routes of each function that a library exports. An unsupported one has none.
@@ -36,9 +36,7 @@ pub(super) fn judge(
     for (dll, users) in &users {
         let binaries = users.iter().flat_map(|client| &client.binaries);
         let mut used = BTreeSet::from_iter(binaries.clone().flat_map(|it| imported(it, dll)));
-        let (Some(shim), Some((_, library))) =
-            (context.catalogue.provider_of(dll), context.catalogue.library_of(dll))
-        else {
+        let Some((shim, library, version)) = context.catalogue.version_of(dll) else {
             let is_plain =
                 !context.is_in_a_stack(dll) && !libraries::is_runtime(dll) && !used.is_empty();
             outside.extend(is_plain.then(|| format!("{dll}: {} functions", used.len())));
@@ -48,7 +46,7 @@ pub(super) fn judge(
         if shim.wraps.is_some() {
             continue;
         }
-        let table = table(dll, shim, library, context, loader)?;
+        let table = table(dll, shim, library, version, context, loader)?;
         let mut by_name = Vec::from_iter(
             binaries.filter(|it| it.named.contains(dll)).flat_map(|it| it.words.clone()),
         );
@@ -86,11 +84,10 @@ fn table(
     dll: &str,
     shim: &Shim,
     library: &Library,
+    version: u16,
     context: &Context,
     loader: &mut Loader,
 ) -> Result<Table> {
-    let is_it = |version: &&u16| library.dll(**version).eq_ignore_ascii_case(dll);
-    let version = *shim.versions.iter().find(is_it).unwrap_or(&shim.newest());
     let mut built = || {
         let file = context.in_stack(dll)?;
         let (parsed, constants) = (loader.read(&file).ok()?, Constants::read(&file)?);
@@ -128,9 +125,10 @@ fn judge_library(
         Vec::from_iter(gpus.iter().map(|&gfx| {
             Vec::from_iter(routes.iter().filter(|it| context.has_route(shim, it, gfx)))
         }));
-    let is_served = |name: &&String| {
-        let own = table.get(*name).map_or(&[][..], Vec::as_slice);
-        working.iter().all(|working| working.iter().any(|route| own.contains(route)))
+    let routes_of = |name: &str| table.get(name).map_or(&[][..], Vec::as_slice);
+    let has_kernel = |name: &str| routes_of(name).iter().any(|route| route == "own");
+    let is_served = |name: &str| {
+        working.iter().all(|working| working.iter().any(|route| routes_of(name).contains(route)))
     };
     let lacking = Vec::from_iter(used.iter().filter(|name| !is_served(name)).map(String::as_str));
     let (count, total, on) = (lacking.len(), used.len(), context.describe());
@@ -153,23 +151,14 @@ fn judge_library(
             "the stack's {dll} does not export {}, so a file that imports it cannot load",
             absent.join(", ")
         );
-        judgement.add(Severity::Fault.finding(
-            "missing-symbol",
-            message,
-            "update shimforge, or use an older build of the application",
-        ));
+        judgement.add(Severity::Fault.finding("missing-symbol", message, cuda::TOO_NEW));
     }
-    let has_route = |name: &&str, route: &dyn Fn(&str) -> bool| {
-        table.get(*name).is_some_and(|own| own.iter().any(|it| route(it)))
-    };
     let unported = gpus.iter().flatten().find(|&&gfx| !context.has_route(shim, "own", Some(gfx)));
-    let next = match unported
-        .filter(|_| lacking.iter().any(|name| has_route(name, &|it| it == "own")))
-    {
+    let next = match unported.filter(|_| lacking.iter().any(|name| has_kernel(name))) {
         Some(gfx) => format!(
             "run `cargo xtask port {gfx}`, which adds our kernels for it, and `install` again"
         ),
-        None if lacking.iter().any(|name| has_route(name, &|_| true)) => format!(
+        None if lacking.iter().any(|name| !routes_of(name).is_empty()) => format!(
             "use an SDK that has AMD's libraries for {}, with --sdk (rocm-10.0 has most cards); \
              or avoid those features",
             if context.gfx.is_empty() { "this GPU".into() } else { Gfx::join(&context.gfx) }
@@ -182,11 +171,9 @@ fn judge_library(
         "the stack does not implement {count} of the {total} functions used from {dll}, on {on}"
     );
     // No application does without the matrix product, for which every route has a kernel.
-    let computes =
-        |name: &&String| table.get(*name).is_some_and(|own| own.iter().any(|it| it == "own"));
     let is_idle = shim.smoke.iter().any(|check| check.essential)
-        && used.iter().any(|it| computes(&it))
-        && !used.iter().filter(computes).any(|it| is_served(&it));
+        && used.iter().any(|it| has_kernel(it))
+        && !used.iter().any(|it| has_kernel(it) && is_served(it));
     if let Some(gfx) = unported.filter(|_| is_idle) {
         let message = format!("neither the SDK nor the stack has kernels for {gfx}");
         judgement.add(Severity::Fault.finding("no-kernels", message, &next));

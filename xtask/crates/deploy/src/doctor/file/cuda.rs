@@ -19,6 +19,7 @@ use crate::app::lower_name;
 
 pub(super) const OTHER_VERSION: &str =
     "get a build of the application for CUDA 11, 12 or 13, since the stack has no such version";
+pub(super) const TOO_NEW: &str = "update shimforge, or use an older build of the application";
 
 /// A fault, if the modules need more than one major version of HIP. Two runtimes in one process
 /// each have their own devices, memory and streams.

@@ -77,10 +77,10 @@ pub(super) fn judge(
             kernels: read(&files)?,
         });
     }
-    let clients = Vec::from_iter(application.clients().zip(&rows));
-    for &(client, row) in clients.iter().filter(|(_, row)| row.lacking() > 0) {
+    let clients = Vec::from_iter(application.clients_by_part().zip(&rows));
+    for &((part, client), row) in clients.iter().filter(|(_, row)| row.lacking() > 0) {
         // A program may carry several builds of one client, or extras that it can do without.
-        let stands_in = |(other, row): &(&Client, &Row)| {
+        let stands_in = |((_, other), row): &((_, &Client), &Row)| {
             let has_code = row.sum(|it| it.with_ptx) > 0 || other.known.is_some();
             let is_main = other.known.is_some_and(|known| known.whole);
             has_code
@@ -110,14 +110,8 @@ pub(super) fn judge(
                 )
             },
         );
-        let place = application
-            .parts
-            .iter()
-            .find(|part| part.clients.iter().any(|it| std::ptr::eq(it, client)));
-        let place = place
-            .filter(|part| part.root != application.scan.root)
-            .map(|it| format!(" in {}", it.root.display()));
-        let place = place.unwrap_or_default();
+        let is_inner = part.root != application.scan.root;
+        let place = if is_inner { format!(" in {}", part.root.display()) } else { String::new() };
         let message = format!(
             "{without} of {title}'s {total} fat binaries{place} have no PTX, and ZLUDA runs \
              nothing else"

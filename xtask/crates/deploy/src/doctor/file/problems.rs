@@ -9,7 +9,7 @@ use shimforge_base::paths;
 use shimforge_binary::loader::{Bound, Cause, Loader, Module, Problem, Role, Search, When, system};
 use shimforge_model::libraries;
 
-use super::{Attempt, Context, Judgement, Order, by_name};
+use super::{Attempt, Context, Judgement, Order, by_name, cuda};
 use crate::app::{Application, lower_name};
 
 /// A set of the files that were asked about, by their indices.
@@ -198,7 +198,7 @@ impl Group<'_> {
                         .in_stack(&provider.name())
                         .is_some_and(|it| same_contents(&it, &provider.path)) =>
                     {
-                        "update shimforge, or use an older build of the application".into()
+                        cuda::TOO_NEW.into()
                     }
                     None => format!(
                         "get the version of {} that the importer was built for",

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::paths;
-use shimforge_binary::pe::Image;
 use shimforge_model::driver;
 use shimforge_model::layout::START_LIBRARY;
 use shimforge_rocm::installed::Record;
 
 use super::{Context, Judgement, same_contents};
-use crate::app::{Application, Binary, Client, Layout, Part, lower_name, only_under_run};
+use crate::app::{
+    Application, Binary, Client, Layout, Part, loads_start_library, lower_name, only_under_run,
+};
 use crate::hooks;
 use crate::wine::Wine;
 
@@ -46,9 +47,8 @@ impl Start {
     }
 
     fn loaded_by(part: &Part, binary: &Binary) -> Option<Self> {
-        let is_edited =
-            |file: &&PathBuf| Image::read(file).is_ok_and(|it| it.imports_library(START_LIBRARY));
-        let edited = part.starters(binary).into_iter().chain([&binary.path]).find(is_edited)?;
+        let mut files = part.starters(binary).into_iter().chain([&binary.path]);
+        let edited = files.find(|file| loads_start_library(file))?;
         Self::beside_library(edited.parent()?)
     }
 

@@ -27,9 +27,9 @@ pub(super) fn roots(
     loader: &mut Loader,
 ) -> Vec<Root> {
     let mut roots = Vec::new();
-    let is_idle = application.parts.iter().all(|it| it.clients.is_empty() && it.unfit.is_empty());
+    let is_idle = application.parts.iter().all(Part::is_idle);
+    let is_library = only.is_some_and(|file| !is_program(file));
     for part in &application.parts {
-        let is_library = only.is_some_and(|file| !is_program(file));
         let own = only.filter(|file| part.files.iter().any(|it| it == file));
         let mut add = |files: &[PathBuf], client: Option<&Client>, loaded: Vec<&PathBuf>| {
             let searches = Searches::of(part, client, files, context);

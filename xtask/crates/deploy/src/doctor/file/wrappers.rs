@@ -38,7 +38,8 @@ pub(super) fn judge(
         };
         let (is_inside, evidence) =
             (file.starts_with(&application.scan.root), [file.display().to_string()]);
-        if Maker::of(&file) != Maker::Shimforge && (is_inside || !asks_for_ptx) {
+        let is_wrapper = Maker::of(&file) == Maker::Shimforge;
+        if !is_wrapper && (is_inside || !asks_for_ptx) {
             let message = format!("the application's {title} is not wrapped, so {fault}");
             let next = match is_inside {
                 true => format!("run {install}"),
@@ -49,7 +50,7 @@ pub(super) fn judge(
                     .finding(format!("unwrapped-{}", shim.name), message, next)
                     .with(evidence),
             );
-        } else if Maker::of(&file) == Maker::Shimforge
+        } else if is_wrapper
             && loader.find(folder, &original_of(name)).is_none()
             && !is_spare(folder)
         {
