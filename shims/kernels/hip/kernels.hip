@@ -3,15 +3,19 @@
 // This needs no SDK and no header from outside this folder. It also compiles for NVIDIA:
 //     nvcc -x cu -std=c++17 -cubin -arch=native kernels.hip
 
+#include "band.h"
 #include "extreme.h"
 #include "finish.h"
 #include "gemm_general.h"
 #include "gemm_thin.h"
 #include "gemm_tiled.h"
+#include "householder.h"
 #include "jacobi.h"
 #include "layout.h"
+#include "lu.h"
 #include "pointwise.h"
 #include "reduction.h"
+#include "rotation.h"
 #include "rotmg.h"
 #include "scaling.h"
 #include "solver.h"
@@ -109,3 +113,43 @@ KERNEL(symmetric_c32, general::THREADS) { symmetric::gemm<ComplexOf<FormatF32>>(
 KERNEL(symmetric_c64, general::THREADS) { symmetric::gemm<ComplexOf<FormatF64>>(ARGS); }
 
 KERNEL(construct_rotation, 1) { rotmg::construct(ARGS); }
+KERNEL(construct_givens, 1) { rotation::construct(ARGS); }
+KERNEL(rotate_f32, rotation::THREADS) { rotation::apply<float>(ARGS); }
+KERNEL(rotate_f64, rotation::THREADS) { rotation::apply<double>(ARGS); }
+KERNEL(rotate_c32, rotation::THREADS) { rotation::apply<c32>(ARGS); }
+KERNEL(rotate_c64, rotation::THREADS) { rotation::apply<c64>(ARGS); }
+
+KERNEL(dot_c32, reduction::THREADS) { reduction::complex_dot<ComplexOf<FormatF32>>(ARGS); }
+KERNEL(dot_c64, reduction::THREADS) { reduction::complex_dot<ComplexOf<FormatF64>>(ARGS); }
+KERNEL(asum, reduction::THREADS) { reduction::asum(ARGS); }
+
+KERNEL(band_product_f32, band::THREADS) { band::multiply<FormatF32>(ARGS); }
+KERNEL(band_product_f64, band::THREADS) { band::multiply<FormatF64>(ARGS); }
+KERNEL(band_product_c32, band::THREADS) { band::multiply<ComplexOf<FormatF32>>(ARGS); }
+KERNEL(band_product_c64, band::THREADS) { band::multiply<ComplexOf<FormatF64>>(ARGS); }
+
+KERNEL(band_solve_f32, band::THREADS) { band::solve<FormatF32>(ARGS); }
+KERNEL(band_solve_f64, band::THREADS) { band::solve<FormatF64>(ARGS); }
+KERNEL(band_solve_c32, band::THREADS) { band::solve<ComplexOf<FormatF32>>(ARGS); }
+KERNEL(band_solve_c64, band::THREADS) { band::solve<ComplexOf<FormatF64>>(ARGS); }
+
+KERNEL(band_update_f32, pointwise::THREADS) { band::update<FormatF32>(ARGS); }
+KERNEL(band_update_f64, pointwise::THREADS) { band::update<FormatF64>(ARGS); }
+KERNEL(band_update_c32, pointwise::THREADS) { band::update<ComplexOf<FormatF32>>(ARGS); }
+KERNEL(band_update_c64, pointwise::THREADS) { band::update<ComplexOf<FormatF64>>(ARGS); }
+
+KERNEL(dgmm_f32, pointwise::THREADS) { band::scale_by_diagonal<FormatF32>(ARGS); }
+KERNEL(dgmm_f64, pointwise::THREADS) { band::scale_by_diagonal<FormatF64>(ARGS); }
+KERNEL(dgmm_c32, pointwise::THREADS) { band::scale_by_diagonal<ComplexOf<FormatF32>>(ARGS); }
+KERNEL(dgmm_c64, pointwise::THREADS) { band::scale_by_diagonal<ComplexOf<FormatF64>>(ARGS); }
+
+KERNEL(reflect_f32, householder::THREADS) { householder::reflect<FormatF32>(ARGS); }
+KERNEL(reflect_f64, householder::THREADS) { householder::reflect<FormatF64>(ARGS); }
+KERNEL(reflect_c32, householder::THREADS) { householder::reflect<ComplexOf<FormatF32>>(ARGS); }
+KERNEL(reflect_c64, householder::THREADS) { householder::reflect<ComplexOf<FormatF64>>(ARGS); }
+
+KERNEL(lu_panel_f32, lu::THREADS) { lu::panel<FormatF32>(ARGS); }
+KERNEL(lu_panel_f64, lu::THREADS) { lu::panel<FormatF64>(ARGS); }
+KERNEL(lu_panel_c32, lu::THREADS) { lu::panel<ComplexOf<FormatF32>>(ARGS); }
+KERNEL(lu_panel_c64, lu::THREADS) { lu::panel<ComplexOf<FormatF64>>(ARGS); }
+KERNEL(interchange_rows, lu::INTERCHANGE_THREADS) { lu::interchange(ARGS); }

@@ -9,6 +9,9 @@ namespace solver {
 template <class T> DEVICE T real_part(T x) { return x; }
 template <class T> DEVICE T real_part(Complex<T> x) { return x.re; }
 
+template <class T> DEVICE T imaginary_part(T) { return 0; }
+template <class T> DEVICE T imaginary_part(Complex<T> x) { return x.im; }
+
 // nvcc 13 leaves the imaginary part of `T{x}` undefined inside a conditional expression.
 template <class T, class Real> DEVICE T from_real(Real x) {
     if constexpr (same_type<T, Real>) return x;
@@ -23,6 +26,14 @@ template <class T> DEVICE Complex<T> times_real(Complex<T> x, T factor) {
 // The measure by which LAPACK chooses pivots.
 template <class T> DEVICE T pivot_size(T x) { return magnitude(x); }
 template <class T> DEVICE T pivot_size(Complex<T> x) { return magnitude(x.re) + magnitude(x.im); }
+
+// cuBLAS chooses a complex pivot by this, unlike LAPACK. Dividing first keeps the square in range.
+template <class T> DEVICE T modulus(T x) { return magnitude(x); }
+template <class T> DEVICE T modulus(Complex<T> x) {
+    T re = magnitude(x.re), im = magnitude(x.im), larger = re < im ? im : re;
+    T ratio = re == im ? 1 : (re < im ? re : im) / larger;
+    return larger * square_root(1 + ratio * ratio);
+}
 
 // Merges the `value` of each `group` adjacent threads, and gives all of them the result.
 template <int THREADS, class T, class Merge>
@@ -89,21 +100,13 @@ template <class T> DEVICE void swap_values(Complex<T>& x, Complex<T>& y) {
     swap_values(x.im, y.im);
 }
 
-// cuBLAS chooses a complex pivot by its modulus, unlike LAPACK. Dividing first keeps the squares in
-// range.
-template <class T> DEVICE bool is_larger(T x, T y) { return magnitude(x) > magnitude(y); }
-template <class T> DEVICE bool is_larger(Complex<T> x, Complex<T> y) {
-    T scale = pivot_size(x) > pivot_size(y) ? pivot_size(x) : pivot_size(y);
-    auto square = [&](T part) { return (part / scale) * (part / scale); };
-    return square(x.re) + square(x.im) > square(y.re) + square(y.im);
-}
-
-// LU factors of order m, with partial pivoting. Each thread has one row, but exchanges the elements
-// of one column.
+// LU factors of order m, with partial pivoting if `aux` takes the pivots. Each thread has one row,
+// but exchanges the elements of one column.
 template <class Format> DEVICE void small_lu(const Args& args) {
     using T = typename Format::Sum;
     SHARED T columns[ORDER][ORDER + 1];
-    i64 index = Block(args).x;
+    SHARED decltype(real_part(T{})) sizes[ORDER];
+    i64 index = Block(args).z;
     Matrix a = member(args.d, index);
     u32 thread = thread_index(), order = args.m, info = 0;
     bool is_inside = thread < order;
@@ -111,15 +114,18 @@ template <class Format> DEVICE void small_lu(const Args& args) {
         columns[j][thread] = load<Format>(a.at(thread, j));
     }
     ROLLED for (u32 k = 0; k < order; k++) {
+        if (is_inside) sizes[thread] = modulus(columns[k][thread]);
         barrier();
         u32 chosen = k;
-        ROLLED for (u32 i = k + 1; i < order; i++) {
-            if (is_larger(columns[k][i], columns[k][chosen])) chosen = i;
+        ROLLED for (u32 i = k + 1; args.aux.address && i < order; i++) {
+            if (sizes[i] > sizes[chosen]) chosen = i;
         }
         T pivot = columns[k][chosen];
         bool is_zero = pivot_size(pivot) == 0;
         if (is_zero && info == 0) info = k + 1;
-        if (thread == 0) *global<i32>(member(args.aux, index).at(k, 0)) = chosen + 1;
+        if (thread == 0 && args.aux.address) {
+            *global<i32>(member(args.aux, index).at(k, 0)) = chosen + 1;
+        }
         barrier();
         if (is_inside) swap_values(columns[thread][k], columns[thread][chosen]);
         barrier();
@@ -298,6 +304,11 @@ template <class Format> DEVICE void ldl_solve(const Args& args) {
 
 DEVICE double load_real(u64 address, u32 element) {
     return element == F32 ? double(load<FormatF32>(address)) : load<FormatF64>(address);
+}
+
+DEVICE void store_real(u64 address, u32 element, double x) {
+    if (element == F32) store<FormatF32>(address, float(x));
+    else store<FormatF64>(address, x);
 }
 
 // Finds the first zero pivot, from the one that `aux` names. The diagonal is a row of n elements

@@ -105,6 +105,39 @@ kernels! {
     SymmetricC32 = c"symmetric_c32", 64;
     SymmetricC64 = c"symmetric_c64", 64;
     Rotmg = c"construct_rotation", 1;
+    Rotg = c"construct_givens", 1;
+    RotateF32 = c"rotate_f32", 256;
+    RotateF64 = c"rotate_f64", 256;
+    RotateC32 = c"rotate_c32", 256;
+    RotateC64 = c"rotate_c64", 256;
+    DotC32 = c"dot_c32", 256;
+    DotC64 = c"dot_c64", 256;
+    Asum = c"asum", 256;
+    BandProductF32 = c"band_product_f32", 256;
+    BandProductF64 = c"band_product_f64", 256;
+    BandProductC32 = c"band_product_c32", 256;
+    BandProductC64 = c"band_product_c64", 256;
+    BandSolveF32 = c"band_solve_f32", 256;
+    BandSolveF64 = c"band_solve_f64", 256;
+    BandSolveC32 = c"band_solve_c32", 256;
+    BandSolveC64 = c"band_solve_c64", 256;
+    BandUpdateF32 = c"band_update_f32", 256;
+    BandUpdateF64 = c"band_update_f64", 256;
+    BandUpdateC32 = c"band_update_c32", 256;
+    BandUpdateC64 = c"band_update_c64", 256;
+    DgmmF32 = c"dgmm_f32", 256;
+    DgmmF64 = c"dgmm_f64", 256;
+    DgmmC32 = c"dgmm_c32", 256;
+    DgmmC64 = c"dgmm_c64", 256;
+    ReflectF32 = c"reflect_f32", 256;
+    ReflectF64 = c"reflect_f64", 256;
+    ReflectC32 = c"reflect_c32", 256;
+    ReflectC64 = c"reflect_c64", 256;
+    LuPanelF32 = c"lu_panel_f32", 256;
+    LuPanelF64 = c"lu_panel_f64", 256;
+    LuPanelC32 = c"lu_panel_c32", 256;
+    LuPanelC64 = c"lu_panel_c64", 256;
+    Interchange = c"interchange_rows", 64;
 }
 
 impl Kernel {

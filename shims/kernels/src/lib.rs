@@ -17,14 +17,19 @@
 #![forbid(unsafe_code)]
 
 pub mod args;
+mod band;
 mod block;
 mod epilogue;
 mod gemm;
 mod kernel;
+mod lu;
 mod operand;
+mod pace;
 mod plan;
+mod qr;
 mod refusal;
 mod reorder;
+mod rotation;
 mod scaling;
 mod solver;
 mod sparse;
@@ -37,14 +42,18 @@ mod triangular;
 mod vector;
 
 pub use args::Args;
+pub use band::{Band, BandProduct, BandSolve, BandUpdate, Dgmm, Packing, Structure};
 pub use block::{Block, Tiling};
 pub use epilogue::{Epilogue, Mask, Pointwise, RowSums};
 pub use gemm::{Activation, Gemm, Path};
 pub use kernel::Kernel;
+pub use lu::Lu;
 pub use operand::{Address, Matrix, Scalar, Side, Triangle, Type, Vector};
 pub use plan::{Launch, Plan};
+pub use qr::Qr;
 pub use refusal::Unsupported;
 pub use reorder::{Order, Reorder};
+pub use rotation::{Rot, Rotation, Rotg};
 pub use scaling::{Scaling, Solver};
 pub use solver::{Cholesky, Ldl, SmallLu, SmallSvd, ZeroPivot, narrow_pivots};
 pub use sparse::{
@@ -56,4 +65,4 @@ pub use target::{Target, Unit};
 pub use tiles::{TiledProduct, Tiles};
 pub use transform::Transform;
 pub use triangular::Triangular;
-pub use vector::{Axpy, Dot, Extreme, Gemv, Nrm2, Rotmg, Scal, VectorCopy, VectorSwap};
+pub use vector::{Asum, Axpy, Dot, Extreme, Gemv, Nrm2, Rotmg, Scal, VectorCopy, VectorSwap};

@@ -205,6 +205,12 @@ impl Vector {
         Self(self.0.indirect())
     }
 
+    /// See [`Matrix::conjugated`].
+    #[must_use]
+    pub const fn conjugated(self) -> Self {
+        Self(self.0.conjugated())
+    }
+
     pub const fn element(&self) -> Type {
         self.0.element
     }

@@ -2,6 +2,7 @@
 //! c32 or c64, and an `info` is the address of one `i32` for each member of the batch.
 
 use crate::args::View;
+use crate::pace::paced;
 use crate::refusal::ensure_supported;
 use crate::stage::Stage;
 use crate::{
@@ -175,13 +176,13 @@ impl SmallSvd {
     }
 }
 
-/// `getrf` with partial pivoting, for square matrices. rocSOLVER's kernel has a data race.
+/// `getrf` for small square matrices. rocSOLVER's kernel has a data race.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SmallLu {
     pub n: u64,
     pub batch: u64,
     pub a: Matrix,
-    /// Gets n row numbers of 32 bits for each member.
+    /// Gets n row numbers of 32 bits for each member. Zero means no pivoting.
     pub pivots: Address,
     /// Gets zero, or the number of the first zero pivot.
     pub info: Address,
@@ -198,7 +199,8 @@ impl SmallLu {
         let aux = Matrix::column_major(pivots, Type::I32, 1).strided(n as i64).view;
         let bias = per_member(info, Type::I32);
         let args = Args { d: a.view, aux, bias, ..Args::sized([n, 0, 0]) };
-        Ok(Plan::of(target, Stage::new(kernel, [batch, 1, 1], args)))
+        let target = paced(target, [n, Self::MAX_ORDER, 4 * Self::MAX_ORDER]);
+        Ok(Plan::of(&target, Stage::new(kernel, [1, 1, batch], args)))
     }
 }
 

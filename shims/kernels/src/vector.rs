@@ -105,11 +105,12 @@ impl VectorSwap {
     }
 }
 
-/// `result = x · y`, for real floating-point types. An empty sum writes zero.
+/// `result = x · y`, for any floating-point type. An empty sum writes zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dot {
     pub n: u64,
     pub batch: u64,
+    /// It may be [`Vector::conjugated`].
     pub x: Vector,
     pub y: Vector,
     /// In device memory, with one element for each member of the batch.
@@ -120,7 +121,8 @@ impl Dot {
     pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
         ensure_supported(self.x.element() == self.y.element(), "x and y differ in type")?;
         let sum = self.x.element().widened();
-        let kernel = if sum == Type::F64 { Kernel::DotF64 } else { Kernel::DotF32 };
+        let family = [Kernel::DotF32, Kernel::DotF64, Kernel::DotC32, Kernel::DotC64];
+        let kernel = Kernel::for_type(family, sum)?;
         let Self { n, batch, x, y, result } = *self;
         Reduction { kernel, partial: sum, n, batch, x, y: Some(y), result }.plan(target)
     }
@@ -140,6 +142,23 @@ impl Nrm2 {
     pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
         let Self { n, batch, x, result } = *self;
         Reduction { kernel: Kernel::Nrm2, partial: Type::F64, n, batch, x, y: None, result }
+            .plan(target)
+    }
+}
+
+/// `asum`: the sum of `|re| + |im|` over x.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Asum {
+    pub n: u64,
+    pub x: Vector,
+    /// A real number in device memory.
+    pub result: Vector,
+}
+
+impl Asum {
+    pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
+        let Self { n, x, result } = *self;
+        Reduction { kernel: Kernel::Asum, partial: Type::F64, n, batch: 1, x, y: None, result }
             .plan(target)
     }
 }
@@ -217,11 +236,13 @@ impl Reduction {
     fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
         let Self { kernel, partial, n, batch, x, y, result } = *self;
         ensure_sizes(&[n, batch])?;
-        let input = if kernel == Kernel::Nrm2 { x.element().part() } else { x.element() };
+        // Only a dot product of complex numbers is complex.
+        let input = if y.is_none() { x.element().part() } else { x.element() };
         let output = result.element();
         ensure_supported(
-            input.is_real_float() && output.is_real_float() && input.widened() == output.widened(),
-            "a reduction's operands must be all f64, or all f32, f16 or bf16",
+            [input, output].iter().all(|it| it.part().is_real_float())
+                && input.widened() == output.widened(),
+            "a reduction's operands must have one type, or all be f32, f16 or bf16",
         )?;
         let mut args = Args::sized([1, 1, n]);
         args.a = x.column(n).transposed().view;

@@ -39,6 +39,7 @@ fn on(built: &Built, check: impl FnOnce(&mut Rig)) {
 fn every_kernel_matches_the_model_on_every_target() {
     for built in &*BUILT {
         on(built, |rig| {
+            rig.is_thorough = shimforge_testkit::full();
             for (name, check) in checks::ALL {
                 println!("  {name}");
                 check(rig);

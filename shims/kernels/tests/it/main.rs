@@ -4,4 +4,5 @@ mod checks;
 mod interpreted;
 mod layout;
 mod objects;
+mod pacing;
 mod plans;

@@ -1,9 +1,12 @@
 //! Checks of the kernels against a plain f64 model. They run on any [`Gpu`]: the tests use the
 //! interpreter, and `testbed/kernel-check` a real device.
 
+pub(crate) mod band;
+pub(crate) mod factors;
 pub(crate) mod gemm;
 pub(crate) mod level3;
 pub(crate) mod passes;
+pub(crate) mod rotation;
 pub(crate) mod solver;
 pub(crate) mod sparse;
 pub(crate) mod tensor;
@@ -32,7 +35,7 @@ pub(crate) fn bytes_of(args: &Args) -> &[u8] {
 pub(crate) type Check = fn(&mut Rig);
 
 /// Between them, these launch every kernel.
-pub(crate) const ALL: [(&str, Check); 29] = [
+pub(crate) const ALL: [(&str, Check); 37] = [
     ("general GEMM", gemm::general),
     ("tiled GEMM", |rig| gemm::in_both_widths(rig, gemm::tiled)),
     ("thin GEMM", gemm::thin),
@@ -51,6 +54,14 @@ pub(crate) const ALL: [(&str, Check); 29] = [
     ("updates", vectors::updates),
     ("reductions", vectors::reductions),
     ("rotations", vectors::rotations),
+    ("plane rotations", rotation::rotations),
+    ("Givens rotations", rotation::constructions),
+    ("band products", band::products),
+    ("band solves", band::solves),
+    ("band updates", band::updates),
+    ("diagonal products", band::diagonal_products),
+    ("LU factors", factors::lu),
+    ("QR factors", factors::qr),
     ("Cholesky factors", solver::cholesky),
     ("indefinite systems", solver::indefinite_systems),
     ("small LU", solver::small_lu),
@@ -69,6 +80,8 @@ pub(crate) struct Rig<'a> {
     pub gpu: &'a mut dyn Gpu,
     pub target: Target,
     pub use_scratch: bool,
+    /// Whether to include the cases that take the interpreter long.
+    pub is_thorough: bool,
     pub launched: BTreeSet<Kernel>,
     /// The launches of the latest plan.
     pub last: Vec<Kernel>,
@@ -78,7 +91,8 @@ pub(crate) struct Rig<'a> {
 impl<'a> Rig<'a> {
     pub(crate) fn new(gpu: &'a mut dyn Gpu, target: Target) -> Self {
         let (launched, last) = Default::default();
-        Self { gpu, target, use_scratch: true, launched, last, state: 0x9e37_79b9_7f4a_7c15 }
+        let state = 0x9e37_79b9_7f4a_7c15;
+        Self { gpu, target, use_scratch: true, is_thorough: true, launched, last, state }
     }
 
     pub(crate) fn run(&mut self, plan: Result<Plan, Unsupported>) {

@@ -29,7 +29,7 @@ fn one_triangle(
     a.upload(rig.gpu)
 }
 
-fn integers(rig: &mut Rig, tensor: &Tensor) -> Vec<i64> {
+pub(super) fn integers(rig: &mut Rig, tensor: &Tensor) -> Vec<i64> {
     let fetched = tensor.fetch(rig.gpu, "integers");
     (0..tensor.shape[0]).map(|i| fetched.get([i, 0, 0]).re as i64).collect()
 }

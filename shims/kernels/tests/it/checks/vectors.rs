@@ -2,7 +2,7 @@
 
 use num_complex::Complex64;
 use shimforge_kernels::Type::{BF16, C32, C64, F16, F32, F64, I8};
-use shimforge_kernels::{Axpy, Dot, Extreme, Gemv, Nrm2, Rotmg, Scal, Scalar, Type};
+use shimforge_kernels::{Asum, Axpy, Dot, Extreme, Gemv, Nrm2, Rotmg, Scal, Scalar, Type};
 use shimforge_kernels::{VectorCopy, VectorSwap};
 
 use super::Rig;
@@ -71,13 +71,19 @@ pub(crate) fn reductions(rig: &mut Rig) {
                 (norm.into(), error * norm * norm.max(1.0))
             });
             assert_eq!(rig.last.len(), if n > 8192 { 2 } else { 1 });
-            if element != output {
-                continue;
+            if batch == 1 {
+                rig.run(Asum { n, x: x.vector(), result }.plan(&rig.target));
+                let sum: f64 = (0..n).map(|i| x.get([i, 0, 0]).l1_norm()).sum();
+                results.expect(rig.gpu, "asum", |_| (sum.into(), 8.0 * error * sum));
             }
+            let results = rig.poisoned(element, [batch, 1, 1], Layout::DENSE);
             let y = rig.random(element, [n, 1, batch], Layout::spaced(y_step));
-            rig.run(Dot { n, batch, x: x.vector(), y: y.vector(), result }.plan(&rig.target));
+            let (conjugates, result) = (x_step < 0, results.vector());
+            let first = if conjugates { x.vector().conjugated() } else { x.vector() };
+            rig.run(Dot { n, batch, x: first, y: y.vector(), result }.plan(&rig.target));
             results.expect(rig.gpu, &format!("dot of {n} {element:?}"), |[z, ..]| {
-                ((0..n).map(|i| x.get([i, 0, z]) * y.get([i, 0, z])).sum(), error * n as f64 / 4.0)
+                let left = |i| if conjugates { x.get([i, 0, z]).conj() } else { x.get([i, 0, z]) };
+                ((0..n).map(|i| left(i) * y.get([i, 0, z])).sum(), error * n as f64 / 4.0)
             });
         }
     }
