@@ -3,6 +3,8 @@
 //! `cargo xtask test` builds both stacks first and names them in the environment. Under a plain
 //! `cargo test`, the first test that asks for one builds it.
 
+pub mod llvm;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;

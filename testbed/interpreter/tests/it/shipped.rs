@@ -1,14 +1,9 @@
 //! Every instruction of the shipped kernels is one that the interpreter knows.
 
 use shimforge_interpreter::Program;
+use shimforge_testkit::llvm::RDNA;
 
 use crate::support::{build_bare, disassemble};
-
-const RDNA: [&str; 21] = [
-    "gfx1010", "gfx1011", "gfx1012", "gfx1013", "gfx1030", "gfx1031", "gfx1032", "gfx1033",
-    "gfx1034", "gfx1035", "gfx1036", "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150",
-    "gfx1151", "gfx1152", "gfx1153", "gfx1200", "gfx1201",
-];
 
 fn assert_decodes(program: &Program) {
     let object = program.object();

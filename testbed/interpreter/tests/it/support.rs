@@ -1,8 +1,7 @@
-use std::env::consts::EXE_SUFFIX;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
 use shimforge_interpreter::{Buffers, CodeObject, Fault, Launch, Program};
+use shimforge_testkit::llvm;
 
 /// One target for each instruction set. gfx1150 adds scalar floats to RDNA3.
 pub(crate) const TARGETS: [&str; 5] = ["gfx1010", "gfx1030", "gfx1100", "gfx1150", "gfx1200"];
@@ -24,26 +23,6 @@ using u64 = unsigned long long; using i64 = long long;
 using f16 = _Float16; using bf16 = __bf16; using f32 = float; using f64 = double;
 "#;
 
-/// A program from the folder of the clang that a build would use.
-fn llvm(name: &str) -> Command {
-    let search = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = ["clang-22", "clang"].into_iter().flat_map(|clang| {
-        std::env::split_paths(&search).map(move |dir| dir.join(format!("{clang}{EXE_SUFFIX}")))
-    });
-    let mut candidates =
-        std::env::var_os("SHIMFORGE_CLANG").map(PathBuf::from).into_iter().chain(on_path);
-    let clang = candidates.find_map(|path| path.canonicalize().ok()).expect("clang is installed");
-    Command::new(clang.with_file_name(format!("{name}{EXE_SUFFIX}")))
-}
-
-/// Its stdout and stderr.
-fn output(command: &mut Command) -> [String; 2] {
-    let output = command.output().expect("LLVM starts");
-    let texts = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert!(output.status.success(), "{command:?}\n{}", texts[1]);
-    texts
-}
-
 pub(crate) struct Built {
     pub object: Vec<u8>,
     pub listing: String,
@@ -63,21 +42,12 @@ pub(crate) fn build(source: &str, gfx: &str, flags: &[&str]) -> Built {
 
 pub(crate) fn build_bare(source: &str, gfx: &str, flags: &[&str]) -> Built {
     let dir = tempfile::tempdir().unwrap();
-    std::fs::write(dir.path().join("k.hip"), source).unwrap();
-    let [_, remarks] = output(
-        llvm("clang")
-            .current_dir(&dir)
-            .args(
-                "-x hip --offload-device-only --no-gpu-bundle-output -nogpuinc -nogpulib"
-                    .split(' '),
-            )
-            .args("-O3 -std=c++17 -mcode-object-version=5 k.hip -o k.hsaco".split(' '))
-            .arg(format!("--offload-arch={gfx}"))
-            .args(flags),
-    );
+    let [file, object] = ["k.hip", "k.hsaco"].map(|name| dir.path().join(name));
+    std::fs::write(&file, source).unwrap();
+    let remarks = llvm::compile(&file, gfx, flags, &object);
     // A listing is for one size of wave.
     let mode = flags.contains(&"-mwavefrontsize64").then_some("--mattr=+wavefrontsize64");
-    Built { remarks, ..disassemble_with(&dir.path().join("k.hsaco"), mode) }
+    Built { remarks, ..disassemble_with(&object, mode) }
 }
 
 pub(crate) fn disassemble(object: &Path) -> Built {
@@ -85,7 +55,8 @@ pub(crate) fn disassemble(object: &Path) -> Built {
 }
 
 fn disassemble_with(object: &Path, flag: Option<&str>) -> Built {
-    let [listing, remarks] = output(llvm("llvm-objdump").args(flag).arg("-d").arg(object));
+    let [listing, remarks] =
+        llvm::output(llvm::program("llvm-objdump").args(flag).arg("-d").arg(object));
     Built { object: std::fs::read(object).unwrap(), listing, remarks }
 }
 
