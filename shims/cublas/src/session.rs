@@ -5,7 +5,7 @@ use shimforge_common::gpu::Entered;
 use shimforge_common::hip;
 use shimforge_common::rocblas::{Call, Rocblas};
 use shimforge_common::scratch::{Buffer, CallScratch};
-use shimforge_kernels::{Plan, Target};
+use shimforge_kernels::{Plan, Target, Unsupported};
 use shimforge_rocm::loader::Library;
 use shimforge_rocm::rocblas::{rocblas_handle, rocblas_status, rocblas_status_memory_error};
 
@@ -78,9 +78,30 @@ impl<'handle> Session<'handle> {
         })
     }
 
+    /// Runs plans in order.
+    pub(crate) fn launch_all(
+        &mut self,
+        plans: impl IntoIterator<Item = Result<Plan, Unsupported>>,
+    ) -> Outcome {
+        plans.into_iter().try_fold(Route::Own, |_, plan| self.launch(&plan?))
+    }
+
     /// Whether a routine that both rocBLAS and our kernels have should go to ours.
     pub(crate) fn prefers_own(&mut self) -> bool {
         self.backends().rocblas.is_none() || settings::get().route == Some(Route::Own)
+    }
+
+    /// Whether our kernels are preferred, and there are some for this GPU.
+    pub(crate) fn takes_own(&mut self) -> bool {
+        self.prefers_own() && self.device.kernels().is_ok()
+    }
+
+    /// The same for a routine of rocSOLVER, which may lack a GPU that rocBLAS serves.
+    pub(crate) fn takes_own_solver(&mut self) -> bool {
+        let is_lacking = |error: Error| error.kind == ErrorKind::Unsupported;
+        self.device.kernels().is_ok()
+            && (self.prefers_own()
+                || self.device.require(Library::Rocsolver).is_err_and(is_lacking))
     }
 
     /// Runs our kernels if they are `wanted` and can serve it. `None` leaves it to rocBLAS,

@@ -163,6 +163,12 @@ impl Type {
         }
     }
 
+    /// Writes a scalar of an accumulator type to the host.
+    pub(crate) fn write(self, scalar: Ptr, value: [f64; 2]) -> Result<()> {
+        let bytes = self.encode(value).map(u64::to_le_bytes);
+        scalar.write_host_bytes(&bytes.as_flattened()[..self.size() as usize])
+    }
+
     /// A scalar as our kernels take it.
     pub(crate) fn scalar(self, scalar: Ptr, on_device: bool) -> Result<kernels::Scalar> {
         if on_device {

@@ -4,6 +4,7 @@ use shimforge_kernels::{Matrix, Scaling, SmallLu, Solver, Triangle, ZeroPivot, n
 use shimforge_rocm::loader::Library;
 use shimforge_rocm::rocblas::rocblas_operation_none;
 
+use super::own_solvers::{Batch, matrices};
 use super::level3::{Task, triangular};
 use super::{fits_amd_grid, ensure_ld_or_empty, ensure_sizes};
 use crate::backend::rocblas::Form;
@@ -15,7 +16,7 @@ use crate::handle::State;
 use crate::pointer::{Out, Ptr, ensure_non_null};
 use crate::session::Session;
 use crate::status::{Error, Outcome, Result, Route, ensure_valid, ensure_supported};
-use crate::types::{Op, Operation, Type};
+use crate::types::{Op, Operation};
 
 /// A solver's forms for when the caller gives pivots, and for when it does not.
 pub type Pivoting = [&'static Form; 2];
@@ -41,10 +42,6 @@ fn statuses(session: &mut Session, given: Ptr, count: i64) -> Result<impl Fn(Par
         false => (given, 4),
     };
     Ok(move |part: Part| part.of(array, bytes))
-}
-
-fn matrices(pointers: Ptr, ty: Type, ld: i64) -> Result<Matrix> {
-    Ok(Operation::NONE.matrix(pointers, ty, ld)?.indirect())
 }
 
 /// LU factors with pivots, for one part of a batch. `wide` is rocSOLVER's 64-bit routine.
@@ -103,8 +100,15 @@ pub fn getrf(
     ensure_non_null(&[a])?;
     let mut session = handle.session()?;
     let info_of = statuses(&mut session, info, count)?;
+    // These are ours in any case, so rocSOLVER need not load.
+    let is_small = !pivots.is_null() && n as u64 <= SmallLu::MAX_ORDER;
+    let is_own = is_small || session.takes_own_solver();
     in_parts(count, |part| {
         let (a, pivots, info) = (part.pointers(a), part.of(pivots, 4 * n), info_of(part));
+        if is_own {
+            let batch = Batch { ty: plain.ty, shape: [n, n], a, lda, count: part.count };
+            return batch.getrf(&mut session, pivots, info);
+        }
         if pivots.is_null() {
             return session.rocsolver(plain, (n, n, a, lda, info, part.count));
         }
@@ -123,6 +127,10 @@ pub fn getri(
         return Ok(Route::Host);
     }
     let mut session = handle.session()?;
+    if session.takes_own_solver() {
+        let batch = Batch { ty: plain.ty, shape: [n, n], a, lda, count };
+        return batch.getri(&mut session, pivots, (c, ldc), info);
+    }
     in_parts(count, |part| {
         let (a, c, count) = (part.pointers(a), part.pointers(c), part.count);
         let (pivots, info) = (part.of(pivots, 4 * n), part.of(info, 4));
@@ -145,6 +153,11 @@ pub fn getrs(
         return Ok(Route::Host);
     }
     let (mut session, op) = (handle.session()?, op?);
+    let is_own = if pivots.is_null() { session.takes_own() } else { session.takes_own_solver() };
+    if is_own {
+        let batch = Batch { ty: trsm.ty, shape: [n, n], a, lda, count };
+        return batch.getrs(&mut session, op, pivots, (b, ldb), sides);
+    }
     if !pivots.is_null() {
         ensure_columns_fit(&session, sides)?;
         let (op, stride) = (op.rocblas(pivoting.ty), Stride(n));
@@ -181,6 +194,10 @@ pub fn matinv(
     }
     ensure_non_null(&[a, inverse, info])?;
     let mut session = handle.session()?;
+    if session.takes_own_solver() {
+        let batch = Batch { ty: geam.ty, shape: [n, n], a, lda, count };
+        return batch.matinv(&mut session, (inverse, ld), info);
+    }
     session.device.require(Library::Rocsolver)?;
     session.device.kernels()?;
     let pivots = session.reserve(4 * n * count.min(MAX_BATCH))?;
@@ -208,8 +225,11 @@ pub fn geqrf(
         return Ok(Route::Host);
     }
     let mut session = handle.session()?;
-    ensure_columns_fit(&session, n)?;
     ensure_non_null(&[a, tau])?;
+    if session.takes_own_solver() {
+        return Batch { ty: form.ty, shape: [m, n], a, lda, count }.geqrf(&mut session, tau);
+    }
+    ensure_columns_fit(&session, n)?;
     in_parts(count, |part| {
         let (a, tau, count) = (part.pointers(a), part.pointers(tau), part.count);
         let view = matrices(a, form.ty, lda)?;
@@ -242,8 +262,12 @@ pub fn gels(
         unsafe { hip::fill(ranks.on_device(), 0, 4 * count as usize, stream) }?;
         return Ok(Route::Hip);
     }
-    ensure_columns_fit(&session, sides)?;
     ensure_non_null(&[a, c])?;
+    if session.takes_own_solver() {
+        let batch = Batch { ty: form.ty, shape: [m, n], a, lda, count };
+        return batch.gels(&mut session, (c, ldc), sides, ranks);
+    }
+    ensure_columns_fit(&session, sides)?;
     let (none, target) = (rocblas_operation_none, &session.device.target);
     let ranks_of = statuses(&mut session, ranks, count)?;
     in_parts(count, |part| {

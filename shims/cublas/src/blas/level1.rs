@@ -1,9 +1,10 @@
 //! Level 1. No argument is refused here: a size or increment that makes no sense means no work.
 
-use shimforge_kernels::{Axpy, Dot, Gemv, Matrix, Scal, Scalar, VectorCopy, VectorSwap};
+use shimforge_kernels::{Asum, Axpy, Dot, Extreme, Matrix, Scal, VectorCopy, VectorSwap};
 
 pub use super::norm::nrm2;
-use super::{factor_of, forward};
+use super::rotation::{self, Vectors};
+use super::{dispatch, factor_of};
 use crate::backend::rocblas::Form;
 use shimforge_common::hip;
 use crate::backend::rocblas::Arguments;
@@ -39,17 +40,36 @@ pub fn asum(handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, result: Ptr)
     if n <= 0 || incx <= 0 {
         return zero(handle, result, form.ty.real().size() as usize);
     }
-    handle.session()?.rocblas(form, (n, x, incx, result))
+    dispatch(handle, form, false, (n, x, incx, result), |session| {
+        ensure_non_null(&[x, result])?;
+        let real = form.ty.real();
+        session.deliver(result, real.size(), |session, result| {
+            let (x, result) = (form.ty.vector(x, incx)?, real.vector(result, 1)?);
+            session.launch(&Asum { n: n as u64, x, result }.plan(&session.device.target)?)
+        })
+    })
 }
 
-/// `iamax` and `iamin`. The index has `width` bytes, so the caller's form decides rocBLAS's.
+/// `iamax` if `largest`, and otherwise `iamin`. The index has `width` bytes, so the caller's form
+/// decides rocBLAS's.
 pub fn index(
-    handle: &State, (form, width): (&Form, usize), n: i64, x: Ptr, incx: i64, result: Ptr,
+    handle: &State, (form, largest, width): (&Form, bool, usize),
+    n: i64, x: Ptr, incx: i64, result: Ptr,
 ) -> Outcome {
     if n <= 0 || incx <= 0 {
         return zero(handle, result, width);
     }
-    handle.session()?.with_rocblas(|rocblas| (n, x, incx, result).call(form, width == 8, rocblas))
+    let mut session = handle.session()?;
+    // rocBLAS does not search 16-bit elements.
+    if !(form.ty.is_half() || session.takes_own()) {
+        return session.with_rocblas(|rocblas| (n, x, incx, result).call(form, width == 8, rocblas));
+    }
+    ensure_non_null(&[x, result])?;
+    session.deliver(result, width as i64, |session, result| {
+        let (x, result) = (form.ty.vector(x, incx)?, result.address());
+        let search = Extreme { n: n as u64, x, smallest: !largest, result, wide: width == 8 };
+        session.launch(&search.plan(&session.device.target)?)
+    })
 }
 
 /// With `conjugate`, `dotc`.
@@ -63,19 +83,11 @@ pub fn dot(
     }
     ensure_non_null(&[x, y, result])?;
     let mut session = handle.session()?;
-    if session.prefers_own() && session.device.kernels().is_ok() {
+    if session.takes_own() {
         return session.deliver(result, ty.size(), |session, result| {
-            let (y, result) = (ty.vector(y, incy)?, ty.vector(result, 1)?);
-            let target = &session.device.target;
-            let plan = if ty.is_complex() {
-                let row = column(x, ty, n, incx)?.transposed();
-                let a = if conjugate { row.conjugated() } else { row };
-                let (alpha, beta, columns) = (Scalar::ONE, Scalar::ZERO, n as u64);
-                Gemv { rows: 1, columns, batch: 1, alpha, a, x: y, beta, y: result }.plan(target)
-            } else {
-                Dot { n: n as u64, batch: 1, x: ty.vector(x, incx)?, y, result }.plan(target)
-            };
-            session.launch(&plan?)
+            let (x, y, result) = (ty.vector(x, incx)?, ty.vector(y, incy)?, ty.vector(result, 1)?);
+            let x = if conjugate { x.conjugated() } else { x };
+            session.launch(&Dot { n: n as u64, batch: 1, x, y, result }.plan(&session.device.target)?)
         });
     }
     if ty.is_half() {
@@ -143,7 +155,7 @@ fn copy_with_own(
 
 /// rocBLAS has no copy or swap of 16-bit elements.
 fn moves_with_own(session: &mut Session, form: &Form) -> bool {
-    form.output.is_half() || (session.prefers_own() && session.device.kernels().is_ok())
+    form.output.is_half() || session.takes_own()
 }
 
 pub fn copy(handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, y: Ptr, incy: i64) -> Outcome {
@@ -170,18 +182,28 @@ pub fn swap(handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, y: Ptr, incy
     session.launch(&swap.plan(&session.device.target)?)
 }
 
+/// The form's `output` is the type of the vectors, and its `ty` that of the sine.
 pub fn rot(
     handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, y: Ptr, incy: i64, c: Ptr, s: Ptr,
 ) -> Outcome {
-    forward(handle, form, n <= 0, (n, x, incx, y, incy, c, s))
+    let vectors = Vectors { ty: form.output, n, x: (x, incx), y: (y, incy) };
+    let arguments = (n, x, incx, y, incy, c, s);
+    dispatch(handle, form, n <= 0, arguments, |session| vectors.rot(session, c, s, form.ty))
 }
 
 pub fn rotm(
     handle: &State, form: &Form, n: i64, x: Ptr, incx: i64, y: Ptr, incy: i64, param: Ptr,
 ) -> Outcome {
-    forward(handle, form, n <= 0, (n, x, incx, y, incy, param))
+    let vectors = Vectors { ty: form.ty, n, x: (x, incx), y: (y, incy) };
+    let arguments = (n, x, incx, y, incy, param);
+    dispatch(handle, form, n <= 0, arguments, |session| vectors.rotm(session, param))
 }
 
 pub fn rotg(handle: &State, form: &Form, a: Ptr, b: Ptr, c: Ptr, s: Ptr) -> Outcome {
-    forward(handle, form, false, (a, b, c, s))
+    let mut session = handle.session()?;
+    // Scalars on the host need no kernel.
+    if session.takes_own() || (session.prefers_own() && !handle.device_scalars()) {
+        return rotation::rotg(&mut session, form.ty, [a, b, c, s]);
+    }
+    session.rocblas(form, (a, b, c, s))
 }

@@ -1,9 +1,10 @@
 //! Level 1 with the types as arguments. Each routine picks a form, and goes on as the typed one.
 
-use shimforge_kernels::{Extreme, Scalar, Transform};
+use shimforge_kernels::{Scalar, Transform};
 
-use super::forward;
+use super::dispatch;
 use super::level1::{self, column};
+use super::rotation::Vectors;
 use crate::batch::in_parts_of;
 use crate::handle::State;
 use crate::pointer::{Ptr, ensure_non_null};
@@ -68,31 +69,16 @@ pub fn index(
     handle: &State, (largest, width): (bool, usize),
     n: i64, x: Ptr, x_type: DataType, incx: i64, result: Ptr,
 ) -> Outcome {
-    let [ty] = parse([x_type], UNSUPPORTED)?;
-    let forms = match ty {
-        F16 | BF16 => None,
-        F32 => Some([form!(F32, rocblas_isamin), form!(F32, rocblas_isamax)]),
-        F64 => Some([form!(F64, rocblas_idamin), form!(F64, rocblas_idamax)]),
-        C32 => Some([form!(C32, rocblas_icamin), form!(C32, rocblas_icamax)]),
-        C64 => Some([form!(C64, rocblas_izamin), form!(C64, rocblas_izamax)]),
+    let forms = match parse([x_type], UNSUPPORTED)? {
+        [F16] => [form!(F16, rocblas_isamin), form!(F16, rocblas_isamax)],
+        [BF16] => [form!(BF16, rocblas_isamin), form!(BF16, rocblas_isamax)],
+        [F32] => [form!(F32, rocblas_isamin), form!(F32, rocblas_isamax)],
+        [F64] => [form!(F64, rocblas_idamin), form!(F64, rocblas_idamax)],
+        [C32] => [form!(C32, rocblas_icamin), form!(C32, rocblas_icamax)],
+        [C64] => [form!(C64, rocblas_izamin), form!(C64, rocblas_izamax)],
         _ => return Err(UNSUPPORTED),
     };
-    if n <= 0 || incx <= 0 {
-        return level1::zero(handle, result, width);
-    }
-    let mut session = handle.session()?;
-    if let Some(forms) = forms
-        && !(session.prefers_own() && session.device.kernels().is_ok())
-    {
-        drop(session);
-        return level1::index(handle, (forms[usize::from(largest)], width), n, x, incx, result);
-    }
-    ensure_non_null(&[x, result])?;
-    session.deliver(result, width as i64, |session, result| {
-        let (x, result) = (ty.vector(x, incx)?, result.address());
-        let search = Extreme { n: n as u64, x, smallest: !largest, result, wide: width == 8 };
-        session.launch(&search.plan(&session.device.target)?)
-    })
+    level1::index(handle, (forms[usize::from(largest)], largest, width), n, x, incx, result)
 }
 
 pub fn dot(
@@ -188,9 +174,11 @@ pub fn rot(
     {
         return Err(UNSUPPORTED);
     }
+    let vectors = Vectors { ty: vector, n, x: (x, incx), y: (y, incy) };
+    let own = |session: &mut Session| vectors.rot(session, c, s, cs);
     let [vector, _, cs, execution] = types.map(Type::rocblas);
     let arguments = (n, x, vector, incx, y, vector, incy, c, s, cs, execution);
-    forward(handle, form!(F32, rocblas_rot_ex), n <= 0, arguments)
+    dispatch(handle, form!(F32, rocblas_rot_ex), n <= 0, arguments, own)
 }
 
 pub fn rotm(
@@ -208,6 +196,9 @@ pub fn rotm(
         return level1::rotm(handle, form, n, x, incx, y, incy, param);
     }
     let mut session = handle.session()?;
+    if session.takes_own() {
+        return Vectors { ty, n, x: (x, incx), y: (y, incy) }.rotm(&mut session, param);
+    }
     let mut on_host = [0_f32; 5];
     let param = if handle.device_scalars() {
         let wide = session.reserve(5 * F32.size())?;

@@ -1,9 +1,10 @@
 //! Level 2. Routines that share an argument list and its checks share a function.
 
-use shimforge_kernels::{Gemm, Gemv, Scalar};
+use shimforge_kernels::{Gemm, Gemv, Packing, Scalar, Structure};
 
+use super::band::{Stored, mirrored};
 use super::level1::column;
-use super::{factor_of, forward};
+use super::{dispatch, factor_of};
 use super::{ensure_increments, ensure_ld, ensure_ld_or_empty, ensure_sizes};
 use crate::backend::rocblas::Form;
 use crate::backend::rocblas::Stride;
@@ -107,70 +108,92 @@ pub fn gbmv(
     handle: &State, form: &Form, trans: Op, m: i64, n: i64, kl: i64, ku: i64,
     alpha: Ptr, a: Ptr, lda: i64, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64,
 ) -> Outcome {
-    let op = Operation::parse(trans)?.rocblas(form.ty);
+    let op = Operation::parse(trans)?;
     ensure_sizes([m, n, kl, ku])?;
     ensure_ld(lda, kl.saturating_add(ku).saturating_add(1))?;
     ensure_increments([incx, incy])?;
-    let arguments = (op, m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy);
-    forward(handle, form, m == 0 || n == 0, arguments)
+    let arguments = (op.rocblas(form.ty), m, n, kl, ku, alpha, a, lda, x, incx, beta, y, incy);
+    dispatch(handle, form, m == 0 || n == 0, arguments, |session| {
+        let a = Stored::banded(form.ty, [m, n], [kl, ku], (a, lda))?.under(op);
+        a.multiply(session, Structure::Plain, [alpha, beta], (x, incx), (y, incy))
+    })
 }
 
-/// `symv` and `hemv`.
+/// With `hermitian`, `hemv`.
 pub fn symv(
-    handle: &State, form: &Form, uplo: Fill, n: i64,
+    handle: &State, (form, hermitian): (&Form, bool), uplo: Fill, n: i64,
     alpha: Ptr, a: Ptr, lda: i64, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64,
 ) -> Outcome {
     let uplo = triangle(uplo, n, [incx, incy])?;
     ensure_ld_or_empty(lda, n)?;
-    forward(handle, form, n == 0, (uplo, n, alpha, a, lda, x, incx, beta, y, incy))
+    dispatch(handle, form, n == 0, (uplo, n, alpha, a, lda, x, incx, beta, y, incy), |session| {
+        let a = Stored::triangle(form.ty, uplo, n, Packing::Full, (a, lda))?;
+        a.multiply(session, mirrored(hermitian), [alpha, beta], (x, incx), (y, incy))
+    })
 }
 
-/// `sbmv` and `hbmv`.
+/// For complex types, `hbmv`.
 pub fn sbmv(
     handle: &State, form: &Form, uplo: Fill, n: i64, k: i64,
     alpha: Ptr, a: Ptr, lda: i64, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64,
 ) -> Outcome {
-    let uplo = triangle(uplo, n, [incx, incy])?;
-    ensure_band(k, lda)?;
-    forward(handle, form, n == 0, (uplo, n, k, alpha, a, lda, x, incx, beta, y, incy))
+    let (uplo, packing) = (triangle(uplo, n, [incx, incy])?, banded(k, lda)?);
+    dispatch(handle, form, n == 0, (uplo, n, k, alpha, a, lda, x, incx, beta, y, incy), |session| {
+        let a = Stored::triangle(form.ty, uplo, n, packing, (a, lda))?;
+        a.multiply(session, Structure::Hermitian, [alpha, beta], (x, incx), (y, incy))
+    })
 }
 
-/// `spmv` and `hpmv`.
+/// For complex types, `hpmv`.
 pub fn spmv(
     handle: &State, form: &Form, uplo: Fill, n: i64,
     alpha: Ptr, ap: Ptr, x: Ptr, incx: i64, beta: Ptr, y: Ptr, incy: i64,
 ) -> Outcome {
     let uplo = triangle(uplo, n, [incx, incy])?;
-    forward(handle, form, n == 0, (uplo, n, alpha, ap, x, incx, beta, y, incy))
+    dispatch(handle, form, n == 0, (uplo, n, alpha, ap, x, incx, beta, y, incy), |session| {
+        let a = Stored::triangle(form.ty, uplo, n, Packing::Packed, (ap, 0))?;
+        a.multiply(session, Structure::Hermitian, [alpha, beta], (x, incx), (y, incy))
+    })
 }
 
-/// `trmv` and `trsv`.
+/// `trmv`, or if it `solves`, `trsv`.
 pub fn triangular(
-    handle: &State, form: &Form, uplo: Fill, trans: Op, diag: Diag,
+    handle: &State, (form, solves): (&Form, bool), uplo: Fill, trans: Op, diag: Diag,
     n: i64, a: Ptr, lda: i64, x: Ptr, incx: i64,
 ) -> Outcome {
-    let (uplo, op) = (triangle(uplo, n, [incx])?, Operation::parse(trans)?.rocblas(form.ty));
+    let (uplo, op, diag) = (triangle(uplo, n, [incx])?, Operation::parse(trans)?, diagonal(diag)?);
     ensure_ld(lda, n)?;
-    forward(handle, form, n == 0, (uplo, op, diagonal(diag)?, n, a, lda, x, incx))
+    let arguments = (uplo, op.rocblas(form.ty), diag, n, a, lda, x, incx);
+    dispatch(handle, form, n == 0, arguments, |session| {
+        let a = Stored::triangle(form.ty, uplo, n, Packing::Full, (a, lda))?;
+        a.under(op).apply(session, solves, diag, (x, incx))
+    })
 }
 
-/// `tbmv` and `tbsv`.
+/// `tbmv`, or if it `solves`, `tbsv`.
 pub fn triangular_banded(
-    handle: &State, form: &Form, uplo: Fill, trans: Op, diag: Diag,
+    handle: &State, (form, solves): (&Form, bool), uplo: Fill, trans: Op, diag: Diag,
     n: i64, k: i64, a: Ptr, lda: i64, x: Ptr, incx: i64,
 ) -> Outcome {
-    let (uplo, op) = (triangle(uplo, n, [incx])?, Operation::parse(trans)?.rocblas(form.ty));
-    ensure_band(k, lda)?;
-    forward(handle, form, n == 0, (uplo, op, diagonal(diag)?, n, k, a, lda, x, incx))
+    let (uplo, op, diag) = (triangle(uplo, n, [incx])?, Operation::parse(trans)?, diagonal(diag)?);
+    let packing = banded(k, lda)?;
+    let arguments = (uplo, op.rocblas(form.ty), diag, n, k, a, lda, x, incx);
+    dispatch(handle, form, n == 0, arguments, |session| {
+        let a = Stored::triangle(form.ty, uplo, n, packing, (a, lda))?;
+        a.under(op).apply(session, solves, diag, (x, incx))
+    })
 }
 
-/// `tpmv` and `tpsv`.
+/// `tpmv`, or if it `solves`, `tpsv`.
 pub fn triangular_packed(
-    handle: &State, form: &Form, uplo: Fill, trans: Op, diag: Diag,
+    handle: &State, (form, solves): (&Form, bool), uplo: Fill, trans: Op, diag: Diag,
     n: i64, ap: Ptr, x: Ptr, incx: i64,
 ) -> Outcome {
-    let (uplo, op) = (triangle(uplo, n, [incx])?, Operation::parse(trans)?.rocblas(form.ty));
-    forward(handle, form, n == 0, (uplo, op, diagonal(diag)?, n, ap, x, incx))
+    let (uplo, op, diag) = (triangle(uplo, n, [incx])?, Operation::parse(trans)?, diagonal(diag)?);
+    dispatch(handle, form, n == 0, (uplo, op.rocblas(form.ty), diag, n, ap, x, incx), |session| {
+        let a = Stored::triangle(form.ty, uplo, n, Packing::Packed, (ap, 0))?;
+        a.under(op).apply(session, solves, diag, (x, incx))
+    })
 }
 
 /// With `conjugate`, `gerc`.
@@ -201,40 +224,53 @@ pub fn ger(
     }))
 }
 
-/// `syr` and `her`.
+/// With `hermitian`, `her`.
 pub fn syr(
-    handle: &State, form: &Form, uplo: Fill, n: i64,
+    handle: &State, (form, hermitian): (&Form, bool), uplo: Fill, n: i64,
     alpha: Ptr, x: Ptr, incx: i64, a: Ptr, lda: i64,
 ) -> Outcome {
     let uplo = triangle(uplo, n, [incx])?;
     ensure_ld(lda, n)?;
-    forward(handle, form, n == 0, (uplo, n, alpha, x, incx, a, lda))
+    dispatch(handle, form, n == 0, (uplo, n, alpha, x, incx, a, lda), |session| {
+        let a = Stored::triangle(form.ty, uplo, n, Packing::Full, (a, lda))?;
+        a.update(session, hermitian, alpha, (x, incx), None)
+    })
 }
 
-/// `spr` and `hpr`.
+/// For complex types, `hpr`.
 pub fn spr(
     handle: &State, form: &Form, uplo: Fill, n: i64, alpha: Ptr, x: Ptr, incx: i64, ap: Ptr,
 ) -> Outcome {
-    forward(handle, form, n == 0, (triangle(uplo, n, [incx])?, n, alpha, x, incx, ap))
+    let uplo = triangle(uplo, n, [incx])?;
+    dispatch(handle, form, n == 0, (uplo, n, alpha, x, incx, ap), |session| {
+        let a = Stored::triangle(form.ty, uplo, n, Packing::Packed, (ap, 0))?;
+        a.update(session, true, alpha, (x, incx), None)
+    })
 }
 
-/// `syr2` and `her2`.
+/// With `hermitian`, `her2`.
 pub fn syr2(
-    handle: &State, form: &Form, uplo: Fill, n: i64,
+    handle: &State, (form, hermitian): (&Form, bool), uplo: Fill, n: i64,
     alpha: Ptr, x: Ptr, incx: i64, y: Ptr, incy: i64, a: Ptr, lda: i64,
 ) -> Outcome {
     let uplo = triangle(uplo, n, [incx, incy])?;
     ensure_ld(lda, n)?;
-    forward(handle, form, n == 0, (uplo, n, alpha, x, incx, y, incy, a, lda))
+    dispatch(handle, form, n == 0, (uplo, n, alpha, x, incx, y, incy, a, lda), |session| {
+        let a = Stored::triangle(form.ty, uplo, n, Packing::Full, (a, lda))?;
+        a.update(session, hermitian, alpha, (x, incx), Some((y, incy)))
+    })
 }
 
-/// `spr2` and `hpr2`.
+/// For complex types, `hpr2`.
 pub fn spr2(
     handle: &State, form: &Form, uplo: Fill, n: i64,
     alpha: Ptr, x: Ptr, incx: i64, y: Ptr, incy: i64, ap: Ptr,
 ) -> Outcome {
     let uplo = triangle(uplo, n, [incx, incy])?;
-    forward(handle, form, n == 0, (uplo, n, alpha, x, incx, y, incy, ap))
+    dispatch(handle, form, n == 0, (uplo, n, alpha, x, incx, y, incy, ap), |session| {
+        let a = Stored::triangle(form.ty, uplo, n, Packing::Packed, (ap, 0))?;
+        a.update(session, true, alpha, (x, incx), Some((y, incy)))
+    })
 }
 
 /// The checks of every routine on one triangle of an n × n matrix.
@@ -246,7 +282,7 @@ fn triangle<const N: usize>(
     fill(uplo)
 }
 
-fn ensure_band(k: i64, lda: i64) -> Result<()> {
+fn banded(k: i64, lda: i64) -> Result<Packing> {
     ensure_sizes([k])?;
-    ensure_ld(lda, k.saturating_add(1))
+    ensure_ld(lda, k.saturating_add(1)).map(|()| Packing::Banded(k as u64))
 }

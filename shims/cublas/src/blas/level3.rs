@@ -21,7 +21,7 @@ fn own_kernels_first(session: &Session, columns: i64) -> bool {
     session.context.device_scalars || columns > MAX_COLUMNS
 }
 
-fn own_side(side: rocblas_side) -> kernels::Side {
+pub(super) fn own_side(side: rocblas_side) -> kernels::Side {
     if side == rocblas_side_left { kernels::Side::Left } else { kernels::Side::Right }
 }
 

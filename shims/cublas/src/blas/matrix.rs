@@ -1,8 +1,9 @@
 //! cuBLAS's own matrix routines: sums, scaling by a diagonal, and packing.
 
-use shimforge_kernels::{Order, Reorder, Transform};
+use shimforge_kernels::{Dgmm, Order, Reorder, Transform};
 use shimforge_rocm::rocblas::rocblas_side_left;
 
+use super::level3::own_side;
 use super::{factor_of, ensure_ld, ensure_sizes};
 use crate::backend::rocblas::Form;
 use crate::batch::in_parts_of;
@@ -57,6 +58,13 @@ pub fn dgmm(
         return Ok(Route::Host);
     }
     let (mut session, bytes) = (handle.session()?, |step: i64| step.wrapping_mul(form.ty.size()));
+    if session.takes_own() {
+        ensure_non_null(&[a, x, c])?;
+        let matrix = |address, ld| Operation::NONE.matrix(address, form.ty, ld);
+        let (a, x, c) = (matrix(a, lda)?, form.ty.vector(x, incx)?, matrix(c, ldc)?);
+        let dgmm = Dgmm { m: m as u64, n: n as u64, side: own_side(side), a, x, c };
+        return session.launch(&dgmm.plan(&session.device.target)?);
+    }
     in_parts_of(MAX_COLUMNS, n, |part| {
         let (a, c) = (part.of(a, bytes(lda)), part.of(c, bytes(ldc)));
         let x = if side == rocblas_side_left { x } else { part.of_vector(x, n, bytes(incx)) };

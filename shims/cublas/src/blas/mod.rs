@@ -2,6 +2,7 @@
 //!
 //! They keep BLAS's long argument lists, laid out by hand to read like its documentation.
 
+#[rustfmt::skip] mod band;
 #[allow(unsafe_code)]
 #[rustfmt::skip]
 pub mod fast_gemm;
@@ -20,6 +21,8 @@ pub mod legacy;
 #[rustfmt::skip] pub mod matrix;
 #[allow(unsafe_code)]
 #[rustfmt::skip] pub mod norm;
+#[rustfmt::skip] mod own_solvers;
+#[rustfmt::skip] mod rotation;
 pub mod rotmg;
 #[allow(unsafe_code)]
 pub mod transfer;
@@ -71,7 +74,17 @@ fn fits_amd_grid(session: &Session, columns: i64) -> bool {
     columns <= MAX_COLUMNS || !session.device.gfx.starts_with("gfx12")
 }
 
-/// Hands a routine to rocBLAS, unless it has nothing to do.
-fn forward(handle: &State, form: &Form, empty: bool, arguments: impl Arguments) -> Outcome {
-    if empty { Ok(Route::Host) } else { handle.session()?.rocblas(form, arguments) }
+/// Hands a routine to rocBLAS with these `arguments`, or to our kernels, unless it is `empty`.
+fn dispatch(
+    handle: &State,
+    form: &Form,
+    empty: bool,
+    arguments: impl Arguments,
+    own: impl FnOnce(&mut Session) -> Outcome,
+) -> Outcome {
+    if empty {
+        return Ok(Route::Host);
+    }
+    let mut session = handle.session()?;
+    if session.takes_own() { own(&mut session) } else { session.rocblas(form, arguments) }
 }

@@ -70,7 +70,7 @@ pub fn rotmg(
     let places = (0..).map(|index| param.offset(index * ty.size()));
     for (to, value) in [d1, d2, x1].into_iter().zip(state.map(Some)).chain(places.zip(entries)) {
         let Some(value) = value else { continue };
-        to.write_host_bytes(&ty.encode([value, 0.0])[0].to_le_bytes()[..ty.size() as usize])?;
+        ty.write(to, [value, 0.0])?;
     }
     Ok(Route::Host)
 }

@@ -39,6 +39,16 @@ impl Batch {
 
 on_both!(the_solvers_reach_every_member);
 fn the_solvers_reach_every_member(stack: fn() -> Stack) {
+    solvers().run_on(&stack(), "gfx1201", &[]);
+}
+
+#[test]
+#[ignore = "interprets a million blocks: cargo xtask test --full"]
+fn our_solvers_reach_every_member() {
+    solvers().run("gfx1201", &[("SHIMFORGE_BLAS_ROUTE", "own")]);
+}
+
+fn solvers() -> Scenario {
     scenario(|rig| {
         let (handle, count, mut status) = (rig.handle(), COUNT as i64, 0_i32);
         let (pivots, info) = (rig.upload(&[0_i32; 2 * COUNT]), rig.upload(&[0_i32; COUNT]));
@@ -76,7 +86,6 @@ fn the_solvers_reach_every_member(stack: fn() -> Stack) {
         solved("cublasSgelsBatched", &[0, 1, 1, 1, a.pointers, 1, b.pointers, 1, status]);
         b.assert_is(rig, |x| [x]);
     })
-    .run_on(&stack(), "gfx1201", &[]);
 }
 
 on_both!(products_and_triangular_solves_reach_every_member);

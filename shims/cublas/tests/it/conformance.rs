@@ -13,13 +13,13 @@ pub(crate) const FILES: [&str; 3] = ["cases.jsonl.gz", "extended.jsonl.gz", "num
 pub(crate) const PRODUCTS: [&str; 4] = ["--only", "gemm/", "--only", "lt-matmul/"];
 
 /// The number of cases in [`FILES`], and in the first of them, which the probe embeds.
-const RECORDED: usize = 5655;
+pub(crate) const RECORDED: usize = 5655;
 const BUILT_IN: usize = 2073;
 /// The number of cases that add a bias to an int8 result.
 const INT8_BIAS: usize = 16;
 /// The number of cases that are refused where hipBLASLt has FP8, and where it has not.
 const UNSERVED: usize = 13;
-const UNSERVED_WITHOUT_FP8: usize = 29;
+pub(crate) const UNSERVED_WITHOUT_FP8: usize = 29;
 
 /// The cases that get `NOT_SUPPORTED` even on the GPUs that hipBLASLt supports best.
 pub(crate) fn is_unserved(id: &str) -> bool {
@@ -70,7 +70,7 @@ pub(crate) fn replay_all(
             // Empty problems and zeroed results need no library.
             ["host", "hip"].contains(&route.as_str())
                 || listed.iter().any(|listed| route.starts_with(listed.as_str()))
-                || (route == "rocblas" || route == "own") && listed.contains(&"rocsolver".into())
+                || route == "rocblas" && listed.contains(&"rocsolver".into())
         };
         assert!(routes.iter().all(is_listed), "{function} took {routes:?}, and lists {listed:?}");
     }
@@ -92,6 +92,10 @@ fn without_hipblaslt(stack: &Stack) {
     let replay = replay_all(stack, "gfx1030", "auto", without_fp8);
     assert_eq!(replay.summary.unsupported.len(), UNSERVED_WITHOUT_FP8);
     assert_eq!(replay.routes_of("cublasLtMatmul")[..], ["rocblas", "rocblas+own"]);
+    for function in ["cublasSasum_v2", "cublasCrot_v2", "cublasZhemv_v2", "cublasDtrsv_v2"] {
+        assert_eq!(replay.routes_of(function), ["rocblas"], "{function}");
+    }
+    assert_eq!(replay.routes_of("cublasSgeqrfBatched"), ["rocsolver"]);
 }
 
 fn without_rocblas(stack: &Stack, gfx: &str) {
@@ -137,41 +141,14 @@ fn products_pass_where_rocblas_would_abort_on_windows() {
 }
 
 #[test]
-fn without_rocblas_each_function_is_right_or_refused_once() {
-    let lacks_own = |function: &Value| {
-        let routes = tables::routes().get(function.as_str().unwrap());
-        routes.is_none_or(|routes| !routes.iter().any(|r| ["own", "host", "hip"].contains(&&**r)))
-    };
-    let needs_amd =
-        |case: &Value| case["calls"].as_array().unwrap().iter().any(|c| lacks_own(&c["fn"]));
-    let excused: BTreeSet<_> = FILES
-        .into_iter()
-        .flat_map(cases)
-        .filter(needs_amd)
-        .collect::<Vec<_>>()
-        .iter()
-        .map(|case| case["id"].as_str().unwrap().to_owned())
-        .collect();
-    let stack = Stack::native();
-    // The legacy API reports a refusal through `cublasGetError`, which the replayer takes as wrong.
-    let replay = replay_files(&stack, "gfx1031", &[], &["--skip", "legacy"]);
-    assert!(replay.summary.wrong.is_empty(), "{}", replay.summary);
-    assert_eq!((replay.summary.passed, replay.summary.unsupported.len()), (4156, 933));
-    for failure in &replay.summary.unsupported {
-        assert!(excused.contains(&failure.id) || without_fp8(&failure.id), "{failure:?}");
-    }
-    let told: Vec<_> = replay.log.lines().filter(|line| line.contains("cublasSsymv_v2 ")).collect();
-    assert_eq!(told.len(), 1, "{told:?}");
-    assert!(told[0].contains("has no kernels for gfx1031"), "{told:?}");
-}
-
-#[test]
 fn a_named_route_comes_first() {
     let stack = Stack::native();
     let replay = replay_all(&stack, "gfx1200", "own", is_unserved);
     assert_eq!(replay.summary.unsupported.len(), UNSERVED);
-    let level3 = ["cublasStrsm_v2", "cublasZtrmm_v2", "cublasChemm_v2", "cublasZher2k_v2"];
-    for function in ["cublasGemmEx", "cublasSgemv_v2", "cublasDdot_v2"].into_iter().chain(level3) {
+    for (function, routes) in &replay.routes {
+        assert!(!routes.iter().any(|route| route.starts_with("roc")), "{function}: {routes:?}");
+    }
+    for function in ["cublasGemmEx", "cublasDdot_v2", "cublasZher2k_v2", "cublasSgelsBatched"] {
         assert_eq!(replay.routes_of(function), ["own"], "{function}");
     }
     let replay = stack.replay("gfx1200", &[("SHIMFORGE_BLAS_ROUTE", "rocblas")], &PRODUCTS);
@@ -235,14 +212,23 @@ fn the_express_path_passes_too() {
     }
 }
 
-#[test]
-fn every_working_function_is_called_by_a_test() {
-    let mut called: BTreeSet<String> = crate::handles::UNRECORDED.map(Into::into).into();
+/// The functions that succeed in a recorded case that every GPU must pass.
+pub(crate) fn recorded_functions() -> BTreeSet<String> {
+    let mut called = BTreeSet::new();
     for case in FILES.into_iter().flat_map(cases) {
         let calls = case["calls"].as_array().unwrap().iter();
-        let succeeds = |call: &&Value| call["status"].as_i64().is_none_or(|status| status == 0);
+        let is_served = !without_fp8(case["id"].as_str().unwrap());
+        let succeeds =
+            |call: &&Value| is_served && call["status"].as_i64().is_none_or(|it| it == 0);
         called.extend(calls.filter(succeeds).map(|call| call["fn"].as_str().unwrap().to_owned()));
     }
+    called
+}
+
+#[test]
+fn every_working_function_is_called_by_a_test() {
+    let mut called = recorded_functions();
+    called.extend(crate::handles::UNRECORDED.map(Into::into));
     let missed: Vec<_> = tables::routes().keys().filter(|name| !called.contains(*name)).collect();
     assert!(missed.is_empty(), "no test calls {missed:?}");
 }

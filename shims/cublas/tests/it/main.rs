@@ -30,6 +30,7 @@ mod hazards;
 mod loader;
 mod matmul;
 mod memory;
+mod own_route;
 mod page;
 mod ranking;
 mod real;

@@ -38,7 +38,7 @@ fn has_any(function: &str, parts: &[&str]) -> bool {
 #[test]
 fn only_calls_that_hand_data_to_or_from_the_host_wait() {
     let stack = Stack::native();
-    for gfx in ["gfx1200", "gfx1030"] {
+    for gfx in ["gfx1200", "gfx1030", "gfx1031"] {
         let replay = replay_files(&stack, gfx, &LOGGED, &[]);
         let mut waited = functions_that_waited(&replay);
         assert!(waited.contains("cublasSdot_v2"), "{waited:?}");
@@ -80,11 +80,13 @@ fn with_device_scalars(mut case: Value) -> Option<Value> {
 fn with_scalars_on_the_device_results_are_the_same_and_nothing_waits() {
     let moved = FILES.into_iter().flat_map(cases).filter_map(with_device_scalars);
     let lines: String = moved.map(|case| format!("{case}\n")).collect();
-    let replay = Stack::native().replay_lines("gfx1200", &LOGGED, &lines);
-    assert_eq!(functions_that_waited(&replay), BTreeSet::new());
-    assert!(replay.summary.passed > 1700, "{}", replay.summary);
-    for function in ["cublasDrotmg_v2", "cublasSsymm_v2", "cublasZherk_v2", "cublasCtrsmBatched"] {
-        assert_eq!(replay.routes_of(function), ["own"], "{function}");
+    for gfx in ["gfx1200", "gfx1031"] {
+        let replay = Stack::native().replay_lines(gfx, &LOGGED, &lines);
+        assert_eq!(functions_that_waited(&replay), BTreeSet::new());
+        assert!(replay.summary.passed > 1700, "{}", replay.summary);
+        for name in ["cublasDrotmg_v2", "cublasSsymm_v2", "cublasZherk_v2", "cublasCtrsmBatched"] {
+            assert_eq!(replay.routes_of(name), ["own"], "{name}");
+        }
     }
 }
 

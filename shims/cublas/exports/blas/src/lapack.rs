@@ -4,7 +4,7 @@ use crate::prelude::*;
 
 family! {
     (n: Int, a: Ptr, lda: Int, pivots: Ptr, info: Ptr, count: Int)
-    lapack::getrf: lapack::Pivoting, via "rocsolver" {
+    lapack::getrf: lapack::Pivoting, via "rocsolver own" {
         cublasSgetrfBatched = [
             form!(F32, Rocsolver rocsolver::rocsolver_sgetrf_batched_64),
             form!(F32, Rocsolver rocsolver::rocsolver_sgetrf_npvt_batched),
@@ -26,7 +26,7 @@ family! {
 
 family! {
     (n: Int, a: Ptr, lda: Int, pivots: Ptr, c: Ptr, ldc: Int, info: Ptr, count: Int)
-    lapack::getri: lapack::Pivoting, via "rocsolver" {
+    lapack::getri: lapack::Pivoting, via "rocsolver own" {
         cublasSgetriBatched = [
             form!(F32, Rocsolver rocsolver::rocsolver_sgetri_outofplace_batched),
             form!(F32, Rocsolver rocsolver::rocsolver_sgetri_npvt_outofplace_batched),
@@ -51,7 +51,7 @@ family! {
         trans: Op, n: Int, sides: Int, a: Ptr, lda: Int, pivots: Ptr, b: Ptr, ldb: Int,
         info: Out<i32>, count: Int,
     )
-    lapack::getrs: lapack::Pivoting, via "rocsolver" {
+    lapack::getrs: lapack::Pivoting, via "rocsolver own" {
         cublasSgetrsBatched = [
             form!(F32, Rocsolver rocsolver::rocsolver_sgetrs_batched),
             form!(F32, rocblas_strsm_batched),
@@ -73,7 +73,7 @@ family! {
 
 family! {
     (n: Int, a: Ptr, lda: Int, inverse: Ptr, ldc: Int, info: Ptr, count: Int)
-    lapack::matinv: [&'static Form; 3], via "rocsolver" {
+    lapack::matinv: [&'static Form; 3], via "rocsolver own" {
         cublasSmatinvBatched = [
             form!(F32, rocblas_sgeam_batched),
             form!(F32, Rocsolver rocsolver::rocsolver_sgetrf_batched_64),
@@ -99,7 +99,7 @@ family! {
 
 family! {
     (m: Int, n: Int, a: Ptr, lda: Int, tau: Ptr, info: Out<i32>, count: Int)
-    lapack::geqrf: &Form, via "rocsolver" {
+    lapack::geqrf: &Form, via "rocsolver own" {
         cublasSgeqrfBatched =
             form!(F32, Rocsolver rocsolver_for_hipblas::rocsolver_sgeqrf_ptr_batched);
         cublasDgeqrfBatched =
@@ -116,7 +116,7 @@ family! {
         trans: Op, m: Int, n: Int, sides: Int, a: Ptr, lda: Int, c: Ptr, ldc: Int, info: Out<i32>,
         ranks: Ptr, count: Int,
     )
-    lapack::gels: &Form, via "rocsolver" {
+    lapack::gels: &Form, via "rocsolver own" {
         cublasSgelsBatched = form!(F32, Rocsolver rocsolver::rocsolver_sgels_batched);
         cublasDgelsBatched = form!(F64, Rocsolver rocsolver::rocsolver_dgels_batched);
         cublasCgelsBatched = form!(C32, Rocsolver rocsolver::rocsolver_cgels_batched);

@@ -85,7 +85,7 @@ legacy! {
 
 legacy! {
     (n: i32, x: Ptr, incx: i32) -> A
-    level1::asum, via "rocblas" {
+    level1::asum, via "rocblas own" {
         cublasSasum<f32> = form!(F32, rocblas_sasum);
         cublasDasum<f64> = form!(F64, rocblas_dasum);
         cublasScasum<f32> = form!(C32, rocblas_scasum);
@@ -95,15 +95,15 @@ legacy! {
 
 legacy! {
     (n: i32, x: Ptr, incx: i32) -> A
-    level1::index, via "rocblas" {
-        cublasIsamax<i32> = (form!(F32, rocblas_isamax), 4);
-        cublasIdamax<i32> = (form!(F64, rocblas_idamax), 4);
-        cublasIcamax<i32> = (form!(C32, rocblas_icamax), 4);
-        cublasIzamax<i32> = (form!(C64, rocblas_izamax), 4);
-        cublasIsamin<i32> = (form!(F32, rocblas_isamin), 4);
-        cublasIdamin<i32> = (form!(F64, rocblas_idamin), 4);
-        cublasIcamin<i32> = (form!(C32, rocblas_icamin), 4);
-        cublasIzamin<i32> = (form!(C64, rocblas_izamin), 4);
+    level1::index, via "rocblas own" {
+        cublasIsamax<i32> = (form!(F32, rocblas_isamax), true, 4);
+        cublasIdamax<i32> = (form!(F64, rocblas_idamax), true, 4);
+        cublasIcamax<i32> = (form!(C32, rocblas_icamax), true, 4);
+        cublasIzamax<i32> = (form!(C64, rocblas_izamax), true, 4);
+        cublasIsamin<i32> = (form!(F32, rocblas_isamin), false, 4);
+        cublasIdamin<i32> = (form!(F64, rocblas_idamin), false, 4);
+        cublasIcamin<i32> = (form!(C32, rocblas_icamin), false, 4);
+        cublasIzamin<i32> = (form!(C64, rocblas_izamin), false, 4);
     }
 }
 
@@ -163,19 +163,19 @@ legacy! {
 
 legacy! {
     (n: i32, x: Ptr, incx: i32, y: Ptr, incy: i32, c: A, s: B)
-    level1::rot, via "rocblas" {
+    level1::rot, via "rocblas own" {
         cublasSrot<f32, f32> = form!(F32, rocblas_srot);
         cublasDrot<f64, f64> = form!(F64, rocblas_drot);
         cublasCrot<f32, float2> = form!(C32, rocblas_crot);
         cublasZrot<f64, double2> = form!(C64, rocblas_zrot);
-        cublasCsrot<f32, f32> = form!(C32, rocblas_csrot);
-        cublasZdrot<f64, f64> = form!(C64, rocblas_zdrot);
+        cublasCsrot<f32, f32> = form!(F32 -> C32, rocblas_csrot);
+        cublasZdrot<f64, f64> = form!(F64 -> C64, rocblas_zdrot);
     }
 }
 
 legacy! {
     (n: i32, x: Ptr, incx: i32, y: Ptr, incy: i32, param: Ptr)
-    level1::rotm, via "rocblas" {
+    level1::rotm, via "rocblas own" {
         cublasSrotm = form!(F32, rocblas_srotm);
         cublasDrotm = form!(F64, rocblas_drotm);
     }
@@ -183,7 +183,7 @@ legacy! {
 
 legacy! {
     (a: Ptr, b: Ptr, c: Ptr, s: Ptr)
-    level1::rotg, via "rocblas" {
+    level1::rotg, via "rocblas host" {
         cublasSrotg = form!(F32, Rocblas rocblas::rocblas_srotg);
         cublasDrotg = form!(F64, Rocblas rocblas::rocblas_drotg);
     }
@@ -191,7 +191,7 @@ legacy! {
 
 legacy! {
     (a: Ptr, b: A, c: Ptr, s: Ptr)
-    level1::rotg, via "rocblas" {
+    level1::rotg, via "rocblas host" {
         cublasCrotg<float2> = form!(C32, Rocblas rocblas::rocblas_crotg);
         cublasZrotg<double2> = form!(C64, Rocblas rocblas::rocblas_zrotg);
     }
@@ -223,7 +223,7 @@ legacy! {
         trans: Letter, m: i32, n: i32, kl: i32, ku: i32, alpha: A, a: Ptr, lda: i32, x: Ptr,
         incx: i32, beta: B, y: Ptr, incy: i32,
     )
-    level2::gbmv, via "rocblas" {
+    level2::gbmv, via "rocblas own" {
         cublasSgbmv<f32, f32> = form!(F32, rocblas_sgbmv);
         cublasDgbmv<f64, f64> = form!(F64, rocblas_dgbmv);
         cublasCgbmv<float2, float2> = form!(C32, rocblas_cgbmv);
@@ -236,11 +236,11 @@ legacy! {
         uplo: Letter, n: i32, alpha: A, a: Ptr, lda: i32, x: Ptr, incx: i32, beta: B, y: Ptr,
         incy: i32,
     )
-    level2::symv, via "rocblas" {
-        cublasSsymv<f32, f32> = form!(F32, rocblas_ssymv);
-        cublasDsymv<f64, f64> = form!(F64, rocblas_dsymv);
-        cublasChemv<float2, float2> = form!(C32, rocblas_chemv);
-        cublasZhemv<double2, double2> = form!(C64, rocblas_zhemv);
+    level2::symv, via "rocblas own" {
+        cublasSsymv<f32, f32> = (form!(F32, rocblas_ssymv), false);
+        cublasDsymv<f64, f64> = (form!(F64, rocblas_dsymv), false);
+        cublasChemv<float2, float2> = (form!(C32, rocblas_chemv), true);
+        cublasZhemv<double2, double2> = (form!(C64, rocblas_zhemv), true);
     }
 }
 
@@ -249,7 +249,7 @@ legacy! {
         uplo: Letter, n: i32, k: i32, alpha: A, a: Ptr, lda: i32, x: Ptr, incx: i32, beta: B,
         y: Ptr, incy: i32,
     )
-    level2::sbmv, via "rocblas" {
+    level2::sbmv, via "rocblas own" {
         cublasSsbmv<f32, f32> = form!(F32, rocblas_ssbmv);
         cublasDsbmv<f64, f64> = form!(F64, rocblas_dsbmv);
         cublasChbmv<float2, float2> = form!(C32, rocblas_chbmv);
@@ -259,7 +259,7 @@ legacy! {
 
 legacy! {
     (uplo: Letter, n: i32, alpha: A, ap: Ptr, x: Ptr, incx: i32, beta: B, y: Ptr, incy: i32)
-    level2::spmv, via "rocblas" {
+    level2::spmv, via "rocblas own" {
         cublasSspmv<f32, f32> = form!(F32, rocblas_sspmv);
         cublasDspmv<f64, f64> = form!(F64, rocblas_dspmv);
         cublasChpmv<float2, float2> = form!(C32, rocblas_chpmv);
@@ -269,15 +269,15 @@ legacy! {
 
 legacy! {
     (uplo: Letter, trans: Letter, diag: Letter, n: i32, a: Ptr, lda: i32, x: Ptr, incx: i32)
-    level2::triangular, via "rocblas" {
-        cublasStrmv = form!(F32, rocblas_strmv);
-        cublasDtrmv = form!(F64, rocblas_dtrmv);
-        cublasCtrmv = form!(C32, rocblas_ctrmv);
-        cublasZtrmv = form!(C64, rocblas_ztrmv);
-        cublasStrsv = form!(F32, rocblas_strsv);
-        cublasDtrsv = form!(F64, rocblas_dtrsv);
-        cublasCtrsv = form!(C32, rocblas_ctrsv);
-        cublasZtrsv = form!(C64, rocblas_ztrsv);
+    level2::triangular, via "rocblas own" {
+        cublasStrmv = (form!(F32, rocblas_strmv), false);
+        cublasDtrmv = (form!(F64, rocblas_dtrmv), false);
+        cublasCtrmv = (form!(C32, rocblas_ctrmv), false);
+        cublasZtrmv = (form!(C64, rocblas_ztrmv), false);
+        cublasStrsv = (form!(F32, rocblas_strsv), true);
+        cublasDtrsv = (form!(F64, rocblas_dtrsv), true);
+        cublasCtrsv = (form!(C32, rocblas_ctrsv), true);
+        cublasZtrsv = (form!(C64, rocblas_ztrsv), true);
     }
 }
 
@@ -286,29 +286,29 @@ legacy! {
         uplo: Letter, trans: Letter, diag: Letter, n: i32, k: i32, a: Ptr, lda: i32, x: Ptr,
         incx: i32,
     )
-    level2::triangular_banded, via "rocblas" {
-        cublasStbmv = form!(F32, rocblas_stbmv);
-        cublasDtbmv = form!(F64, rocblas_dtbmv);
-        cublasCtbmv = form!(C32, rocblas_ctbmv);
-        cublasZtbmv = form!(C64, rocblas_ztbmv);
-        cublasStbsv = form!(F32, rocblas_stbsv);
-        cublasDtbsv = form!(F64, rocblas_dtbsv);
-        cublasCtbsv = form!(C32, rocblas_ctbsv);
-        cublasZtbsv = form!(C64, rocblas_ztbsv);
+    level2::triangular_banded, via "rocblas own" {
+        cublasStbmv = (form!(F32, rocblas_stbmv), false);
+        cublasDtbmv = (form!(F64, rocblas_dtbmv), false);
+        cublasCtbmv = (form!(C32, rocblas_ctbmv), false);
+        cublasZtbmv = (form!(C64, rocblas_ztbmv), false);
+        cublasStbsv = (form!(F32, rocblas_stbsv), true);
+        cublasDtbsv = (form!(F64, rocblas_dtbsv), true);
+        cublasCtbsv = (form!(C32, rocblas_ctbsv), true);
+        cublasZtbsv = (form!(C64, rocblas_ztbsv), true);
     }
 }
 
 legacy! {
     (uplo: Letter, trans: Letter, diag: Letter, n: i32, ap: Ptr, x: Ptr, incx: i32)
-    level2::triangular_packed, via "rocblas" {
-        cublasStpmv = form!(F32, rocblas_stpmv);
-        cublasDtpmv = form!(F64, rocblas_dtpmv);
-        cublasCtpmv = form!(C32, rocblas_ctpmv);
-        cublasZtpmv = form!(C64, rocblas_ztpmv);
-        cublasStpsv = form!(F32, rocblas_stpsv);
-        cublasDtpsv = form!(F64, rocblas_dtpsv);
-        cublasCtpsv = form!(C32, rocblas_ctpsv);
-        cublasZtpsv = form!(C64, rocblas_ztpsv);
+    level2::triangular_packed, via "rocblas own" {
+        cublasStpmv = (form!(F32, rocblas_stpmv), false);
+        cublasDtpmv = (form!(F64, rocblas_dtpmv), false);
+        cublasCtpmv = (form!(C32, rocblas_ctpmv), false);
+        cublasZtpmv = (form!(C64, rocblas_ztpmv), false);
+        cublasStpsv = (form!(F32, rocblas_stpsv), true);
+        cublasDtpsv = (form!(F64, rocblas_dtpsv), true);
+        cublasCtpsv = (form!(C32, rocblas_ctpsv), true);
+        cublasZtpsv = (form!(C64, rocblas_ztpsv), true);
     }
 }
 
@@ -326,17 +326,17 @@ legacy! {
 
 legacy! {
     (uplo: Letter, n: i32, alpha: A, x: Ptr, incx: i32, a: Ptr, lda: i32)
-    level2::syr, via "rocblas" {
-        cublasSsyr<f32> = form!(F32, rocblas_ssyr);
-        cublasDsyr<f64> = form!(F64, rocblas_dsyr);
-        cublasCher<f32> = form!(C32, rocblas_cher);
-        cublasZher<f64> = form!(C64, rocblas_zher);
+    level2::syr, via "rocblas own" {
+        cublasSsyr<f32> = (form!(F32, rocblas_ssyr), false);
+        cublasDsyr<f64> = (form!(F64, rocblas_dsyr), false);
+        cublasCher<f32> = (form!(C32, rocblas_cher), true);
+        cublasZher<f64> = (form!(C64, rocblas_zher), true);
     }
 }
 
 legacy! {
     (uplo: Letter, n: i32, alpha: A, x: Ptr, incx: i32, ap: Ptr)
-    level2::spr, via "rocblas" {
+    level2::spr, via "rocblas own" {
         cublasSspr<f32> = form!(F32, rocblas_sspr);
         cublasDspr<f64> = form!(F64, rocblas_dspr);
         cublasChpr<f32> = form!(C32, rocblas_chpr);
@@ -346,17 +346,17 @@ legacy! {
 
 legacy! {
     (uplo: Letter, n: i32, alpha: A, x: Ptr, incx: i32, y: Ptr, incy: i32, a: Ptr, lda: i32)
-    level2::syr2, via "rocblas" {
-        cublasSsyr2<f32> = form!(F32, rocblas_ssyr2);
-        cublasDsyr2<f64> = form!(F64, rocblas_dsyr2);
-        cublasCher2<float2> = form!(C32, rocblas_cher2);
-        cublasZher2<double2> = form!(C64, rocblas_zher2);
+    level2::syr2, via "rocblas own" {
+        cublasSsyr2<f32> = (form!(F32, rocblas_ssyr2), false);
+        cublasDsyr2<f64> = (form!(F64, rocblas_dsyr2), false);
+        cublasCher2<float2> = (form!(C32, rocblas_cher2), true);
+        cublasZher2<double2> = (form!(C64, rocblas_zher2), true);
     }
 }
 
 legacy! {
     (uplo: Letter, n: i32, alpha: A, x: Ptr, incx: i32, y: Ptr, incy: i32, ap: Ptr)
-    level2::spr2, via "rocblas" {
+    level2::spr2, via "rocblas own" {
         cublasSspr2<f32> = form!(F32, rocblas_sspr2);
         cublasDspr2<f64> = form!(F64, rocblas_dspr2);
         cublasChpr2<float2> = form!(C32, rocblas_chpr2);

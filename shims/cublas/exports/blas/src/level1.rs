@@ -10,21 +10,21 @@ family! {
         cublasScnrm2_v2 cublasScnrm2_v2_64 = form!(C32, rocblas_scnrm2);
         cublasDznrm2_v2 cublasDznrm2_v2_64 = form!(C64, rocblas_dznrm2);
     }
-    level1::asum: &Form, via "rocblas" {
+    level1::asum: &Form, via "rocblas own" {
         cublasSasum_v2 cublasSasum_v2_64 = form!(F32, rocblas_sasum);
         cublasDasum_v2 cublasDasum_v2_64 = form!(F64, rocblas_dasum);
         cublasScasum_v2 cublasScasum_v2_64 = form!(C32, rocblas_scasum);
         cublasDzasum_v2 cublasDzasum_v2_64 = form!(C64, rocblas_dzasum);
     }
-    level1::index: (&Form, usize), via "rocblas" {
-        cublasIsamax_v2 cublasIsamax_v2_64 = (form!(F32, rocblas_isamax), size_of::<Int>());
-        cublasIdamax_v2 cublasIdamax_v2_64 = (form!(F64, rocblas_idamax), size_of::<Int>());
-        cublasIcamax_v2 cublasIcamax_v2_64 = (form!(C32, rocblas_icamax), size_of::<Int>());
-        cublasIzamax_v2 cublasIzamax_v2_64 = (form!(C64, rocblas_izamax), size_of::<Int>());
-        cublasIsamin_v2 cublasIsamin_v2_64 = (form!(F32, rocblas_isamin), size_of::<Int>());
-        cublasIdamin_v2 cublasIdamin_v2_64 = (form!(F64, rocblas_idamin), size_of::<Int>());
-        cublasIcamin_v2 cublasIcamin_v2_64 = (form!(C32, rocblas_icamin), size_of::<Int>());
-        cublasIzamin_v2 cublasIzamin_v2_64 = (form!(C64, rocblas_izamin), size_of::<Int>());
+    level1::index: (&Form, bool, usize), via "rocblas own" {
+        cublasIsamax_v2 cublasIsamax_v2_64 = (form!(F32, rocblas_isamax), true, size_of::<Int>());
+        cublasIdamax_v2 cublasIdamax_v2_64 = (form!(F64, rocblas_idamax), true, size_of::<Int>());
+        cublasIcamax_v2 cublasIcamax_v2_64 = (form!(C32, rocblas_icamax), true, size_of::<Int>());
+        cublasIzamax_v2 cublasIzamax_v2_64 = (form!(C64, rocblas_izamax), true, size_of::<Int>());
+        cublasIsamin_v2 cublasIsamin_v2_64 = (form!(F32, rocblas_isamin), false, size_of::<Int>());
+        cublasIdamin_v2 cublasIdamin_v2_64 = (form!(F64, rocblas_idamin), false, size_of::<Int>());
+        cublasIcamin_v2 cublasIcamin_v2_64 = (form!(C32, rocblas_icamin), false, size_of::<Int>());
+        cublasIzamin_v2 cublasIzamin_v2_64 = (form!(C64, rocblas_izamin), false, size_of::<Int>());
     }
 }
 
@@ -80,19 +80,19 @@ family! {
 
 family! {
     (n: Int, x: Ptr, incx: Int, y: Ptr, incy: Int, c: Ptr, s: Ptr)
-    level1::rot: &Form, via "rocblas" {
+    level1::rot: &Form, via "rocblas own" {
         cublasSrot_v2 cublasSrot_v2_64 = form!(F32, rocblas_srot);
         cublasDrot_v2 cublasDrot_v2_64 = form!(F64, rocblas_drot);
         cublasCrot_v2 cublasCrot_v2_64 = form!(C32, rocblas_crot);
         cublasZrot_v2 cublasZrot_v2_64 = form!(C64, rocblas_zrot);
-        cublasCsrot_v2 cublasCsrot_v2_64 = form!(C32, rocblas_csrot);
-        cublasZdrot_v2 cublasZdrot_v2_64 = form!(C64, rocblas_zdrot);
+        cublasCsrot_v2 cublasCsrot_v2_64 = form!(F32 -> C32, rocblas_csrot);
+        cublasZdrot_v2 cublasZdrot_v2_64 = form!(F64 -> C64, rocblas_zdrot);
     }
 }
 
 family! {
     (n: Int, x: Ptr, incx: Int, y: Ptr, incy: Int, param: Ptr)
-    level1::rotm: &Form, via "rocblas" {
+    level1::rotm: &Form, via "rocblas own" {
         cublasSrotm_v2 cublasSrotm_v2_64 = form!(F32, rocblas_srotm);
         cublasDrotm_v2 cublasDrotm_v2_64 = form!(F64, rocblas_drotm);
     }
@@ -100,7 +100,7 @@ family! {
 
 family! {
     (a: Ptr, b: Ptr, c: Ptr, s: Ptr)
-    level1::rotg: &Form, via "rocblas" {
+    level1::rotg: &Form, via "rocblas host own" {
         cublasSrotg_v2 = form!(F32, Rocblas rocblas::rocblas_srotg);
         cublasDrotg_v2 = form!(F64, Rocblas rocblas::rocblas_drotg);
         cublasCrotg_v2 = form!(C32, Rocblas rocblas::rocblas_crotg);
@@ -124,7 +124,7 @@ family! {
     level1_ex::nrm2: (), via "rocblas own" {
         cublasNrm2Ex cublasNrm2Ex_64 = ();
     }
-    level1_ex::asum: (), via "rocblas" {
+    level1_ex::asum: (), via "rocblas own" {
         cublasAsumEx cublasAsumEx_64 = ();
     }
 }
@@ -183,7 +183,7 @@ family! {
         n: Int, x: Ptr, x_type: DataType, incx: Int, y: Ptr, y_type: DataType, incy: Int, c: Ptr,
         s: Ptr, cs_type: DataType, execution: DataType,
     )
-    level1_ex::rot: (), via "rocblas" {
+    level1_ex::rot: (), via "rocblas own" {
         cublasRotEx cublasRotEx_64 = ();
     }
 }
@@ -193,14 +193,14 @@ family! {
         n: Int, x: Ptr, x_type: DataType, incx: Int, y: Ptr, y_type: DataType, incy: Int,
         param: Ptr, param_type: DataType, execution: DataType,
     )
-    level1_ex::rotm: (), via "rocblas" {
+    level1_ex::rotm: (), via "rocblas own" {
         cublasRotmEx cublasRotmEx_64 = ();
     }
 }
 
 family! {
     (a: Ptr, b: Ptr, ab_type: DataType, c: Ptr, s: Ptr, cs_type: DataType, execution: DataType)
-    level1_ex::rotg: (), via "rocblas" {
+    level1_ex::rotg: (), via "rocblas host own" {
         cublasRotgEx = ();
     }
 }

@@ -122,7 +122,7 @@ family! {
 
 family! {
     (side: Side, m: Int, n: Int, a: Ptr, lda: Int, x: Ptr, incx: Int, c: Ptr, ldc: Int)
-    matrix::dgmm: &Form, via "rocblas" {
+    matrix::dgmm: &Form, via "rocblas own" {
         cublasSdgmm cublasSdgmm_64 = form!(F32, rocblas_sdgmm);
         cublasDdgmm cublasDdgmm_64 = form!(F64, rocblas_ddgmm);
         cublasCdgmm cublasCdgmm_64 = form!(C32, rocblas_cdgmm);
