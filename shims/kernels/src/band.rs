@@ -203,7 +203,7 @@ impl BandSolve {
         use Kernel::*;
         let Self { n, a, unit_diagonal, .. } = self;
         let (x, is_lower) = (self.x.column(n), a.above == 0);
-        // The lowest index among the next `count` rows. An upper triangle is solved from the bottom.
+        // The lowest index among the next `count` rows. An upper triangle starts at the bottom.
         let first = move |done: u64, count: u64| if is_lower { done } else { n - done - count };
         (0..n).step_by(THREADS as usize).map(move |done| {
             ensure_sizes(&[n])?;

@@ -79,10 +79,9 @@ impl Stored {
         let copy = ty.vector(session.reserve(ty.size().saturating_mul(n as i64))?, 1)?;
         let structure = if unit_diagonal { Structure::UnitDiagonal } else { Structure::Plain };
         let (alpha, beta) = (Scalar::ONE, Scalar::ZERO);
-        session.launch_all([
-            VectorCopy { n, batch: 1, x, y: copy }.plan(target),
-            BandProduct { rows: n, columns: n, alpha, a, structure, x: copy, beta, y: x }.plan(target),
-        ])
+        let product = BandProduct { rows: n, columns: n, alpha, a, structure, x: copy, beta, y: x };
+        session.launch(&VectorCopy { n, batch: 1, x, y: copy }.plan(target)?)?;
+        session.launch(&product.plan(target)?)
     }
 
     /// The update of rank one, or with y of rank two.
@@ -95,8 +94,8 @@ impl Stored {
         let alpha = factor_of(&[x.0, y.unwrap_or(x).0], alpha)?;
         ensure_non_null(&[address])?;
         let vector = |(at, increment)| ty.vector(at, increment);
-        let update = BandUpdate { n, hermitian, alpha, x: vector(x)?, y: y.map(vector).transpose()?, a };
-        session.launch(&update.plan(&session.device.target)?)
+        let (x, y) = (vector(x)?, y.map(vector).transpose()?);
+        session.launch(&BandUpdate { n, hermitian, alpha, x, y, a }.plan(&session.device.target)?)
     }
 }
 

@@ -4,8 +4,8 @@ use shimforge_kernels::{Matrix, Scaling, SmallLu, Solver, Triangle, ZeroPivot, n
 use shimforge_rocm::loader::Library;
 use shimforge_rocm::rocblas::rocblas_operation_none;
 
-use super::own_solvers::{Batch, matrices};
 use super::level3::{Task, triangular};
+use super::own_solvers::{Batch, matrices};
 use super::{fits_amd_grid, ensure_ld_or_empty, ensure_sizes};
 use crate::backend::rocblas::Form;
 use shimforge_common::hip;

@@ -87,7 +87,8 @@ pub fn dot(
         return session.deliver(result, ty.size(), |session, result| {
             let (x, y, result) = (ty.vector(x, incx)?, ty.vector(y, incy)?, ty.vector(result, 1)?);
             let x = if conjugate { x.conjugated() } else { x };
-            session.launch(&Dot { n: n as u64, batch: 1, x, y, result }.plan(&session.device.target)?)
+            let dot = Dot { n: n as u64, batch: 1, x, y, result };
+            session.launch(&dot.plan(&session.device.target)?)
         });
     }
     if ty.is_half() {

@@ -49,7 +49,8 @@ impl Batch {
     /// A must stay as it is, so its factors go to scratch memory.
     pub(super) fn matinv(self, session: &mut Session, (c, ldc): (Ptr, i64), info: Ptr) -> Outcome {
         let (Self { ty, shape: [n, _], .. }, target) = (self, &session.device.target);
-        self.with_scratch(session, [n * n * ty.size(), 4 * n], |session, batch, part, [copy, pivots]| {
+        let bytes = [n * n * ty.size(), 4 * n];
+        self.with_scratch(session, bytes, |session, batch, part, [copy, pivots]| {
             let (given, info) = (batch.lu(pivots)?, part.of(info, 4).address());
             let lu = Lu { a: Operation::NONE.matrix(copy, ty, n)?.strided(n * n), ..given };
             let (from, to) = ((given.a, Order::Strided), (lu.a, Order::Strided));
@@ -98,7 +99,7 @@ impl Batch {
     }
 
     fn qr(self, tau: Matrix) -> Result<Qr> {
-        let ([m, n], a) = (self.shape.map(|size| size as u64), matrices(self.a, self.ty, self.lda)?);
-        Ok(Qr { m, n, batch: self.count as u64, a, tau })
+        let [m, n] = self.shape.map(|size| size as u64);
+        Ok(Qr { m, n, batch: self.count as u64, a: matrices(self.a, self.ty, self.lda)?, tau })
     }
 }

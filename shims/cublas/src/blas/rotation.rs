@@ -20,8 +20,8 @@ impl Vectors {
     /// The cosine is real, and the sine has the type `sine_type`.
     pub(super) fn rot(self, session: &mut Session, c: Ptr, s: Ptr, sine_type: Type) -> Outcome {
         let on_device = session.context.device_scalars;
-        let (cosine, sine) = (sine_type.real().scalar(c, on_device)?, sine_type.scalar(s, on_device)?);
-        self.rotate(session, Rotation::Givens { cosine, sine })
+        let cosine = sine_type.real().scalar(c, on_device)?;
+        self.rotate(session, Rotation::Givens { cosine, sine: sine_type.scalar(s, on_device)? })
     }
 
     pub(super) fn rotm(self, session: &mut Session, param: Ptr) -> Outcome {

@@ -99,7 +99,6 @@ impl Stored {
 
 type Case = (u64, Triangle, Packing);
 
-/// Each is paired with every type by one of the checks' turns.
 const TRIANGLES: [Case; 6] = [
     (37, Lower, Full),
     (18, Upper, Packed),
@@ -162,7 +161,16 @@ pub(crate) fn products(rig: &mut Rig) {
 pub(crate) fn solves(rig: &mut Rig) {
     let long =
         [(261, Lower, Packed), (259, Upper, Packed), (258, Upper, Full), (530, Upper, Banded(3))];
-    for (turn, case @ (n, ..)) in long.into_iter().chain(TRIANGLES).enumerate() {
+    // With their turns, these take a packed triangle each way, and a band wider than a block.
+    let longer = [
+        (520, Lower, Packed),
+        (520, Upper, Packed),
+        (600, Lower, Banded(270)),
+        (520, Upper, Packed),
+        (520, Lower, Packed),
+    ];
+    let longer = longer.into_iter().take(if rig.is_thorough { longer.len() } else { 0 });
+    for (turn, case @ (n, ..)) in long.into_iter().chain(TRIANGLES).chain(longer).enumerate() {
         let (element, adjoint, unit_diagonal) =
             (TYPES[turn % 4], turn % 3 == 1, turn % 4 == 1 && n < 40);
         let structure = if unit_diagonal { Structure::UnitDiagonal } else { Structure::Plain };

@@ -166,6 +166,10 @@ pub(crate) fn qr(rig: &mut Rig) {
             assert_sum(element, terms, Complex64::ZERO, [j, side, 0]);
         }
     }
+    if rig.is_thorough {
+        let large = rig.random(F32, [530, 70, 1], POINTERS);
+        factor_qr(rig, &large);
+    }
     let wide = rig.random(C32, [3, 40, 1], POINTERS);
     factor_qr(rig, &wide);
 
