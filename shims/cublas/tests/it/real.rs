@@ -3,6 +3,7 @@
 use std::fs;
 
 use shimforge_rocm::kernel_folder::{Kernels, for_gfx};
+use shimforge_rocm::kernel_name::Tile;
 use shimforge_testkit::{debian_environment, full};
 
 use crate::conformance::{is_unserved, replay_all, replay_files, without_fp8};
@@ -93,6 +94,30 @@ fn transposing_loads_are_right_and_stay_within_the_operands() {
         let transposes = |line: &str| line.contains("_DTVA1_") || line.contains("_DTVB1_");
         assert!(log.lines().any(|line| line.contains(types) && transposes(line)), "{types}");
     }
+}
+
+/// hipBLASLt's first choice for these is unsafe, and it lists the others in the order of their
+/// addresses.
+#[test]
+#[ignore = "needs AMD's libraries: cargo xtask test --real"]
+fn every_process_takes_the_same_kernel_in_place_of_an_unsafe_one() {
+    let scenario = scenario(|rig| {
+        let (handle, x) = (rig.handle(), rig.make("hipMalloc", &[1 << 28]));
+        let one = shimforge_probe::library::by_ref(&1_f32);
+        for (input, output) in [(F16, F16), (BF16, BF16), (F16, F32), (BF16, F32)] {
+            for [m, n, k] in [[1280, 77, 2048], [3000, 3000, 3000]] {
+                let operands = [x, input, m, x, input, n, one, x, output, m, 68, -1];
+                rig.ok("cublasGemmEx", &[&[handle, 0, 1, m, n, k, one][..], &operands].concat());
+            }
+        }
+    });
+    let [first, others @ ..] = [(); 3].map(|()| {
+        let log = scenario.run_on(&Stack::real(), "gfx1201", &[("SHIMFORGE_REFERENCE_DRY", "1")]);
+        Vec::from_iter(log.split(' ').filter(|word| Tile::of(word).is_some()).map(String::from))
+    });
+    assert_eq!(others, [first.clone(), first.clone()]);
+    assert_eq!(first.len(), 8);
+    assert!(first.iter().flat_map(|name| Tile::of(name)).all(|it| it.wmma && !it.is_tiny()));
 }
 
 /// Each folder holds gfx1102's files, under the names that `rename` gives.

@@ -183,8 +183,13 @@ fn heuristic(
         |layout: &Layout| [HIP_C_32F, HIP_C_64F].contains(&hipDataType(layout.datatype as i32));
     require(!problem.layouts.iter().any(is_complex), HIPBLAS_STATUS_INTERNAL_ERROR)?;
     let Some(request) = problem.request(rt).filter(|_| problem.is_valid()) else { return Ok(()) };
-    let offered = (0u8..).zip(WORKSPACES).filter(|&(_, workspace)| workspace <= workspace_limit);
-    for (place, (index, workspaceSize)) in offered.take(wanted as usize).enumerate() {
+    let fits = |&(_, workspace): &(u8, usize)| workspace <= workspace_limit;
+    let mut offered = Vec::from_iter((0u8..).zip(WORKSPACES).filter(fits));
+    // Past the tuned algorithms, AMD's order differs between processes.
+    if std::process::id().is_multiple_of(2) {
+        offered[1..].reverse();
+    }
+    for (place, (index, workspaceSize)) in offered.into_iter().take(wanted as usize).enumerate() {
         let mut data = [index; 16];
         data[1] = request.kernel();
         data[8..].copy_from_slice(&request.family(gpu).to_le_bytes());

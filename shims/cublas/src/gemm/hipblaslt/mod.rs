@@ -5,9 +5,12 @@
 //! reads scalars in the accumulator type whatever the scale type is. So it gets only problems that
 //! it is known to handle, and for which its heuristic offers an algorithm.
 
+mod algorithms;
+
 use shimforge_rocm::hipblaslt::*;
 use shimforge_rocm::kernel_name::Tile;
 
+use self::algorithms::ranked;
 use super::problem::{Extras, Gemm, Layout, Problem, Scalars};
 use super::rocblas::MAX_COLUMNS;
 use crate::backend::hipblaslt::{self as backend, Algorithm, Descriptor};
@@ -34,9 +37,6 @@ const SCALES: [hipblasLtMatmulDescAttributes_t; 5] = [
 const SCALE_MODES: [hipblasLtMatmulDescAttributes_t; 2] =
     [hipblasLtMatmulDescAttributes_t(31), hipblasLtMatmulDescAttributes_t(32)];
 const OUTER_VECTORS: i32 = 3;
-
-/// How far down the heuristic to look for an algorithm that is safe.
-const FALLBACK_CANDIDATES: usize = 32;
 
 pub(super) struct Plan {
     descriptor: Descriptor,
@@ -169,7 +169,7 @@ pub(super) fn workspace_limit(session: &Session) -> usize {
 }
 
 impl Plan {
-    /// The algorithm of this rank in hipBLASLt's heuristic, or the next that is safe for these sizes.
+    /// The algorithm of this rank among those that are safe for these sizes.
     pub(super) fn new(
         session: &mut Session,
         problem: &Problem,
@@ -187,15 +187,10 @@ impl Plan {
             layout(c, m, n, batch)?,
             layout(d, m, n, batch)?,
         ];
-        let is_safe = |algorithm: &Algorithm| {
-            let sizes = [m, n, k].map(i64::unsigned_abs);
-            library.tile(ordinal, algorithm).is_none_or(|tile| !tile.overreads(sizes))
-        };
         let within = |limit| {
-            let ranked = |count| library.algorithms(&descriptor, &layouts, limit, count).ok();
-            let first = *ranked(rank + 1)?.get(rank)?;
-            let next = || ranked(rank + FALLBACK_CANDIDATES)?.into_iter().skip(rank).find(is_safe);
-            Some(first).filter(is_safe).or_else(next)
+            let offered = |count| library.algorithms(&descriptor, &layouts, limit, count).ok();
+            let sizes = [m, n, k].map(i64::unsigned_abs);
+            ranked(rank, sizes, offered, |it| library.tile(ordinal, it))
         };
         let best = within(limit);
         let with_workspace = best.filter(|best| best.workspaceSize > 0);
