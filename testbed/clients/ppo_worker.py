@@ -11,6 +11,7 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -87,12 +88,12 @@ class Trainer:
         return float(torch.stack(losses).mean())
 
 
-def profile(trainer: Trainer, device: str) -> Profile:
+def profile(iterate: Callable[[], float], device: str) -> Profile:
     """On the CPU, this reports operators in place of kernels."""
     activity = getattr(torch.profiler.ProfilerActivity, device.upper())
     with torch.profiler.profile(activities=[activity]) as profiler:
         for _ in range(PROFILED_ITERATIONS):
-            trainer.iterate()
+            iterate()
     times = {}
     for event in profiler.key_averages():
         if event.device_type == getattr(torch.autograd.DeviceType, device.upper()):
@@ -122,7 +123,7 @@ def main() -> None:
     }
     for request in sys.stdin:
         if request.strip() == PROFILE:
-            print(REPLY + json.dumps(profile(trainer, device)), flush=True)
+            print(REPLY + json.dumps(profile(trainer.iterate, device)), flush=True)
             continue
         start = time.perf_counter()
         loss = trainer.iterate()

@@ -10,7 +10,7 @@
 #include "convolution/implicit_gemm.h"
 
 #define TILED(name, Operands, Format, columns, access)                                   \
-    using name##_core = convolution::CoreFor<Format, columns>;                           \
+    using name##_core = tiled::CoreFor<Format, columns>;                                 \
     TYPED_KERNEL(name, ConvolutionArgs, tiled::THREADS, 0,                               \
                  Format::SIZE == 8 ? 2 : 256 / columns) {                                \
         using namespace convolution;                                                     \

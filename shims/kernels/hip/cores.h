@@ -18,6 +18,9 @@ constexpr bool CAN_UNROLL_STEP = RDNA;
 constexpr bool CAN_UNROLL_STEP = true;
 #endif
 
+// How many quads of rows a thread has registers to read ahead.
+constexpr int SPARE_QUADS = RDNA ? 2 : 4;
+
 // 192 registers leave room for 8 waves in RDNA's larger register file, and 5 in the smaller.
 // Without a limit, the compiler takes a few more. Clang 20 would spill to meet the limit, so it
 // gets zero, which means no limit.
@@ -29,19 +32,17 @@ constexpr u32 LEAN_REGISTERS = 0;
 
 // Each thread has 16×8 or 8×8 accumulators, which it updates by FMA or by packed dot product. In a
 // wide tile, six 16-byte reads of shared memory feed 128 instructions.
-//
-// `PADDED` spares the stores to shared memory their bank conflicts, but then eight blocks no longer
-// fit in a Radeon's 128 KiB.
-template <class Format, int WIDTH, bool PADDED> struct VectorCore {
+template <class Format, int WIDTH> struct VectorCore {
     using Sum = typename Format::Sum;
     static constexpr int COLUMNS = WIDTH, COLUMN_QUADS = 2, COLUMN_LANES = COLUMNS / 8;
     static constexpr int ROW_LANES = THREADS / COLUMN_LANES, ROW_QUADS = TILE / 4 / ROW_LANES;
     static constexpr int QUADS = ROW_QUADS * COLUMN_QUADS * 4;
-    static constexpr u32 REGISTERS = Format::DOT_IS_ONE_INSTRUCTION ? LEAN_REGISTERS : 0;
+    // Packing words takes a few more registers.
+    static constexpr u32 REGISTERS = Format::SIZE == 4 ? LEAN_REGISTERS : 0;
 
-    // Neighbouring lines are neighbouring words.
+    // Neighbouring lines are neighbouring words. The padding spares `put_line` its bank conflicts.
     template <int LINES> struct Tile {
-        Words<4> quads[STEP_WORDS][LINES / 4 + PADDED];
+        Words<4> quads[STEP_WORDS][LINES / 4 + 1];
 
         DEVICE static u32 line_in_slot(u32 slot) { return slot; }
         DEVICE u32& word(u32 line, u32 word) { return ((u32*)quads[word])[line]; }
@@ -97,6 +98,54 @@ template <class Format, int WIDTH, bool PADDED> struct VectorCore {
         }
     }
 
+    // A step is a sequence of turns, each of which multiplies one quad of rows by all the columns at
+    // one word. Operands are read AHEAD turns before their use, across the barrier too.
+    static constexpr bool READS_AHEAD = CAN_UNROLL_STEP && Format::DOT_IS_ONE_INSTRUCTION;
+    static constexpr int TURNS = STEP_WORDS * ROW_QUADS;
+    static constexpr int AHEAD = SPARE_QUADS < ROW_QUADS ? SPARE_QUADS : ROW_QUADS;
+
+    struct Operands {
+        Words<4> rows[2 * ROW_QUADS], columns[2][COLUMN_QUADS];
+
+        DEVICE void read(const Tile<TILE>& a, const Tile<COLUMNS>& b, int turn) {
+            int word = turn / ROW_QUADS, i = turn % ROW_QUADS;
+            UNROLL for (int j = 0; j < (i == 0 ? COLUMN_QUADS : 0); j++) {
+                columns[word % 2][j] = b.quads[word][column_lane() + j * COLUMN_LANES];
+            }
+            rows[turn % (2 * ROW_QUADS)] = a.quads[word][row_lane() + i * ROW_LANES];
+        }
+
+        DEVICE Operands(const Tile<TILE>& a, const Tile<COLUMNS>& b) {
+            UNROLL for (int turn = 0; turn < AHEAD; turn++) read(a, b, turn);
+        }
+    };
+
+    // Multiplies the step in `buffer`. On the way it calls `refill` to store the next step in the
+    // other buffer, passes a barrier, and starts to read that step.
+    template <class Refill>
+    DEVICE void multiply_ahead(Operands& operands, const Tile<TILE>* a, const Tile<COLUMNS>* b,
+                               u32 buffer, Refill refill) {
+        UNROLL for (int turn = 0; turn < TURNS; turn++) {
+            if (turn == TURNS / 2) refill();
+            if (turn == TURNS - AHEAD) {
+                barrier();
+                buffer ^= 1;
+            }
+            operands.read(a[buffer], b[buffer], (turn + AHEAD) % TURNS);
+            keep_order();
+            Words<4> rows = operands.rows[turn % (2 * ROW_QUADS)];
+            const Words<4>* columns = operands.columns[turn / ROW_QUADS % 2];
+            UNROLL for (int x = 0; x < 4 * 8; x++) {
+                // To and fro, so that each instruction shares an operand with the one before.
+                int i = x / 8, j = i % 2 ? 7 - x % 8 : x % 8;
+                Sum& sum = sums[j][turn % ROW_QUADS][i];
+                sum = Format::dot(rows[i], columns[j / 4][j % 4], sum);
+            }
+            UNROLL for (int x = 0; x < 4 * 8; x++) complete(sums[x / 4][turn % ROW_QUADS][x % 4]);
+            keep_order();
+        }
+    }
+
     DEVICE Quad<Sum> quad(int i) const { return sums[i / ROW_QUADS][i % ROW_QUADS]; }
 
     DEVICE static u32 quad_row(u32 i) { return (row_lane() + i % ROW_QUADS * ROW_LANES) * 4; }
@@ -119,7 +168,7 @@ template <class Format, int WIDTH, bool PADDED> struct VectorCore {
 // Of a wave's 64 lines, fragment f holds lines f, f + 4, f + 8 and so on. A lane therefore ends up
 // with four neighbouring rows, and the next lane with the next four, which suits the stores. Two
 // fragments share 32 lines in the same way.
-template <class Format, int WIDTH, bool> struct MatrixCore {
+template <class Format, int WIDTH> struct MatrixCore {
     using Sum = typename Format::Sum;
     static_assert(THREADS == 128 && STEP_WORDS == 8);
     static constexpr int COLUMNS = WIDTH, FRAGMENTS = COLUMNS / 32, QUADS = FRAGMENTS * 8;
@@ -169,6 +218,8 @@ template <class Format, int WIDTH, bool> struct MatrixCore {
         return lane / 4 * 4 + lane % 2 * 2 + lane / 2 % 2;
     }
 
+    static constexpr bool READS_AHEAD = false;
+
     wmma::Sums<Sum> sums[FRAGMENTS][4];
 
     template <int> DEVICE void multiply(const Tile<TILE>& a, const Tile<COLUMNS>& b) {
@@ -202,16 +253,15 @@ template <class Format, int WIDTH, bool> struct MatrixCore {
 
 #endif
 
-template <class Format, int COLUMNS, bool PADDED> DEVICE auto best_core() {
+template <class Format, int COLUMNS> DEVICE auto best_core() {
 #ifdef WMMA_GENERATION
-    if constexpr (Format::SIZE < 4) return MatrixCore<Format, COLUMNS, PADDED>{};
+    if constexpr (Format::SIZE < 4) return MatrixCore<Format, COLUMNS>{};
     else
 #endif
-        return VectorCore<Format, COLUMNS, PADDED>{};
+        return VectorCore<Format, COLUMNS>{};
 }
 
 // The fastest core that the target has for a format.
-template <class Format, int COLUMNS, bool PADDED = false>
-using CoreFor = decltype(best_core<Format, COLUMNS, PADDED>());
+template <class Format, int COLUMNS> using CoreFor = decltype(best_core<Format, COLUMNS>());
 
 }  // namespace tiled

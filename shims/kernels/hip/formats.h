@@ -203,8 +203,9 @@ template <class Format> DEVICE void store(u64 address, typename Format::Sum x) {
 }
 
 // Loads N neighbouring elements of a real format at once. The address must pass `is_aligned`.
-template <class Format, int N> DEVICE Run<typename Format::Sum, N> load_whole(u64 address) {
-    auto words = load_words<N * Format::SIZE / 4>(address);
+template <class Format, int N, class Width = AtOnce>
+DEVICE Run<typename Format::Sum, N> load_whole(u64 address) {
+    auto words = Width::template load<N * Format::SIZE / 4>(address);
     if constexpr (Format::SIZE >= 4) {
         return bit_cast<Run<typename Format::Sum, N>>(words);
     } else {
@@ -217,7 +218,7 @@ template <class Format, int N> DEVICE Run<typename Format::Sum, N> load_whole(u6
     }
 }
 
-template <class Format, int N>
+template <class Format, int N, class Width = AtOnce>
 DEVICE void store_whole(u64 address, Run<typename Format::Sum, N> run) {
     Words<N * Format::SIZE / 4> words = {};
     if constexpr (Format::SIZE >= 4) {
@@ -228,7 +229,7 @@ DEVICE void store_whole(u64 address, Run<typename Format::Sum, N> run) {
             words[i / Format::PACK] |= Format::encode(run[i]) << shift;
         }
     }
-    store_words(address, words);
+    Width::store(address, words);
 }
 
 // Calls `body` with the floating-point format of `element`, among those whose accumulator is T.

@@ -61,21 +61,25 @@ template <class Format, class Core, int LINES> struct Stager {
         }
     }
 
+    DEVICE u64 alignment() const {
+        return lines.base | (along_k ? lines.row_stride : lines.column_stride);
+    }
+
     // How many of `depth` elements along k can be read in chunks, given the strides and alignment.
     DEVICE i64 chunked_depth(i64 depth) const {
         if (u64(lines.row_stride | lines.column_stride) >= (1ull << 32) / LINES) return 0;
-        if (along_k) return is_aligned(lines.base | lines.row_stride, 16) ? depth : 0;
+        if (!is_aligned(alignment(), 4)) return 0;
+        if (along_k) return depth;
         if (lines.row_stride != SIZE || lines.column_stride < 16) return 0;
-        if (!is_aligned(lines.base | lines.column_stride, 16)) return 0;
         // A chunk that extends past the last line still lies within the matrix's memory, except at
         // the last k.
         return line_count % GROUP == 0 || depth == 0 ? depth : depth - 1;
     }
 
     // Moves on by `elements` along k, starts loading that step, and does not wait for it.
-    DEVICE void fetch(u32 elements) {
+    template <class Width> DEVICE void fetch(u32 elements, Width) {
         source += elements * u32(lines.column_stride);
-        UNROLL for (int i = 0; i < CHUNKS; i++) chunks[i] = load_words<4>(source, offsets[i]);
+        UNROLL for (int i = 0; i < CHUNKS; i++) chunks[i] = Width::load(source, offsets[i]);
     }
 
     // Stores the fetched step in shared memory.
@@ -140,13 +144,26 @@ template <class Format, class Core, int LINES> struct Stager {
     }
 };
 
+// A block's tile. Blocks start in the order of the grid, down whole columns of tiles, and a tall A
+// would leave the cache before the next column reads it. So they go across eight columns first.
+DEVICE Block place_tile(const Args& args, i64 columns_per_tile) {
+    constexpr i64 BAND = 8;
+    Block block(args);
+    i64 first = block.y & -BAND;
+    if ((first + BAND - 1) * columns_per_tile >= args.n) return block;
+    u64 turn = block.x + (block.y - first) * (u64(args.m + TILE - 1) / TILE);
+    block.x = turn / BAND;
+    block.y = first + turn % BAND;
+    return block;
+}
+
 template <class Format, class Core> DEVICE void gemm(const Args& args) {
     constexpr int STEP = STEP_WORDS * Format::PACK;
     // Two buffers need only one barrier a step: no thread can be more than one step ahead.
     SHARED typename Core::template Tile<TILE> rows[2];
     SHARED typename Core::template Tile<Core::COLUMNS> columns[2];
 
-    Block block(args);
+    Block block = place_tile(args, Core::COLUMNS);
     Stager<Format, Core, TILE> a(member(args.a, block.z), block.x * TILE, args.m);
     Stager<Format, Core, Core::COLUMNS> b(member(args.b, block.z).transposed(),
                                           block.y * Core::COLUMNS, args.n);
@@ -155,22 +172,38 @@ template <class Format, class Core> DEVICE void gemm(const Args& args) {
     i64 total = count_terms<typename Format::Sum>(args, block);
     i64 chunked = smaller(a.chunked_depth(total), b.chunked_depth(total)) & -STEP;
     u32 buffer = 0;
-    if (chunked > 0) {
-        a.fetch(0);
-        b.fetch(0);
-        ROLLED for (i64 left = chunked; left != 0; buffer ^= 1) {
-            a.commit(rows[buffer]);
-            b.commit(columns[buffer]);
+    auto main_loop = [&](auto width) {
+        i64 left = chunked;
+        // Stores the fetched step, and starts to load the next. Past the end it takes the last one
+        // again, which is cheaper than a branch. Issuing the loads before a barrier keeps the
+        // compiler from moving them after the arithmetic.
+        auto refill = [&](u32 into) {
+            a.commit(rows[into]);
+            b.commit(columns[into]);
             left -= STEP;
-            // Issuing the loads before the barrier keeps the compiler from moving them after the
-            // arithmetic. The last iteration fetches its own step again, which is cheaper than a
-            // branch.
-            a.fetch(left != 0 ? STEP : 0);
-            b.fetch(left != 0 ? STEP : 0);
+            a.fetch(left > 0 ? STEP : 0, width);
+            b.fetch(left > 0 ? STEP : 0, width);
+        };
+        a.fetch(0, width);
+        b.fetch(0, width);
+        if constexpr (Core::READS_AHEAD) {
+            refill(0);
             barrier();
-            core.template multiply<STEP_WORDS>(rows[buffer], columns[buffer]);
+            typename Core::Operands operands(rows[0], columns[0]);
+            ROLLED for (; left >= 0; buffer ^= 1) {
+                core.multiply_ahead(operands, rows, columns, buffer, [&] { refill(buffer ^ 1); });
+            }
+            // Other threads may still be reading the buffer that was filled last.
+            buffer ^= 1;
+        } else {
+            ROLLED for (; left > 0; buffer ^= 1) {
+                refill(buffer);
+                barrier();
+                core.template multiply<STEP_WORDS>(rows[buffer], columns[buffer]);
+            }
         }
-    }
+    };
+    if (chunked > 0) with_width(a.alignment() | b.alignment(), main_loop);
     ROLLED for (i64 done = chunked; done < total; done += STEP, buffer ^= 1) {
         u32 depth = smaller<i64>(total - done, STEP);
         a.gather(rows[buffer], done, depth);

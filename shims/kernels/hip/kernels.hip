@@ -3,6 +3,7 @@
 // This needs no SDK and no header from outside this folder. It also compiles for NVIDIA:
 //     nvcc -x cu -std=c++17 -cubin -arch=native kernels.hip
 
+#include "combine.h"
 #include "extreme.h"
 #include "finish.h"
 #include "gemm_general.h"
@@ -31,10 +32,10 @@ KERNEL(gemm_general_c32, general::THREADS) { general::gemm<c32>(ARGS); }
 KERNEL(gemm_general_c64, general::THREADS) { general::gemm<c64>(ARGS); }
 KERNEL(gemm_general_i32, general::THREADS) { general::gemm<u32>(ARGS); }
 
-#define TILED_KERNEL(name, Format, columns)                                           \
-    using name##_core = tiled::CoreFor<Format, columns>;                              \
-    TYPED_KERNEL(name, Args, tiled::THREADS, name##_core::REGISTERS, 256 / columns) { \
-        tiled::gemm<Format, name##_core>(ARGS);                                       \
+#define TILED_KERNEL(name, Format, columns)                                                   \
+    using name##_core = tiled::CoreFor<Format, columns>;                                      \
+    TYPED_KERNEL(name, Args, tiled::THREADS, name##_core::REGISTERS, columns == 64 ? 3 : 2) { \
+        tiled::gemm<Format, name##_core>(ARGS);                                               \
     }
 
 TILED_KERNEL(gemm_tiled_f32, FormatF32, 128)
@@ -51,11 +52,14 @@ KERNEL(gemm_thin_rows_i32, thin::THREADS) { thin::gemm_rows<u32>(ARGS); }
 KERNEL(gemm_thin_columns_f32, thin::THREADS) { thin::gemm_columns<float>(ARGS); }
 KERNEL(gemm_thin_columns_f64, thin::THREADS) { thin::gemm_columns<double>(ARGS); }
 
-KERNEL(combine_f32, pointwise::THREADS) { pointwise::combine<float>(ARGS); }
-KERNEL(combine_f64, pointwise::THREADS) { pointwise::combine<double>(ARGS); }
-KERNEL(combine_c32, pointwise::THREADS) { pointwise::combine<c32>(ARGS); }
-KERNEL(combine_c64, pointwise::THREADS) { pointwise::combine<c64>(ARGS); }
-KERNEL(combine_i32, pointwise::THREADS) { pointwise::combine<u32>(ARGS); }
+KERNEL(combine_f32, pointwise::THREADS) { combine::add<float>(ARGS); }
+KERNEL(combine_f64, pointwise::THREADS) { combine::add<double>(ARGS); }
+KERNEL(combine_c32, pointwise::THREADS) { combine::add<c32>(ARGS); }
+KERNEL(combine_c64, pointwise::THREADS) { combine::add<c64>(ARGS); }
+KERNEL(combine_i32, pointwise::THREADS) { combine::add<u32>(ARGS); }
+KERNEL(merge_f32, pointwise::THREADS) { combine::merge(ARGS); }
+KERNEL(transpose_f32, pointwise::THREADS) { combine::transpose<float>(ARGS); }
+KERNEL(transpose_f64, pointwise::THREADS) { combine::transpose<double>(ARGS); }
 KERNEL(epilogue_f32, pointwise::THREADS) { pointwise::epilogue<float>(ARGS); }
 KERNEL(epilogue_f64, pointwise::THREADS) { pointwise::epilogue<double>(ARGS); }
 KERNEL(finish_f32, pointwise::THREADS) { finish::apply(ARGS); }

@@ -20,27 +20,6 @@ struct Place {
     }
 };
 
-// Adds up `args.k` matrices, and stores the total through the GEMMs' store path. With one matrix
-// this is a transform, axpy or scal. With several it merges the slices of a split-K GEMM.
-template <class Sum> DEVICE void combine(const Args& args) {
-    Block block(args);
-    Place place(args, block, 4);
-    if (place.row >= args.m || place.column >= args.n) return;
-    u32 rows = smaller<i64>(args.m - place.row, 4);
-    Matrix a = member(args.a, block.z);
-    Piece<Sum> piece = {place.row, place.column, {}};
-    ROLLED for (u32 term = 0; term < u32(args.k); term++) {
-        Quad<Sum> x = load_run<Sum, 4>(a, place.row, place.column, rows);
-        UNROLL for (int i = 0; i < 4; i++) {
-            x[i] = conjugate_if(args.a.flags & CONJUGATE, x[i]);
-            // Adding the first term to zero would lose the sign of -0.
-            piece.sums[i] = term == 0 ? x[i] : piece.sums[i] + x[i];
-        }
-        a.base += args.term_stride;
-    }
-    write_result<Sum>(args, block.z, 1, [&](u32) { return piece; });
-}
-
 // D = function(A + bias). A thread takes 8 rows, which is one byte of a ReLU mask.
 template <class T> DEVICE void epilogue(const Args& args) {
     Block block(args);

@@ -71,6 +71,13 @@ template <class T> DEVICE const T& reloaded(const T& parameter) {
 // Keeps the branch that it is in from being turned into selects.
 DEVICE void keep_branch() { asm volatile(""); }
 
+// Keeps the scheduler from moving instructions past this point. To save registers, it would move
+// each read of shared memory down to its first use.
+DEVICE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
+
+// Has `x` computed by this point. Arithmetic is otherwise free to sink to its next use.
+template <class T> DEVICE void complete(T& x) { asm volatile("" : "+v"(x)); }
+
 // A value that is the same in every thread, moved to a scalar register.
 DEVICE u32 uniform(u32 x) { return __builtin_amdgcn_readfirstlane(x); }
 
@@ -121,6 +128,8 @@ DEVICE void memory_barrier() { __syncthreads(); }
 
 template <class T> DEVICE const T& reloaded(const T& parameter) { return parameter; }
 DEVICE void keep_branch() { asm volatile(""); }
+DEVICE void keep_order() {}
+template <class T> DEVICE void complete(T&) {}
 DEVICE u32 uniform(u32 x) { return x; }
 
 template <class T> DEVICE T* global(u64 address) {
@@ -228,3 +237,30 @@ template <int N> DEVICE void store_words(u64 address, Words<N> words) {
 }
 
 #endif
+
+// Two ways to move several words: at once, and one by one where alignment rules that out.
+struct AtOnce {
+    DEVICE static Words<4> load(u64 base, u32& offset) { return load_words<4>(base, offset); }
+    template <int N> DEVICE static Words<N> load(u64 address) { return load_words<N>(address); }
+    template <int N> DEVICE static void store(u64 address, Words<N> x) { store_words(address, x); }
+};
+
+struct OneByOne {
+    DEVICE static Words<4> load(u64 base, u32& offset) { return load<4>(base + offset); }
+    template <int N> DEVICE static Words<N> load(u64 address) {
+        Words<N> x;
+        UNROLL for (int i = 0; i < N; i++) x[i] = global<u32>(address)[i];
+        return x;
+    }
+    template <int N> DEVICE static void store(u64 address, Words<N> x) {
+        UNROLL for (int i = 0; i < N; i++) global<u32>(address)[i] = x[i];
+    }
+};
+
+// Calls `body` with the faster way that these addresses allow. A Radeon always takes the first.
+template <class Body> DEVICE void with_width(u64 bases_and_strides, Body body) {
+    if constexpr (WIDEST_ALIGNMENT > 4) {
+        if (!is_aligned(bases_and_strides, 16)) return body(OneByOne{});
+    }
+    body(AtOnce{});
+}

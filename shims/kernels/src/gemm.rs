@@ -4,8 +4,7 @@ use crate::refusal::{ensure_sizes, ensure_supported};
 use crate::stage::{Split, Stage};
 use crate::transform::combine_kernel;
 use crate::{
-    Args, Kernel, MAX_SCRATCH_BYTES, Matrix, Scalar, Target, TiledProduct, Tiles, Type, Unit,
-    Unsupported, Vector,
+    Args, Kernel, Matrix, Scalar, Target, TiledProduct, Tiles, Type, Unit, Unsupported, Vector,
 };
 
 /// A function that a GEMM applies to its result. GELU is the tanh form.
@@ -121,6 +120,11 @@ impl Gemm {
         )
     }
 
+    /// The stage for a plan that has no scratch memory.
+    pub(crate) fn unsplit_stage(&self, target: &Target) -> Option<Stage> {
+        self.stage(self.path(target), &target.with_scratch_limit(0))
+    }
+
     pub(crate) fn stage(&self, path: Path, target: &Target) -> Option<Stage> {
         let product = self.oriented(path);
         let mut args = Args::sized([self.m, self.n, product.k]);
@@ -140,7 +144,7 @@ impl Gemm {
 
         let (mut kernel, [rows, mut columns]) = product.kernel(path)?;
         let [m, n] = [args.m as u64, args.n as u64];
-        let most_slices = self.most_slices(&args, product.sum);
+        let most_slices = self.most_slices(&args, product.sum, target);
         let slices = if path == Path::Tiled {
             let narrow = product.narrow_kernel();
             let steps = product.k.div_ceil(Tiles::step(product.a.element));
@@ -155,11 +159,15 @@ impl Gemm {
             let tiles = m.div_ceil(rows).saturating_mul(n.div_ceil(columns)).max(1);
             (target.compute_units * 8 / tiles).min(most_slices).min(product.k / 256).min(64)
         };
+        // Whole steps, so that slices keep their operands' alignment.
+        let step = if path == Path::Tiled { Tiles::step(product.a.element) } else { 32 };
         let split = (slices > 1).then(|| Split {
-            // A multiple of every kernel's step, so that slices keep their operands' alignment.
-            slice_length: product.k.div_ceil(slices).next_multiple_of(32),
+            slice_length: product.k.div_ceil(slices).next_multiple_of(step),
             partial: product.sum,
-            merge: combine_kernel(product.sum),
+            merge: match product.sum {
+                Type::F32 => Kernel::MergeF32,
+                other => combine_kernel(other),
+            },
         });
         let tiles = [m.div_ceil(rows), n.div_ceil(columns)];
         Some(Stage { kernel, blocks: [tiles[0], tiles[1], self.batch], args, split })
@@ -183,12 +191,12 @@ impl Gemm {
     }
 
     /// Into how many slices split-K may cut k. The grid's z counts either slices or members.
-    fn most_slices(&self, args: &Args, partial: Type) -> u64 {
+    fn most_slices(&self, args: &Args, partial: Type, target: &Target) -> u64 {
         if self.batch != 1 || args.a.is_indirect() || args.b.is_indirect() {
             return 1;
         }
         let slice_bytes = Split::slice_bytes(partial, args.m as u64, args.n as u64);
-        MAX_SCRATCH_BYTES.checked_div(slice_bytes).unwrap_or(1)
+        target.scratch_limit.checked_div(slice_bytes).unwrap_or(1)
     }
 }
 

@@ -58,6 +58,9 @@ kernels! {
     CombineC32 = c"combine_c32", 256;
     CombineC64 = c"combine_c64", 256;
     CombineI32 = c"combine_i32", 256;
+    MergeF32 = c"merge_f32", 256;
+    TransposeF32 = c"transpose_f32", 256;
+    TransposeF64 = c"transpose_f64", 256;
     EpilogueF32 = c"epilogue_f32", 256;
     EpilogueF64 = c"epilogue_f64", 256;
     FinishF32 = c"finish_f32", 256;
@@ -66,10 +69,10 @@ kernels! {
     DotF64 = c"dot_f64", 256;
     Nrm2 = c"nrm2", 256;
     Extreme = c"find_extreme", 256;
-    TriangularF32 = c"triangular_f32", 64;
-    TriangularF64 = c"triangular_f64", 64;
-    TriangularC32 = c"triangular_c32", 64;
-    TriangularC64 = c"triangular_c64", 64;
+    TriangularF32 = c"triangular_f32", 128;
+    TriangularF64 = c"triangular_f64", 128;
+    TriangularC32 = c"triangular_c32", 128;
+    TriangularC64 = c"triangular_c64", 128;
     CholeskyF32 = c"cholesky_f32", 32;
     CholeskyF64 = c"cholesky_f64", 32;
     CholeskyC32 = c"cholesky_c32", 32;

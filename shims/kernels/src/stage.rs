@@ -3,7 +3,7 @@
 use crate::args::View;
 use crate::{Address, Args, Kernel, Matrix, Scalar, Type};
 
-/// No plan asks for more scratch memory than this.
+/// No plan asks for more scratch memory than this, unless its target raises the limit.
 pub const MAX_SCRATCH_BYTES: u64 = 4 << 20;
 
 const WAVE: u64 = 32;

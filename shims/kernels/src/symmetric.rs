@@ -161,7 +161,7 @@ impl Panels {
         };
         match flags {
             Some(flags) => Some(self.diagonal(&piece, flags)),
-            None => piece.stage(piece.path(target), target),
+            None => piece.unsplit_stage(target),
         }
     }
 

@@ -1,6 +1,6 @@
 //! What planning needs to know about a GPU.
 
-use crate::Type;
+use crate::{MAX_SCRATCH_BYTES, Type};
 
 /// The instructions with which a target's tiled GEMM multiplies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,7 @@ pub struct Target {
     pub(crate) compute_units: u64,
     pub(crate) grid_limit: [u32; 3],
     pub(crate) tile_columns: Option<u64>,
+    pub(crate) scratch_limit: u64,
 }
 
 impl Target {
@@ -46,7 +47,13 @@ impl Target {
             b"1011" | b"1012" | b"906" | b"908" | b"90a" => Unit::PackedDot,
             _ => Unit::Fma,
         };
-        Self { best_unit, compute_units: 64, grid_limit: Self::GRID_LIMIT, tile_columns: None }
+        Self {
+            best_unit,
+            compute_units: 64,
+            grid_limit: Self::GRID_LIMIT,
+            tile_columns: None,
+            scratch_limit: MAX_SCRATCH_BYTES,
+        }
     }
 
     /// Sets how many compute units there are to keep busy. The default is 64.
@@ -62,6 +69,12 @@ impl Target {
     /// The pairs of compute units. A pair has 128 lanes, and on RDNA it shares one block's waves.
     pub fn processors(&self) -> u64 {
         self.compute_units.div_ceil(2)
+    }
+
+    /// Sets the most scratch memory that a GEMM takes to split k. A larger GPU needs more slices.
+    #[must_use]
+    pub fn with_scratch_limit(self, bytes: u64) -> Self {
+        Self { scratch_limit: bytes, ..self }
     }
 
     /// Takes tiles of this many columns wherever a kernel has them, whatever the shape.

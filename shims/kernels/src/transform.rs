@@ -52,7 +52,14 @@ impl Transform {
             args.transpose_result();
             args.a = args.a.transposed();
         }
-        Ok(Stage::pointwise(combine_kernel(scale), args, 4, self.batch))
+        let size = self.a.element.size() as i64;
+        let crosses = args.a.column_stride == size && args.a.row_stride != size;
+        let mut kernel = combine_kernel(scale);
+        if crosses && !ignores_a && args.n >= 4 && self.a.element.is_real_float() {
+            kernel = if scale == Type::F64 { Kernel::TransposeF64 } else { Kernel::TransposeF32 };
+            args.columns_per_thread = 4;
+        }
+        Ok(Stage::pointwise(kernel, args, 4, self.batch))
     }
 }
 

@@ -8,7 +8,9 @@ use crate::{
 };
 
 /// Rows in a diagonal block.
-const BLOCK: u64 = 32;
+const BLOCK: u64 = 128;
+/// The columns of B that one thread of its kernel takes.
+const COLUMNS: u64 = 4;
 
 const KERNELS: [Kernel; 4] =
     [Kernel::TriangularF32, Kernel::TriangularF64, Kernel::TriangularC32, Kernel::TriangularC64];
@@ -130,8 +132,9 @@ impl Blocks {
         } else if block > 0 {
             args.flags |= Args::ALREADY_SCALED;
         }
-        let columns = self.sides.div_ceil(self.kernel.threads().into());
-        Stage::new(self.kernel, [columns, 1, self.batch], args)
+        args.row_threads_log2 = (args.m as u64).next_power_of_two().ilog2();
+        let groups = u64::from(self.kernel.threads() >> args.row_threads_log2);
+        Stage::new(self.kernel, [self.sides.div_ceil(groups * COLUMNS), 1, self.batch], args)
     }
 
     /// The GEMM between two diagonal blocks. `trsm` subtracts solved rows from those that come
@@ -154,7 +157,7 @@ impl Blocks {
             beta,
             ..Gemm::new(shape, self.a.at(to, from), self.b.at(from, 0), self.b.at(to, 0))
         };
-        let mut stage = product.stage(product.path(target), target)?;
+        let mut stage = product.unsplit_stage(target)?;
         stage.args.guard = self.alpha.encode(self.b.element, rows).0;
         Some(stage)
     }

@@ -38,6 +38,8 @@ pub struct InnerLoop {
     pub math_instructions: usize,
     /// All instructions but waits and scheduling hints, which take no issue slot of an ALU.
     pub instructions: usize,
+    /// The fewest instructions of that kind between a read of LDS and the wait for it.
+    pub read_lead: Option<usize>,
 }
 
 impl InnerLoop {
@@ -107,6 +109,34 @@ fn is_hint(line: &Line) -> bool {
     ["s_wait", "s_delay_alu", "s_clause", "s_nop"].iter().any(|hint| line.text.starts_with(hint))
 }
 
+/// How many LDS operations a wait leaves in flight.
+fn lds_wait(line: &Line) -> Option<usize> {
+    let hexadecimal = |text| usize::from_str_radix(text, 16).ok();
+    if let Some(count) = line.text.strip_prefix("s_wait_dscnt 0x") {
+        return hexadecimal(count);
+    }
+    if let Some((_, counts)) = line.text.split_once("cnt_dscnt 0x") {
+        return hexadecimal(counts).map(|both| both & 0x3f);
+    }
+    line.text.split_once("lgkmcnt(")?.1.split_once(')')?.0.parse().ok()
+}
+
+/// Goes round the loop twice, since a read at its end is waited for at its start.
+fn read_lead(body: &[Line]) -> Option<usize> {
+    let (mut in_flight, mut done, mut leads) = (Vec::new(), 0, Vec::new());
+    for line in body.iter().chain(body) {
+        if line.text.starts_with("ds_") {
+            let reads = line.text.starts_with("ds_read") || line.text.starts_with("ds_load");
+            in_flight.push(reads.then_some(done));
+        } else if let Some(left) = lds_wait(line) {
+            let finished = in_flight.drain(..in_flight.len().saturating_sub(left));
+            leads.extend(finished.flatten().map(|issued| done - issued));
+        }
+        done += usize::from(math(line).is_some());
+    }
+    leads.into_iter().min()
+}
+
 fn inner_loop(lines: &[Line]) -> Option<InnerLoop> {
     let kinds: Vec<_> = lines.iter().map(math).collect();
     // A loop may have several branches back to its start, and the last one ends it.
@@ -131,6 +161,7 @@ fn inner_loop(lines: &[Line]) -> Option<InnerLoop> {
                 math,
                 math_instructions: kinds[first..=last].iter().filter(|&&k| k == Some(math)).count(),
                 instructions: lines[first..=last].iter().filter(|line| !is_hint(line)).count(),
+                read_lead: read_lead(&lines[first..=last]),
             })
         })
         .max_by_key(|found| (found.math, found.math_instructions, usize::MAX - found.instructions))

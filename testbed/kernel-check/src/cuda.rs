@@ -10,6 +10,8 @@ use shimforge_probe::library::{Library, by_mut, by_ref};
 use crate::checks::{Gpu, bytes_of};
 
 const MULTIPROCESSOR_COUNT: i64 = 16;
+/// What the overlay allows a GEMM by default.
+pub(crate) const SCRATCH_BYTES: u64 = 16 << 20;
 
 /// Frees what was uploaded when it is dropped.
 pub(crate) struct Cuda<'a> {
@@ -41,7 +43,8 @@ impl<'a> Cuda<'a> {
         let arguments = [by_mut(&mut count), MULTIPROCESSOR_COUNT, 0];
         // SAFETY: the attribute is an int.
         unsafe { self.device.check("cuDeviceGetAttribute", &arguments) }.expect("device 0 answers");
-        Target::new("").with_compute_units(count)
+        // A multiprocessor has the lanes of two compute units.
+        Target::new("").with_compute_units(2 * count).with_scratch_limit(SCRATCH_BYTES)
     }
 }
 

@@ -11,12 +11,12 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use shimforge_kernels::Type::{BF16, C32, C64, F16, F32, F64, I8, I32};
-use shimforge_kernels::{Epilogue, MAX_SCRATCH_BYTES, Order, Plan, Pointwise};
+use shimforge_kernels::{Epilogue, Order, Plan, Pointwise};
 use shimforge_probe::device::Device;
 
 use checks::Rig;
 use checks::tensor::{Layout, epsilon};
-use cuda::{Cublas, Cuda};
+use cuda::{Cublas, Cuda, SCRATCH_BYTES};
 use pairs::Pair;
 
 const USAGE: &str = "usage: kernel-check model|cublas|sgemm|bench CUBIN
@@ -92,7 +92,7 @@ fn compare(device: &Device, cublas: &Cublas, rig: &mut Rig, pair: &Pair, timed: 
 
 /// Prints the median times of nine alternating rounds of twenty calls, after one to warm up.
 fn race(device: &Device, rig: &mut Rig, name: &str, plans: &[Plan], peer: &dyn Fn()) {
-    let scratch = Some(rig.gpu.upload(vec![0; MAX_SCRATCH_BYTES as usize]));
+    let scratch = Some(rig.gpu.upload(vec![0; SCRATCH_BYTES as usize]));
     let launches: Vec<_> = plans.iter().flat_map(|plan| plan.launches(scratch)).collect();
     let microseconds = |work: &mut dyn FnMut()| {
         let start = Instant::now();
@@ -182,25 +182,38 @@ fn sgemm(harness: &mut Harness) {
 fn bench(harness: &mut Harness) {
     sgemm(harness);
     let cublas = &Cublas::open();
+    let [nn, tn, nt, _] = TRANSPOSES;
     let gemms = [
-        ((F32, F32), [4095, 4097, 4093, 1], false),
-        ((F32, F32), [1024, 1024, 1024, 1], false),
-        ((F32, F32), [256, 256, 65536, 1], false),
-        ((F64, F64), [2048, 2048, 2048, 1], false),
-        ((F16, F32), [14336, 1, 4096, 1], true),
-        ((F16, F32), [14336, 4, 4096, 1], true),
-        ((F16, F32), [14336, 1, 4096, 1], false),
+        ((F32, F32), [4095, 4097, 4093, 1], nn),
+        ((F32, F32), [1024, 1024, 1024, 1], nn),
+        ((F32, F32), [256, 256, 65536, 1], nn),
+        // Layers of Llama, SDXL and Whisper, a weight gradient, and attention's two products.
+        ((F32, F32), [11008, 512, 4096, 1], tn),
+        ((F32, F32), [640, 4096, 640, 1], tn),
+        ((F32, F32), [5120, 1500, 1280, 1], tn),
+        ((F32, F32), [1024, 4096, 2000, 1], nt),
+        ((F32, F32), [1024, 1024, 64, 20], tn),
+        ((F32, F32), [64, 1024, 1024, 20], nn),
+        ((F32, F32), [4096, 32, 4096, 1], tn),
+        ((F64, F64), [2048, 2048, 2048, 1], nn),
+        ((F16, F32), [14336, 1, 4096, 1], tn),
+        ((F16, F32), [14336, 4, 4096, 1], tn),
+        ((F16, F32), [14336, 1, 4096, 1], nn),
     ];
-    for (types, shape, transpose) in gemms {
-        let t = [transpose, false];
+    for (types, shape, t) in gemms {
         harness
             .compare(cublas, true, |rig| pairs::gemm(rig, types, shape, t, Layout::ALIGNED, 0.0));
     }
     for transpose in [false, true] {
         harness.compare(cublas, true, |rig| pairs::gemv(rig, [8192, 4096], transpose, 1));
     }
-    harness.compare(cublas, true, |rig| pairs::trsm(rig, [2048, 2048], [false; 3]));
-    harness.compare(cublas, true, |rig| pairs::reorder(rig, cublas, [4096, 4096], Order::Strided));
+    let trsms = [([2048, 2048], [false; 3]), ([1000, 3000], [true; 3]), ([96, 65536], [false; 3])];
+    for (shape, flags) in trsms {
+        harness.compare(cublas, true, |rig| pairs::trsm(rig, shape, flags));
+    }
+    for shape in [[4096, 4096], [3001, 5003]] {
+        harness.compare(cublas, true, |rig| pairs::reorder(rig, cublas, shape, Order::Strided));
+    }
     level1(harness, cublas, 1 << 25, true);
 
     // A pass reads and writes each element once, so its peer is a copy of the same bytes.

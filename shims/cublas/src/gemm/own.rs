@@ -7,6 +7,7 @@ use super::problem::{Epilogue, Extras, Gemm};
 use super::staging;
 use crate::cuda::*;
 use crate::session::Session;
+use crate::settings;
 use crate::status::{Outcome, Result, Route, ensure_supported};
 use crate::types::Type;
 
@@ -18,7 +19,10 @@ pub(super) fn check(session: &Session, gemm: &Gemm, extras: &Extras) -> Result<(
 }
 
 pub(super) fn run(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
-    let ((product, done), target) = (fused(gemm, extras)?, &session.device.target);
+    // A staged result takes the other half.
+    let scratch = settings::get().workspace_bytes as u64 / 2;
+    let target = &session.device.target.with_scratch_limit(scratch);
+    let (product, done) = fused(gemm, extras)?;
     if extras.fusion.epilogue == Epilogue::NONE {
         return session.launch(&product.plan(target)?);
     }

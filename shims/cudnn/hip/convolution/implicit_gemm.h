@@ -9,8 +9,6 @@ namespace convolution {
 using tiled::THREADS;
 using tiled::TILE;
 
-template <class Format, int COLUMNS> using CoreFor = tiled::CoreFor<Format, COLUMNS, true>;
-
 // While one step is multiplied from shared memory, the next is loaded into registers.
 template <class Format, class Core, class Operands>
 DEVICE void multiply_tile(const ConvolutionArgs& args) {

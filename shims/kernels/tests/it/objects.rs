@@ -78,6 +78,10 @@ fn tiled_kernels_keep_their_unit_occupancy_and_density() {
                 Unit::Wmma => (Math::Wmma, 11.0),
             };
             assert_eq!(inner.math, math, "{row}");
+            // A turn of the vector core is 32 multiplications, which may issue in pairs.
+            if math == Math::Dot || input == Type::F32 {
+                assert!(inner.read_lead >= Some(16), "{row} waits after {:?}", inner.read_lead);
+            }
             assert!(percent >= least_percent, "{row}");
             assert!(waves >= if input == Type::F32 { 5 } else { 4 }, "{row}");
         }

@@ -228,6 +228,15 @@ pub(crate) fn tiled(rig: &mut Rig) {
     }
 }
 
+/// Eight columns of tiles are taken across, and a ninth down.
+pub(crate) fn bands(rig: &mut Rig) {
+    let whole = rig.target;
+    rig.target = whole.with_tile_columns(Tiles::NARROW);
+    let case = Case::new(Path::Tiled, (F32, F32), [132, 513, 1], Layout::DENSE, [false; 2]);
+    Case { beta: 0.0, ..case }.check(rig);
+    rig.target = whole;
+}
+
 pub(crate) fn thin(rig: &mut Rig) {
     for types in THIN {
         for (turn, t) in TRANSPOSES.into_iter().enumerate() {
@@ -258,8 +267,8 @@ pub(crate) fn fused_results(rig: &mut Rig) {
             case.check(rig);
         }
     }
-    // With a zero beta, a tile whose row count is a multiple of 4 takes the fast store path. Of 142
-    // rows, the first tile does and the second does not.
+    // A tile whose row count is a multiple of 4 takes the fast store path. Of 142 rows, the first
+    // tile does and the second does not.
     let activations = [Activation::None, Activation::Relu, Activation::Gelu];
     for (turn, types) in [(F32, F32), (F16, F16), (BF16, BF16), (F16, F32)].into_iter().enumerate()
     {
@@ -268,6 +277,8 @@ pub(crate) fn fused_results(rig: &mut Rig) {
             let (activation, batch) = (activations[(turn + index) % 3], 1 + index as u64 / 2);
             Case { beta: 0.0, bias: index != 1, activation, batch, ..case }.check(rig);
         }
+        let case = Case::new(Path::Tiled, types, [36, 21, 9], Layout::ALIGNED, [true, false]);
+        Case { bias: true, separate_c: true, ..case }.check(rig);
     }
     // A tile takes the general store path if its bias goes along its rows, or is of another type
     // than D.
@@ -321,6 +332,9 @@ pub(crate) fn sliced_sums(rig: &mut Rig) {
         case.check(rig);
         assert_eq!(rig.last.len(), 2, "{case:?} was not sliced");
     }
+    // More slices than are merged at once.
+    Case::new(Path::General, (F32, F32), [5, 3, 2900], Layout::DENSE, [false; 2]).check(rig);
+    assert_eq!(rig.last.len(), 2);
     rig.use_scratch = false;
     cases[0].check(rig);
     assert_eq!(rig.last.len(), 1);

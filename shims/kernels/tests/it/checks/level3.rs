@@ -88,7 +88,11 @@ fn triangular(
 ) -> (Triangular, Tensor, Complex64, impl Fn([u64; 3]) -> Complex64 + use<>) {
     let (element, transpose, unit_diagonal) = (turn.element(), turn.flag(2), turn.flag(3));
     let conjugate = transpose && turn.flag(0) == turn.flag(3);
-    let (order, sides, batch) = [(135, 3, 1), (7, 67, 1), (40, 2, 2)][turn.0 % 3];
+    let (order, sides, batch) = match turn.0 {
+        // Four diagonal blocks, of a lower and of an upper triangle.
+        0 | 7 => (391, 1, 1),
+        _ => [(135, 5, 1), (7, 67, 1), (40, 9, 2)][turn.0 % 3],
+    };
     let a = turn.square(rig, [order, batch], |i| match unit_diagonal {
         true => NAN,
         false => Complex64::new(1.5 + (i % 3) as f64, 2.0 - (i % 5) as f64),
@@ -142,12 +146,18 @@ pub(crate) fn solves(rig: &mut Rig) {
             b.expect(rig.gpu, "trsm with a zero alpha", |_| (Complex64::ZERO, 0.0));
         }
     }
-    // The square of each divisor overflows, and so does its product with what it divides.
-    for (dividend, divisor) in [([2e38, 2e38], [1e30, 1e30]), ([1e38, 0.0], [3e38, -3e38])] {
+    // The square of each divisor overflows, and so does its product with what it divides. Of the
+    // last, the reciprocal does.
+    let tiny = f64::from(f32::from_bits(4096));
+    for (dividend, divisor) in [
+        ([2e38, 2e38], [1e30, 1e30]),
+        ([1e38, 0.0], [3e38, -3e38]),
+        ([3.0 * tiny, -tiny], [tiny, 0.0]),
+    ] {
         let [x, by] = [dividend, divisor].map(|[re, im]| Complex64::new(re, im));
         let (problem, b) = single(rig, by, x);
         rig.run(problem.solve(&rig.target));
-        b.expect(rig.gpu, "a huge divisor", |_| (x / by, 8.0 * epsilon(C32) * (x / by).norm()));
+        b.expect(rig.gpu, "an extreme divisor", |_| (x / by, 8.0 * epsilon(C32) * (x / by).norm()));
     }
 }
 

@@ -32,9 +32,10 @@ pub(crate) fn bytes_of(args: &Args) -> &[u8] {
 pub(crate) type Check = fn(&mut Rig);
 
 /// Between them, these launch every kernel.
-pub(crate) const ALL: [(&str, Check); 29] = [
+pub(crate) const ALL: [(&str, Check); 30] = [
     ("general GEMM", gemm::general),
     ("tiled GEMM", |rig| gemm::in_both_widths(rig, gemm::tiled)),
+    ("bands of tiles", gemm::bands),
     ("thin GEMM", gemm::thin),
     ("fused results", |rig| gemm::in_both_widths(rig, gemm::fused_results)),
     ("ignored operands", gemm::ignored_operands),
