@@ -121,10 +121,10 @@ DEVICE void write_result(const Args& parameter, i64 index, u32 count, Source sou
     }
 }
 
-// Removes and returns the first of COUNT values. Registers cannot be indexed at run time, so a loop
+// Removes and returns the first of COUNT quads. Registers cannot be indexed at run time, so a loop
 // that is not unrolled reads an array by shifting it.
-template <int COUNT, class T> DEVICE T take_first(T* values) {
-    T first = values[0];
-    UNROLL for (int i = 1; i < COUNT; i++) values[i - 1] = values[i];
+template <int COUNT, class Sum> DEVICE Quad<Sum> take_first(Quad<Sum>* quads) {
+    Quad<Sum> first = quads[0];
+    UNROLL for (int i = 1; i < COUNT; i++) quads[i - 1] = quads[i];
     return first;
 }

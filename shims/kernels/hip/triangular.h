@@ -9,88 +9,107 @@ namespace triangular {
 constexpr int THREADS = 128;
 // A thread works on one row of this many columns of D.
 constexpr int COLUMNS = 4;
-// It loads this many elements of its row of A at once, while it uses the ones before.
-constexpr int PANEL = 8;
+// The columns of A that are applied between two barriers.
+constexpr int STRIDE = 4;
 
-// Division by one number, in three multiplications. One step of Newton's method corrects the
-// rounding of the reciprocal.
+template <class T> DEVICE bool is_finite(T x) { return is_zero(x + -x); }
+
+// Division by one number, in a few multiplications and with no branch.
 template <class T> struct Divisor {
     T value, reciprocal;
+    // A subnormal number is enlarged by this, since its reciprocal would overflow.
+    float enlarged;
 
-    DEVICE explicit Divisor(T x) : value(x), reciprocal(T{1} / x) {}
+    DEVICE static Divisor of(T x) {
+        float by = is_finite(T{1} / x) ? 1 : 0x1p64f;
+        T value = scale(T{by}, x);
+        return {value, T{1} / value, by};
+    }
 
-    DEVICE void divide(Run<T, COLUMNS>& x) const {
-        Run<T, COLUMNS> quotients;
-        T zero = {};
-        UNROLL for (int i = 0; i < COLUMNS; i++) {
-            T guess = x[i] * reciprocal;
-            quotients[i] = multiply_add(multiply_add(-value, guess, x[i]), reciprocal, guess);
-            zero = multiply_add(T{}, quotients[i], zero);
-        }
-        // Something overflowed, or was not finite.
-        if (!is_zero(zero)) {
-            ROLLED for (int i = 0; i < COLUMNS; i++) {
-                UNROLL for (int j = 1; j < COLUMNS; j++) quotients[j - 1] = quotients[j];
-                quotients[COLUMNS - 1] = take_first<COLUMNS>(x.at) / value;
-            }
-        }
-        x = quotients;
+    DEVICE T divide(T x) const {
+        // One step of Newton's method corrects the rounding of the reciprocal.
+        T guess = x * reciprocal;
+        T better = multiply_add(multiply_add(-value, guess, x), reciprocal, guess);
+        return scale(T{enlarged}, is_finite(better) ? T(better) : T(guess));
     }
 };
 
-// For each column of A in turn, the thread on the diagonal passes its row of D to those below it.
-// With a small triangle, a block has several groups of rows, each for other columns.
+// What a thread on the diagonal passes to those below it.
+template <class T> struct Passed {
+    Run<T, COLUMNS> values;
+    // Its row of A, in the columns that are being applied.
+    Run<T, STRIDE> factors;
+    Divisor<T> diagonal;
+};
+
+template <class T> DEVICE void solve(const Passed<T>* rows, bool unit, Run<T, COLUMNS>* x) {
+    UNROLL for (int j = 0; j < STRIDE; j++) {
+        UNROLL for (int k = 0; k < j; k++) {
+            UNROLL for (int i = 0; i < COLUMNS; i++) {
+                x[j][i] = multiply_add(rows[j].factors[k], x[k][i], x[j][i]);
+            }
+        }
+        if (unit) continue;
+        UNROLL for (int i = 0; i < COLUMNS; i++) x[j][i] = rows[j].diagonal.divide(x[j][i]);
+    }
+}
+
+// A is applied a few columns at a time. Every thread below solves the small triangle on the diagonal
+// for itself, which is quicker than waiting at a barrier for each of its rows.
+//
+// With a small A, a block has several groups of rows, each for other columns of D.
 template <class Format> DEVICE void apply(const Args& args) {
     using T = typename Format::Sum;
-    // Registers cannot be indexed, so each thread keeps its panel here.
-    SHARED T panel[PANEL][THREADS];
-    SHARED Run<T, COLUMNS> passed[2][THREADS];
+    SHARED Passed<T> passed[THREADS];
     Block block(args);
     Matrix a = member(args.a, block.z), d = member(args.d, block.z);
     u32 thread = thread_index(), order = args.m, shift = args.row_threads_log2;
-    u32 own_row = thread & ((1 << shift) - 1), group = thread >> shift;
-    i64 first = (block.x * (THREADS >> shift) + group) * COLUMNS;
+    u32 own_row = thread & ((1 << shift) - 1);
+    i64 first = (block.x * (THREADS >> shift) + (thread >> shift)) * COLUMNS;
     // Threads past an edge repeat the last row or column, and store nothing.
     u32 row = smaller(own_row, order - 1);
     bool unit = args.flags & UNIT_DIAGONAL, multiplies = args.flags & MULTIPLY;
+    bool conjugate = args.a.flags & CONJUGATE;
     T alpha = read_factor<T>(args.alpha);
-    Run<T, COLUMNS> x, sums = {};
+    Run<T, COLUMNS> sums = {};
 
     // With a zero alpha, A may be unreadable.
     if (!uniform(is_zero(alpha))) {
-        T next[PANEL];
+        Run<T, STRIDE> next;
         auto fetch = [&](u32 start) {
-            UNROLL for (int j = 0; j < PANEL; j++) {
+            UNROLL for (int j = 0; j < STRIDE; j++) {
                 next[j] = load<Format>(a.at(row, smaller(start + j, row)));
             }
         };
         fetch(0);
-        bool conjugate = args.a.flags & CONJUGATE;
-        Divisor<T> diagonal(conjugate_if(conjugate, load<Format>(a.at(row, row))));
+        T diagonal = conjugate_if(conjugate, load<Format>(a.at(row, row)));
+        passed[thread].diagonal = Divisor<T>::of(diagonal);
         UNROLL for (int i = 0; i < COLUMNS; i++) {
-            x[i] = load<Format>(d.at(row, smaller(first + i, args.n - 1)));
-            if (multiplies) sums[i] = unit ? x[i] : diagonal.value * x[i];
-            else sums[i] = args.flags & ALREADY_SCALED ? x[i] : scale(alpha, x[i]);
+            T x = load<Format>(d.at(row, smaller(first + i, args.n - 1)));
+            passed[thread].values[i] = x;
+            if (multiplies) sums[i] = unit ? x : diagonal * x;
+            else sums[i] = args.flags & ALREADY_SCALED ? x : scale(alpha, x);
         }
-        ROLLED for (u32 start = 0; start < order; start += PANEL) {
-            UNROLL for (int j = 0; j < PANEL; j++) {
-                panel[j][thread] = conjugate_if(conjugate, multiplies ? next[j] : -next[j]);
+        ROLLED for (u32 start = 0; start < order; start += STRIDE) {
+            Run<T, STRIDE> factors;
+            UNROLL for (int j = 0; j < STRIDE; j++) {
+                factors[j] = conjugate_if(conjugate, multiplies ? T(next[j]) : -next[j]);
             }
-            fetch(start + PANEL);
-            ROLLED for (u32 j = start; j < smaller(start + PANEL, order); j++) {
-                T factor = panel[j - start][thread];
-                if (own_row == j) {
-                    if (!multiplies && !unit) diagonal.divide(sums);
-                    UNROLL for (int i = 0; i < COLUMNS; i++) {
-                        passed[j % 2][group][i] = multiplies ? T(x[i]) : T(sums[i]);
-                    }
-                }
-                barrier();
-                if (own_row <= j) continue;
-                Run<T, COLUMNS> above = passed[j % 2][group];
-                UNROLL for (int i = 0; i < COLUMNS; i++) {
-                    sums[i] = multiply_add(factor, above[i], sums[i]);
-                }
+            fetch(start + STRIDE);
+            if (!multiplies && own_row - start < STRIDE) {
+                passed[thread].values = sums;
+                passed[thread].factors = factors;
+            }
+            barrier();
+            if (own_row < start) continue;
+            const Passed<T>* above = passed + (thread - own_row + start);
+            Run<T, COLUMNS> known[STRIDE];
+            UNROLL for (int j = 0; j < STRIDE; j++) known[j] = above[j].values;
+            if (!multiplies) solve(above, unit, known);
+            UNROLL for (int x = 0; x < STRIDE * COLUMNS; x++) {
+                u32 j = x / COLUMNS, i = x % COLUMNS;
+                if (own_row == start + j && !multiplies) sums[i] = known[j][i];
+                if (own_row > start + j) sums[i] = multiply_add(factors[j], known[j][i], sums[i]);
             }
         }
         UNROLL for (int i = 0; i < COLUMNS; i++) {

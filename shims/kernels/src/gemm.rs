@@ -4,7 +4,7 @@ use crate::refusal::{ensure_sizes, ensure_supported};
 use crate::stage::{Split, Stage};
 use crate::transform::combine_kernel;
 use crate::{
-    Args, Kernel, Matrix, Scalar, Target, TiledProduct, Tiles, Type, Unit, Unsupported, Vector,
+    Args, Block, Kernel, Matrix, Scalar, Target, TiledProduct, Tiles, Type, Unsupported, Vector,
 };
 
 /// A function that a GEMM applies to its result. GELU is the tanh form.
@@ -21,7 +21,7 @@ pub enum Activation {
 pub enum Path {
     /// 32×32 tiles, for every type. Small problems and the 64-bit and complex types take it.
     General,
-    /// 128×128 or 128×64 tiles of f32, f16, bf16 or int8, on the target's best [`Unit`].
+    /// 128×128 or 128×64 tiles of f32, f16, bf16 or int8, on the target's best [`Unit`](crate::Unit).
     Tiled,
     /// One pass over the larger operand when the other has at most a few columns.
     Thin,
@@ -70,16 +70,15 @@ impl Gemm {
     }
 
     /// The path that [`Gemm::plan`] takes.
-    pub fn path(&self, target: &Target) -> Path {
+    pub fn path(&self) -> Path {
         let (short, long) = (self.m.min(self.n), self.m.max(self.n));
         let product = self.oriented(Path::Thin);
         if short <= THIN_COLUMNS && self.k >= 64 && product.kernel(Path::Thin).is_some() {
             return Path::Thin;
         }
-        // Matrix instructions are fast enough to win even on a mostly empty tile.
-        let narrowest = if target.unit(self.a.element) == Unit::Wmma { 9 } else { 33 };
+        // The tiled kernels are so much faster that they win even on a mostly empty tile.
         let work = [long, self.k, self.batch].into_iter().fold(short, u64::saturating_mul);
-        let fills_tiles = short >= narrowest && long >= 96 && work >= 1 << 21;
+        let fills_tiles = short > THIN_COLUMNS && long >= 64 && work >= 1 << 21;
         if fills_tiles && product.kernel(Path::Tiled).is_some() {
             Path::Tiled
         } else {
@@ -122,7 +121,7 @@ impl Gemm {
 
     /// The stage for a plan that has no scratch memory.
     pub(crate) fn unsplit_stage(&self, target: &Target) -> Option<Stage> {
-        self.stage(self.path(target), &target.with_scratch_limit(0))
+        self.stage(self.path(), &target.with_scratch_limit(0))
     }
 
     pub(crate) fn stage(&self, path: Path, target: &Target) -> Option<Stage> {
@@ -143,20 +142,18 @@ impl Gemm {
         (args.a, args.b) = (product.a.view, product.b.view);
 
         let (mut kernel, [rows, mut columns]) = product.kernel(path)?;
-        let [m, n] = [args.m as u64, args.n as u64];
-        let most_slices = self.most_slices(&args, product.sum, target);
+        let Product { m, n, .. } = product;
         let slices = if path == Path::Tiled {
-            let narrow = product.narrow_kernel();
-            let steps = product.k.div_ceil(Tiles::step(product.a.element));
-            let (batch, widths) = (self.batch, [true, narrow.is_some()]);
-            let tiles = TiledProduct { m, n, steps, batch, widths, most_slices }.choose(target);
-            if let Some(narrow) = narrow.filter(|_| tiles.columns == Tiles::NARROW) {
+            let tiles = self.tiled(target).choose(target);
+            if let Some(narrow) = product.narrow_kernel().filter(|_| tiles.columns == Tiles::NARROW)
+            {
                 (kernel, columns) = (narrow, tiles.columns);
             }
             tiles.slices
         } else {
             // These kernels' blocks are small, so it takes eight to keep a compute unit busy.
             let tiles = m.div_ceil(rows).saturating_mul(n.div_ceil(columns)).max(1);
+            let most_slices = self.most_slices(&product, target);
             (target.compute_units * 8 / tiles).min(most_slices).min(product.k / 256).min(64)
         };
         // Whole steps, so that slices keep their operands' alignment.
@@ -178,7 +175,8 @@ impl Gemm {
     fn oriented(&self, path: Path) -> Product {
         let transposed = match path {
             Path::Thin => self.n > self.m,
-            Path::General | Path::Tiled => self.d.prefers_transpose(self.m, self.n),
+            Path::General => self.d.prefers_transpose(self.m, self.n),
+            Path::Tiled => self.tiles_transposed(),
         };
         let (a, b) =
             if transposed { (self.b.transposed(), self.a.transposed()) } else { (self.a, self.b) };
@@ -187,16 +185,61 @@ impl Gemm {
         // if D is i32 too. For any other D, a k that long accumulates in f32.
         let exact = a.element == Type::I8 && (k < 1 << 17 || self.d.element == Type::I32);
         let sum = if exact { Type::I32 } else { a.element.widened() };
-        Product { a, b, k, sum, transposed }
+        let (m, n) = if transposed { (self.n, self.m) } else { (self.m, self.n) };
+        Product { a, b, m, n, k, sum, transposed }
+    }
+
+    /// Tiles are taller than wide, so a short result fills them better when it is transposed.
+    fn tiles_transposed(&self) -> bool {
+        /// Storing a tile across its columns takes about as long as this many steps.
+        const CROSSING_STEPS: u64 = 16;
+        let preferred = self.d.prefers_transpose(self.m, self.n);
+        let steps = self.k.div_ceil(Tiles::step(self.a.element));
+        let columns = if self.a.element == Type::I8 { Tiles::WIDE } else { Tiles::NARROW };
+        let work = |transposed: bool, steps: u64| {
+            let (m, n) = if transposed { (self.n, self.m) } else { (self.m, self.n) };
+            m.div_ceil(Tiles::ROWS).saturating_mul(n.div_ceil(columns)).saturating_mul(steps)
+        };
+        // A small saving does not pay for the slower stores, if the estimate of those is off.
+        let is_worth = work(!preferred, steps + CROSSING_STEPS) < work(preferred, steps) / 4 * 3;
+        preferred != is_worth
     }
 
     /// Into how many slices split-K may cut k. The grid's z counts either slices or members.
-    fn most_slices(&self, args: &Args, partial: Type, target: &Target) -> u64 {
-        if self.batch != 1 || args.a.is_indirect() || args.b.is_indirect() {
+    fn most_slices(&self, product: &Product, target: &Target) -> u64 {
+        if self.batch != 1 || self.a.view.is_indirect() || self.b.view.is_indirect() {
             return 1;
         }
-        let slice_bytes = Split::slice_bytes(partial, args.m as u64, args.n as u64);
+        let slice_bytes = Split::slice_bytes(product.sum, product.m, product.n);
         target.scratch_limit.checked_div(slice_bytes).unwrap_or(1)
+    }
+
+    fn tiled(&self, target: &Target) -> TiledProduct {
+        let product = self.oriented(Path::Tiled);
+        TiledProduct {
+            m: product.m,
+            n: product.n,
+            steps: product.k.div_ceil(Tiles::step(self.a.element)),
+            batch: self.batch,
+            widths: [true, product.narrow_kernel().is_some()],
+            most_slices: self.most_slices(&product, target),
+        }
+    }
+
+    /// Two parts that the tiled kernels compute sooner than the whole. The first fills the GPU for
+    /// whole rounds. The tiles that are left would not, and so the second part splits k.
+    pub(crate) fn in_two(&self, target: &Target) -> Option<[Self; 2]> {
+        let whole = Block { row: 0, column: 0, member: 0, m: self.m, n: self.n, batch: 1 };
+        let (long, short) = (self.m.max(self.n), self.m.min(self.n));
+        let head = Tiles::in_whole_rounds(long, short, target).filter(|_| self.batch == 1)?;
+        let parts = match self.m >= self.n {
+            true => [Block { m: head, ..whole }, Block { row: head, m: long - head, ..whole }],
+            false => [Block { n: head, ..whole }, Block { column: head, n: long - head, ..whole }],
+        };
+        let parts = parts.map(|block| self.part(block));
+        let cycles = |gemm: &Self| gemm.tiled(target).choose(target).cycles;
+        let in_all = parts.iter().map(cycles).fold(Tiles::LAUNCH, u64::saturating_add);
+        (in_all < cycles(self)).then_some(parts)
     }
 }
 
@@ -204,6 +247,8 @@ impl Gemm {
 struct Product {
     a: Matrix,
     b: Matrix,
+    m: u64,
+    n: u64,
     k: u64,
     sum: Type,
     transposed: bool,

@@ -91,14 +91,19 @@ impl Plan {
 
 impl Gemm {
     pub fn plan(&self, target: &Target) -> Result<Plan, Unsupported> {
-        self.plan_on(self.path(target), target)
+        self.plan_on(self.path(), target)
     }
 
     /// Plans on the given path, whatever the shape. It fails if the path lacks these types.
     pub fn plan_on(&self, path: Path, target: &Target) -> Result<Plan, Unsupported> {
         self.check()?;
-        let stage = self.stage(path, target);
-        Ok(Plan::of(target, stage.ok_or(Unsupported("that GEMM path lacks these types"))?))
+        let stage = |gemm: &Self| {
+            gemm.stage(path, target).ok_or(Unsupported("that GEMM path lacks these types"))
+        };
+        Ok(match (path == Path::Tiled).then(|| self.in_two(target)).flatten() {
+            Some([head, tail]) => Plan::of_two(target, stage(&head)?, Some(stage(&tail)?)),
+            None => Plan::of(target, stage(self)?),
+        })
     }
 }
 

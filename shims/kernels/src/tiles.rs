@@ -28,10 +28,21 @@ impl Tiles {
     pub const ROWS: u64 = 128;
     pub const WIDE: u64 = 128;
     pub const NARROW: u64 = 64;
+    /// The start of one more kernel, in cycles.
+    pub(crate) const LAUNCH: u64 = 4096;
 
     /// The elements along k in one step, which is 32 bytes.
     pub const fn step(element: Type) -> u64 {
         32 / element.size()
+    }
+
+    /// How much of a result's long side has as many wide tiles as whole rounds of the GPU take, if
+    /// that is neither none nor all of it.
+    pub(crate) fn in_whole_rounds(long: u64, short: u64, target: &Target) -> Option<u64> {
+        let (across, round) = (short.div_ceil(Self::WIDE), 2 * target.processors());
+        let rounds = long.div_ceil(Self::ROWS).saturating_mul(across) / round;
+        let length = (rounds * round).checked_div(across)?.saturating_mul(Self::ROWS);
+        (1..long).contains(&length).then_some(length)
     }
 }
 
@@ -43,8 +54,6 @@ const BLOCK_STEPS: u64 = 4;
 const SLICE_STEPS: u64 = 8;
 /// With more blocks than this on each processor, one more or less hardly shows.
 const MOST_BLOCKS: u64 = 16;
-/// The start of one more kernel, in cycles.
-const LAUNCH: u64 = 4096;
 
 impl TiledProduct {
     /// Takes the plan whose busiest processor finishes first.
@@ -75,6 +84,6 @@ impl TiledProduct {
         let block = 8 * columns + STEP_OVERHEAD;
         let step =
             block.saturating_mul(blocks).saturating_add(if is_alone { block / 2 } else { 0 });
-        step.saturating_mul(steps).saturating_add(is_split * LAUNCH)
+        step.saturating_mul(steps).saturating_add(is_split * Tiles::LAUNCH)
     }
 }

@@ -11,6 +11,8 @@ use crate::{
 const BLOCK: u64 = 128;
 /// The columns of B that one thread of its kernel takes.
 const COLUMNS: u64 = 4;
+/// The rows that it solves at once.
+const STRIDE: u64 = 4;
 
 const KERNELS: [Kernel; 4] =
     [Kernel::TriangularF32, Kernel::TriangularF64, Kernel::TriangularC32, Kernel::TriangularC64];
@@ -132,7 +134,7 @@ impl Blocks {
         } else if block > 0 {
             args.flags |= Args::ALREADY_SCALED;
         }
-        args.row_threads_log2 = (args.m as u64).next_power_of_two().ilog2();
+        args.row_threads_log2 = (args.m as u64).max(STRIDE).next_power_of_two().ilog2();
         let groups = u64::from(self.kernel.threads() >> args.row_threads_log2);
         Stage::new(self.kernel, [self.sides.div_ceil(groups * COLUMNS), 1, self.batch], args)
     }

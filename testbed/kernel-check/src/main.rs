@@ -140,6 +140,9 @@ fn against_cublas(harness: &mut Harness) {
     }
     gemm((I8, I32), [2052, 1028, 1044, 1], [true, false], Layout::ALIGNED);
     gemm((I8, I32), [4100, 4, 4112, 1], [true, false], Layout::ALIGNED);
+    // More tiles than one round of the GPU, in both directions.
+    gemm((F32, F32), [11001, 509, 2053, 1], [true, false], Layout::DENSE);
+    gemm((F16, F32), [509, 11001, 4100, 1], [false, true], Layout::ALIGNED);
     // Past the launch limits along the grid's y and z.
     gemm((F32, F32), [3, (1 << 22) + 77, 5, 1], [false; 2], Layout::DENSE);
     gemm((F32, F32), [3, 2, 5, 70_001], [false; 2], Layout::DENSE);
@@ -195,6 +198,8 @@ fn bench(harness: &mut Harness) {
         ((F32, F32), [1024, 1024, 64, 20], tn),
         ((F32, F32), [64, 1024, 1024, 20], nn),
         ((F32, F32), [4096, 32, 4096, 1], tn),
+        ((F32, F32), [4096, 16, 4096, 1], tn),
+        ((F32, F32), [64, 64, 64, 4096], tn),
         ((F64, F64), [2048, 2048, 2048, 1], nn),
         ((F16, F32), [14336, 1, 4096, 1], tn),
         ((F16, F32), [14336, 4, 4096, 1], tn),

@@ -82,7 +82,7 @@ pub(crate) fn gemm(
     Pair {
         name: format!(
             "gemm {input:?}→{output:?} {t_a}{t_b} {m}×{n}×{k} ×{batch} {:?}",
-            ours.path(&rig.target)
+            ours.path()
         ),
         plans: plans([ours.plan(&rig.target)]),
         peer: call(

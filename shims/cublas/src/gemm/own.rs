@@ -1,6 +1,6 @@
 //! GEMMs on our own kernels.
 
-use shimforge_kernels::{self as kernels, Activation, Target};
+use shimforge_kernels::{self as kernels, Activation};
 
 use super::epilogue::{self, Done, Passes};
 use super::problem::{Epilogue, Extras, Gemm};
@@ -46,8 +46,8 @@ pub(super) fn run(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcom
 }
 
 /// Whether the GEMM takes one of our kernels with large tiles.
-pub(super) fn is_tiled(target: &Target, gemm: &Gemm, extras: &Extras) -> bool {
-    fused(gemm, extras).is_ok_and(|(product, _)| product.path(target) == kernels::Path::Tiled)
+pub(super) fn is_tiled(gemm: &Gemm, extras: &Extras) -> bool {
+    fused(gemm, extras).is_ok_and(|(product, _)| product.path() == kernels::Path::Tiled)
 }
 
 /// The GEMM, with as much of its epilogue as the same kernel can do.

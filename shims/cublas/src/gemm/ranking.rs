@@ -75,7 +75,7 @@ fn grade(choice: &Choice, device: &'static Device, gemm: &Gemm, extras: &Extras)
         Choice::Rocblas(method) => {
             tuned_if(rocblas_is_tuned(device, &gemm.problem, method.output(&gemm.problem)))
         }
-        Choice::Own => tuned_if(own::is_tiled(&device.target, gemm, extras)),
+        Choice::Own => tuned_if(own::is_tiled(gemm, extras)),
     }
 }
 

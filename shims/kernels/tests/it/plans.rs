@@ -4,7 +4,7 @@ use shimforge_kernels::Type::{C32, F16, F32, F64, I8, I32};
 use shimforge_kernels::{
     Activation, Axpy, Block, Dot, Epilogue, Gemm, Kernel, Launch, MAX_SCRATCH_BYTES, Mask, Matrix,
     Path, Plan, Pointwise, RankUpdate, Scalar, Side, Symm, Target, TiledProduct, Tiles, Tiling,
-    Triangle, Triangular, Type, Vector,
+    Triangle, Triangular, Type, Unit, Vector,
 };
 
 const SCRATCH: Option<u64> = Some(0x7000_0000);
@@ -117,14 +117,26 @@ fn scratch_is_bounded() {
 
 #[test]
 fn shapes_take_the_paths_made_for_them() {
-    let path = |gfx, element, shape| gemm(element, shape).path(&Target::new(gfx));
-    assert_eq!(path("gfx1100", F32, [13, 11, 7]), Path::General);
-    assert_eq!(path("gfx1100", F32, [4096; 3]), Path::Tiled);
-    assert_eq!(path("gfx1100", F64, [4096; 3]), Path::General);
-    assert_eq!(path("gfx1100", F16, [4096, 1, 4096]), Path::Thin);
-    assert_eq!(path("gfx1100", F16, [8, 4096, 4096]), Path::Thin);
-    assert_eq!(path("gfx1100:xnack-", F16, [4096, 16, 4096]), Path::Tiled);
-    assert_eq!(path("gfx1030", F16, [4096, 16, 4096]), Path::General);
+    let path = |element, shape| gemm(element, shape).path();
+    assert_eq!(path(F32, [13, 11, 7]), Path::General);
+    assert_eq!(path(F32, [4096; 3]), Path::Tiled);
+    assert_eq!(path(F64, [4096; 3]), Path::General);
+    assert_eq!(path(F16, [4096, 1, 4096]), Path::Thin);
+    assert_eq!(path(F16, [8, 4096, 4096]), Path::Thin);
+    assert_eq!(path(F16, [4096, 9, 4096]), Path::Tiled);
+    assert_eq!(path(F16, [48, 48, 4096]), Path::General);
+    assert_eq!(Target::new("gfx1100:xnack-").unit(F16), Unit::Wmma);
+}
+
+#[test]
+fn a_short_result_is_transposed_if_that_saves_tiles_and_k_is_long() {
+    let rows = |shape| {
+        let plan = gemm(F32, shape).plan(&target()).unwrap();
+        plan.launches(None).next().unwrap().args.m
+    };
+    assert_eq!(rows([64, 1024, 1024]), 1024);
+    assert_eq!(rows([64, 1024, 64]), 64);
+    assert_eq!(rows([128, 1024, 1024]), 128);
 }
 
 #[test]

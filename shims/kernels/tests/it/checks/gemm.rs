@@ -237,6 +237,16 @@ pub(crate) fn bands(rig: &mut Rig) {
     rig.target = whole;
 }
 
+/// On two processors, a fifth tile would take a round to itself.
+pub(crate) fn leftover_tiles(rig: &mut Rig) {
+    let whole = rig.target;
+    rig.target = whole.with_compute_units(4).with_tile_columns(Tiles::WIDE);
+    let case = Case::new(Path::Tiled, (F16, F16), [520, 2, 1024], Layout::ALIGNED, [true, false]);
+    Case { bias: true, separate_c: true, ..case }.check(rig);
+    assert_eq!(rig.last.len(), 3, "the whole rounds, the slices of the rest, and their merge");
+    rig.target = whole;
+}
+
 pub(crate) fn thin(rig: &mut Rig) {
     for types in THIN {
         for (turn, t) in TRANSPOSES.into_iter().enumerate() {

@@ -32,10 +32,11 @@ pub(crate) fn bytes_of(args: &Args) -> &[u8] {
 pub(crate) type Check = fn(&mut Rig);
 
 /// Between them, these launch every kernel.
-pub(crate) const ALL: [(&str, Check); 30] = [
+pub(crate) const ALL: [(&str, Check); 31] = [
     ("general GEMM", gemm::general),
     ("tiled GEMM", |rig| gemm::in_both_widths(rig, gemm::tiled)),
     ("bands of tiles", gemm::bands),
+    ("leftover tiles", gemm::leftover_tiles),
     ("thin GEMM", gemm::thin),
     ("fused results", |rig| gemm::in_both_widths(rig, gemm::fused_results)),
     ("ignored operands", gemm::ignored_operands),
