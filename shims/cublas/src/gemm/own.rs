@@ -1,12 +1,13 @@
 //! GEMMs on our own kernels.
 
-use shimforge_kernels::{self as kernels, Activation, Target};
+use shimforge_kernels::{self as kernels, Activation};
 
 use super::epilogue::{self, Done, Passes};
 use super::problem::{Epilogue, Extras, Gemm};
 use super::staging;
 use crate::cuda::*;
 use crate::session::Session;
+use crate::settings;
 use crate::status::{Outcome, Result, Route, ensure_supported};
 use crate::types::Type;
 
@@ -18,7 +19,10 @@ pub(super) fn check(session: &Session, gemm: &Gemm, extras: &Extras) -> Result<(
 }
 
 pub(super) fn run(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcome {
-    let ((product, done), target) = (fused(gemm, extras)?, &session.device.target);
+    // A staged result takes the other half.
+    let scratch = settings::get().workspace_bytes as u64 / 2;
+    let target = &session.device.target.with_scratch_limit(scratch);
+    let (product, done) = fused(gemm, extras)?;
     if extras.fusion.epilogue == Epilogue::NONE {
         return session.launch(&product.plan(target)?);
     }
@@ -42,8 +46,8 @@ pub(super) fn run(session: &mut Session, gemm: &Gemm, extras: &Extras) -> Outcom
 }
 
 /// Whether the GEMM takes one of our kernels with large tiles.
-pub(super) fn is_tiled(target: &Target, gemm: &Gemm, extras: &Extras) -> bool {
-    fused(gemm, extras).is_ok_and(|(product, _)| product.path(target) == kernels::Path::Tiled)
+pub(super) fn is_tiled(gemm: &Gemm, extras: &Extras) -> bool {
+    fused(gemm, extras).is_ok_and(|(product, _)| product.path() == kernels::Path::Tiled)
 }
 
 /// The GEMM, with as much of its epilogue as the same kernel can do.
