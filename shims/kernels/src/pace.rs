@@ -42,13 +42,16 @@ impl Substitution {
     /// One `trsm` for each run of as many right-hand sides as fit a launch.
     pub(crate) fn plans(self, target: &Target) -> impl Iterator<Item = Result<Plan, Unsupported>> {
         let Self { n, sides, batch, triangle, transpose, unit_diagonal, a, b } = self;
-        // A block takes 64 columns, and as long for one.
-        let run = 64 * pieces_per_launch(target, [n, n, 64]);
+        // The work for one column. The kernel for diagonal blocks repeats some in every thread.
+        let column = n.saturating_mul(n).saturating_add(6 * n.min(128).next_power_of_two().pow(2));
+        // A block has up to this many columns, and takes as long for one.
+        const WIDTH: u64 = 128;
+        let run = WIDTH * pieces_per_launch(target, [column, WIDTH]);
         (0..sides).step_by(run as usize).map(move |first| {
             let (side, alpha, b) = (Side::Left, Scalar::ONE, b.at(0, first));
             let (m, n) = (n, run.min(sides - first));
             Triangular { m, n, batch, side, triangle, transpose, unit_diagonal, alpha, a, b }
-                .solve(&paced(target, [m, m, n.next_multiple_of(64)]))
+                .solve(&paced(target, [column, n.next_multiple_of(WIDTH)]))
         })
     }
 }

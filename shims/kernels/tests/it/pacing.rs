@@ -9,7 +9,7 @@ const ADDRESS: u64 = 0x1000;
 fn work_of_block(Launch { kernel, args, .. }: &Launch) -> i64 {
     match kernel {
         Kernel::GemmGeneralC64 => 32 * 32 * args.k,
-        Kernel::TriangularC64 => args.m * args.m * 64,
+        Kernel::TriangularC64 => args.m * 128 * 22,
         Kernel::SmallLuC64 => args.m * args.m * 32,
         Kernel::LuPanelC64 => args.m * args.n * args.n,
         Kernel::ReflectC64 if args.function != 0 => 2 * args.m * args.n * args.k,
