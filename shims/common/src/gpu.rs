@@ -13,6 +13,8 @@ use crate::{backends, report};
 
 pub struct Gpu {
     pub ordinal: i32,
+    /// The card's name, such as `AMD Radeon RX 6800`.
+    pub name: String,
     /// The target's name without feature suffixes, such as `gfx1100`.
     pub gfx: String,
     pub compute_units: u32,
@@ -48,9 +50,9 @@ impl Gpu {
         if let Some(gpu) = cell.get() {
             return Ok(gpu);
         }
-        let (gfx, compute_units) = hip::identify(ordinal)?;
+        let (name, gfx, compute_units) = hip::identify(ordinal)?;
         let (scratch, graphs, backends) = Default::default();
-        let gpu = Self { ordinal, gfx, compute_units, count, scratch, graphs, backends };
+        let gpu = Self { ordinal, name, gfx, compute_units, count, scratch, graphs, backends };
         Ok(cell.get_or_init(|| gpu))
     }
 

@@ -28,6 +28,7 @@ shared librocsolver.so.0 -x c /dev/null
 "$cc" -O2 -rdynamic "$here/overhead.c" -o "$sdk/overhead" -ldl
 
 unset SHIMFORGE_LOG SHIMFORGE_STATS SHIMFORGE_BLAS_ROUTE SHIMFORGE_BLAS_TUNING
+export SHIMFORGE_TUNED=off
 unset {ROCBLAS,HIPBLASLT}_TENSILE_LIBPATH
 for machine in 1:gfx1030 2:gfx1030 1:gfx1100; do
   # On gfx1100 every type is to be timed on hipBLASLt, f32 too.

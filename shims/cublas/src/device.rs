@@ -16,6 +16,7 @@ use shimforge_rocm::loader::Library;
 use crate::backend::hipblaslt::Hipblaslt;
 use crate::backend::own::Preloaded;
 use crate::status::{Error, Result};
+use crate::winners::Winners;
 
 /// A [`Gpu`], with what cuBLAS knows of it.
 pub(crate) struct Device {
@@ -24,6 +25,7 @@ pub(crate) struct Device {
     rocblas: Result<KernelFiles, String>,
     hipblaslt: Result<KernelFiles, String>,
     sdk_fingerprint: OnceLock<u64>,
+    winners: OnceLock<Winners>,
     kernels: Preloaded,
     /// It holds device memory, so it lives only while a cuBLAS handle has it.
     hipblaslt_handle: Mutex<Weak<Hipblaslt>>,
@@ -61,6 +63,7 @@ impl Device {
             rocblas,
             hipblaslt,
             sdk_fingerprint: OnceLock::new(),
+            winners: OnceLock::new(),
             kernels: Preloaded::new(own),
             hipblaslt_handle: Mutex::default(),
         }
@@ -81,6 +84,10 @@ impl Device {
             });
             FxBuildHasher.hash_one((hip::runtime_version(), sizes))
         })
+    }
+
+    pub(crate) fn winners(&self) -> &Winners {
+        self.winners.get_or_init(|| Winners::read(self, || self.sdk_fingerprint()))
     }
 
     /// The one hipBLASLt handle, if that library serves this device, which must be current.

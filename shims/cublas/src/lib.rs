@@ -33,6 +33,7 @@ mod settings;
 pub mod status;
 pub mod types;
 pub mod version;
+mod winners;
 
 pub use backend::rocblas::Form;
 #[doc(hidden)]

@@ -42,7 +42,9 @@ impl BackendHandles {
                 Some(Route::Rocblas) => true,
                 Some(Route::Own) => false,
                 Some(_) => hipblaslt.is_none(),
-                None => hipblaslt.is_none() && settings.tuning_table.is_none(),
+                None => {
+                    hipblaslt.is_none() && !settings.times_routes() && !device.winners().has_small
+                }
             };
         Ok(Self { rocblas_first, route_cache: None, rocblas, hipblaslt })
     }

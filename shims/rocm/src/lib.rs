@@ -17,6 +17,7 @@ pub mod loader;
 pub mod module;
 mod process_lock;
 pub mod symbol;
+pub mod tuned;
 
 /// Declares a C enum. Any value may arrive from C, so it cannot be a Rust enum.
 #[macro_export]

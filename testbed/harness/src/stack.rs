@@ -145,7 +145,7 @@ impl<S: Subject> Stack<S> {
         if self.is_real {
             command.envs(debian_environment().iter().cloned());
         }
-        command.env("SHIMFORGE_REFERENCE_GFX", gfx);
+        command.env("SHIMFORGE_REFERENCE_GFX", gfx).env("SHIMFORGE_TUNED", "off");
     }
 
     /// The argument for a file of cases that lies beside the one that `shim.toml` names.

@@ -51,20 +51,22 @@ pub fn is_current(ordinal: &AtomicI32) -> bool {
     current == ordinal.load(Relaxed)
 }
 
-/// A device's gfx target, without feature suffixes, and its number of compute units.
-pub(crate) fn identify(ordinal: i32) -> Result<(String, u32)> {
+/// A device's name, its gfx target without feature suffixes, and its number of compute units.
+pub(crate) fn identify(ordinal: i32) -> Result<(String, String, u32)> {
     // SAFETY: the structure is plain numbers, and has the size that this query fills.
     let properties = unsafe {
         let mut properties: hipDeviceProp_tR0600 = std::mem::zeroed();
         call!(Hip, hip::hipGetDevicePropertiesR0600(&mut properties, ordinal))?;
         properties
     };
-    let name = properties.gcnArchName.map(|letter| letter as u8);
-    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy();
-    let gfx = name.split(':').next().unwrap_or_default();
+    let [name, target] = [properties.name, properties.gcnArchName].map(|field| {
+        let bytes = field.map(|letter| letter as u8);
+        CStr::from_bytes_until_nul(&bytes).unwrap_or_default().to_string_lossy().into_owned()
+    });
+    let gfx = target.split(':').next().unwrap_or_default();
     // On RDNA, HIP counts work-group processors, each of which is two compute units.
     let units = properties.multiProcessorCount * if gfx.starts_with("gfx1") { 2 } else { 1 };
-    Ok((gfx.into(), units.unsigned_abs()))
+    Ok((name, gfx.into(), units.unsigned_abs()))
 }
 
 /// Goes back to the application's device when dropped.

@@ -86,10 +86,8 @@ pub(crate) fn run(
             }
             return Ok(route);
         }
-        if let (Choice::Hipblaslt(_, share), Ok(_)) = (&cached.choice, outcome) {
-            share.finish(session, &gemm, extras)?;
-        }
-        outcome
+        let route = outcome?;
+        cached.choice.finish(session, &gemm, extras).map(|()| route)
     })
 }
 
@@ -140,7 +138,11 @@ fn choose(
 ) -> Result<CachedChoice> {
     let settings = settings::get();
     let first = asked.or(settings.route);
-    let choice = match first.and_then(|route| Choice::of(route, 0, session, gemm, extras)) {
+    let preferred = match first {
+        Some(route) => Choice::of(route, 0, session, gemm, extras),
+        None => tuning::kept_winner(session, gemm, extras),
+    };
+    let choice = match preferred {
         Some(choice) => choice,
         None => default_choice(session, gemm, extras, first)?,
     };
@@ -152,7 +154,7 @@ fn choose(
             "SHIMFORGE_BLAS_ROUTE={wanted} cannot serve a GEMM; it takes {taken}"
         ));
     }
-    Ok(CachedChoice { choice, tuned: first.is_some() || settings.tuning_table.is_none() })
+    Ok(CachedChoice { choice, tuned: first.is_some() || !settings.times_routes() })
 }
 
 fn default_choice(
@@ -212,5 +214,13 @@ impl Choice {
             Self::Rocblas(method) => method.run(session, gemm, extras),
             Self::Own => own::run(session, gemm, extras),
         })
+    }
+
+    /// Runs the part of the epilogue that [`Choice::run`] left.
+    fn finish(&self, session: &mut Session, gemm: &Gemm, extras: &Extras) -> Result<()> {
+        match self {
+            Self::Hipblaslt(_, share) => share.finish(session, gemm, extras),
+            _ => Ok(()),
+        }
     }
 }
