@@ -3,6 +3,7 @@
 //! A shim is declared there and nowhere else. The tool, the probe's build script, the binding
 //! generator and the tests all read it through this crate. `CONTRIBUTING.md` describes the keys.
 
+mod bench;
 pub mod function_table;
 mod headers;
 mod shim;
@@ -14,6 +15,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
+pub use self::bench::Bench;
 pub use self::headers::Headers;
 pub use self::shim::{ByVersion, Library, Shim};
 pub use self::smoke::{Check, Memory};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use crate::{Check, Headers, WRAPPERS};
+use crate::{Bench, Check, Headers, WRAPPERS};
 
 const SCHEMA_VERSION: u32 = 1;
 
@@ -61,6 +61,7 @@ pub struct Shim {
     pub survey_probe: Option<String>,
     /// The path of the script with which `bench` times a call into the first library.
     pub overhead_bench: Option<String>,
+    pub bench: Option<Bench>,
 }
 
 /// One DLL or shared object, in each of the shim's versions.
@@ -137,6 +138,11 @@ impl Shim {
             shim.wraps.is_none() || shim.cases.is_none() && !shim.replaces_zluda,
             "a shim with `wraps` works only over an application's library, so it cannot have \
              `cases` or `replaces_zluda`"
+        );
+        ensure!(
+            shim.bench.as_ref().is_none_or(|it| it.routes.is_empty())
+                || shim.variable_prefix.is_some(),
+            "[bench] has `routes`, so `variable_prefix` must be set"
         );
         shim.smoke.iter().chain(&shim.port).try_for_each(|check| shim.validate(check))?;
         Ok(shim)

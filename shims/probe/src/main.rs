@@ -24,6 +24,11 @@ usage: shimforge-probe PROBE [OPTIONS]     (`shimforge smoke` runs these for you
                                            Runs one operator of LibTorch 2.2 or newer
   products --hip LIB --cublas LIB --cublaslt LIB [--only TYPE]...
                                            Launches large GEMMs of every type, and checks nothing
+  bench    --hip LIB --suite gemm|conv (--cublas LIB --cublaslt LIB | --cudnn LIB)
+           [--only TYPE]... [--runs N] [--shrink N]
+                                           Times and checks the problems of real models. With
+                                           cuBLAS, conv is the GEMMs of the convolutions' sizes.
+                                           --shrink divides the sizes, for an emulated GPU
   replay   (--hip LIB | --cuda LIB) LIBRARIES [CASES.jsonl[.gz]...]
            [--only PREFIX]... [--skip PREFIX]... [--sample N] [--show N] [--steps]
                                            Replays recorded cases, by default the built-in ones.
@@ -63,6 +68,7 @@ fn parse(mut options: Options) -> Result<Probe> {
         Some("ptx") => probes::saxpy::parse_ptx,
         Some("libtorch") => probes::libtorch::parse,
         Some("products") => probes::products::parse,
+        Some("bench") => probes::bench::parse,
         Some("replay") => probes::replay::parse,
         Some(other) => bail!("there is no probe `{other}`"),
         None => bail!("name a probe"),

@@ -46,6 +46,33 @@ pub enum Outcome {
     NotRun,
 }
 
+/// One problem of the `bench` probe, whose `data` is a list of these.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Timed {
+    pub name: String,
+    /// The floating-point operations in one call.
+    pub flops: f64,
+    #[serde(flatten)]
+    pub timing: Timing,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "outcome", rename_all = "lowercase")]
+pub enum Timing {
+    /// `route` is the one that ran, which may not be the one that was asked for.
+    Right {
+        route: String,
+        seconds: f64,
+    },
+    /// A wrong number, or a call that failed.
+    Wrong {
+        detail: String,
+    },
+    Skipped {
+        reason: String,
+    },
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};

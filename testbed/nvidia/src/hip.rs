@@ -88,6 +88,8 @@ pub(crate) fn gfx() -> String {
     std::env::var("SHIMFORGE_NVIDIA_GFX").unwrap_or_else(|_| "gfx1200".into())
 }
 
+/// Comes before the GPU's own name, so that no report can be mistaken for one from a Radeon.
+const NAME: &str = "shimforge test device on ";
 const CUDA_MULTIPROCESSOR_COUNT: i32 = 16;
 /// The marks in a launch's `extra` list. Only the last differs from CUDA's, which is null.
 const BUFFER_POINTER: usize = 1;
@@ -103,8 +105,10 @@ exports! { hip, hipError_t;
             CUDA_MULTIPROCESSOR_COUNT => i32,
             device => i32,
         ))?;
-        let name = properties.name.as_mut_ptr();
-        cuda!(cuDeviceGetName(name => *mut c_char, 256 => i32, device => i32))?;
+        let (start, rest) = properties.name.split_at_mut(NAME.len());
+        start.iter_mut().zip(NAME.bytes()).for_each(|(to, from)| *to = from as c_char);
+        let (name, room) = (rest.as_mut_ptr(), rest.len() as i32);
+        cuda!(cuDeviceGetName(name => *mut c_char, room => i32, device => i32))?;
         cuda!(cuDeviceTotalMem_v2(&mut properties.totalGlobalMem => *mut usize, device => i32))?;
         for (to, from) in properties.gcnArchName[..255].iter_mut().zip(gfx().bytes()) {
             *to = from as c_char;

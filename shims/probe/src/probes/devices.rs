@@ -18,7 +18,7 @@ pub(crate) struct Gpu {
     name: String,
     pub gfx: String,
     integrated: bool,
-    memory: usize,
+    pub memory: usize,
     pci: String,
 }
 

@@ -1,8 +1,10 @@
 //! The probes. Each reads its options first, so that bad usage never loads a library.
 
+pub(crate) mod bench;
 pub(crate) mod devices;
 pub(crate) mod libtorch;
 pub(crate) mod load;
+mod matmul;
 mod numbers;
 pub(crate) mod products;
 pub(crate) mod replay;

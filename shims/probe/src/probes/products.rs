@@ -10,9 +10,9 @@ use shimforge_probe::library::{Library, Unsupported, by_mut, by_ref};
 use shimforge_probe::protocol::{self, Report};
 
 use super::Probe;
+use super::matmul::{self, NOT_SUPPORTED};
 use crate::options::Options;
 
-const NOT_SUPPORTED: [i32; 1] = [15];
 const BUFFER_BYTES: usize = 1 << 30;
 
 #[derive(Clone, Copy)]
@@ -126,7 +126,7 @@ struct Caller<'a> {
 impl Caller<'_> {
     fn multiply(&self, types: [i64; 4], ops: [i64; 2], sizes: [i64; 3], call: Call) -> Result<()> {
         let ([input, output, scale, compute], [m, n, k]) = (types, sizes);
-        let (lda, ldb) = ([m, k][ops[0] as usize], [k, n][ops[1] as usize]);
+        let [lda, ldb] = matmul::leading_dimensions(ops, sizes);
         let one: [u64; 2] = match scale {
             1 | 5 => [1_f64.to_bits(), 0],
             10 => [1, 0],
@@ -151,25 +151,8 @@ impl Caller<'_> {
                 gemm("cublasGemmBatchedEx", self.pointers.address(), &[], &[count])
             }
             Call::Matmul => {
-                let create = |name, arguments: &[i64]| {
-                    let mut object = 0_i64;
-                    check(&self.lt, name, &[&[by_mut(&mut object)], arguments]).map(|()| object)
-                };
-                let layout = |ty, rows, columns| {
-                    create("cublasLtMatrixLayoutCreate", &[ty, rows, columns, rows])
-                };
-                let (a, b) = (layout(input, lda, m + k - lda)?, layout(input, ldb, k + n - ldb)?);
-                let (c, matmul) =
-                    (layout(output, m, n)?, create("cublasLtMatmulDescCreate", &[compute, scale])?);
-                // TRANSA, TRANSB, and then EPILOGUE and BIAS_POINTER.
-                let attributes = [(3, ops[0], 4), (4, ops[1], 4), (7, 4, 4), (8, at, 8)];
-                for (attribute, value, bytes) in &attributes[..if scale == 0 { 4 } else { 2 }] {
-                    check(
-                        &self.lt,
-                        "cublasLtMatmulDescSetAttribute",
-                        &[&[matmul, *attribute, by_ref(value), *bytes]],
-                    )?;
-                }
+                let bias = (scale == 0).then_some(at);
+                let [matmul, a, b, c] = matmul::describe(&self.lt, types, ops, sizes, bias)?;
                 let operands = [alpha, at, a, at, b, beta, at, c, at, c];
                 check(&self.lt, "cublasLtMatmul", &[&[self.handle, matmul], &operands, &[0; 4]])
             }
