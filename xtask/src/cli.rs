@@ -59,8 +59,12 @@ pub enum Command {
     Cmake(commands::cmake::Args),
     #[command(hide = true)]
     CmakeWorker(commands::cmake::WorkerArgs),
-    /// Benchmark the tool and the overlay against uv, pip, sha256sum and hipBLAS
+    /// Benchmark the tool against its peers, or with `gemm` and `conv` each route on this GPU
     Bench(commands::bench::Args),
+    /// Time the GEMM routes on this GPU, and keep the winners for every application
+    Tune(commands::tune::Args),
+    /// Test and benchmark this GPU, and write a file about it that is fit to publish
+    Report(commands::report::Args),
     /// Show which of AMD's kernels each route launches, on a stack built with --sdk debian
     Survey(commands::survey::Args),
     /// Build, then pack and sign a release

@@ -47,6 +47,8 @@ pub(crate) fn run(mut cli: Cli) -> Result<ExitCode> {
         Some(Command::Cmake(args)) => commands::cmake::run(settings, &args),
         Some(Command::CmakeWorker(args)) => commands::cmake::work(&args),
         Some(Command::Bench(args)) => commands::bench::run(settings, &args),
+        Some(Command::Tune(args)) => commands::tune::run(settings, &args),
+        Some(Command::Report(args)) => commands::report::run(settings, &args),
         Some(Command::Survey(args)) => commands::survey::run(settings, &args),
         Some(Command::Dist(args)) => commands::dist::run(settings, &args),
         Some(Command::PackZluda(args)) => commands::pack_zluda::run(settings, &args),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -40,24 +40,18 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let (stack, manifest) = omitted::complete_stack(settings)?;
     launch::verify(&stack, &manifest)?;
     let runner = Runner::new(settings, &stack)?;
-    let mut program = launch::find_program(&runner, args.line[0].as_ref())?;
-    let mut arguments = args.line[1..].to_vec();
-    if let Some(python) = launch::python_for(&runner, &program)? {
-        arguments.insert(0, runner.path(&std::mem::replace(&mut program, python)));
-    }
+    let application = Application::find(&runner, &args.line)?;
+    let Application { program, arguments } = &application;
     let search = Search::for_application(settings, &runner, (&stack, &manifest), &args.launch)?;
     let mut session = search.session(settings, &runner, &stack, &args.launch)?;
-    session.env.extend(zluda::variable_for(&program).map(|(name, it)| (name, Some(it.into()))));
-    session.choice.mapping(&session.runtime.gpus).iter().for_each(|line| ui::status("Found", line));
-    session.choice.findings.extend(shimforge_deploy::hooks::out_of_reach(&program));
-    heed(findings(settings, &session, &program), args.force)?;
+    application.admit(settings, &mut session, Some(args.force))?;
     if manifest.inputs.zluda.is_none() && session.launcher.is_none() {
         let shims = settings.catalogue.replacements().filter(|shim| manifest.has_shim(shim));
         let titles = Vec::from_iter(shims.map(|shim| shim.title.as_str())).join(", ");
         ui::note(format_args!("the stack has no ZLUDA, so it provides only {titles}"));
     }
 
-    let mut command = session.command(&program, &arguments)?;
+    let mut command = session.command(program, arguments)?;
     let text = |value: &OsString| value.to_string_lossy().into_owned();
     let env: BTreeMap<_, _> =
         session.env.iter().map(|(name, value)| (*name, value.as_ref().map(text))).collect();
@@ -78,20 +72,16 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     if let Some(path) = &args.warm {
-        warm(&session, &path.as_ref().map_or_else(|| Ok(kernels_of(&program)), paths::from_user)?)?;
+        warm(&session, &path.as_ref().map_or_else(|| Ok(kernels_of(program)), paths::from_user)?)?;
     }
-    ui::status("Running", format_args!("{} on {}", paths::show(&program), session.describe()));
-    let unstartable = || format!("cannot start {}", program.display());
+    ui::status("Running", format_args!("{} on {}", paths::show(program), session.describe()));
     if !settings.flags.json {
-        hand_over(&mut command).with_context(unstartable)?;
+        hand_over(&mut command).with_context(|| application.unstartable())?;
     } else {
         // stdout is reserved for the JSON document.
         command.stdout(std::io::stderr());
     }
-    let status = command
-        .status()
-        .with_context(unstartable)
-        .hint("`shimforge doctor APP` explains a load")?;
+    let status = application.wait_for(&mut command)?;
     if settings.flags.json {
         ui::print_json(&document(status.code()))?;
     }
@@ -104,6 +94,49 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     }
     // `ExitCode` holds one byte, and Windows' exit codes have four.
     std::process::exit(status.code().unwrap_or(1))
+}
+
+/// A program with its arguments. A Python script becomes its interpreter's first argument.
+pub(super) struct Application {
+    pub program: PathBuf,
+    pub arguments: Vec<OsString>,
+}
+
+impl Application {
+    pub(super) fn find(runner: &Runner, line: &[OsString]) -> Result<Self> {
+        let mut program = launch::find_program(runner, line[0].as_ref())?;
+        let mut arguments = line[1..].to_vec();
+        if let Some(python) = launch::python_for(runner, &program)? {
+            arguments.insert(0, runner.path(&std::mem::replace(&mut program, python)));
+        }
+        Ok(Self { program, arguments })
+    }
+
+    /// Gives the session what this program needs, and stops at a fault. `force` is the value of
+    /// `--force`, if the command has that flag.
+    pub(super) fn admit(
+        &self,
+        settings: &Settings,
+        session: &mut Session,
+        force: Option<bool>,
+    ) -> Result<()> {
+        let program = &self.program;
+        session.env.extend(zluda::variable_for(program).map(|(name, it)| (name, Some(it.into()))));
+        let mapping = session.choice.mapping(&session.runtime.gpus);
+        mapping.iter().for_each(|line| ui::status("Found", line));
+        session.choice.findings.extend(shimforge_deploy::hooks::out_of_reach(program));
+        let heeded = heed(findings(settings, session, program), force == Some(true));
+        if force.is_some() { heeded.hint("--force starts it all the same") } else { heeded }
+    }
+
+    fn unstartable(&self) -> String {
+        format!("cannot start {}", self.program.display())
+    }
+
+    pub(super) fn wait_for(&self, command: &mut Command) -> Result<ExitStatus> {
+        let status = command.status().with_context(|| self.unstartable());
+        status.hint("`shimforge doctor APP` explains a load")
+    }
 }
 
 fn findings(settings: &Settings, session: &Session, program: &Path) -> Vec<Finding> {
@@ -123,10 +156,7 @@ fn heed(findings: Vec<Finding>, force: bool) -> Result<()> {
     warnings
         .iter()
         .for_each(|finding| ui::warn(format_args!("{}; {}", finding.message, finding.next)));
-    faults
-        .into_iter()
-        .next()
-        .map_or(Ok(()), |fault| Err(fault.into_error()).hint("--force starts it all the same"))
+    faults.into_iter().next().map_or(Ok(()), |fault| Err(fault.into_error()))
 }
 
 /// On Unix the application takes over this process, with its signals and its exit status.
@@ -135,17 +165,31 @@ fn hand_over(command: &mut Command) -> std::io::Result<()> {
     Err(std::os::unix::process::CommandExt::exec(command))
 }
 
-/// Windows sends Ctrl+C to every process on the console. This one must outlast the application,
-/// to pass on its exit code.
+/// On Windows this process must outlast the application, to pass on its exit code.
 #[cfg(windows)]
 fn hand_over(_: &mut Command) -> std::io::Result<()> {
+    outlast_interrupts();
+    Ok(())
+}
+
+/// Ctrl+C goes to every process on the terminal. After this, it ends only the application.
+#[cfg(unix)]
+pub(super) fn outlast_interrupts() {
+    // A child would inherit an ignored signal, but not a handler.
+    extern "C" fn handled(_signal: i32) {}
+    // SAFETY: the handler is a function of this program, and touches nothing.
+    unsafe { libc::signal(libc::SIGINT, handled as *const () as libc::sighandler_t) };
+}
+
+/// Ctrl+C goes to every process on the console. After this, it ends only the application.
+#[cfg(windows)]
+pub(super) fn outlast_interrupts() {
     extern "system" fn handled(_event: u32) -> i32 {
         1
     }
     // Without a console there is no Ctrl+C, so a failure changes nothing.
     // SAFETY: the handler is a function of this program, and touches nothing.
     unsafe { windows_sys::Win32::System::Console::SetConsoleCtrlHandler(Some(handled), 1) };
-    Ok(())
 }
 
 /// Where a program's CUDA kernels are likely to be.

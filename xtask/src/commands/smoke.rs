@@ -11,6 +11,7 @@ use shimforge_build::stage::Stage;
 use shimforge_build::{omitted, pipeline};
 use shimforge_deploy::smoke;
 use shimforge_deploy::smoke::{Options, Report};
+use shimforge_model::layout::Stack;
 use shimforge_model::settings::Settings;
 
 #[derive(Debug, Default, clap::Args)]
@@ -54,15 +55,8 @@ fn check(settings: &Settings, args: &Args) -> Result<Report> {
     if !settings.flags.json {
         ui::print(&report);
     }
-    let reports =
-        [("logs/smoke.json", files::to_json(&report)?), ("logs/smoke.xml", report.junit()?)]
-            .map(|(name, text)| (name.to_owned(), Content::Bytes(text.into())));
-    let json = paths::show(&stack.logs().join("smoke.json"));
-    match Stage::open(&stack).and_then(|mut stage| stage.write_reports(&reports)) {
-        Ok(()) => ui::status("Wrote", format_args!("{json} and smoke.xml")),
-        // A release may have been unpacked where this user cannot write.
-        Err(why) => ui::warn(error::one_line(&why)),
-    }
+    let reports = [("smoke.json", files::to_json(&report)?), ("smoke.xml", report.junit()?)];
+    write_logs(&stack, &reports);
     if let Some(path) = &junit {
         seal::write_report(path, &report.junit()?)?;
     }
@@ -72,4 +66,20 @@ fn check(settings: &Settings, args: &Args) -> Result<Report> {
         );
     }
     Ok(report)
+}
+
+/// Writes these files in the stack's `logs`, and returns whether that worked.
+pub(super) fn write_logs(stack: &Stack, reports: &[(&str, String)]) -> bool {
+    let wanted = |(name, text): &(&str, String)| {
+        (format!("logs/{name}"), Content::Bytes(text.clone().into()))
+    };
+    let wanted = Vec::from_iter(reports.iter().map(wanted));
+    let names = Vec::from_iter(reports.iter().map(|(name, _)| *name)).join(" and ");
+    let written = Stage::open(stack).and_then(|mut stage| stage.write_reports(&wanted));
+    match &written {
+        Ok(()) => ui::status("Wrote", paths::show(&stack.logs().join(names))),
+        // A release may have been unpacked where this user cannot write.
+        Err(why) => ui::warn(error::one_line(why)),
+    }
+    written.is_ok()
 }

@@ -192,6 +192,8 @@ impl Suite {
         let mut env = vec![("SHIMFORGE_TEST_TOOL".into(), std::env::current_exe()?.into())];
         // clang may be one that we installed, and so not on PATH.
         env.push(("SHIMFORGE_CLANG".into(), Llvm::find(&settings.config, None)?.clang.into()));
+        // The developer's own winners would change the routes that the tests expect.
+        env.push(("SHIMFORGE_TUNED".into(), "off".into()));
         env.extend(args.full.then(|| ("SHIMFORGE_TEST_FULL".into(), "1".into())));
         env.extend(args.update.then(|| ("UPDATE_EXPECT".into(), "1".into())));
         Ok(Self { cargo: Rust::find(&settings.config)?.cargo, env })

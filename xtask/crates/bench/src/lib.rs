@@ -1,12 +1,18 @@
 //! Benchmarks the tool and the overlay against peers (uv, pip, `sha256sum` and hipBLAS), each pair
 //! in the same run. `docs/benchmarks.md` gives the method.
+//!
+//! [`gpu`] times the shims on a GPU. [`winners`] and [`card`] hold what `tune` and `report` make of
+//! that.
 
 mod build;
+pub mod card;
 mod doctor;
+pub mod gpu;
 mod overhead;
 mod timing;
 mod unpack;
 mod verify;
+pub mod winners;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

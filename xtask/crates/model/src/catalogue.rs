@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use anyhow::Result;
 use shimforge_base::error::Advise;
 pub use shimforge_catalogue::{
-    Catalogue, Check, Library, Memory, Shim, WRAPPERS, function_table, original_of,
+    Bench, Catalogue, Check, Library, Memory, Shim, WRAPPERS, function_table, original_of,
 };
 
 use crate::source::Source;

@@ -110,8 +110,8 @@ impl Sandbox {
         format!("# s/^shims.*[.]hip$/{}/", file.display().to_string().replace('\\', "/"))
     }
 
-    /// The tool with these arguments, which may override `--out`. It sees no SDK, GPU setting or
-    /// proxy of this machine.
+    /// The tool with these arguments, which may override `--out`. It sees no SDK, GPU setting,
+    /// winner or proxy of this machine.
     pub(crate) fn tool(&self, args: &[&str]) -> Command {
         let mut command = program(&executable());
         command.current_dir(self.path("")).stdin(Stdio::null());
@@ -124,6 +124,7 @@ impl Sandbox {
                 command.env_remove(name);
             }
         }
+        command.env("SHIMFORGE_TUNED", self.path("tuned"));
         command.env("no_proxy", "127.0.0.1,localhost").env("NO_PROXY", "127.0.0.1,localhost");
         command
     }

@@ -4,11 +4,13 @@ use std::env;
 
 const PLACEHOLDER: &str = "<user>";
 
-/// Replaces this user's names, and the name in any home folder's path.
+/// Replaces the names of this user and machine, and the name in any home folder's path.
 pub fn redact(text: &str) -> String {
     let home = dirs::home_dir().and_then(|home| Some(home.file_name()?.to_str()?.to_owned()));
-    let variables = ["USERNAME", "USER", "LOGNAME", "USERDOMAIN", "COMPUTERNAME"];
+    let variables = ["USERNAME", "USER", "LOGNAME", "USERDOMAIN", "COMPUTERNAME", "HOSTNAME"];
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").ok();
     let names = variables.into_iter().filter_map(|name| env::var(name).ok()).chain(home);
+    let names = names.chain(host.map(|host| host.trim().to_owned()));
     without(text, names.collect())
 }
 

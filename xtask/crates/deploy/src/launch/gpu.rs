@@ -49,9 +49,23 @@ impl Gpu {
         (&self.pci, &self.name) == (&other.pci, &other.name)
     }
 
-    pub(crate) fn is_reference(&self) -> bool {
+    pub fn is_reference(&self) -> bool {
         self.name.starts_with("shimforge reference device")
     }
+
+    pub fn is_test_device(&self) -> bool {
+        is_test_device(&self.name)
+    }
+
+    /// Its name and target, fit for a file's name.
+    pub fn slug(&self) -> String {
+        shimforge_rocm::tuned::slug(&format!("{} {}", self.name, self.gfx))
+    }
+}
+
+/// Whether a GPU's name is that of a device in `testbed`, and so of no Radeon.
+pub fn is_test_device(name: &str) -> bool {
+    name.starts_with("shimforge ")
 }
 
 impl fmt::Display for Gpu {

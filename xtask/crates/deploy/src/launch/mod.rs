@@ -19,13 +19,14 @@ use shimforge_base::host::Host;
 use shimforge_base::process;
 use shimforge_binary::loader::{Machine, find_in};
 use shimforge_build::{preflight, provision};
+use shimforge_model::catalogue::Shim;
 use shimforge_model::gfx::Gfx;
 use shimforge_model::layout::{Platform, Stack};
 use shimforge_model::manifest::Manifest;
 use shimforge_model::routes::Routes;
 use shimforge_model::sdk::Sdk;
 use shimforge_model::settings::Settings;
-use shimforge_rocm::installed;
+use shimforge_rocm::{installed, tuned};
 
 use self::gpu::{Choice, Gpu, Runtime};
 pub use self::script::python_for;
@@ -234,6 +235,11 @@ impl Search {
             env.push((REFERENCE_OBJDUMP, Some(runner.path(&objdump))));
         }
 
+        // Under Wine the shims would look in the prefix's data folder, and not in this user's.
+        let winners = tuned::folder().and_then(|folder| dunce::canonicalize(folder).ok());
+        let winners = winners.filter(|_| runner.wine.is_some());
+        env.extend(winners.map(|folder| (tuned::VARIABLE, Some(runner.path(&folder)))));
+
         env.push((installed::UNDER_RUN, Some("1".into())));
         let hook = Hook::prepare()?;
         env.push(hook.variable(runner)?);
@@ -262,6 +268,9 @@ impl Session<'_> {
                 gpu.gfx
             ),
             true => format!("the reference device emulating {}{place}, not a GPU", gpu.gfx),
+            false if gpu.is_test_device() => {
+                format!("the {}, emulating {}, not a Radeon", gpu.name, gpu.gfx)
+            }
             false => format!("{} ({}), {}{place}", gpu.name, gpu.gfx, self.sdk.title()),
         }
     }
@@ -281,6 +290,22 @@ impl Session<'_> {
         process::set_variables(&mut command, self.env.iter().map(|(name, it)| (name, it.as_ref())));
         command
     }
+}
+
+/// Keeps the winners of `tune` from a check, which must not depend on who runs it.
+pub(crate) const NO_WINNERS: (&str, &str) = (tuned::VARIABLE, "off");
+
+/// Has `shim` choose its routes as it does for a user who has set and tuned nothing.
+pub fn use_default_routes(command: &mut Command, shim: &Shim) {
+    for name in ["ROUTE", "TUNING"].into_iter().filter_map(|suffix| shim.variable(suffix)) {
+        command.env_remove(name);
+    }
+    command.env_remove(tuned::TRIALS).envs([NO_WINNERS]);
+}
+
+/// Has the shims time their routes, and write the outcomes under `folder`.
+pub fn collect_trials(command: &mut Command, runner: &Runner, folder: &Path) {
+    command.env(tuned::TRIALS, runner.path(folder));
 }
 
 /// The files of a stack that differ from its manifest, as a fault.

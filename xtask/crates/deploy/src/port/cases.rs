@@ -57,6 +57,7 @@ fn replay(
     {
         command.env_remove(name);
     }
+    crate::launch::use_default_routes(&mut command, shim);
     command
         .envs([runner.library_path(&[bench.shipped(), runtime])])
         .env("HIP_PATH", runner.path(&bench.reference()))

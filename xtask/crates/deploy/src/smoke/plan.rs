@@ -46,6 +46,9 @@ impl<'a> Planner<'a> {
         if let (Ok(session), Err(_)) = (&mut session, &driver) {
             session.launcher = None;
         }
+        if let Ok(session) = &mut session {
+            session.env.push((launch::NO_WINNERS.0, Some(launch::NO_WINNERS.1.into())));
+        }
         Self { runner, stack, session, driver, options, scratch }
     }
 

@@ -19,7 +19,7 @@ pub struct Report {
     schema_version: u32,
     pub passed: bool,
     target: Platform,
-    /// `gpu`, `reference` or `none`.
+    /// `gpu`, `reference`, `test` for any other test device, or `none`.
     device: &'static str,
     pub ran_on: String,
     gpu: Option<Gpu>,
@@ -82,9 +82,12 @@ impl Report {
             schema_version: SCHEMA_VERSION,
             passed: !nothing && !results.iter().any(Row::fails),
             target: stack.target,
-            device: gpu
-                .as_ref()
-                .map_or("none", |gpu| if gpu.is_reference() { "reference" } else { "gpu" }),
+            device: match &gpu {
+                None => "none",
+                Some(gpu) if gpu.is_reference() => "reference",
+                Some(gpu) if gpu.is_test_device() => "test",
+                Some(_) => "gpu",
+            },
             ran_on,
             gpu,
             results,

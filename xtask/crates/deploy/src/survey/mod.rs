@@ -15,7 +15,7 @@ use shimforge_model::gfx::Gfx;
 use shimforge_rocm::kernel_name::is_large;
 
 pub use self::kernel::{Flaw, Kernel};
-use crate::launch::Session;
+use crate::launch::{self, Session};
 use crate::probe;
 use crate::probe::{Deadlines, Outcome};
 
@@ -122,10 +122,8 @@ fn launches(
     arguments.extend(types.iter().flat_map(|name| ["--only".into(), name.into()]));
     let mut command = session.direct(&stack.probe(), &arguments);
     command.env("SHIMFORGE_REFERENCE_DRY", "1").env("SHIMFORGE_LOG", "1");
+    launch::use_default_routes(&mut command, shim);
     command.envs(shim.variable("ROUTE").map(|variable| (variable, first)));
-    if let Some(tuning) = shim.variable("TUNING") {
-        command.env_remove(tuning);
-    }
     let watched = probe::watch(command, deadlines)?;
     let mut taken = routes_and_kernels(&watched.stderr);
     let finished = watched.judge();
