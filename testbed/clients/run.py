@@ -19,6 +19,7 @@ from pathlib import Path
 
 import ab
 import cudnn_bench
+import porting
 import replay_cases
 import stacks
 
@@ -28,6 +29,7 @@ MODEL_PACKAGES = ("torch", "expecttest", "torchvision", "transformers")
 STEPS = {
     "build": (),
     "cubins": (),
+    "pack": (),
     "replay": (),
     "check": ("torch", "expecttest", "cupy"),
     "ab": ("torch", "matplotlib"),
@@ -36,6 +38,7 @@ STEPS = {
     "cudnn-legacy": MODEL_PACKAGES,
     "cudnn-frontend": ("torch", "cudnn"),
     "cudnn-bench": ("torch", "torchvision"),
+    "porting": ("torch",),
 }
 SHARED_KERNELS = "shims/kernels/hip"
 
@@ -57,6 +60,15 @@ def build(folder: Path) -> None:
     device = ("--release", "--package", "shimforge-nvidia", "--target-dir", cargo_folder)
     execute("cargo", "build", *device, hint=rust)
     shutil.copy(cargo_folder / "release" / "libshimforge_nvidia.so", folder)
+
+
+def pack(folder: Path) -> None:
+    """Packs the stack with a tool that carries its sources, as a release's does."""
+    execute("cargo", "build", "--package", "shimforge", hint="install Rust")
+    with tempfile.TemporaryDirectory() as scratch:
+        tool = Path(scratch) / "shimforge"
+        execute("strip", ROOT / "target" / "debug" / tool.name, "-o", tool, hint="install binutils")
+        porting.pack(tool, folder)
 
 
 def compile_cubins(folder: Path, arch: str) -> None:
@@ -141,9 +153,11 @@ def stacks_for(step: str, arguments: argparse.Namespace, work: Path) -> list[sta
 
 
 def run_step(step: str, arguments: argparse.Namespace, work: Path) -> bool:
-    chosen = stacks_for(step, arguments, work)
+    chosen = [] if step == "porting" else stacks_for(step, arguments, work)
     arguments.out.mkdir(parents=True, exist_ok=True)
     try:
+        if step == "porting":
+            return porting.run(arguments.build, work, arguments.out)
         if step in replay_cases.SUITES:
             libraries = arguments.build / "stack" / "lib"
             return replay_cases.run(step, chosen[1:], libraries, work, arguments.out)
@@ -182,8 +196,10 @@ def main() -> int:
         build(arguments.build)
     if {"build", "cubins"} & set(arguments.steps):
         compile_cubins(arguments.build, arguments.arch)
+    if "pack" in arguments.steps:
+        pack(arguments.build)
     passed = True
-    for step in (step for step in list(STEPS)[2:] if step in arguments.steps):
+    for step in (step for step in list(STEPS)[3:] if step in arguments.steps):
         start = time.monotonic()
         with tempfile.TemporaryDirectory(prefix="shimforge-") as work:
             passed &= run_step(step, arguments, Path(work))

@@ -152,6 +152,7 @@ def on_nvidia(build: Path, routes: list[str], work: Path) -> list[Stack]:
             "HIP_PATH": str(sdk),
             "SHIMFORGE_NVIDIA_GFX": route.gfx,
             "SHIMFORGE_BLAS_ROUTE": route.shown if route.forced else "auto",
+            "SHIMFORGE_TUNED": "off",
         }
         stacks.append(Stack(name, environment, route=route.shown, goal=route.goal, is_ours=True))
     return stacks

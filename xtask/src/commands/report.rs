@@ -36,7 +36,9 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
             .and_then(|()| Ok(tempfile::tempfile_in(path.parent().unwrap_or(&path))?));
         writable.hint("name a file in a folder that you can write to: `shimforge report FILE`")?;
 
-        let device = if session.gpu().is_reference() { Device::Reference } else { Device::Gpu };
+        // The smoke test must not fall back to another device than the benchmarks'.
+        let is_the_stacks = session.runtime.path.starts_with(session.stack.reference());
+        let device = if is_the_stacks { Device::Reference } else { Device::Gpu };
         let launch = launch::Options { device, ..args.options.launch.clone() };
         let options = smoke::Options { launch, ..Default::default() };
         let smoke = smoke::run(settings, session.stack, manifest, &options)?;
