@@ -22,7 +22,7 @@ pub struct Args {
     /// Where the pin goes: downloads.NAME, sdk.NAME or zluda [default: downloads.<file name>]
     #[arg(long, value_name = "PLACE")]
     to: Option<String>,
-    /// Replace a pin that is already there
+    /// Replace a pin that is already there, or that of another version of the file
     #[arg(long)]
     replace: bool,
     /// Print the pin, and change no file
@@ -59,8 +59,10 @@ pub fn run(settings: &Settings, args: &Args, config: Option<OsString>) -> Result
     }
     let pin = download(settings, args.url.trim(), &name)?;
     if let Some(file) = &file {
+        let sdk = settings.config.sdk.get(place.1).filter(|_| place.0 == "sdk");
+        let inherited = sdk.map_or(&[][..], |sdk| &sdk.files);
         edit::text_file(file, &settings.cache.dir, has_credentials, |old| {
-            add_pin::to_text(old, &file.display().to_string(), place, &pin, args.replace)
+            add_pin::to_text(old, &file.display().to_string(), place, &pin, inherited, args.replace)
         })?;
         ui::status(
             "Pinned",

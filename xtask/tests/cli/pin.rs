@@ -39,6 +39,26 @@ fn the_file_keeps_its_encoding_and_each_line_its_end() {
 }
 
 #[test]
+fn another_version_of_a_wheel_takes_its_place_and_the_other_wheels_stay() {
+    use shimforge_model::config::Config;
+    use shimforge_model::source::Source;
+
+    let (sandbox, server) = (Sandbox::new(), Server::start());
+    let name = "rocm_sdk_core-7.2.2-py3-none-win_amd64.whl";
+    server.serve(name, b"bytes");
+    let (url, project) = (format!("{}/{name}", server.url), Source::toolchain_toml().unwrap());
+    let before = &crate::support::config().sdk["rocm-7.2"].files;
+    for old in [project.as_str(), "# Nothing yet.\n"] {
+        let file = sandbox.write("my.toml", old);
+        pin(&sandbox, &url, &["--to", "sdk.rocm-7.2"]).exits(1).says("--replace");
+        assert_eq!(sandbox.read("my.toml"), old.as_bytes());
+        pin(&sandbox, &url, &["--to", "sdk.rocm-7.2", "--replace"]).succeeds();
+        let after = &Config::load(&project, Some(&file)).unwrap().sdk["rocm-7.2"].files;
+        assert_eq!((&after[0].url, &after[1..]), (&url, &before[1..]));
+    }
+}
+
+#[test]
 fn every_comment_stays_when_a_pin_is_replaced_or_added() {
     let (sandbox, (_server, url)) = (Sandbox::new(), serving());
     let (long, hash) = (format!("https://example.org/{}/b.whl", "x".repeat(200)), "0".repeat(64));
