@@ -29,6 +29,9 @@ pub(crate) fn run(mut cli: Cli) -> Result<ExitCode> {
     if matches!(cli.command, None | Some(Command::Build | Command::Dist(_))) {
         shimforge_build::additions::keep_sdk_folder(&mut settings)?;
     }
+    if matches!(cli.command, Some(Command::Dist(_))) {
+        settings.cover_every_radeon();
+    }
     let settings = &settings;
     match cli.command {
         None => commands::smoke::after_build(settings),

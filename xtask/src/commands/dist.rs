@@ -8,6 +8,7 @@ use shimforge_base::error::{failure, usage};
 use shimforge_base::{files, paths, ui};
 use shimforge_build::stage::Stage;
 use shimforge_build::{pipeline, stage};
+use shimforge_model::gfx::Gfx;
 use shimforge_model::layout::Platform;
 use shimforge_model::request::SdkChoice;
 use shimforge_model::settings::Settings;
@@ -66,6 +67,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         stage::recover(&settings.stack())?;
         release::refuse_to_unsign(&settings.out, &name)?;
     }
+    ui::status("Releasing", format_args!("for {}", Gfx::join(&settings.gfx)));
     let source = Source::locate()?;
     release::check_sources(&source)?;
     let needs = Vec::from_iter(signer.as_ref().and_then(Signer::need));

@@ -80,9 +80,10 @@ proptest! {
     }
 
     #[test]
-    fn any_text_is_a_target_or_gets_a_suggestion(text in "(gfx)?\\PC{0,6}") {
+    fn only_a_mistyped_target_or_a_known_card_gets_a_suggestion(text in "(gfx|[^gGfFxX\\s])\\PC{0,6}") {
         if let Err(error) = text.parse::<Gfx>() {
-            prop_assert!(error.contains("the nearest is `gfx"));
+            let has_one = text.starts_with("gfx") || Gfx::of_card(&text).is_some();
+            prop_assert_eq!(error.contains("the nearest is `gfx"), has_one);
         }
     }
 }

@@ -30,7 +30,8 @@ fn outcomes(report: &Value) -> Vec<&str> {
 fn a_new_target_is_checked_and_joins_the_stack() {
     let sandbox = with_stack();
     let before = manifest(&sandbox);
-    let report = sandbox.run(&["port", "RX", "5700", "XT", "--json"]).succeeds().json();
+    let ported = sandbox.run(&["port", "RX", "5700", "XT", "--json"]).succeeds();
+    let report = ported.never_says("ZLUDA cannot").json();
 
     assert_eq!((&report["gfx"], &report["executed"]), (&"gfx1010".into(), &true.into()));
     let replays = catalogue::load().unwrap().shims.iter().filter(|shim| shim.port.is_some());
@@ -83,6 +84,8 @@ fn a_wave64_target_compiles_and_is_not_called_correct() {
         .says("cuDNN's code object has")
         .says("GEMM route")
         .says("toolchain.toml")
+        .says("warning: ZLUDA cannot run CUDA kernels on gfx906")
+        .says("--gfx gfx906 --zluda none")
         .never_says("is correct");
     assert!(sandbox.path("out/bin/kernels/gfx906.hsaco").is_file());
 }
@@ -129,11 +132,58 @@ fn bad_targets_are_usage_errors_and_build_nothing() {
     let sandbox = Sandbox::new();
     sandbox.run(&["port", "gfx1210"]).exits(2).says("the nearest is `gfx1201`").says("gfx.rs");
     sandbox.run(&["port", "RTX 4090"]).exits(2).says("docs/porting.md");
+    sandbox.run(&["port", "Vega 8"]).exits(2).says("`doctor` shows").never_says("gfx9");
+    sandbox.run(&["port", "Steam Deck", "--remove"]).exits(1).says("Steam Deck is gfx1033");
     sandbox.run(&["port", "gfx1010,gfx1034"]).exits(2).says("one target at a time");
     sandbox.run(&["port", "gfx11-generic"]).exits(2).says("exact target");
     sandbox.run(&["port", "gfx700"]).exits(2).says("gfx801");
     sandbox.run(&["port"]).exits(2).says("GFX");
     assert!(!sandbox.path("out").exists());
+}
+
+#[test]
+fn zluda_is_said_to_serve_only_rdna() {
+    let warns = |name: &str| name.parse::<Gfx>().unwrap().beyond_zluda().is_some();
+    assert!(["gfx803", "gfx906", "gfx90c", "gfx942"].into_iter().all(warns));
+    assert!(Gfx::radeons().all(|gfx| gfx.beyond_zluda().is_none()));
+}
+
+/// The SDK is missing, so each run stops before it compiles.
+#[cfg(unix)]
+#[test]
+fn a_release_is_for_every_rdna_target_unless_the_user_lists_some() {
+    let sandbox = Sandbox::new();
+    let targets = |more: &[&str]| {
+        let line = ["dist", "--target", "linux", "--sdk", "rocm-7.2", "--offline"];
+        let stopped = sandbox.run(&[&line, more].concat()).exits(1).says("rocm_sdk");
+        let said = stopped.stderr.lines().find_map(|line| line.split_once("Releasing for "));
+        Gfx::parse_list(said.unwrap().1).unwrap()
+    };
+    let all = targets(&[]);
+    for card in ["RX 6400", "RX 5700", "680M", "860M", "Steam Deck", "RX 9070"] {
+        assert!(all.contains(&Gfx::of_card(card).unwrap()), "{card}");
+    }
+    assert_eq!(all, Vec::from_iter(Gfx::radeons()));
+    sandbox.write("other.toml", "[limits]\nattempts = 2");
+    assert_eq!(targets(&["--config", "other.toml"]), all);
+    sandbox.write("mine.toml", "gfx = ['gfx1100']");
+    assert_eq!(Gfx::join(&targets(&["--config", "mine.toml"])), "gfx1100");
+    assert_eq!(Gfx::join(&targets(&["--gfx", "gfx1031"])), "gfx1031");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "compiles ten more targets: cargo xtask test --full"]
+fn every_target_of_a_release_compiles_and_computes() {
+    let (sandbox, all) = (Sandbox::new(), Gfx::join(&Vec::from_iter(Gfx::radeons())));
+    sandbox.run(&["build", "--target", "linux", "--sdk", "none", "--gfx", &all]).succeeds();
+    for gfx in Gfx::radeons() {
+        let line = ["bench", "gemm", "conv", "--runs", "1", "--device", "reference", "--json"];
+        let measured = sandbox.run_with(&[("SHIMFORGE_REFERENCE_GFX", gfx.name())], &line);
+        let measured = measured.succeeds().json();
+        let mut rows = measured["results"].as_array().unwrap().iter();
+        assert!(rows.len() > 0 && rows.all(|row| row["routes"]["own"].is_number()), "{gfx}");
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ use shimforge_model::catalogue::{Catalogue, Shim};
 use shimforge_model::gfx::Gfx;
 use shimforge_model::layout::{Platform, Stack};
 use shimforge_model::manifest::{Inputs, Manifest, Origin};
+use shimforge_model::request::ZludaChoice;
 use shimforge_model::sdk::Sdk;
 use shimforge_model::settings::Settings;
 use shimforge_model::source::Source;
@@ -144,6 +145,9 @@ fn prepare(settings: &Settings, also: &[Need]) -> Result<(Option<Sdk>, Toolchain
             .into_iter()
             .chain(zluda::first_space(&settings.zluda_request())?),
     )?;
+    if settings.zluda != ZludaChoice::None {
+        settings.gfx.iter().filter_map(|gfx| gfx.beyond_zluda()).for_each(ui::warn);
+    }
     let sdk = provision::resolve(settings.sdk_request())?;
     if let Some(sdk) = &sdk {
         sdk.require_usable()?;

@@ -31,7 +31,7 @@ const TARGETS: &[(&str, &[&str])] = &[
     ("gfx1030", &["RX 6800", "RX 6900", "RX 6950", "W6800"]),
     ("gfx1031", &["RX 6700", "RX 6750", "RX 6800M", "RX 6850M"]),
     ("gfx1032", &["RX 6600", "RX 6650", "RX 6700S", "RX 6800S", "W6600"]),
-    ("gfx1033", &[]),
+    ("gfx1033", &["Steam Deck"]),
     ("gfx1034", &["RX 6400", "RX 6500"]),
     ("gfx1035", &["660M", "680M"]),
     ("gfx1036", &["610M"]),
@@ -78,6 +78,21 @@ impl Gfx {
         self.major() >= 10
     }
 
+    /// RDNA1 to RDNA4. gfx125x has their wave size, but is in no Radeon.
+    pub fn radeons() -> impl Iterator<Item = Self> {
+        Self::all().filter(|gfx| gfx.is_rdna() && !gfx.name().starts_with("gfx125"))
+    }
+
+    /// A warning, if ZLUDA cannot compile for it.
+    pub fn beyond_zluda(self) -> Option<String> {
+        (!self.is_rdna()).then(|| {
+            format!(
+                "ZLUDA cannot run CUDA kernels on {self}, because it compiles only for RDNA's \
+                 32-wide waves; only a program that brings no kernels can use the stack there"
+            )
+        })
+    }
+
     pub fn is_rdna2(self) -> bool {
         self.name().starts_with("gfx103")
     }
@@ -88,15 +103,11 @@ impl Gfx {
             text.to_uppercase().chars().filter(char::is_ascii_alphanumeric).collect()
         };
         let name = squash(name);
-        // The longest match tells an RX 6800M from an RX 6800. Refusing a match next to a digit
-        // tells an RX 570 from an RX 5700.
+        // The longest match tells an RX 6800M from an RX 6800.
         let matched = |card: &&str| {
             let model = squash(card.trim_start_matches("RX "));
-            let digit = |next: Option<char>| next.is_some_and(|next| next.is_ascii_digit());
-            let whole = name.match_indices(&model).any(|(at, _)| {
-                !digit(name[..at].chars().last()) && !digit(name[at + model.len()..].chars().next())
-            });
-            whole.then_some(model.len())
+            let is_named = |(at, _)| stands_alone(&name[..at], &model, &name[at + model.len()..]);
+            name.match_indices(&model).any(is_named).then_some(model.len())
         };
         let best = |gfx: Self| Some((gfx.cards().iter().filter_map(matched).max()?, gfx));
         Self::all().filter_map(best).max().map(|(_, gfx)| gfx)
@@ -120,6 +131,23 @@ impl Gfx {
     }
 }
 
+/// Whether `model` is the card that a name means, given the letters and digits around it.
+fn stands_alone(before: &str, model: &str, after: &str) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    // This tells an RX 570 from an RX 5700.
+    if after.starts_with(is_digit) || (before.ends_with(is_digit) && model.starts_with(is_digit)) {
+        return false;
+    }
+    // A number alone is also that of a GTX 580, an HD 7700 or a Ryzen 5600G.
+    let brands = ["RX", "RADEON", "RADEONTM", "RADEONPRO", "RADEONPROW", "AMD"];
+    let is_branded = before.is_empty() || brands.iter().any(|brand| before.ends_with(brand));
+    let is_whole = matches!(after, "" | "M" | "S") || after.starts_with("GRAPHICS");
+    !model.starts_with(is_digit)
+        || before.ends_with("RX")
+        || (is_branded && is_whole)
+        || (["XT", "GRE"].iter().any(|it| after.starts_with(it)) && !before.ends_with("RYZEN"))
+}
+
 impl FromStr for Gfx {
     type Err = String;
 
@@ -130,9 +158,13 @@ impl FromStr for Gfx {
         let name = format!("gfx{}", bare.strip_prefix("gfx").unwrap_or(bare));
         Self::all().find(|gfx| gfx.name() == name).ok_or_else(|| {
             let card = Self::of_card(text).filter(|_| !bare.starts_with("gfx")).map(Self::name);
-            let typed = if bare.starts_with(|c: char| c.is_ascii_digit()) { &name } else { bare };
-            let nearest = card.or_else(|| text::nearest(typed, Self::all().map(Self::name)));
-            format!("unknown target `{text}`; the nearest is `{}`", nearest.unwrap_or_default())
+            // Spelling finds a mistyped target. For a card's name it would give another GPU's.
+            let is_typo = "gfx".chars().all(|letter| bare.chars().take(3).any(|it| it == letter));
+            let similar = || text::nearest(bare, Self::all().map(Self::name)).filter(|_| is_typo);
+            match card.or_else(similar) {
+                Some(nearest) => format!("unknown target `{text}`; the nearest is `{nearest}`"),
+                None => format!("unknown target `{text}`; nor is it the name of a known card"),
+            }
         })
     }
 }
@@ -190,9 +222,22 @@ mod tests {
             ("RX 570", "gfx803"),
             ("Radeon(TM) 780M Graphics", "gfx1103"),
             ("Radeon VII", "gfx906"),
+            ("Steam Deck OLED", "gfx1033"),
+            ("Sapphire Pulse 6700 XT 12GB", "gfx1031"),
+            ("Radeon Pro W5700", "gfx1010"),
+            ("Ryzen 7 7840U w/ Radeon 780M Graphics", "gfx1103"),
+            ("680M", "gfx1035"),
         ] {
             assert_eq!(Gfx::of_card(card).map(Gfx::name), Some(gfx), "{card}");
         }
         assert_eq!(Gfx::of_card("RTX 4090"), None);
+    }
+
+    #[test]
+    fn another_products_name_gets_no_guess() {
+        // Vega 8 is gfx902 in some processors, and gfx90c in others.
+        for name in ["Vega 8", "GTX 580", "GeForce 780M", "Radeon HD 7700", "5600G", "9050", "8"] {
+            assert!(!name.parse::<Gfx>().unwrap_err().contains("gfx"), "{name}");
+        }
     }
 }

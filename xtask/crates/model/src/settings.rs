@@ -74,6 +74,16 @@ impl Settings {
         Ok(())
     }
 
+    /// A release is for people who cannot compile, so it has every Radeon's target unless the user
+    /// has given a list.
+    pub fn cover_every_radeon(&mut self) {
+        if self.flags.gfx.is_none() && !self.config.has_users_gfx {
+            self.gfx.extend(Gfx::radeons());
+            self.gfx.sort();
+            self.gfx.dedup();
+        }
+    }
+
     pub fn tools(&self) -> ToolsRequest<'_> {
         let may_install = self.flags.install_tools;
         ToolsRequest { config: &self.config, cache: &self.cache, may_install }

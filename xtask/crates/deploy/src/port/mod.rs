@@ -75,6 +75,7 @@ pub fn run(settings: &Settings, gfx: Gfx, deadlines: Deadlines) -> Result<Report
     if let Some(sdk) = &sdk {
         sdk::warnings(sdk, &[gfx]).iter().for_each(ui::warn);
     }
+    gfx.beyond_zluda().iter().for_each(ui::warn);
     let mut routes = Routes::of(sdk.as_ref(), Some(&stack));
     routes.own.extend(passed.then_some(gfx));
     let staged = |kernels: &Kernels| {

@@ -121,9 +121,11 @@ pub(crate) fn next_commands(gfx: Gfx, sdk: Option<&Sdk>) -> Vec<String> {
         None if gfx.major() < 11 => "hip-6.4".to_owned(),
         None => "rocm-7.2".to_owned(),
     };
+    let zluda = if gfx.is_rdna() { "" } else { " --zluda none" };
     vec![
-        format!("cargo xtask build --sdk {sdk} --gfx {gfx}"),
+        format!("cargo xtask build --sdk {sdk} --gfx {gfx}{zluda}"),
         format!("cargo xtask smoke --device gpu --gpu {gfx} --full"),
+        format!("cargo xtask report --gpu {gfx}"),
     ]
 }
 

@@ -24,6 +24,9 @@ pub const SCHEMA_VERSION: u32 = 1;
 pub struct Config {
     pub schema_version: u32,
     pub gfx: Vec<Gfx>,
+    /// Whether the user's file set `gfx`.
+    #[serde(skip)]
+    pub has_users_gfx: bool,
     pub sdk: BTreeMap<String, SdkPins>,
     pub zluda: Zluda,
     pub downloads: BTreeMap<String, Pin>,
@@ -224,11 +227,14 @@ impl Config {
     /// Reads the text of `toolchain.toml`, and the user's file if there is one.
     pub fn load(base: &str, overlay: Option<&Path>) -> Result<Self> {
         let mut table = parse::layer(base, "toolchain.toml")?;
+        let mut has_users_gfx = false;
         if let Some(path) = overlay {
             let text = text::read(path).bad_usage()?;
-            parse::merge(&mut table, parse::layer(&text, &path.display().to_string())?);
+            let layer = parse::layer(&text, &path.display().to_string())?;
+            has_users_gfx = layer.contains_key("gfx");
+            parse::merge(&mut table, layer);
         }
-        let mut config: Self = table.try_into().bad_usage()?;
+        let mut config = Self { has_users_gfx, ..table.try_into().bad_usage()? };
         if let Some(folder) = overlay.and_then(Path::parent) {
             let keyrings = config.sdk.values_mut().map(|sdk| &mut sdk.keyring);
             for path in

@@ -9,12 +9,13 @@ use std::process::Command;
 use std::{fs, io};
 
 /// All that `dist` reads, relative to the root.
-pub(crate) const BUNDLED: [&str; 18] = [
+pub(crate) const BUNDLED: [&str; 19] = [
     "Cargo.lock",
     "Cargo.toml",
     "LICENSE-APACHE",
     "LICENSE-MIT",
     "docs/applications.md",
+    "docs/porting.md",
     "docs/releases.md",
     "docs/running.md",
     "docs/troubleshooting.md",

@@ -41,10 +41,11 @@ pub const SBOM: &str = "sbom.cdx.json";
 pub(crate) const PROVENANCE_EXTENSION: &str = "intoto.jsonl";
 
 /// Copied from the sources as they are. The tool's messages point to these pages.
-const DOCUMENTS: [&str; 6] = [
+const DOCUMENTS: [&str; 7] = [
     "LICENSE-APACHE",
     "LICENSE-MIT",
     "docs/applications.md",
+    "docs/porting.md",
     "docs/releases.md",
     "docs/running.md",
     "docs/troubleshooting.md",

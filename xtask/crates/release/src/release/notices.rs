@@ -49,6 +49,7 @@ In this folder, with no Rust or compiler:
   {tool} smoke                     check the numbers that the stack gives
   {tool} run -- APP                start a CUDA program
   {tool} install DIR               put the stack beside a program, or into torch
+  {tool} report                    test and time this GPU, and write a file to share
 
 What this release leaves out is fetched, by its pinned hash, when a command first needs it.
 `{tool} fetch` does that at once. The pages in docs/ have the details.
