@@ -78,7 +78,10 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     }
     let has_faults = document["faults"].as_array().is_some_and(|faults| !faults.is_empty());
     if has_faults {
-        ui::note("`shimforge smoke` checks the stack layer by layer, and `report` records a fault");
+        ui::note(
+            "`shimforge smoke` checks the stack layer by layer, and `report` records a fault. A \
+             stack from an earlier version must be built again",
+        );
     }
     Ok(ExitCode::from(u8::from(has_faults)))
 }
@@ -118,6 +121,7 @@ fn measure_gpu(
     document: &mut Value,
 ) -> Result<()> {
     let (ran_on, caveat) = (session.describe(), gpu::caveat(session));
+    session.warn();
     ui::status("Timing", format_args!("on {ran_on}"));
     let timer = Timer { session, options: &args.options, runs: args.runs.into() };
     let measured = groups.iter().map(|&group| timer.measure(group)).collect::<Result<Vec<_>>>()?;

@@ -153,9 +153,7 @@ fn findings(settings: &Settings, session: &Session, program: &Path) -> Vec<Findi
 fn heed(findings: Vec<Finding>, force: bool) -> Result<()> {
     let (faults, warnings): (Vec<_>, Vec<_>) =
         findings.into_iter().partition(|finding| finding.is_fault() && !force);
-    warnings
-        .iter()
-        .for_each(|finding| ui::warn(format_args!("{}; {}", finding.message, finding.next)));
+    warnings.iter().for_each(launch::warn_of);
     faults.into_iter().next().map_or(Ok(()), |fault| Err(fault.into_error()))
 }
 

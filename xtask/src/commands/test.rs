@@ -39,8 +39,9 @@ const WINDOWS_PROGRAMS: &[&str] = &["cmake", "ninja", "python"];
 
 /// The modules of `xtask/tests/cli` that run again on the tool's Windows build. Most others make
 /// the tool compile something, and Wine has no compilers.
-const UNDER_WINE: [&str; 11] = [
+const UNDER_WINE: [&str; 12] = [
     "apps::started::",
+    "card_on_windows::",
     "doctor::",
     "doctor_file::",
     "fetch::",

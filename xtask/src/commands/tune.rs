@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::{Command, ExitCode, ExitStatus};
+use std::process::{ExitCode, ExitStatus};
 
 use anyhow::{Context, Result};
 use serde_json::json;
@@ -35,9 +35,12 @@ pub struct Args {
 pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
     let folder = winners::folder()?;
     let place = paths::show(&folder);
-    let show = |document: serde_json::Value, text: String| match settings.flags.json {
-        true => ui::print_json(&document),
-        false => Ok(ui::print(text)),
+    let show = |document: serde_json::Value, text: String| {
+        if settings.flags.json {
+            return ui::print_json(&document);
+        }
+        ui::print(text);
+        Ok(())
     };
     if let Some(card) = &args.remove {
         let removed = winners::remove(&folder, card)?;
@@ -62,8 +65,8 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         };
         let (timed, kept) = winners::keep(trials.path(), &folder, &session.sdk.title())?;
         if timed == 0 {
-            let next = "GEMMs with arrays of pointers, with a result of zeros or in a graph capture \
-                        cannot be; `shimforge run` with SHIMFORGE_LOG=1 shows a program's calls";
+            let next = "`shimforge run` with SHIMFORGE_LOG=1 shows a program's calls; those with \
+                        arrays of pointers, a result of zeros or in a graph capture are not timed";
             return Err(failure("no GEMM was timed", next));
         }
         let (count, caveat) = (kept.len(), gpu::caveat(&session));
@@ -83,6 +86,7 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
 
 /// The probe checks each winner's result against the CPU's.
 fn time_suites(session: &Session, options: &gpu::Options, trials: &Path) -> Result<()> {
+    session.warn();
     for (shim, bench) in gpu::groups().filter(|(_, bench)| bench.tunes) {
         let _progress = ui::Progress::spinner(&bench.name);
         let mut command = Timer { session, options, runs: 1 }.command(shim, &bench.name);
@@ -104,7 +108,7 @@ fn time_application(
 ) -> Result<bool> {
     let application = Application::find(session.runner, line)?;
     application.admit(settings, session, None)?;
-    let mut command: Command = session.command(&application.program, &application.arguments)?;
+    let mut command = session.command(&application.program, &application.arguments)?;
     gpu::groups().for_each(|(shim, _)| launch::use_default_routes(&mut command, shim));
     launch::collect_trials(&mut command, session.runner, trials);
     if settings.flags.json {

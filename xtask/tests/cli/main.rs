@@ -9,6 +9,9 @@ mod attention;
 mod bombs;
 #[cfg(unix)]
 mod build;
+#[cfg(target_os = "linux")]
+mod card;
+mod card_on_windows;
 mod checksums;
 mod config;
 #[cfg(target_os = "linux")]

@@ -8,7 +8,7 @@ use shimforge_probe::library::by_ref;
 use crate::rig::*;
 
 /// Only the fast path calls rocBLAS's typed GEMMs.
-fn takes_fast_path(rig: &Rig, product: &Product, handle: i64) -> bool {
+pub(crate) fn takes_fast_path(rig: &Rig, product: &Product, handle: i64) -> bool {
     let before = rig.count("calls:rocblas_sgemm$");
     product.run(rig, handle);
     rig.count("calls:rocblas_sgemm$") > before

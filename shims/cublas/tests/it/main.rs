@@ -43,3 +43,4 @@ mod stack;
 mod streams;
 mod tables;
 mod waits;
+mod winners;

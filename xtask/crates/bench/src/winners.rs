@@ -100,7 +100,9 @@ pub fn list(folder: &Path) -> Vec<Winner> {
 
 /// Removes the files of the cards whose folders have `card` in their names, and returns them.
 pub fn remove(folder: &Path, card: &str) -> Result<Vec<PathBuf>> {
-    let wanted = find(folder).into_iter().filter(|it| it.card.contains(&tuned::slug(card)));
+    let words = tuned::slug(card);
+    let is_named = |it: &Found| card.is_empty() || (!words.is_empty() && it.card.contains(&words));
+    let wanted = find(folder).into_iter().filter(is_named);
     wanted.map(|found| folder.join(found.relative)).map(|it| discard(&it).map(|()| it)).collect()
 }
 

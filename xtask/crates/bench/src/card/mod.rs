@@ -86,7 +86,8 @@ impl Report {
             layer: row.layer.to_string(),
             name: row.name.clone(),
             outcome: row.outcome.to_string(),
-            detail: scrubber.text(&row.detail),
+            // The files that a user has added to the stack are named last.
+            detail: scrubber.text(row.detail.split(smoke::UNLISTED).next().unwrap_or_default()),
         };
         let gpu = session.gpu();
         Ok(Self {

@@ -97,7 +97,11 @@ impl Measured {
         });
     }
 
-    pub(super) fn compare_with(&mut self, peer: &str) {
+    /// Works out the ratios, once every pass has been added.
+    pub(super) fn conclude(&mut self, peer: &str) {
+        if self.faults.is_empty() && self.results.iter().all(|row| row.ours.is_none()) {
+            self.faults.push("default: no problem could be timed".into());
+        }
         for row in &mut self.results {
             // A shim with one route has no run but the default's.
             if let Some((route, speed)) = row.default.clone().zip(row.ours) {

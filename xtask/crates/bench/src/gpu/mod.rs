@@ -179,7 +179,7 @@ impl Timer<'_> {
             command.env(tuned::VARIABLE, self.session.runner.path(&folder));
             measured.add_tuned(run("with the winners of `tune`", command));
         }
-        measured.compare_with(&bench.peer_route);
+        measured.conclude(&bench.peer_route);
         Ok(measured)
     }
 }

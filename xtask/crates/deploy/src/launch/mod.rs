@@ -16,7 +16,7 @@ use anyhow::Result;
 use shimforge_base::error::failure;
 use shimforge_base::finding::{Finding, Severity};
 use shimforge_base::host::Host;
-use shimforge_base::process;
+use shimforge_base::{process, ui};
 use shimforge_binary::loader::{Machine, find_in};
 use shimforge_build::{preflight, provision};
 use shimforge_model::catalogue::Shim;
@@ -255,6 +255,11 @@ impl Session<'_> {
         &self.choice.visible[0]
     }
 
+    /// Warns of what was found wrong with the GPU and its choice.
+    pub fn warn(&self) {
+        self.choice.findings.iter().for_each(warn_of);
+    }
+
     /// Describes the device for a report, so that an emulated run cannot be mistaken for one on a
     /// GPU.
     pub fn describe(&self) -> String {
@@ -290,6 +295,10 @@ impl Session<'_> {
         process::set_variables(&mut command, self.env.iter().map(|(name, it)| (name, it.as_ref())));
         command
     }
+}
+
+pub fn warn_of(finding: &Finding) {
+    ui::warn(format_args!("{}; {}", finding.message, finding.next));
 }
 
 /// Keeps the winners of `tune` from a check, which must not depend on who runs it.

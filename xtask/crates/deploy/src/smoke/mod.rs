@@ -29,6 +29,9 @@ use crate::launch::{Device, Search};
 use crate::probe::{Finished, Outcome};
 use crate::runner::Runner;
 
+/// In a result's detail, it comes before the files that the manifest lacks.
+pub const UNLISTED: &str = "; not listed: ";
+
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Options {
     /// Run only these layers
@@ -80,9 +83,7 @@ pub fn run(
         None => Ok(search.session(settings, &runner, stack, &options.launch)?),
     };
     let findings = session.as_ref().map_or_else(std::slice::from_ref, |open| &open.choice.findings);
-    findings
-        .iter()
-        .for_each(|finding| ui::warn(format_args!("{}; {}", finding.message, finding.next)));
+    findings.iter().for_each(launch::warn_of);
     let (gpu, ran_on) = match &session {
         Ok(session) => (Some(session.gpu().clone()), session.describe()),
         Err(obstacle) => (None, format!("no device: {}", obstacle.message)),
@@ -121,11 +122,8 @@ fn files(stack: &Stack, manifest: &Manifest) -> Result<Finished> {
         ));
     }
     let extra = manifest.extra_files(&stack.root)?;
-    let extra = if extra.is_empty() {
-        String::new()
-    } else {
-        format!("; not listed: {}", extra.join(", "))
-    };
+    let extra =
+        if extra.is_empty() { String::new() } else { format!("{UNLISTED}{}", extra.join(", ")) };
     Ok(Finished::new(Outcome::Pass, format!("{} files match{extra}", manifest.files.len())))
 }
 
