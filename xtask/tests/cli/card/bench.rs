@@ -80,6 +80,7 @@ fn wrong_numbers_and_crashes_fail_the_command_and_give_no_speed() {
         let is_wrong = count(&format!("{group} default, {name}: ")) > 0;
         assert!(row["ours"].is_null() == is_wrong && row["met"].is_null(), "{row}");
     }
+    assert!(String::from_utf8(sandbox.read("out/logs/bench.svg")).unwrap().contains("gemm FAILED"));
     let crash = [(FAULT, "crash:hipblasLtMatmul")];
     let measured = run(&sandbox, &crash, QUICK).exits(1).says("gemm hipblaslt: crashed").json();
     assert!(list(&measured, "results").iter().all(|row| routes(row) == ["own", "rocblas"]));

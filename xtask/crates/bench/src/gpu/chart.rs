@@ -34,12 +34,16 @@ pub fn draw(captions: &[String], groups: &[Measured]) -> String {
         canvas.line(caption, index == 0);
     }
     for group in groups {
+        if !group.faults.is_empty() {
+            let (name, count) = (&group.group, group.faults.len());
+            canvas.line(&format!("{name} FAILED: {count} wrong results, crashes or hangs"), true);
+        }
+        let peer = group.mean_ratio().map_or(String::new(), |_| format!(", beside {}", group.peer));
         // A row's name starts with its type. Types differ too much in speed to share a scale.
         let type_of = |row: &Row| row.name.split(' ').next().unwrap_or_default().to_owned();
         for rows in group.results.chunk_by(|a, b| type_of(a) == type_of(b)) {
             canvas.y += LINE / 2;
-            let (name, ty, peer) = (&group.group, type_of(&rows[0]), &group.peer);
-            canvas.line(&format!("{name} in {ty}, TFLOP/s, beside {peer}"), true);
+            canvas.line(&format!("{} in {}, TFLOP/s{peer}", group.group, type_of(&rows[0])), true);
             let speeds = rows.iter().flat_map(|row| row.routes.values().chain(&row.tuned));
             let fastest = speeds.copied().fold(f64::MIN_POSITIVE, f64::max);
             rows.iter().for_each(|row| canvas.row(row, fastest));
