@@ -39,8 +39,9 @@ const WINDOWS_PROGRAMS: &[&str] = &["cmake", "ninja", "python"];
 
 /// The modules of `xtask/tests/cli` that run again on the tool's Windows build. Most others make
 /// the tool compile something, and Wine has no compilers.
-const UNDER_WINE: [&str; 11] = [
+const UNDER_WINE: [&str; 12] = [
     "apps::started::",
+    "card_on_windows::",
     "doctor::",
     "doctor_file::",
     "fetch::",
@@ -192,6 +193,8 @@ impl Suite {
         let mut env = vec![("SHIMFORGE_TEST_TOOL".into(), std::env::current_exe()?.into())];
         // clang may be one that we installed, and so not on PATH.
         env.push(("SHIMFORGE_CLANG".into(), Llvm::find(&settings.config, None)?.clang.into()));
+        // The developer's own winners would change the routes that the tests expect.
+        env.push(("SHIMFORGE_TUNED".into(), "off".into()));
         env.extend(args.full.then(|| ("SHIMFORGE_TEST_FULL".into(), "1".into())));
         env.extend(args.update.then(|| ("UPDATE_EXPECT".into(), "1".into())));
         Ok(Self { cargo: Rust::find(&settings.config)?.cargo, env })

@@ -44,3 +44,4 @@ mod stack;
 mod streams;
 mod tables;
 mod waits;
+mod winners;
