@@ -22,6 +22,7 @@ import cudnn_bench
 import porting
 import replay_cases
 import stacks
+import transformer_bench
 
 ROOT = stacks.HERE.parents[1]
 MODEL_PACKAGES = ("torch", "expecttest", "torchvision", "transformers")
@@ -33,6 +34,7 @@ STEPS = {
     "replay": (),
     "check": ("torch", "expecttest", "cupy"),
     "ab": ("torch", "matplotlib"),
+    "transformers": ("torch", "transformers"),
     "cudnn-replay": (),
     "cudnn-check": MODEL_PACKAGES,
     "cudnn-legacy": MODEL_PACKAGES,
@@ -124,7 +126,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--warm-up", type=at_least(1), default=2, help="ab: iterations that each one discards")
     add("--iterations", type=at_least(1), default=10, help="ab: iterations that each one times")
     add("--control", action="store_true", help="ab: also time the baseline against itself")
-    add("--profile", action="store_true", help="ab: name the kernels whose time differs")
+    add("--profile", action="store_true", help="ab, transformers: compare the kernels' times")
     add("--zluda", type=folder_path, help="ab: compare with this stock ZLUDA, on a Radeon")
     add("--stack", type=folder_path, default=ROOT / "target" / "stack", help="ours, with --zluda")
     arguments = parser.parse_args()
@@ -143,6 +145,8 @@ def parse_arguments() -> argparse.Namespace:
 def stacks_for(step: str, arguments: argparse.Namespace, work: Path) -> list[stacks.Stack]:
     if arguments.zluda:
         return stacks.on_radeon(arguments.zluda, arguments.stack)
+    if step == "transformers":
+        return stacks.on_nvidia(arguments.build, ["own"], work)
     if not step.startswith("cudnn-"):
         return stacks.on_nvidia(arguments.build, list(dict.fromkeys(arguments.routes)), work)
     chosen = stacks.with_cudnn(arguments.build, work)
@@ -164,6 +168,8 @@ def run_step(step: str, arguments: argparse.Namespace, work: Path) -> bool:
         if step == "cudnn-bench":
             asked = (list(dict.fromkeys(arguments.parts)), arguments.layers, arguments.device)
             return cudnn_bench.run(chosen, *asked, work, arguments.out)
+        if step == "transformers":
+            return transformer_bench.run(chosen, arguments.profile, work, arguments.out)
         if step == "ab":
             plan = ab.Plan(
                 arguments.batches,
