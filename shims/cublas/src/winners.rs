@@ -14,7 +14,7 @@ use crate::status::Route;
 /// How many of hipBLASLt's algorithms are timed.
 pub(crate) const RANKS: usize = 8;
 
-/// A route, and a rank in hipBLASLt's heuristic.
+/// A route, and a rank among hipBLASLt's algorithms.
 pub(crate) type Candidate = (Route, usize);
 
 #[derive(Default)]

@@ -68,7 +68,7 @@ pub(super) fn hold(
     }
 
     let mut challengers = Vec::new();
-    for candidate in candidates(track.session, gemm, extras).filter(|&it| it != (default, 0)) {
+    for candidate in candidates(gemm, extras).filter(|&it| it != (default, 0)) {
         let Some(challenger) = plan(candidate, track.session, gemm, extras) else { continue };
         let Ok(result) = track.result_of(&challenger) else { continue };
         if !result.agrees_with(&expected) {
@@ -99,13 +99,8 @@ pub(super) fn hold(
 }
 
 /// Our kernels without tiles are left out of a large GEMM, where they could outlast the watchdog.
-fn candidates(
-    session: &Session,
-    gemm: &Gemm,
-    extras: &Extras,
-) -> impl Iterator<Item = Candidate> + use<> {
-    let own_is_fit = !ranking::needs_tuned_kernel(&gemm.problem)
-        || own::is_tiled(&session.device.target, gemm, extras);
+fn candidates(gemm: &Gemm, extras: &Extras) -> impl Iterator<Item = Candidate> + use<> {
+    let own_is_fit = !ranking::needs_tuned_kernel(&gemm.problem) || own::is_tiled(gemm, extras);
     let ranked = (0..RANKS).map(|rank| (Route::Hipblaslt, rank));
     ranked.chain([(Route::Rocblas, 0)]).chain(own_is_fit.then_some((Route::Own, 0)))
 }
