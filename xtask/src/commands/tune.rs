@@ -55,7 +55,11 @@ pub fn run(settings: &Settings, args: &Args) -> Result<ExitCode> {
         return show(document, text).map(|()| ExitCode::SUCCESS);
     }
     gpu::with_session(settings, &args.options.launch, |mut session, _| {
-        files::create_dir(&folder).hint("set SHIMFORGE_TUNED to a folder that you can write to")?;
+        // Found out now, and not after the user's program has run.
+        let writable = files::create_dir(&folder).and_then(|()| {
+            tempfile::tempfile_in(&folder).with_context(|| format!("cannot write in {place}"))
+        });
+        writable.hint("set SHIMFORGE_TUNED to a folder that you can write to")?;
         // The trials reach the winners' folder only once the whole run has been judged.
         let trials = tempfile::tempdir()?;
         ui::status("Tuning", format_args!("on {}", session.describe()));

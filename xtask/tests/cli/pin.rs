@@ -56,6 +56,10 @@ fn another_version_of_a_wheel_takes_its_place_and_the_other_wheels_stay() {
         let after = &Config::load(&project, Some(&file)).unwrap().sdk["rocm-7.2"].files;
         assert_eq!((&after[0].url, &after[1..]), (&url, &before[1..]));
     }
+    let renamed = "rocm_sdk_libraries-7.2.2-py3-none-win_amd64.whl";
+    server.serve(renamed, b"bytes");
+    let url = format!("{}/{renamed}", server.url);
+    pin(&sandbox, &url, &["--to", "sdk.rocm-7.2", "--replace"]).succeeds().says("so it is added");
 }
 
 #[test]

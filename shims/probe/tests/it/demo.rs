@@ -9,7 +9,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use serde_json::Value;
 use shimforge_probe::replay::Summary;
-use shimforge_testkit::{checkout, windows_path, wine};
+use shimforge_testkit::{checkout, llvm, windows_path, wine};
 
 const MINGW: &str = "x86_64-pc-windows-gnu";
 const PACKAGE: &str =
@@ -37,7 +37,10 @@ impl Demo {
             return Self::native();
         }
         DEMO.get_or_init(|| {
-            let mut flags = vec![format!("-Cdlltool={}", llvm("llvm-dlltool").display())];
+            let mut flags = vec![format!(
+                "-Cdlltool={}",
+                llvm::program("llvm-dlltool").get_program().display()
+            )];
             flags.extend(windows_std().map(|sysroot| format!("--sysroot={}", sysroot.display())));
             let mut cargo = cargo_build();
             succeed(
@@ -70,7 +73,7 @@ impl Demo {
     }
 
     fn compile(&self, major: u32, folder: &Path) -> PathBuf {
-        let mut clang = Command::new(llvm("clang"));
+        let mut clang = llvm::program("clang");
         clang.args(["-shared", "-nostdlib", "-ffreestanding", "-fuse-ld=lld", "-O1"]);
         // NVIDIA builds its DLLs with Microsoft's compiler, so the DLL follows that ABI.
         let (flags, name) = match self.under_wine || cfg!(windows) {
@@ -146,18 +149,6 @@ fn windows_std() -> Option<PathBuf> {
     let prefix = format!("{}-", version.split(' ').nth(1)?);
     let mut installed = fs::read_dir(home.join("rust-std")).ok()?.map(Result::unwrap);
     installed.find(|it| it.file_name().to_string_lossy().starts_with(&prefix)).map(|it| it.path())
-}
-
-/// A program from the folder of the clang that a build would use.
-fn llvm(name: &str) -> PathBuf {
-    let search = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = ["clang-22", "clang"].into_iter().flat_map(|clang| {
-        std::env::split_paths(&search).map(move |dir| dir.join(format!("{clang}{EXE_SUFFIX}")))
-    });
-    let mut candidates =
-        std::env::var_os("SHIMFORGE_CLANG").map(PathBuf::from).into_iter().chain(on_path);
-    let clang = candidates.find_map(|path| path.canonicalize().ok()).expect("clang is installed");
-    clang.with_file_name(format!("{name}{EXE_SUFFIX}"))
 }
 
 fn succeed(command: &mut Command) -> String {

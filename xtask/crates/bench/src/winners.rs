@@ -60,10 +60,16 @@ fn find(folder: &Path) -> Vec<Found> {
     found
 }
 
-/// Whether a card with this name and target has been tuned, with any SDK.
-pub(crate) fn has_any(folder: &Path, shim: &Shim, session: &Session) -> bool {
+/// The SDKs with which a card of this name and target has been tuned, by their titles.
+pub(crate) fn sdks(folder: &Path, shim: &Shim, session: &Session) -> Vec<String> {
     let card = session.gpu().slug();
-    find(folder).iter().any(|it| it.relative.starts_with(&shim.name) && it.card.starts_with(&card))
+    let is_its = |it: &Found| it.relative.starts_with(&shim.name) && it.card.starts_with(&card);
+    find(folder).into_iter().filter(is_its).map(|it| sdk_of(&folder.join(it.relative))).collect()
+}
+
+fn sdk_of(file: &Path) -> String {
+    let text = text::read(file).unwrap_or_default();
+    text.lines().find_map(|line| line.strip_prefix(SDK_LINE)).unwrap_or("unknown").into()
 }
 
 fn describe(found: &Found, sdk: &str, entry: &Entry) -> Winner {
@@ -85,10 +91,8 @@ pub fn list(folder: &Path) -> Vec<Winner> {
         let path = folder.join(&found.relative);
         match tuned::read(&path) {
             Ok(entries) => {
-                let text = text::read(&path).unwrap_or_default();
-                let sdk = text.lines().find_map(|line| line.strip_prefix(SDK_LINE));
-                let sdk = sdk.unwrap_or("unknown");
-                winners.extend(entries.values().map(|entry| describe(&found, sdk, entry)));
+                let sdk = sdk_of(&path);
+                winners.extend(entries.values().map(|entry| describe(&found, &sdk, entry)));
             }
             Err(reason) => {
                 ui::warn(format_args!("{} {reason}, and is ignored", paths::show(&path)))
@@ -98,12 +102,14 @@ pub fn list(folder: &Path) -> Vec<Winner> {
     winners
 }
 
-/// Removes the files of the cards whose folders have `card` in their names, and returns them.
+/// Removes the files of the cards whose folders have the words of `card` in their names, and
+/// returns them.
 pub fn remove(folder: &Path, card: &str) -> Result<Vec<PathBuf>> {
-    let words = tuned::slug(card);
-    let is_named = |it: &Found| card.is_empty() || (!words.is_empty() && it.card.contains(&words));
-    let wanted = find(folder).into_iter().filter(is_named);
-    wanted.map(|found| folder.join(found.relative)).map(|it| discard(&it).map(|()| it)).collect()
+    let words = format!("-{}-", tuned::slug(card));
+    let is_named = |it: &Found| card.is_empty() || format!("-{}-", it.card).contains(&words);
+    let named = find(folder).into_iter().filter(is_named).map(|it| folder.join(it.relative));
+    let ours = named.filter(|path| tuned::read(path).is_ok());
+    ours.map(|it| discard(&it).map(|()| it)).collect()
 }
 
 /// The card's folder goes with its last file, so that its applications stop looking for winners.

@@ -99,14 +99,22 @@ impl Gfx {
 
     /// The target of a card, from a name such as `AMD Radeon RX 6700 XT`, `rx6700xt` or `780M`.
     pub fn of_card(name: &str) -> Option<Self> {
-        let squash = |text: &str| -> String {
-            text.to_uppercase().chars().filter(char::is_ascii_alphanumeric).collect()
-        };
-        let name = squash(name);
+        let words = words_of(name);
+        let (name, mut ends) = (words.concat(), vec![0]);
+        ends.extend(words.iter().scan(0, |end, word| {
+            *end += word.len();
+            Some(*end)
+        }));
         // The longest match tells an RX 6800M from an RX 6800.
         let matched = |card: &&str| {
-            let model = squash(card.trim_start_matches("RX "));
-            let is_named = |(at, _)| stands_alone(&name[..at], &model, &name[at + model.len()..]);
+            let model = words_of(card.trim_start_matches("RX ")).concat();
+            let is_named = |(start, _)| {
+                let (end, is_number) = (start + model.len(), model.starts_with(char::is_numeric));
+                // Whole words tell an RX 570 from an RX 5700, and a 6800S from a 6800 Sapphire.
+                let is_whole = (ends.contains(&start) || !is_number)
+                    && (ends.contains(&end) || name[end..].starts_with("XT"));
+                is_whole && (!is_number || is_a_radeon(&name[..start], &name[end..]))
+            };
             name.match_indices(&model).any(is_named).then_some(model.len())
         };
         let best = |gfx: Self| Some((gfx.cards().iter().filter_map(matched).max()?, gfx));
@@ -131,20 +139,21 @@ impl Gfx {
     }
 }
 
-/// Whether `model` is the card that a name means, given the letters and digits around it.
-fn stands_alone(before: &str, model: &str, after: &str) -> bool {
-    let is_digit = |c: char| c.is_ascii_digit();
-    // This tells an RX 570 from an RX 5700.
-    if after.starts_with(is_digit) || (before.ends_with(is_digit) && model.starts_with(is_digit)) {
-        return false;
-    }
-    // A number alone is also that of a GTX 580, an HD 7700 or a Ryzen 5600G.
-    let brands = ["RX", "RADEON", "RADEONTM", "RADEONPRO", "RADEONPROW", "AMD"];
-    let is_branded = before.is_empty() || brands.iter().any(|brand| before.ends_with(brand));
+/// The runs of letters and of digits, in upper case.
+fn words_of(name: &str) -> Vec<String> {
+    let kind = |c: &char| (c.is_ascii_alphabetic(), c.is_ascii_digit());
+    let letters = Vec::from_iter(name.to_uppercase().chars());
+    let runs = letters.chunk_by(|a, b| kind(a) == kind(b));
+    runs.filter(|run| run[0].is_ascii_alphanumeric()).map(String::from_iter).collect()
+}
+
+/// Whether a model number means a Radeon, given the letters and digits around it. A number alone is
+/// also that of a GTX 580, an HD 7700 or a Ryzen 5600G.
+fn is_a_radeon(before: &str, after: &str) -> bool {
+    let brands = ["RX", "RADEON", "RADEONTM", "RADEONPRO", "RADEONPROW"];
     let is_whole = matches!(after, "" | "M" | "S") || after.starts_with("GRAPHICS");
-    !model.starts_with(is_digit)
-        || before.ends_with("RX")
-        || (is_branded && is_whole)
+    brands.iter().any(|brand| before.ends_with(brand))
+        || (is_whole && (before.is_empty() || before.ends_with("AMD")))
         || (["XT", "GRE"].iter().any(|it| after.starts_with(it)) && !before.ends_with("RYZEN"))
 }
 
@@ -227,6 +236,14 @@ mod tests {
             ("Radeon Pro W5700", "gfx1010"),
             ("Ryzen 7 7840U w/ Radeon 780M Graphics", "gfx1103"),
             ("680M", "gfx1035"),
+            ("RX 6800 Sapphire", "gfx1030"),
+            ("RX 6800 Midnight Black", "gfx1030"),
+            ("RX 7700 Steel Legend", "gfx1101"),
+            ("RX 7700S", "gfx1102"),
+            ("rx6850mxt", "gfx1031"),
+            ("RX 6600 8GB", "gfx1032"),
+            ("Radeon 780M iGPU", "gfx1103"),
+            ("Instinct MI300X", "gfx942"),
         ] {
             assert_eq!(Gfx::of_card(card).map(Gfx::name), Some(gfx), "{card}");
         }

@@ -71,11 +71,13 @@ fn a_programs_winner_is_kept_in_the_data_folder_used_listed_and_removed() {
 
     let notes = file.with_file_name("notes.txt");
     files::write(&notes, "mine").unwrap();
-    for other in ["RX 6800", "显卡"] {
+    let foreign = file.with_file_name("0123456789abcdef.txt");
+    files::write(&foreign, "mine").unwrap();
+    for other in ["RX 6800", "显卡", "Reference Dev"] {
         as_user(sandbox.tool(&["tune", "--remove", other])).says("Removed 0");
     }
     as_user(sandbox.tool(&["tune", "--remove", "Reference Device"])).says("Removed 1");
-    assert_eq!((listed(), notes.exists()), (json!([]), true));
+    assert_eq!((listed(), notes.exists() && foreign.exists()), (json!([]), true));
     program().says("route=rocblas");
 }
 
@@ -92,6 +94,15 @@ fn ctrl_c_and_a_programs_failure_lose_no_winner() {
     run(&sandbox, &[], "tune -- true").exits(1).says("no GEMM was timed");
 }
 
+/// Not even root can make a file in `/proc`.
+#[test]
+fn a_folder_that_cannot_be_written_is_refused_before_the_program_starts() {
+    let sandbox = with_stack();
+    let refused = run(&sandbox, &[("SHIMFORGE_TUNED", "/proc")], "tune -- touch started");
+    refused.exits(1).says("set SHIMFORGE_TUNED");
+    assert!(!sandbox.path("started").exists());
+}
+
 #[test]
 fn bench_shows_the_winners_and_smoke_ignores_them() {
     let sandbox = with_stack();
@@ -106,6 +117,12 @@ fn bench_shows_the_winners_and_smoke_ignores_them() {
     run(&sandbox, &[("SHIMFORGE_LOG", log.to_str().unwrap())], "smoke --only cublas").succeeds();
     let log = String::from_utf8(sandbox.read("log.txt")).unwrap();
     assert!(log.contains("route=rocblas") && !log.contains("winners"));
+
+    let file = only_file(&sandbox.path("tuned"));
+    let text = String::from_utf8(files::read(&file).unwrap()).unwrap();
+    files::write(&file, text.replace("HIP 7.2.0", "HIP 6.4.0")).unwrap();
+    let stale = run(&sandbox, &[], "bench gemm --types f32 --runs 1").succeeds();
+    stale.says("another SDK's").never_says("Tuned");
 }
 
 #[test]

@@ -26,7 +26,9 @@ pub(super) fn ranked(
     if rank == 0 && is_safe(&first) {
         return Some(first);
     }
-    let Some(model) = tile(&first) else { return offered(rank + 1)?.get(rank).copied() };
+    let Some(model) = tile(&first) else {
+        return offered(rank + 1)?.get(rank).copied().filter(is_safe);
+    };
     let mut others = offered(ALL)?;
     others.retain(|other| other.algo.data != first.algo.data && is_safe(other));
     others.sort_by_key(|other| other.algo.data);

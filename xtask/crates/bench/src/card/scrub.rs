@@ -18,14 +18,16 @@ static PATH: LazyLock<Regex> =
 /// E-mail, MAC, PCI and IP addresses, UUIDs, Windows' SIDs, and whatever is called a serial number.
 static IDENTIFIER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?i)\S+@\S+|\b[0-9a-f]{0,8}(?:[:-][0-9a-f]{2,12}){2,}\b(?:\.\d\b)?",
+        r"(?i)\S+@\S+|\b[0-9a-f]{1,4}(?:::?[0-9a-f]{1,4}){2,}\b(?:\.\d\b)?",
+        r"|\b[0-9a-f]{2}(?:-[0-9a-f]{2}){5}\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b",
         r"|\b\d{1,3}(?:\.\d{1,3}){3}\b|\bS-1(?:-\d+)+|\b(?:serial(?: number)?|s/n|uuid)\W+\w+",
     ))
 });
 
 /// A serial number without a label is a long word with many digits.
 static LONG_WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[0-9A-Za-z]{10,}\b"));
-static SIZES: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d+(?:x\d+){2,}$"));
+/// A number, the digits after its point, or a problem's sizes.
+static NUMBERS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\d+(?:e\d{0,3}|(?:x\d+)*)$"));
 
 pub(super) struct Scrubber {
     /// The folders whose contents are not the user's, each with what stands for it.
@@ -58,7 +60,7 @@ impl Scrubber {
             let word = &found[0];
             // Windows' exception codes are ten characters long, and name no one.
             let is_plain = word.bytes().filter(u8::is_ascii_digit).count() < 5
-                || SIZES.is_match(word)
+                || NUMBERS.is_match(word)
                 || (word.len() == 10 && word.starts_with("0x"));
             if is_plain { word.to_owned() } else { "<id>".to_owned() }
         });
@@ -102,6 +104,8 @@ mod tests {
             "3f2b8c1e-9a47-4d05-b6e3-7c1d0e5a9f42",
             "a1b2c3d4e5f60718",
             "00:1A:2B:3C:4D:5E",
+            "00-1A-2B-3C-4D-5E",
+            "fe80::1c2d:3e4f",
             "0000:03:00.0",
             "192.168.1.20",
             "S-1-5-21-1004336348-1177238915-682003330-512",
@@ -116,6 +120,8 @@ mod tests {
     fn what_a_maintainer_needs_stays() {
         for plain in [
             "gemm/17 on gfx1201: element 12 is -1.25000, expected 3.50000",
+            "gemm/Sgemm_v2-f32-f32/0: A0[0] is 7.318290710449219, recorded 6.103515625123e-5",
+            "gemm/GemmEx-bf16-f32-c64/3: C[9] is 2147483647, recorded -2147483648",
             "default, f16 large square NN 4096x4096x4096: 3 TFLOP/s",
             "exit code: 0xc0000005 (access violation) in hipModuleLoadData, HIP 7.2.53211",
         ] {

@@ -173,11 +173,15 @@ impl Timer<'_> {
                 measured.left_out.push(format!("{route} has no kernels for {gfx}{loss}"));
             }
         }
-        if let Some(folder) = tuned::folder().filter(|it| winners::has_any(it, shim, self.session))
-        {
-            let mut command = self.command(shim, &bench.name);
-            command.env(tuned::VARIABLE, self.session.runner.path(&folder));
-            measured.add_tuned(run("with the winners of `tune`", command));
+        if let Some(folder) = tuned::folder() {
+            let sdks = winners::sdks(&folder, shim, self.session);
+            if sdks.iter().any(|title| title.contains(&self.session.sdk.hip_title())) {
+                let mut command = self.command(shim, &bench.name);
+                command.env(tuned::VARIABLE, self.session.runner.path(&folder));
+                measured.add_tuned(run("with the winners of `tune`", command));
+            } else if !sdks.is_empty() {
+                measured.left_out.push("the winners, which are another SDK's; tune again".into());
+            }
         }
         measured.conclude(&bench.peer_route);
         Ok(measured)

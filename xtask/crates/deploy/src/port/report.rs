@@ -110,16 +110,23 @@ pub(crate) fn config_line(listed: &[Gfx], gfx: Gfx) -> Option<String> {
     (!listed.contains(&gfx)).then(|| format!("gfx = {names:?}"))
 }
 
+/// The table in docs/porting.md.
+fn usual_sdk(gfx: Gfx) -> &'static str {
+    match gfx.name() {
+        "gfx1100" | "gfx1101" | "gfx1102" | "gfx1150" | "gfx1151" | "gfx1200" | "gfx1201" => {
+            "rocm-7.2"
+        }
+        _ if gfx.is_rdna() => "rocm-10.0",
+        _ => "hip-6.4",
+    }
+}
+
 /// The commands to run on the machine with the card. `sdk` is the stack's SDK.
 pub(crate) fn next_commands(gfx: Gfx, sdk: Option<&Sdk>) -> Vec<String> {
     let fitting = sdk.filter(|sdk| sdk.is_multi_arch() || sdk.rocblas_kernels.serves(gfx));
     let sdk = match fitting {
         Some(sdk) => sdk.name.clone().unwrap_or_else(|| shimforge_base::paths::quoted(&sdk.root)),
-        // Only the multi-arch wheels support RDNA1.
-        None if gfx.major() == 10 && !gfx.is_rdna2() => "rocm-10.0".to_owned(),
-        // The runtime of ROCm 7.2 is reported not to find RDNA2, so older cards get the older SDK.
-        None if gfx.major() < 11 => "hip-6.4".to_owned(),
-        None => "rocm-7.2".to_owned(),
+        None => usual_sdk(gfx).to_owned(),
     };
     let zluda = if gfx.is_rdna() { "" } else { " --zluda none" };
     vec![
@@ -216,5 +223,14 @@ impl fmt::Display for Report {
             None => writeln!(f, "toolchain.toml lists it already.")?,
         }
         write!(f, "On the machine with the card, run:\n  {}", self.next.join("\n  "))
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn the_advice_names_an_sdk_that_serves_the_card() {
+    let advised = [("1034", "rocm-10.0"), ("1103", "rocm-10.0"), ("1201", "rocm-7.2")];
+    for (gfx, sdk) in advised {
+        assert!(next_commands(gfx.parse().unwrap(), None)[0].contains(sdk), "gfx{gfx}");
     }
 }

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use anyhow::Result;
 use shimforge_base::error::{failure, usage};
+use shimforge_base::ui;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::{Config, Pin};
@@ -117,7 +118,15 @@ fn insert(
             let old = list.get_mut(index).and_then(Value::as_inline_table_mut);
             update(old.ok_or_else(unusual)?, pin);
         }
-        None => push(list, pin),
+        None => {
+            if replace && !list.is_empty() {
+                ui::warn(format_args!(
+                    "no file of {table}.{name} is another version of {file_name}, so it is added; \
+                     if it takes the place of one, delete that one's line"
+                ));
+            }
+            push(list, pin);
+        }
     }
     Ok(())
 }

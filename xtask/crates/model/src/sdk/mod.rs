@@ -193,10 +193,13 @@ impl Sdk {
 
     /// As in `rocm-7.2 (HIP 7.2.53211)`.
     pub fn title(&self) -> String {
-        let version = self
-            .version
-            .map_or("HIP of unknown version".to_owned(), |version| format!("HIP {version}"));
+        let version = self.hip_title();
         self.name.as_ref().map_or(version.clone(), |name| format!("{name} ({version})"))
+    }
+
+    /// The part of the title that is the same however the SDK was named.
+    pub fn hip_title(&self) -> String {
+        self.version.map_or("HIP of unknown version".to_owned(), |version| format!("HIP {version}"))
     }
 
     /// What the manifest records of it.
