@@ -75,7 +75,7 @@ DEVICE void keep_branch() { asm volatile(""); }
 // each read of shared memory down to its first use.
 DEVICE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
 
-// Has `x` computed by this point. Arithmetic is otherwise free to sink to its next use.
+// Has `x` in a vector register at this point. Neither its computation nor its uses move past that.
 template <class T> DEVICE void complete(T& x) { asm volatile("" : "+v"(x)); }
 
 // A value that is the same in every thread, moved to a scalar register.

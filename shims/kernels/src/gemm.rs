@@ -231,15 +231,16 @@ impl Gemm {
     pub(crate) fn in_two(&self, target: &Target) -> Option<[Self; 2]> {
         let whole = Block { row: 0, column: 0, member: 0, m: self.m, n: self.n, batch: 1 };
         let (long, short) = (self.m.max(self.n), self.m.min(self.n));
-        let head = Tiles::in_whole_rounds(long, short, target).filter(|_| self.batch == 1)?;
-        let parts = match self.m >= self.n {
+        let cut = |head: u64| match self.m >= self.n {
             true => [Block { m: head, ..whole }, Block { row: head, m: long - head, ..whole }],
             false => [Block { n: head, ..whole }, Block { column: head, n: long - head, ..whole }],
         };
-        let parts = parts.map(|block| self.part(block));
         let cycles = |gemm: &Self| gemm.tiled(target).choose(target).cycles;
-        let in_all = parts.iter().map(cycles).fold(Tiles::LAUNCH, u64::saturating_add);
-        (in_all < cycles(self)).then_some(parts)
+        let in_all =
+            |parts: &[Self; 2]| parts.iter().map(cycles).fold(Tiles::LAUNCH, u64::saturating_add);
+        let heads = Tiles::in_whole_rounds(long, short, target).filter(|_| self.batch == 1);
+        let best = heads.map(|head| cut(head).map(|block| self.part(block))).min_by_key(in_all)?;
+        (in_all(&best) < cycles(self)).then_some(best)
     }
 }
 

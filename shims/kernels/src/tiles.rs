@@ -36,13 +36,20 @@ impl Tiles {
         32 / element.size()
     }
 
-    /// How much of a result's long side has as many wide tiles as whole rounds of the GPU take, if
-    /// that is neither none nor all of it.
-    pub(crate) fn in_whole_rounds(long: u64, short: u64, target: &Target) -> Option<u64> {
-        let (across, round) = (short.div_ceil(Self::WIDE), 2 * target.processors());
-        let rounds = long.div_ceil(Self::ROWS).saturating_mul(across) / round;
-        let length = (rounds * round).checked_div(across)?.saturating_mul(Self::ROWS);
-        (1..long).contains(&length).then_some(length)
+    /// How much of a result's long side fills whole rounds of the GPU, if that is neither none nor
+    /// all of it. A processor takes two tiles in a round, so wide and narrow ones give other lengths.
+    pub(crate) fn in_whole_rounds(
+        long: u64,
+        short: u64,
+        target: &Target,
+    ) -> impl Iterator<Item = u64> + use<> {
+        let round = 2 * target.processors();
+        [Self::WIDE, Self::NARROW].into_iter().filter_map(move |columns| {
+            let across = short.div_ceil(columns);
+            let rounds = long.div_ceil(Self::ROWS).saturating_mul(across) / round;
+            let length = (rounds * round).checked_div(across)?.saturating_mul(Self::ROWS);
+            (1..long).contains(&length).then_some(length)
+        })
     }
 }
 

@@ -55,6 +55,8 @@ template <class Format, class Core, Access ACCESS> struct Forward {
         : pixel(args, smaller(place.row + Rows::line_in_slot(thread_index()), args.pixels - 1)),
           tap(args, place.first_step(args)),
           run_stride(args.run_x_stride) {
+        // With waves of 64, the masks of a ragged run leave no scalar registers for it.
+        if constexpr (ACCESS == RAGGED && !RDNA) complete(run_stride);
         u32 row = Rows::line_in_slot(thread_index());
         margins.fill(args, place, row, place.row + row < args.pixels ? pixel.y : -1);
         x = args.x + place.group * args.x_group + pixel.x;
@@ -156,6 +158,8 @@ template <class Format, class Core, Access ACCESS> struct FilterGradient {
     }
 
     DEVICE void fetch(const ConvolutionArgs& args, bool wanted) {
+        // With waves of 64, there are too few scalar registers to keep each element's mask.
+        if constexpr (ACCESS == RAGGED && !RDNA) complete(x_elements), complete(y_elements);
         outputs.fetch(wanted & is_pixel & (y_elements != 0), y, y_stride,
                       [&](u32 i) { return i < y_elements; });
         wanted &= is_inside & (x_elements != 0);

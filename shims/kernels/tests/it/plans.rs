@@ -129,6 +129,19 @@ fn shapes_take_the_paths_made_for_them() {
 }
 
 #[test]
+fn tiles_that_whole_rounds_leave_over_get_a_launch_of_their_own() {
+    let columns = |shape| {
+        let plan = gemm(F32, shape).plan(&target().with_compute_units(64)).unwrap();
+        let products = plan.launches(SCRATCH).filter(|launch| launch.kernel != Kernel::MergeF32);
+        Vec::from_iter(products.map(|launch| launch.args.n))
+    };
+    // 32 processors take 64 tiles in a round.
+    assert_eq!(columns([512, 4224, 4096]), [4096, 128]);
+    assert_eq!(columns([512, 1152, 4096]), [1024, 128]);
+    assert_eq!(columns([512, 4096, 4096]), [4096]);
+}
+
+#[test]
 fn a_short_result_is_transposed_if_that_saves_tiles_and_k_is_long() {
     let rows = |shape| {
         let plan = gemm(F32, shape).plan(&target()).unwrap();
