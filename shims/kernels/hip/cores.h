@@ -30,6 +30,13 @@ constexpr u32 LEAN_REGISTERS = 192;
 constexpr u32 LEAN_REGISTERS = 0;
 #endif
 
+// Clang 20 would spill.
+#if RDNA && __clang_major__ < 22
+constexpr bool INT8_READS_AHEAD = false;
+#else
+constexpr bool INT8_READS_AHEAD = true;
+#endif
+
 // Each thread has 16×8 or 8×8 accumulators, which it updates by FMA or by packed dot product. In a
 // wide tile, six 16-byte reads of shared memory feed 128 instructions.
 template <class Format, int WIDTH> struct VectorCore {
@@ -98,9 +105,10 @@ template <class Format, int WIDTH> struct VectorCore {
         }
     }
 
-    // A step is a sequence of turns, each of which multiplies one quad of rows by all the columns at
-    // one word. Operands are read AHEAD turns before their use, across the barrier too.
-    static constexpr bool READS_AHEAD = CAN_UNROLL_STEP && Format::DOT_IS_ONE_INSTRUCTION;
+    // A step is a sequence of turns, each of which multiplies one quad of rows by all the columns
+    // at one word. Operands are read AHEAD turns before their use, across the barrier too.
+    static constexpr bool READS_AHEAD = CAN_UNROLL_STEP && Format::DOT_IS_ONE_INSTRUCTION &&
+                                        (Format::SIZE > 1 || INT8_READS_AHEAD);
     static constexpr int TURNS = STEP_WORDS * ROW_QUADS;
     static constexpr int AHEAD = SPARE_QUADS < ROW_QUADS ? SPARE_QUADS : ROW_QUADS;
 

@@ -54,8 +54,8 @@ template <class T> DEVICE void solve(const Passed<T>* rows, bool unit, Run<T, CO
     }
 }
 
-// A is applied a few columns at a time. Every thread below solves the small triangle on the diagonal
-// for itself, which is quicker than waiting at a barrier for each of its rows.
+// A is applied a few columns at a time. Every thread below solves the small triangle on the
+// diagonal for itself, which is quicker than waiting at a barrier for each of its rows.
 //
 // With a small A, a block has several groups of rows, each for other columns of D.
 template <class Format> DEVICE void apply(const Args& args) {

@@ -70,7 +70,7 @@ pub struct Args {
     pub flags: u32,
     /// In the pointwise kernels, log2 of how many of a block's threads lie along a column.
     pub row_threads_log2: u32,
-    /// In the epilogue and finish kernels, how many columns each thread visits.
+    /// In the epilogue, finish and transposing kernels, how many columns each thread visits.
     pub columns_per_thread: u32,
     /// In the copy kernel, the [`Order`](crate::Order) of `a` and of `d`.
     pub a_order: u32,

@@ -177,10 +177,10 @@ fn a_release_is_for_every_rdna_target_unless_the_user_lists_some() {
 fn every_target_of_a_release_compiles_without_spills_and_computes() {
     let (sandbox, all) = (Sandbox::new(), Gfx::join(&Vec::from_iter(Gfx::radeons())));
     sandbox.run(&["build", "--target", "linux", "--sdk", "none", "--gfx", &all]).succeeds();
-    let objects = shimforge_base::files::list(&sandbox.path("out/lib/kernels")).unwrap();
+    let objects = files::list(&sandbox.path("out/lib/kernels")).unwrap();
     assert_eq!(objects.len(), 2 * Gfx::radeons().count());
     for (name, path) in objects {
-        let object = shimforge_interpreter::CodeObject::parse(&std::fs::read(path).unwrap());
+        let object = CodeObject::parse(&std::fs::read(path).unwrap());
         for kernel in object.unwrap().kernels() {
             let waste = [kernel.vgpr_spills, kernel.sgpr_spills, kernel.scratch_bytes];
             assert_eq!(waste, [0; 3], "{name}: {} spills or uses scratch", kernel.name);
