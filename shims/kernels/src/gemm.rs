@@ -3,9 +3,7 @@
 use crate::refusal::{ensure_sizes, ensure_supported};
 use crate::stage::{Split, Stage};
 use crate::transform::combine_kernel;
-use crate::{
-    Args, Block, Kernel, Matrix, Scalar, Target, TiledProduct, Tiles, Type, Unsupported, Vector,
-};
+use crate::{Args, Kernel, Matrix, Scalar, Target, TiledProduct, Tiles, Type, Unsupported, Vector};
 
 /// A function that a GEMM applies to its result. GELU is the tanh form.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -214,7 +212,7 @@ impl Gemm {
         target.scratch_limit.checked_div(slice_bytes).unwrap_or(1)
     }
 
-    fn tiled(&self, target: &Target) -> TiledProduct {
+    pub(crate) fn tiled(&self, target: &Target) -> TiledProduct {
         let product = self.oriented(Path::Tiled);
         TiledProduct {
             m: product.m,
@@ -224,23 +222,6 @@ impl Gemm {
             widths: [true, product.narrow_kernel().is_some()],
             most_slices: self.most_slices(&product, target),
         }
-    }
-
-    /// Two parts that the tiled kernels compute sooner than the whole. The first fills the GPU for
-    /// whole rounds. The tiles that are left would not, and so the second part splits k.
-    pub(crate) fn in_two(&self, target: &Target) -> Option<[Self; 2]> {
-        let whole = Block { row: 0, column: 0, member: 0, m: self.m, n: self.n, batch: 1 };
-        let (long, short) = (self.m.max(self.n), self.m.min(self.n));
-        let cut = |head: u64| match self.m >= self.n {
-            true => [Block { m: head, ..whole }, Block { row: head, m: long - head, ..whole }],
-            false => [Block { n: head, ..whole }, Block { column: head, n: long - head, ..whole }],
-        };
-        let cycles = |gemm: &Self| gemm.tiled(target).choose(target).cycles;
-        let in_all =
-            |parts: &[Self; 2]| parts.iter().map(cycles).fold(Tiles::LAUNCH, u64::saturating_add);
-        let heads = Tiles::in_whole_rounds(long, short, target).filter(|_| self.batch == 1);
-        let best = heads.map(|head| cut(head).map(|block| self.part(block))).min_by_key(in_all)?;
-        (in_all(&best) < cycles(self)).then_some(best)
     }
 }
 

@@ -22,6 +22,7 @@ mod block;
 mod epilogue;
 mod gemm;
 mod kernel;
+mod leftover;
 mod lu;
 mod operand;
 mod pace;

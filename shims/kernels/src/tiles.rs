@@ -35,22 +35,6 @@ impl Tiles {
     pub const fn step(element: Type) -> u64 {
         32 / element.size()
     }
-
-    /// How much of a result's long side fills whole rounds of the GPU, if that is neither none nor
-    /// all of it. A processor takes two tiles in a round, so wide and narrow ones give other lengths.
-    pub(crate) fn in_whole_rounds(
-        long: u64,
-        short: u64,
-        target: &Target,
-    ) -> impl Iterator<Item = u64> + use<> {
-        let round = 2 * target.processors();
-        [Self::WIDE, Self::NARROW].into_iter().filter_map(move |columns| {
-            let across = short.div_ceil(columns);
-            let rounds = long.div_ceil(Self::ROWS).saturating_mul(across) / round;
-            let length = (rounds * round).checked_div(across)?.saturating_mul(Self::ROWS);
-            (1..long).contains(&length).then_some(length)
-        })
-    }
 }
 
 /// What a thread issues in a step besides its multiplications: loads, stores and addresses.

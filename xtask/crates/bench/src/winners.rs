@@ -60,16 +60,17 @@ fn find(folder: &Path) -> Vec<Found> {
     found
 }
 
-/// The SDKs with which a card of this name and target has been tuned, by their titles.
-pub(crate) fn sdks(folder: &Path, shim: &Shim, session: &Session) -> Vec<String> {
+/// The SDKs with which a card of this name and target has been tuned, by their titles. A file
+/// that was edited may name none.
+pub(crate) fn sdks(folder: &Path, shim: &Shim, session: &Session) -> Vec<Option<String>> {
     let card = session.gpu().slug();
     let is_its = |it: &Found| it.relative.starts_with(&shim.name) && it.card.starts_with(&card);
     find(folder).into_iter().filter(is_its).map(|it| sdk_of(&folder.join(it.relative))).collect()
 }
 
-fn sdk_of(file: &Path) -> String {
+fn sdk_of(file: &Path) -> Option<String> {
     let text = text::read(file).unwrap_or_default();
-    text.lines().find_map(|line| line.strip_prefix(SDK_LINE)).unwrap_or("unknown").into()
+    text.lines().find_map(|line| line.strip_prefix(SDK_LINE)).map(String::from)
 }
 
 fn describe(found: &Found, sdk: &str, entry: &Entry) -> Winner {
@@ -91,7 +92,7 @@ pub fn list(folder: &Path) -> Vec<Winner> {
         let path = folder.join(&found.relative);
         match tuned::read(&path) {
             Ok(entries) => {
-                let sdk = sdk_of(&path);
+                let sdk = sdk_of(&path).unwrap_or("unknown".into());
                 winners.extend(entries.values().map(|entry| describe(&found, &sdk, entry)));
             }
             Err(reason) => {

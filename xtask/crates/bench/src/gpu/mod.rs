@@ -175,7 +175,8 @@ impl Timer<'_> {
         }
         if let Some(folder) = tuned::folder() {
             let sdks = winners::sdks(&folder, shim, self.session);
-            if sdks.iter().any(|title| title.contains(&self.session.sdk.hip_title())) {
+            let hip = self.session.sdk.hip_title();
+            if sdks.iter().any(|title| title.as_ref().is_none_or(|it| it.contains(&hip))) {
                 let mut command = self.command(shim, &bench.name);
                 command.env(tuned::VARIABLE, self.session.runner.path(&folder));
                 measured.add_tuned(run("with the winners of `tune`", command));
